@@ -2,7 +2,7 @@ import { defineConfig } from "vitest/config"
 import { sourcesByImport } from "./test/support/sources.ts"
 
 /** Checks that need more than the checkout: recorded traffic, real servers, an install, the linters. */
-const outside = ["traffic", "faults", "server", "install", "checks"]
+const outside = ["traffic", "faults", "server", "services", "install", "checks"]
 
 /** Kept out of `npm test`, which is to take under a minute. */
 const slow = "test/**/*.slow.test.ts"

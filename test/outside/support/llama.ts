@@ -1,7 +1,7 @@
 import { spawn } from "node:child_process"
 import { once } from "node:events"
-import { type AddressInfo, createServer } from "node:net"
 import { setTimeout as sleep } from "node:timers/promises"
+import { freePort } from "./processes.js"
 import { sharedPath } from "./shared.js"
 
 /** A real llama.cpp server on loopback, with a tiny model of random weights. It needs no key. */
@@ -14,14 +14,6 @@ export interface LlamaServer {
 
 /** A first start installs the server. */
 const START_LIMIT_MILLIS = 14 * 60_000
-
-const freePort = async (): Promise<number> => {
-  const probe = createServer().listen(0, "127.0.0.1")
-  await once(probe, "listening")
-  const { port } = probe.address() as AddressInfo
-  await once(probe.close(), "close")
-  return port
-}
 
 const isHealthy = (origin: string): Promise<boolean> =>
   fetch(`${origin}/health`, { signal: AbortSignal.timeout(2000) }).then(

@@ -1,6 +1,7 @@
 import { spawn } from "node:child_process"
 import { once } from "node:events"
 import { mkdtempSync, rmSync } from "node:fs"
+import { type AddressInfo, createServer } from "node:net"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 
@@ -30,4 +31,12 @@ export const run = async (cwd: string, ...command: ReadonlyArray<string>) => {
 export const scratchFolder = () => {
   const path = mkdtempSync(join(tmpdir(), "heddle-"))
   return { path, remove: () => rmSync(path, { recursive: true }) }
+}
+
+export const freePort = async () => {
+  const probe = createServer().listen(0, "127.0.0.1")
+  await once(probe, "listening")
+  const { port } = probe.address() as AddressInfo
+  await once(probe.close(), "close")
+  return port
 }
