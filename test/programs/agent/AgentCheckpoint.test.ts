@@ -3,8 +3,6 @@ import { assert, describe, it } from "@effect/vitest"
 import { Effect, Either, Option, Schema } from "effect"
 import { Agent, AgentCheckpoint, FunctionModel, ModelError, OutputPolicy, Session } from "../../../src/index.js"
 import { type ModelResponse, TestModel, Tool } from "../../../src/index.js"
-import { execute } from "../../../src/programs/agent/run/execute.js"
-import type { Harness } from "../../../src/programs/agent/run/run.js"
 import { Answer, call, failure, lookUp, makeLookup, PARIS, reply, requestCount, returnsIn, scripted } from "./kit.js"
 
 type Checkpoint = AgentCheckpoint.AgentCheckpoint
@@ -169,7 +167,7 @@ describe("checkpoints", () => {
 
       assert.match(yield* resumed({ ...last, version: 2 }), /^SetupError: The checkpoint has version 2.*Upgrade heddle/)
       assert.match(yield* resumed({ ...last, node: "elsewhere" }), /^SetupError: checkpoint\.node/)
-      assert.match(yield* resumed(last), /^SetupError: .*Resume with the policy that the run had/)
+      assert.match(yield* resumed(last), /^SetupError: .*Use the policy that the run had/)
       assert.match(yield* resumed(JSON.stringify(last).slice(0, 99)), /^SetupError: The checkpoint is not valid JSON/)
       assert.deepEqual(yield* AgentCheckpoint.decode(`\uFEFF${JSON.stringify(last, null, 2)}\r\n`), last)
     }).pipe(model)
@@ -206,23 +204,6 @@ describe("checkpoints", () => {
     }).pipe(model, Effect.provide(KeyValueStore.layerMemory))
   )
 })
-
-it.effect("a runner that records each step replays the run, with its bill, and does no work twice", () =>
-  Effect.gen(function* () {
-    const journal = new Map<string, string>()
-    const perform: Harness["perform"] = ({ name, success, execute }) => {
-      const codec = Schema.parseJson(success)
-      const record = Effect.map(execute, (value) => journal.set(name, Schema.encodeSync(codec)(value)))
-      return Effect.map(journal.has(name) ? Effect.void : record, () => Schema.decodeSync(codec)(journal.get(name)!))
-    }
-    const { asked, lookup } = makeLookup()
-    const run = execute(Agent.make({ tools: [lookup] }), "?", { runId: "r" }, { perform })
-    const first = yield* run
-    assert.deepEqual(yield* run, first)
-    assert.deepEqual([...journal.keys()], ["model-1", "tool-1-0", "tool-1-1", "model-2"])
-    assert.deepEqual([first.cost?.total, asked, (yield* TestModel.requests).length], ["0.2", ["a", "b"], 2])
-  }).pipe(scripted(reply(lookUp("a"), lookUp("b")), reply("Done.")))
-)
 
 it.effect("a resumed run keeps its limits, unless it is given others", () =>
   Effect.gen(function* () {

@@ -9,6 +9,7 @@ import { ExtensionError, type ModelError } from "../../../schema/ModelError.js"
 import type { Part } from "../../../schema/Part.js"
 import { REDACTED_THINKING } from "../../../schema/signals.js"
 import type { ModelAdapter } from "../../../services/ModelAdapter.js"
+import type { Reason } from "../RunError.js"
 import { nextRequest } from "./request.js"
 import { type Compact, plugged, type Run } from "./run.js"
 
@@ -44,7 +45,7 @@ const compactHistory = (
   run: Run,
   compact: Compact<unknown>,
   admission: Admission
-): Effect.Effect<Admission, ModelError, ModelAdapter> =>
+): Effect.Effect<Admission, Reason, ModelAdapter> =>
   Effect.gen(function* () {
     const { messages: before, runStep } = run.state
     const work = plugged(SOURCE, () => compact(before, admission)).pipe(
@@ -63,7 +64,7 @@ const compactHistory = (
   })
 
 /** Makes room for a session's next request if it can, and refuses one that does not fit. */
-export const admit = (run: Run): Effect.Effect<unknown, ModelError, ModelAdapter> => {
+export const admit = (run: Run): Effect.Effect<unknown, Reason, ModelAdapter> => {
   const { session } = run.harness
   if (session === undefined) return Effect.void
   return measure(run).pipe(

@@ -34,7 +34,7 @@ interface Start {
   readonly limits: Options["limits"]
 }
 
-const checkPrompt = checker(
+export const checkPrompt = checker(
   Schema.Union(Schema.String, Message.User).annotations({ description: "a string, or a message from Message.user" }),
   "ignore"
 )

@@ -2,21 +2,15 @@ import { isDeepStrictEqual } from "node:util"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Redacted from "effect/Redacted"
-import { asModelError } from "../../../schema/extension.js"
 import { isJson, type Json } from "../../../schema/json.js"
 import * as Message from "../../../schema/Message.js"
 import * as Part from "../../../schema/Part.js"
-import { parseOutput } from "../output/parse.js"
-import { OutputRetry } from "../output/policy.js"
-import { listProblems } from "../output/shape.js"
-import { OutputRejected, OutputRetryLimitExceeded, type Reason } from "../RunError.js"
-import { decodeArguments } from "./arguments.js"
+import type { ModelAdapter } from "../../../services/ModelAdapter.js"
+import { OutputRetryLimitExceeded, type Reason } from "../RunError.js"
 import { argumentsText, type Call, callsOf, latestReply, skipped, textOf, withReturns } from "./history.js"
 import type { Plan } from "./plan.js"
-import { plugged, type Run } from "./run.js"
-import { toRunState } from "./state.js"
-
-type Verdict<A> = Effect.Effect<A, OutputRetry | Reason>
+import type { Run } from "./run.js"
+import { tryOutput } from "./verdict.js"
 
 const isOutputCall = ({ functions, schema }: Plan, { name }: Call): boolean =>
   functions.has(name) || name === schema?.name
@@ -24,56 +18,6 @@ const isOutputCall = ({ functions, schema }: Plan, { name }: Call): boolean =>
 /** A reply with nothing but ordinary calls is not meant as the answer, whatever text comes with them. */
 export const offersOutput = ({ plan, state }: Run): boolean =>
   state.returns.length === 0 || callsOf(latestReply(state)).some((call) => isOutputCall(plan, call))
-
-const verdictOf = <A>(source: string, call: () => Effect.Effect<A, unknown, unknown>): Verdict<A> =>
-  Effect.mapError(plugged(source, call), (error) =>
-    error instanceof OutputRetry || error instanceof OutputRejected ? error : asModelError(source, error)
-  )
-
-const asRetry = Effect.mapError((message: string) => new OutputRetry(message))
-
-const readText = ({ plan: { schema, output }, state }: Run): Effect.Effect<unknown, string> => {
-  const text = textOf(latestReply(state))
-  if (schema === undefined) return Effect.succeed(text)
-  if ((state.reply?.outputMode ?? output?.mode) === "tool") {
-    return Effect.fail(`Text is not accepted as the answer. Call the tool ${schema.name} with it.`)
-  }
-  const mend =
-    state.reply?.finishReason === "length"
-      ? "It was cut off at the token limit. Answer again, more briefly"
-      : "Answer again"
-  return parseOutput(text).pipe(
-    Effect.mapError((problem) => `${problem} ${mend}, with one JSON value that fits the schema and nothing else.`),
-    Effect.flatMap((json) =>
-      Effect.mapError(schema.shape.decode(json), (problems) =>
-        listProblems("The answer does not fit the schema. Correct these and answer again:", problems)
-      )
-    )
-  )
-}
-
-/** The value that a call, or else the reply's text, stands for. No validator has seen it yet. */
-export const readOutput = (run: Run, call: Call | undefined): Verdict<unknown> => {
-  const fn = call && run.plan.functions.get(call.name)
-  const shape = (fn ?? run.plan.schema)?.shape
-  if (call === undefined || shape === undefined) return asRetry(readText(run))
-  const args = asRetry(decodeArguments(call, shape))
-  if (fn === undefined) return args
-  return Effect.flatMap(args, (args) =>
-    verdictOf(`The output function ${fn.name}`, () => fn.handler(args as never, toRunState(run.state)))
-  )
-}
-
-const attempt = (run: Run, call: Call | undefined): Effect.Effect<Either.Either<unknown, string>, Reason> =>
-  readOutput(run, call).pipe(
-    Effect.tap((value) =>
-      Effect.forEach(run.plan.validators, (validate) =>
-        verdictOf("An output validator", () => validate(value, toRunState(run.state)) ?? Effect.void)
-      )
-    ),
-    Effect.map(Either.right),
-    Effect.catchTag("OutputRetry", ({ message }) => Effect.succeed(Either.left(message)))
-  )
 
 const survivesJson = (value: unknown): value is Json =>
   isJson(value) && isDeepStrictEqual(JSON.parse(JSON.stringify(value)), value)
@@ -116,7 +60,7 @@ const askAgain = (
 }
 
 /** Accepts the first valid output of the latest reply, or else uses a retry. */
-export const judge = (run: Run): Effect.Effect<unknown, Reason> =>
+export const judge = (run: Run): Effect.Effect<unknown, Reason, ModelAdapter> =>
   Effect.gen(function* () {
     const reply = latestReply(run.state)
     const calls = callsOf(reply)
@@ -125,7 +69,7 @@ export const judge = (run: Run): Effect.Effect<unknown, Reason> =>
     let last = { prompt: "", call: undefined as Call | undefined }
     for (const { call, at } of candidates) {
       if (call !== undefined && !isOutputCall(run.plan, call)) continue
-      const outcome = yield* attempt(run, call)
+      const outcome = yield* tryOutput(run, call, at)
       if (Either.isRight(outcome)) {
         run.output = { value: outcome.right }
         return call === undefined ? run.update({ accepted: {} }) : acceptCall(run, at, outcome.right, complaints)

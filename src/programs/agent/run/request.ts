@@ -10,6 +10,7 @@ import type { ModelSettings } from "../../../schema/ModelSettings.js"
 import { missingFinalResult } from "../../../services/finalResult.js"
 import { ModelAdapter, type Service } from "../../../services/ModelAdapter.js"
 import { makeDraftReader } from "../partial/reader.js"
+import type { Reason } from "../RunError.js"
 import type { StepEvent } from "./events.js"
 import { callsOf } from "./history.js"
 import type { Plan } from "./plan.js"
@@ -77,7 +78,7 @@ const streamReply = (
   })
 
 /** Sends the history and adds the reply to it. */
-export const askModel = (run: Run): Effect.Effect<void, ModelError, ModelAdapter> => {
+export const askModel = (run: Run): Effect.Effect<void, Reason, ModelAdapter> => {
   const request = nextRequest(run)
   const { emit, session } = run.harness
   const step = run.state.runStep + 1

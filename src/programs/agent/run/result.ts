@@ -1,24 +1,20 @@
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import type { Json } from "../../../schema/json.js"
-import { SetupError } from "../../../schema/ModelError.js"
 import { parseOutput } from "../output/parse.js"
-import type { Progress, Reason, RunError } from "../RunError.js"
+import type { Progress, Reason } from "../RunError.js"
 import type { Result } from "./events.js"
 import { argumentsText, type Call, callsOf, latestReply, textOf, withReturns } from "./history.js"
-import { readOutput } from "./judge.js"
-import type { Run } from "./run.js"
 import { type State, totalsOf } from "./state.js"
+import { rereadOutput, type Standing } from "./verdict.js"
 
 /** A run that was resumed after its output had passed has only the state to go by. */
-const recoverOutput = (run: Run, call: Call | undefined): Effect.Effect<unknown, Reason> => {
+const recoverOutput = (run: Standing, call: Call | undefined): Effect.Effect<unknown, Reason> => {
   const { value, nothing } = run.state.accepted ?? {}
-  if (value !== undefined || nothing) return Effect.succeed(value)
-  const message = "The checkpoint's output does not fit this output policy. Resume with the policy that the run had."
-  return Effect.catchTag(readOutput(run, call), "OutputRetry", () => new SetupError({ message }))
+  return value !== undefined || nothing ? Effect.succeed(value) : rereadOutput(run, call)
 }
 
-const answerOf = ({ plan, state }: Run, call: Call | undefined): { text: string; json: Json | undefined } => {
+const answerOf = ({ plan, state }: Standing, call: Call | undefined): { text: string; json: Json | undefined } => {
   if (call?.type === "toolCall" && call.name === plan.schema?.name) {
     return { text: argumentsText(call), json: call.arguments }
   }
@@ -27,7 +23,7 @@ const answerOf = ({ plan, state }: Run, call: Call | undefined): { text: string;
   return { text, json: plan.schema && Either.getOrUndefined(parseOutput(text)) }
 }
 
-export const resultOf = (run: Run): Effect.Effect<Result<unknown>, Reason> => {
+export const resultOf = (run: Standing): Effect.Effect<Result<unknown>, Reason> => {
   const at = run.state.accepted?.call
   const call = at === undefined ? undefined : callsOf(latestReply(run.state))[at]
   return Effect.map(run.output ? Effect.succeed(run.output.value) : recoverOutput(run, call), (output) => {
@@ -57,13 +53,14 @@ export const progressOf = (state: State): Progress => ({
  * A copy of the error, since the same one may end other runs. It keeps its class and tag, so it is caught as if there
  * were no agent. What an inner run added to it gives way.
  */
-export const withProgress = (error: Reason, { messages, ...totals }: Progress): RunError => {
-  const { runId, usage, cost, unpricedRequests, ...own } = Object.getOwnPropertyDescriptors(error)
-  const copy = Object.setPrototypeOf(new Error(), Object.getPrototypeOf(error) as object) as Reason
+export const withProgress = <E extends Error>(error: E, { messages, ...totals }: Progress): E & Progress => {
+  // The stack is set last: that reads the copy's message, which may be made from its other fields.
+  const { runId, usage, cost, unpricedRequests, stack, ...own } = Object.getOwnPropertyDescriptors(error)
+  const copy = Object.setPrototypeOf(new Error(), Object.getPrototypeOf(error) as object) as E
   Object.defineProperties(copy, {
     ...own,
     stack: { value: error.stack, writable: true, configurable: true },
     messages: { value: messages, configurable: true }
   })
-  return Object.assign(copy, totals) as RunError
+  return Object.assign(copy, totals) as E & Progress
 }

@@ -1,26 +1,28 @@
 import * as Effect from "effect/Effect"
-import * as Schema from "effect/Schema"
+import type * as Schema from "effect/Schema"
 import type { JsonObject } from "../../../schema/json.js"
 import type { Message } from "../../../schema/Message.js"
 import type { Admission } from "../../../schema/ModelContext.js"
-import type { ModelError } from "../../../schema/ModelError.js"
 import type { Diagnostic } from "../../../schema/ModelResponse.js"
-import { addSpend, Spend } from "../../../schema/spend.js"
-import { ModelAdapter, type Service } from "../../../services/ModelAdapter.js"
+import { addSpend, type Spend } from "../../../schema/spend.js"
+import type { ModelAdapter, Service } from "../../../services/ModelAdapter.js"
 import { metered } from "../../../services/spend.js"
 import type { Sink } from "../AgentCheckpoint.js"
+import type { Reason } from "../RunError.js"
 import type { Limits } from "./config.js"
 import type { StepEvent } from "./events.js"
 import type { Plan } from "./plan.js"
 import type { State } from "./state.js"
 
-/** A model request, a tool call or a compaction: work that is paid for, and that a replayed run must not do twice. */
+/** A model request, a tool call, a verdict on an output or a compaction: what a replayed run must not do twice. */
 export interface Step<A, I> {
   /** Unique in its run, and the same whenever the run is replayed. */
   readonly name: string
   /** Encodes the result as JSON. */
-  readonly success: Schema.Schema<A, I>
-  readonly execute: Effect.Effect<A, ModelError>
+  readonly result: Schema.Schema<A, I>
+  readonly work: Effect.Effect<A, Reason, ModelAdapter>
+  /** Puts an attempt on the run's bill. */
+  readonly charge: (spend: Spend) => void
 }
 
 /** Shortens a history. It is given the whole of it, the newest prompt and tool results included. */
@@ -37,8 +39,8 @@ export interface Harness {
   readonly session?: { readonly compact: Compact<unknown> | undefined } | undefined
   /** Hears of spend as it happens, even in a run that is then interrupted. */
   readonly onSpend?: ((spend: Spend) => void) | undefined
-  /** Runs a step, or gives the result that it recorded for that name. A workflow makes each one an activity. */
-  readonly perform?: (<A, I>(step: Step<A, I>) => Effect.Effect<A, ModelError>) | undefined
+  /** Runs a step on a model of its own, or gives what it recorded for that name, and charges the run either way. */
+  readonly perform?: (<A, I>(step: Step<A, I>) => Effect.Effect<A, Reason>) | undefined
 }
 
 /** One run in progress. */
@@ -77,26 +79,8 @@ export class Run {
     return this.harness.emit?.([event]) ?? Effect.void
   }
 
-  /** A step's spend is recorded with its result, so that a replayed run ends with the same bill. */
-  step<A, I>(
-    name: string,
-    value: Schema.Schema<A, I>,
-    work: Effect.Effect<A, ModelError, ModelAdapter>
-  ): Effect.Effect<A, ModelError, ModelAdapter> {
-    const { perform } = this.harness
-    if (perform === undefined) return work
-    const spent: Array<Spend> = []
-    let replayed = true
-    const model = metered(this.model, { onSpend: (spend) => spent.push(spend) })
-    const execute = Effect.suspend(() => {
-      replayed = false
-      return Effect.map(Effect.provideService(work, ModelAdapter, model), (value) => [value, spent] as const)
-    })
-    const success = Schema.Tuple(value, Schema.Array(Spend))
-    return Effect.map(perform({ name, success, execute }), ([result, recorded]) => {
-      if (replayed) for (const spend of recorded) this.charge(spend)
-      return result
-    })
+  step<A, I>(name: string, result: Schema.Schema<A, I>, work: Step<A, I>["work"]): Step<A, I>["work"] {
+    return this.harness.perform?.({ name, result, work, charge: (spend) => this.charge(spend) }) ?? work
   }
 
   private charge(spend: Spend): void {

@@ -1,0 +1,113 @@
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import * as Schema from "effect/Schema"
+import { asModelError } from "../../../schema/extension.js"
+import { isJson, Json } from "../../../schema/json.js"
+import { SetupError } from "../../../schema/ModelError.js"
+import type { ModelAdapter } from "../../../services/ModelAdapter.js"
+import { parseOutput } from "../output/parse.js"
+import { OutputRetry } from "../output/policy.js"
+import { listProblems } from "../output/shape.js"
+import { OutputRejected, type Reason } from "../RunError.js"
+import { decodeArguments } from "./arguments.js"
+import { type Call, latestReply, textOf } from "./history.js"
+import { plugged, type Run } from "./run.js"
+import { toRunState } from "./state.js"
+
+/** All that it takes to read a run's output. */
+export type Standing = Pick<Run, "plan" | "state" | "output">
+
+type Verdict<A> = Effect.Effect<A, OutputRetry | Reason>
+
+const verdictOf = <A>(source: string, call: () => Effect.Effect<A, unknown, unknown>): Verdict<A> =>
+  Effect.mapError(plugged(source, call), (error) =>
+    error instanceof OutputRetry || error instanceof OutputRejected ? error : asModelError(source, error)
+  )
+
+const asRetry = Effect.mapError((message: string) => new OutputRetry(message))
+
+const readText = ({ plan: { schema, output }, state }: Standing): Effect.Effect<unknown, string> => {
+  const text = textOf(latestReply(state))
+  if (schema === undefined) return Effect.succeed(text)
+  if ((state.reply?.outputMode ?? output?.mode) === "tool") {
+    return Effect.fail(`Text is not accepted as the answer. Call the tool ${schema.name} with it.`)
+  }
+  const mend =
+    state.reply?.finishReason === "length"
+      ? "It was cut off at the token limit. Answer again, more briefly"
+      : "Answer again"
+  return parseOutput(text).pipe(
+    Effect.mapError((problem) => `${problem} ${mend}, with one JSON value that fits the schema and nothing else.`),
+    Effect.flatMap((json) =>
+      Effect.mapError(schema.shape.decode(json), (problems) =>
+        listProblems("The answer does not fit the schema. Correct these and answer again:", problems)
+      )
+    )
+  )
+}
+
+/** The value that a call, or else the reply's text, stands for. No validator has seen it yet. */
+export const readOutput = (run: Standing, call: Call | undefined): Verdict<unknown> => {
+  const fn = call && run.plan.functions.get(call.name)
+  const shape = (fn ?? run.plan.schema)?.shape
+  if (call === undefined || shape === undefined) return asRetry(readText(run))
+  const args = asRetry(decodeArguments(call, shape))
+  if (fn === undefined) return args
+  return Effect.flatMap(args, (args) =>
+    verdictOf(`The output function ${fn.name}`, () => fn.handler(args as never, toRunState(run.state)))
+  )
+}
+
+const attempt = (run: Run, call: Call | undefined): Effect.Effect<Either.Either<unknown, string>, Reason> =>
+  readOutput(run, call).pipe(
+    Effect.tap((value) =>
+      Effect.forEach(run.plan.validators, (validate) =>
+        verdictOf("An output validator", () => validate(value, toRunState(run.state)) ?? Effect.void)
+      )
+    ),
+    Effect.map(Either.right),
+    Effect.catchTag("OutputRetry", ({ message }) => Effect.succeed(Either.left(message)))
+  )
+
+/** Reads an output that has already passed, which the policy may have changed since. */
+export const rereadOutput = (run: Standing, call: Call | undefined): Effect.Effect<unknown, Reason> => {
+  const message = "The stored output does not fit this output policy. Use the policy that the run had."
+  return Effect.catchTag(readOutput(run, call), "OutputRetry", () => new SetupError({ message }))
+}
+
+/** An instance of a class would come back from JSON without its methods. */
+const holdsNoInstance = (value: unknown): boolean =>
+  typeof value !== "object" ||
+  value === null ||
+  ([Object.prototype, Array.prototype, null].includes(Object.getPrototypeOf(value) as object | null) &&
+    Object.values(value).every(holdsNoInstance))
+
+/** `returned` is what an output function gave. Any other output can be read from the reply again. */
+const Recorded = Schema.Struct({ complaint: Schema.optional(Schema.String), returned: Schema.optional(Json) })
+
+const recordReturn = (name: string, returned: unknown): Effect.Effect<typeof Recorded.Type, SetupError> =>
+  returned === undefined || (isJson(returned) && holdsNoInstance(returned))
+    ? Effect.succeed({ returned })
+    : new SetupError({
+        message: `The output function ${name} gave a value that a durable run cannot store. Return plain JSON, with no Date, Map or class.`
+      })
+
+/** The output that `call`, or else the text, gives, or what the model is to be told. `at` is the call's place. */
+export const tryOutput = (
+  run: Run,
+  call: Call | undefined,
+  at: number
+): Effect.Effect<Either.Either<unknown, string>, Reason, ModelAdapter> => {
+  if (run.harness.perform === undefined) return attempt(run, call)
+  // Validators and output functions have effects, and may not give the same answer twice.
+  const fn = call && run.plan.functions.get(call.name)
+  const work = Effect.flatMap(attempt(run, call), (outcome): Effect.Effect<typeof Recorded.Type, SetupError> => {
+    if (Either.isLeft(outcome)) return Effect.succeed({ complaint: outcome.left })
+    return fn ? recordReturn(fn.name, outcome.right) : Effect.succeed({})
+  })
+  return Effect.flatMap(run.step(`output-${run.state.runStep}-${at}`, Recorded, work), ({ complaint, returned }) =>
+    complaint === undefined
+      ? Effect.map(fn ? Effect.succeed(returned) : rereadOutput(run, call), Either.right)
+      : Effect.succeed<Either.Either<unknown, string>>(Either.left(complaint))
+  )
+}

@@ -1,0 +1,87 @@
+import * as Duration from "effect/Duration"
+import * as Either from "effect/Either"
+import * as Option from "effect/Option"
+import * as Redacted from "effect/Redacted"
+import * as Schema from "effect/Schema"
+import type { SetupError } from "../../schema/ModelError.js"
+import { Retries } from "../agent/run/config.js"
+import { checker } from "../agent/run/plan.js"
+
+/** What `layerClient` takes. */
+export interface ClientOptions {
+  /** Such as `postgres://user:password@host:5432/database`. heddle makes its own tables there. */
+  readonly url: string | Redacted.Redacted
+}
+
+/** What `layerMemory` takes. */
+export interface MemoryOptions<T> {
+  /** The agents whose runs this process takes, each with a name of its own. */
+  readonly agents: ReadonlyArray<T>
+  /** Further attempts at a model request whose error is retryable, after the model layer's own. 5 by default. */
+  readonly retries?: number | undefined
+}
+
+/** What `layerRunner` takes. */
+export interface RunnerOptions<T> extends ClientOptions, MemoryOptions<T> {
+  /** How long a runner may be silent before others take its runs. 15 seconds by default. Give all runners the same. */
+  readonly takeoverAfter?: Duration.DurationInput | undefined
+  /** How long a request or tool that is under way may go on when its run has to move. 25 seconds by default. */
+  readonly gracePeriod?: Duration.DurationInput | undefined
+}
+
+export interface RunnerSettings {
+  readonly url: Redacted.Redacted
+  readonly takeoverAfter: Duration.Duration
+  readonly gracePeriod: Duration.Duration
+}
+
+/** It is stored as it is, and PostgreSQL takes neither NUL nor half a surrogate pair. */
+export const AgentName = Schema.declare(
+  (name): name is string => typeof name === "string" && /^[^\p{Cc}\p{Cs}]{1,100}$/u.test(name),
+  { description: "a name of 1 to 100 printable characters, by which runners find the agent" }
+)
+
+const revealed = (url: unknown): unknown => (Redacted.isRedacted(url) ? Redacted.value(url) : url)
+
+const Url = Schema.declare(
+  (input): input is ClientOptions["url"] => {
+    const url = revealed(input)
+    // A URL for a Unix socket names a user and no host, which `URL` alone refuses.
+    return typeof url === "string" && /^postgres(ql)?:\/\//.test(url) && URL.canParse(url.replace("@/", "@socket/"))
+  },
+  { description: "a URL such as postgres://user:password@host:5432/database, with its password percent-encoded" }
+)
+
+const secondsFrom = (least: number): Schema.Schema<Duration.DurationInput> =>
+  Schema.declare(
+    (input): input is Duration.DurationInput =>
+      Option.exists(Duration.decodeUnknown(input), Duration.between({ minimum: least * 1000, maximum: "1 day" })),
+    { description: `a duration from ${least} seconds to a day, such as "15 seconds"` }
+  )
+
+const memoryFields = { agents: Schema.Array(Schema.Object), retries: Retries }
+const checkMemory = checker(Schema.Struct(memoryFields))
+const checkClient = checker(Schema.Struct({ url: Url }))
+const checkRunner = checker(
+  Schema.Struct({
+    url: Url,
+    ...memoryFields,
+    takeoverAfter: Schema.optional(secondsFrom(3)),
+    gracePeriod: Schema.optional(secondsFrom(0))
+  })
+)
+
+const redacted = (url: ClientOptions["url"]): Redacted.Redacted => (typeof url === "string" ? Redacted.make(url) : url)
+
+export const checkMemoryOptions = (options: unknown): Either.Either<unknown, SetupError> =>
+  checkMemory(options, "options")
+
+export const checkClientOptions = (options: unknown): Either.Either<Redacted.Redacted, SetupError> =>
+  Either.map(checkClient(options, "options"), ({ url }) => redacted(url))
+
+export const checkRunnerOptions = (options: unknown): Either.Either<RunnerSettings, SetupError> =>
+  Either.map(checkRunner(options, "options"), ({ url, takeoverAfter = "15 seconds", gracePeriod = "25 seconds" }) => ({
+    url: redacted(url),
+    takeoverAfter: Duration.decode(takeoverAfter),
+    gracePeriod: Duration.decode(gracePeriod)
+  }))

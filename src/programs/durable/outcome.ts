@@ -1,0 +1,26 @@
+import * as Effect from "effect/Effect"
+import type { SetupError } from "../../schema/ModelError.js"
+import type { Agent, Result } from "../agent/Agent.js"
+import { makePlan } from "../agent/run/plan.js"
+import { progressOf, resultOf, withProgress } from "../agent/run/result.js"
+import type { Progress, RunError } from "../agent/RunError.js"
+import { RunCancelled } from "./failure.js"
+import { outcomeFormat, raise } from "./records.js"
+
+type Ending = RunError | (RunCancelled & Progress) | SetupError
+
+/** Ends as the stored run did. No validator or output function runs again. */
+export const readOutcome = <A>(agent: Agent<A, unknown>, text: string): Effect.Effect<Result<A>, Ending> =>
+  Effect.flatMap(outcomeFormat.read(text), (outcome): Effect.Effect<Result<A>, Ending> =>
+    "failure" in outcome
+      ? Effect.mapError(raise(outcome.failure), (error) =>
+          withProgress(error._tag === "RunSuspended" ? new RunCancelled() : error, outcome.progress)
+        )
+      : makePlan(agent, {}).pipe(
+          Effect.flatMap((plan) => resultOf({ plan, state: outcome.state, output: undefined })),
+          Effect.mapBoth({
+            onFailure: (error) => withProgress(error, progressOf(outcome.state)),
+            onSuccess: (result) => result as Result<A>
+          })
+        )
+  )

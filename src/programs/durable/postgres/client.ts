@@ -1,0 +1,74 @@
+import { MessageStorage } from "@effect/cluster/MessageStorage"
+import { Sharding } from "@effect/cluster/Sharding"
+import { WorkflowEngine } from "@effect/workflow/WorkflowEngine"
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import { type DurableError, refusal } from "../failure.js"
+import type { Store } from "../store.js"
+import type { Cluster } from "./cluster.js"
+import { orUnavailable } from "./database.js"
+import type { Status, Table } from "./table.js"
+import { addressOf, newExecution, RunWorkflow } from "./workflow.js"
+
+const FIRST_POLL_MILLIS = 50
+const SLOWEST_POLL_MILLIS = 500
+
+export const makeStore = (table: Table, cluster: Context.Context<Cluster>): Store => {
+  /** Does nothing for an execution that the engine already has. */
+  const submit = ({ execution, outcome }: Status): Effect.Effect<unknown, DurableError> =>
+    outcome === null
+      ? Context.get(cluster, WorkflowEngine)
+          .execute(RunWorkflow, { executionId: execution, payload: { execution }, discard: true })
+          .pipe(
+            // In a workflow of the caller's own, the engine would take the run for its child.
+            Effect.mapInputContext((_: Context.Context<never>) => Context.empty()),
+            orUnavailable
+          )
+      : Effect.void
+
+  const statusOf = (id: string): Effect.Effect<Status, DurableError> =>
+    Effect.flatMap(orUnavailable(table.status(id)), (status) =>
+      status ? Effect.succeed(status) : refusal("unknownKey")
+    )
+
+  // A process may have died between the two writes of `start`.
+  const revive = (id: string): Effect.Effect<Status, DurableError> => Effect.tap(statusOf(id), submit)
+
+  return {
+    start: (run) =>
+      Effect.suspend(() => orUnavailable(table.insert(run, newExecution(run.agent)))).pipe(
+        Effect.tap(submit),
+        Effect.map(({ digest }) => digest)
+      ),
+    poll: (id) => Effect.map(revive(id), ({ outcome }) => Option.fromNullable(outcome)),
+    await: (id) =>
+      Effect.gen(function* () {
+        let { outcome } = yield* revive(id)
+        for (let wait = FIRST_POLL_MILLIS; outcome === null; wait = Math.min(wait * 1.2, SLOWEST_POLL_MILLIS)) {
+          yield* Effect.sleep(wait)
+          // The run outlasts an outage, so whoever waits for it does too.
+          outcome = yield* statusOf(id).pipe(
+            Effect.map((status) => status.outcome),
+            Effect.catchIf(
+              ({ reason }) => reason === "unavailable",
+              () => Effect.succeed(null)
+            )
+          )
+        }
+        return outcome
+      }),
+    cancel: (id) =>
+      Effect.flatMap(orUnavailable(table.cancel(id)), (found) => (found ? Effect.void : refusal("unknownKey"))),
+    remove: (id) =>
+      Effect.gen(function* () {
+        const status = yield* orUnavailable(table.status(id))
+        if (status === undefined) return
+        if (status.outcome === null) return yield* refusal("stillRunning")
+        const address = addressOf(Context.get(cluster, Sharding), status.execution)
+        // The row goes last, since it is the only way to find the steps.
+        yield* orUnavailable(Context.get(cluster, MessageStorage).clearAddress(address))
+        yield* orUnavailable(table.remove(status.execution))
+      })
+  }
+}

@@ -1,0 +1,84 @@
+import * as PgClient from "@effect/sql-pg/PgClient"
+import * as Cause from "effect/Cause"
+import type * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import * as Predicate from "effect/Predicate"
+import * as Redacted from "effect/Redacted"
+import * as Schedule from "effect/Schedule"
+import * as Scope from "effect/Scope"
+import { SetupError } from "../../../schema/ModelError.js"
+import { DurableError } from "../failure.js"
+
+export type Sql = PgClient.PgClient
+
+export type Database = Layer.Layer.Success<ReturnType<typeof PgClient.layer>>
+
+/** Of the tables that belong to @effect/cluster. An application's own cluster may share the database. */
+export const CLUSTER_PREFIX = "heddle_cluster"
+
+/** The driver's own error, under those that the SQL client and the cluster wrap it in. */
+export const rootOf = (error: unknown): Error & { readonly code?: string } => {
+  if (Predicate.hasProperty(error, "cause") && error.cause !== undefined) return rootOf(error.cause)
+  return error instanceof Error ? error : new Error(String(error))
+}
+
+/** The driver's words alone: its fields may hold a row. A refusal by several addresses has a code and no words. */
+const describe = (cause: Cause.Cause<unknown>): string => {
+  const { message, code = "no reason given" } = rootOf(Cause.squash(cause))
+  return (message || code).replace(/\.$/, "")
+}
+
+/** For what a caller waits on. The engine reports a failure of its storage as a defect. */
+export const orUnavailable = <A>(query: Effect.Effect<A, unknown>): Effect.Effect<A, DurableError> =>
+  query.pipe(
+    Effect.timeout("10 seconds"),
+    Effect.withTracerEnabled(false),
+    Effect.catchAllCause((cause) => {
+      const message = `PostgreSQL did not answer: ${describe(cause)}. It is safe to make the same call again.`
+      return new DurableError({ reason: "unavailable", message })
+    })
+  )
+
+/** For what a run waits on, which must outlast any outage. */
+export const persistently = <A>(query: Effect.Effect<A, unknown>): Effect.Effect<A> =>
+  Effect.orDie(Effect.retry(Effect.sandbox(Effect.withTracerEnabled(query, false)), Schedule.spaced("500 millis")))
+
+/** For what a layer waits on. */
+export const orSetupError = <A, R>(step: Effect.Effect<A, unknown, R>): Effect.Effect<A, SetupError, R> =>
+  Effect.catchAllCause(
+    step,
+    (cause) => new SetupError({ message: `DurableAgent cannot use PostgreSQL: ${describe(cause)}.` })
+  )
+
+/** Any other encoding would refuse some replies after they were paid for. */
+const checkEncoding = (sql: Sql): Effect.Effect<void, unknown> =>
+  Effect.flatMap(sql<{ server_encoding: string }>`SHOW server_encoding`, ([row]) =>
+    ["UTF8", "SQL_ASCII"].includes(row!.server_encoding)
+      ? Effect.void
+      : Effect.fail(`the database's encoding is ${row!.server_encoding}. Create it with UTF8`)
+  )
+
+const IDLE_LIMIT = "idle_in_transaction_session_timeout"
+
+/** A machine that is lost in mid-transaction would keep its rows locked against the runner that takes over. */
+const withIdleLimit = (url: Redacted.Redacted): Redacted.Redacted => {
+  const text = Redacted.value(url)
+  return text.includes(IDLE_LIMIT) ? url : Redacted.make(`${text}${text.includes("?") ? "&" : "?"}${IDLE_LIMIT}=10000`)
+}
+
+export const connect = (url: Redacted.Redacted): Effect.Effect<Context.Context<Database>, unknown, Scope.Scope> =>
+  Effect.tap(
+    Layer.build(PgClient.layer({ url: withIdleLimit(url), applicationName: "heddle", connectTimeout: "5 seconds" })),
+    (database) => Effect.provide(Effect.flatMap(PgClient.PgClient, checkEncoding), database)
+  )
+
+/** `CREATE TABLE IF NOT EXISTS` fails when two processes run it at once, as replicas that start together do. */
+export const oneProcessAtATime = <A, E, R>(sql: Sql, setUp: Effect.Effect<A, E, R>): Effect.Effect<A, unknown, R> =>
+  Effect.scopedWith((scope) =>
+    Effect.flatMap(Scope.extend(sql.reserve, scope), (connection) =>
+      connection
+        .executeRaw("BEGIN; SELECT pg_advisory_xact_lock(hashtext('heddle'))", [])
+        .pipe(Effect.zipRight(setUp), Effect.ensuring(Effect.ignore(connection.executeRaw("ROLLBACK", []))))
+    )
+  )

@@ -1,0 +1,52 @@
+import { IncomingRequest } from "@effect/cluster/Message"
+import type { MessageStorage } from "@effect/cluster/MessageStorage"
+import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
+import * as FiberSet from "effect/FiberSet"
+import type * as Scope from "effect/Scope"
+import { persistently, rootOf } from "./database.js"
+
+type Messages = MessageStorage["Type"]
+
+const UNIQUE_VIOLATION = "23505"
+
+const isSavedAlready = (error: unknown): boolean => rootOf(error).code === UNIQUE_VIOLATION
+
+/**
+ * The cluster gives up on saving a reply within a second, and a step that was paid for would then run again. Here the
+ * reply is held until the database is back, and no work is taken before it is saved.
+ */
+export const outlastingOutages = (messages: Messages): Effect.Effect<Messages, never, Scope.Scope> =>
+  Effect.map(FiberSet.make(), (held) => {
+    const respond: Messages["saveReply"] = (reply) => {
+      // Whoever waits for the reply is sent to read the one that was there first.
+      const save = Effect.catchIf(messages.saveReply(reply), isSavedAlready, () =>
+        messages.unregisterReplyHandler(reply.reply.requestId)
+      )
+      return Effect.catchTag(save, "PersistenceError", () =>
+        Effect.interruptible(Effect.flatMap(FiberSet.run(held, persistently(save)), Fiber.join))
+      )
+    }
+
+    // Reading marks messages as taken for ten minutes, even if the answer is lost on its way here.
+    let mayHaveLostSome = false
+    const noteFailure = Effect.onError(() => Effect.sync(() => (mayHaveLostSome = true)))
+    const resetShards: Messages["resetShards"] = (shards) => noteFailure(messages.resetShards(shards))
+
+    return {
+      ...messages,
+      resetShards,
+      unprocessedMessages: (shards) =>
+        Effect.gen(function* () {
+          yield* FiberSet.awaitEmpty(held)
+          if (mayHaveLostSome) {
+            mayHaveLostSome = false
+            yield* resetShards(shards)
+          }
+          const read = yield* noteFailure(messages.unprocessedMessages(shards))
+          return read.map((one) => (one._tag === "IncomingRequest" ? new IncomingRequest({ ...one, respond }) : one))
+        }),
+      // The only envelopes would interrupt steps when their run moves, and those are to finish instead.
+      saveEnvelope: () => Effect.void
+    }
+  })

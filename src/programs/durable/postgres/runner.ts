@@ -1,0 +1,90 @@
+import { randomUUID } from "node:crypto"
+import { Sharding } from "@effect/cluster/Sharding"
+import * as Activity from "@effect/workflow/Activity"
+import * as DurableDeferred from "@effect/workflow/DurableDeferred"
+import * as Workflow from "@effect/workflow/Workflow"
+import { WorkflowEngine, WorkflowInstance } from "@effect/workflow/WorkflowEngine"
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as Fiber from "effect/Fiber"
+import * as Schedule from "effect/Schedule"
+import * as Schema from "effect/Schema"
+import type * as Scope from "effect/Scope"
+import type { Journal, Worker } from "../store.js"
+import { persistently } from "./database.js"
+import type { Table } from "./table.js"
+import { addressOf, RunWorkflow } from "./workflow.js"
+
+type Engine = WorkflowEngine | WorkflowInstance
+
+const until = (holds: Effect.Effect<boolean>, everyMillis: number): Effect.Effect<void> =>
+  Effect.asVoid(Effect.repeat(holds, { until: (held) => held, schedule: Schedule.spaced(everyMillis) }))
+
+/** The work keeps its own services and span, and sees none of the engine's. */
+const asActivity = (
+  name: string,
+  work: Effect.Effect<string>,
+  engine: Context.Context<Engine>
+): Effect.Effect<string> =>
+  Effect.flatMap(Effect.context<never>(), (own) => {
+    const execute = Effect.mapInputContext(work, (_: Context.Context<never>) => own)
+    // The work cannot fail, so a failure here is the database's.
+    const activity = persistently(Effect.provide(Activity.make({ name, success: Schema.String, execute }), engine))
+    // The engine copies this fiber's state into the activity's. Under a concurrent forEach, that would make whatever
+    // the work forks a child of the run, to be interrupted when the run moves. A new fiber has no such state.
+    return Effect.scopedWith((scope) => Effect.flatMap(Effect.forkIn(activity, scope), Fiber.join))
+  })
+
+/** Suspends the execution, and leaves a message that makes the shard's next owner resume it. */
+const handOver = (executionId: string): Effect.Effect<never, never, Engine> =>
+  Effect.gen(function* () {
+    const signal = DurableDeferred.make(`moved-${randomUUID()}`)
+    const to = { workflowName: RunWorkflow.name, executionId, deferredName: signal.name }
+    yield* persistently((yield* WorkflowEngine).deferredDone(signal, { ...to, exit: Exit.void }))
+    return yield* Workflow.suspend(yield* WorkflowInstance)
+  })
+
+const execute = (
+  worker: Worker,
+  table: Table,
+  execution: string,
+  traced: boolean
+): Effect.Effect<void, never, Engine | Sharding> =>
+  Effect.gen(function* () {
+    const run = yield* persistently(table.unfinished(execution))
+    if (run === undefined) return
+
+    const sharding = yield* Sharding
+    const engine = Context.pick(WorkflowEngine, WorkflowInstance)(yield* Effect.context<Engine>())
+    const { shardId } = addressOf(sharding, execution)
+    const isCancelled = persistently(table.isCancelled(execution))
+    const journal: Journal = {
+      record: (name, work) =>
+        Effect.suspend(() =>
+          sharding.hasShardId(shardId) ? asActivity(name, Effect.withTracerEnabled(work, traced), engine) : Effect.never
+        ),
+      isCancelled,
+      awaitCancel: Effect.delay(until(isCancelled, 1000), 1000)
+    }
+    const finished = Effect.flatMap(Effect.withTracerEnabled(worker.work(run, journal), traced), (outcome) =>
+      Effect.as(persistently(table.finish(execution, outcome)), true)
+    )
+    // A runner that is losing a shard takes no new steps in it, so a run that stayed would use up the grace period.
+    // The steps under way have fibers of their own, which the cluster waits for.
+    const moved = until(
+      Effect.sync(() => !sharding.hasShardId(shardId)),
+      100
+    )
+    if (!(yield* Effect.raceFirst(finished, Effect.as(moved, false)))) return yield* handOver(execution)
+  })
+
+/** Takes runs until the scope closes. `traced` is whether the application has tracing on. */
+export const takeRuns = (
+  worker: Worker,
+  table: Table,
+  traced: boolean
+): Effect.Effect<void, never, WorkflowEngine | Sharding | Scope.Scope> =>
+  Effect.flatMap(WorkflowEngine, (engine) =>
+    engine.register(RunWorkflow, ({ execution }) => execute(worker, table, execution, traced))
+  )

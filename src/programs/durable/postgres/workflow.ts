@@ -1,0 +1,29 @@
+import { randomUUID } from "node:crypto"
+import * as ClusterSchema from "@effect/cluster/ClusterSchema"
+import { EntityAddress } from "@effect/cluster/EntityAddress"
+import * as EntityId from "@effect/cluster/EntityId"
+import { EntityType } from "@effect/cluster/EntityType"
+import type { Sharding } from "@effect/cluster/Sharding"
+import * as Workflow from "@effect/workflow/Workflow"
+import * as Schema from "effect/Schema"
+import { shardGroupOf } from "./cluster.js"
+
+export const newExecution = (agent: string): string => `${shardGroupOf(agent)}.${randomUUID()}`
+
+const groupOf = (execution: string): string => execution.slice(0, execution.indexOf("."))
+
+/** The request and the outcome are in heddle's own table, where the engine can neither log nor trace them. */
+export const RunWorkflow = Workflow.make({
+  name: "heddle/run",
+  payload: { execution: Schema.String },
+  idempotencyKey: ({ execution }) => execution
+}).annotate(ClusterSchema.ShardGroup, groupOf)
+
+export const addressOf = (sharding: Sharding["Type"], execution: string): EntityAddress => {
+  const entityId = EntityId.make(execution)
+  return new EntityAddress({
+    entityType: EntityType.make(`Workflow/${RunWorkflow.name}`),
+    entityId,
+    shardId: sharding.getShardId(entityId, groupOf(execution))
+  })
+}

@@ -1,0 +1,90 @@
+// The stored format. Runs outlive releases, so a change that an older reader would misread needs a new version.
+import * as Cause from "effect/Cause"
+import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import * as Schema from "effect/Schema"
+import * as Message from "../../schema/Message.js"
+import { ModelError, SetupError } from "../../schema/ModelError.js"
+import { Spend } from "../../schema/spend.js"
+import { RunData } from "../agent/run/config.js"
+import { State, totalsFields } from "../agent/run/state.js"
+import * as RunError from "../agent/RunError.js"
+import { versionedReader } from "../agent/stored.js"
+
+const Reason = Schema.Union(
+  ModelError,
+  SetupError,
+  RunError.OutputRetryLimitExceeded,
+  RunError.OutputRejected,
+  RunError.RunLimitExceeded
+)
+
+/** With its stack, since the process that hears of it is not the one in which it was thrown. */
+const Defect = Schema.Struct({ name: Schema.String, message: Schema.String, stack: Schema.String })
+
+const Failure = Schema.Union(
+  Schema.Struct({ error: Reason }),
+  Schema.Struct({ defect: Defect }),
+  Schema.Struct({ cancelled: Schema.Literal(true) })
+)
+export type Failure = typeof Failure.Type
+
+/** How a cancellation leaves the loop. A durable run has no sink that could suspend it for another reason. */
+export const cancellation = (): RunError.RunSuspended => new RunError.RunSuspended({ reason: "cancelled" })
+
+export const toFailure = (cause: Cause.Cause<RunError.Reason>): Failure => {
+  const error = Cause.failureOption(cause)
+  if (Option.isSome(error)) return error.value._tag === "RunSuspended" ? { cancelled: true } : { error: error.value }
+  const [{ name, message, stack = "" } = new Error("A step of the run interrupted itself.")] = Cause.prettyErrors(cause)
+  return { defect: { name, message, stack } }
+}
+
+export const raise = (failure: Failure): Effect.Effect<never, RunError.Reason> => {
+  if ("defect" in failure) return Effect.die(Object.assign(new Error(failure.defect.message), failure.defect))
+  return Effect.fail("error" in failure ? failure.error : cancellation())
+}
+
+export interface Format<A> {
+  readonly write: (content: A) => Effect.Effect<string, SetupError>
+  readonly read: (text: string) => Effect.Effect<A, SetupError>
+}
+
+/** JSON text escapes NUL and lone surrogates, so PostgreSQL keeps any string in it as it was. */
+const format = <A, I>(what: string, content: Schema.Schema<A, I>): Format<A> => {
+  const record = Schema.Struct({ version: Schema.Literal(1), content })
+  const encode = Schema.encode(Schema.parseJson(record))
+  const read = versionedReader(record, what)
+  return {
+    // The parser's own error quotes the value.
+    write: (content) =>
+      Effect.mapError(
+        encode({ version: 1, content }),
+        () => new SetupError({ message: `The ${what} cannot be stored, as it does not fit its schema.` })
+      ),
+    read: (text) => Effect.map(read(text), ({ content }) => content)
+  }
+}
+
+export const RequestOptions = RunData.omit("runId")
+
+export const requestFormat = format(
+  "request",
+  Schema.Struct({ prompt: Schema.Union(Schema.String, Message.User), options: RequestOptions })
+)
+
+/** One attempt at a step. What it spent is kept however it ended, so that a replayed run has the same bill. */
+export interface Attempt<A> {
+  readonly ended: { readonly value: A } | Failure
+  readonly spent: ReadonlyArray<Spend>
+}
+
+export const attemptFormat = <A, I>(value: Schema.Schema<A, I>): Format<Attempt<A>> =>
+  format("step", Schema.Struct({ ended: Schema.Union(Schema.Struct({ value }), Failure), spent: Schema.Array(Spend) }))
+
+const Progress = Schema.Struct({ runId: Schema.String, ...totalsFields, messages: Schema.Array(Message.Message) })
+
+/** A typed output need not be JSON, so it is the state that is kept, and each reader decodes the output from that. */
+const Outcome = Schema.Union(Schema.Struct({ state: State }), Schema.Struct({ failure: Failure, progress: Progress }))
+export type Outcome = typeof Outcome.Type
+
+export const outcomeFormat = format("outcome", Outcome)

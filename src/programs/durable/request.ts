@@ -1,0 +1,44 @@
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import * as Schema from "effect/Schema"
+import { digestJson } from "../../schema/context/content.js"
+import { SetupError } from "../../schema/ModelError.js"
+import type { RunData } from "../agent/run/config.js"
+import { checkPrompt, type Prompt } from "../agent/run/execute.js"
+import { checker, type Config, makePlan } from "../agent/run/plan.js"
+import { AgentName } from "./options.js"
+import { requestFormat, RequestOptions } from "./records.js"
+import type { StoredRun } from "./store.js"
+
+/** The options of `Agent.run` that can be stored, and the key. */
+export interface StartOptions extends Omit<RunData, "runId"> {
+  /** The idempotency key, such as an order's id. An agent has one run for each. Only its hash is stored. */
+  readonly key: string
+}
+
+const Key = Schema.NonEmptyString.annotations({ description: "a string that is not empty" })
+const checkName = checker(AgentName)
+const checkKey = checker(Key)
+const checkOptions = checker(Schema.Struct({ key: Key, ...RequestOptions.fields }))
+
+export const identify = (agent: Config, key: string): Either.Either<Pick<StoredRun, "id" | "agent">, SetupError> =>
+  Either.zipWith(checkName(agent.name, "agent.name"), checkKey(key, "key"), (name) => ({
+    id: digestJson([name, key]),
+    agent: name
+  }))
+
+/** Whatever is wrong with a run shows here, in the process that starts it, and does not use up its key. */
+export const describeRun = (agent: Config, input: Prompt, given: StartOptions): Effect.Effect<StoredRun, SetupError> =>
+  Effect.gen(function* () {
+    const prompt = yield* checkPrompt(input, "prompt")
+    const { key, ...options } = yield* checkOptions(given, "options")
+    if (options.settings?.extraHeaders !== undefined) {
+      return yield* new SetupError({
+        message: "options.settings.extraHeaders would be stored, and may hold keys. Set it on the agent or the model."
+      })
+    }
+    const identity = yield* identify(agent, key)
+    yield* makePlan(agent, options)
+    const request = yield* requestFormat.write({ prompt, options })
+    return { ...identity, request, digest: digestJson({ prompt, options }) }
+  })

@@ -1,0 +1,75 @@
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Tracer from "effect/Tracer"
+import { SetupError } from "../../schema/ModelError.js"
+import { noSpend } from "../../schema/spend.js"
+import { ModelAdapter } from "../../services/ModelAdapter.js"
+import type { AgentCheckpoint } from "../agent/AgentCheckpoint.js"
+import { execute } from "../agent/run/execute.js"
+import { checker, type Config, makePlan } from "../agent/run/plan.js"
+import { progressOf } from "../agent/run/result.js"
+import type { State } from "../agent/run/state.js"
+import type { Progress } from "../agent/RunError.js"
+import { AgentName, type MemoryOptions } from "./options.js"
+import { type Outcome, outcomeFormat, requestFormat, toFailure } from "./records.js"
+import { performIn } from "./steps.js"
+import type { Journal, StoredRun, Worker } from "./store.js"
+
+const DEFAULT_RETRIES = 5
+
+const checkName = checker(AgentName)
+
+const byName = (agents: ReadonlyArray<Config>): Effect.Effect<ReadonlyMap<string, Config>, SetupError> =>
+  Effect.reduce(agents, new Map<string, Config>(), (named, agent, at) =>
+    Effect.gen(function* () {
+      const name = yield* checkName(agent.name, `options.agents[${at}].name`)
+      if (named.has(name)) return yield* new SetupError({ message: `Two agents are named "${name}". Rename one.` })
+      yield* makePlan(agent, {})
+      return named.set(name, agent)
+    })
+  )
+
+const runToEnd = (
+  agent: Config,
+  { id: runId, request }: StoredRun,
+  journal: Journal,
+  retries: number
+): Effect.Effect<Outcome, never, ModelAdapter> =>
+  Effect.flatMap(ModelAdapter, (model) => {
+    let state: State | undefined
+    let progress: Progress | undefined
+    const onCheckpoint = (checkpoint: AgentCheckpoint): Effect.Effect<unknown> =>
+      Effect.sync(() => (state = checkpoint))
+    const harness = { perform: performIn(journal, model, retries) }
+    return requestFormat.read(request).pipe(
+      Effect.flatMap(({ prompt, options }) => execute(agent, prompt, { ...options, runId, onCheckpoint }, harness)),
+      // A cancelled run has no last checkpoint, and one that died has no error.
+      Effect.tapError((error) => Effect.sync(() => (progress = "runId" in error ? error : undefined))),
+      Effect.matchCause({
+        onSuccess: () => ({ state: state! }),
+        onFailure: (cause) => ({
+          failure: toFailure(cause),
+          progress: progress ?? (state ? progressOf(state) : { runId, ...noSpend, messages: [] })
+        })
+      })
+    )
+  })
+
+/** Runs see the services that the layer was given and no others, whoever starts them and whatever stores them. */
+export const makeWorker = ({
+  agents,
+  retries = DEFAULT_RETRIES
+}: MemoryOptions<Config>): Effect.Effect<Worker, SetupError, ModelAdapter> =>
+  Effect.gen(function* () {
+    const named = yield* byName(agents)
+    const services = Context.omit(Tracer.ParentSpan)(yield* Effect.context<ModelAdapter>())
+    return {
+      agents: [...named.keys()],
+      work: (run, journal) =>
+        runToEnd(named.get(run.agent)!, run, journal, retries).pipe(
+          Effect.flatMap(outcomeFormat.write),
+          Effect.orDie,
+          Effect.mapInputContext((_: Context.Context<never>) => services)
+        )
+    }
+  })

@@ -1,0 +1,276 @@
+import { Effect, Layer, Logger, LogLevel, ManagedRuntime, Option, Redacted } from "effect"
+import { inspect } from "node:util"
+import { beforeAll, describe, expect, it, onTestFinished, vi } from "vitest"
+import { PgClient } from "@effect/sql-pg"
+import { Agent, DurableAgent, FunctionModel, ModelError, TestModel, Tool } from "../../../src/index.js"
+import { ROOT } from "../../docs/pages.js"
+import { call, reply } from "../../programs/agent/kit.js"
+import { caughtLogs, caughtSpans } from "../../support/observed.js"
+import { PASSWORD, startPostgres } from "../support/postgres.js"
+import { freePort, start } from "../support/processes.js"
+import { KEY, modelAt, shopAgent } from "./durable/agent.js"
+import { DUE, openShop } from "./durable/shop.js"
+
+const PROMPT = "Ship the order of Ada Quillfeather."
+const key = "order-quillfeather"
+const SECRETS = new RegExp(["quillfeather", PASSWORD, KEY].join("|"), "i")
+const ONCE_EACH = { "model 1": 1, "ship a": 1, "ship b": 1, "model 2": 1, "ship c": 1, "model 3": 1, validate: 1 }
+
+let postgres: Awaited<ReturnType<typeof startPostgres>>
+
+beforeAll(async () => {
+  postgres = await startPostgres()
+  return postgres.remove
+})
+
+const eventually = (check: () => unknown) => vi.waitFor(check, { timeout: 90_000, interval: 100 })
+
+/** Builds `layer` for one test, and gives a way to run effects on it. */
+const using = <R, E>(layer: Layer.Layer<R, E>) => {
+  const runtime = ManagedRuntime.make(layer)
+  onTestFinished(() => runtime.dispose())
+  return runtime.runPromise
+}
+
+/** An empty database and a shop, with this process as a client. */
+const openScene = async () => {
+  const [url, shop] = await Promise.all([postgres.newDatabase(), openShop()])
+  const startRunner = (options: Partial<DurableAgent.RunnerOptions<never>> = {}) => {
+    const settings = JSON.stringify({ url, origin: shop.origin, ...options })
+    const program = "test/outside/services/durable/runner.ts"
+    const { child, ended } = start(ROOT, [process.execPath, "--import", "tsx", program, settings])
+    let log = ""
+    for (const stream of [child.stdout, child.stderr]) stream.on("data", (text: string) => (log += text))
+    onTestFinished(async () => {
+      child.kill("SIGKILL")
+      await ended
+      expect(log).not.toMatch(SECRETS)
+    })
+    return { child, ended, logs: (text: string) => eventually(() => expect(log).toContain(text)) }
+  }
+  const stepsRecorded = (count: number) =>
+    eventually(async () =>
+      expect(await postgres.query(url, "SELECT count(*) FROM heddle_cluster_replies")).toBe(String(count))
+    )
+  const client = using(DurableAgent.layerClient({ url }))
+  return { url, shop, agent: shopAgent(shop.origin), client, startRunner, stepsRecorded }
+}
+
+/** What the same agent gives in one process, with nothing going wrong. */
+const undisturbed = async (runId: string) => {
+  const { origin } = await openShop()
+  return Effect.runPromise(Effect.provide(Agent.run(shopAgent(origin), PROMPT, { runId }), modelAt(origin)))
+}
+
+describe("a run whose runner", () => {
+  it("gets kill -9 in a tool call finishes on a second, with the same result and no request sent twice", async () => {
+    const { shop, agent, client, startRunner, stepsRecorded } = await openScene()
+    const shipping = shop.hold("ship b")
+    const first = startRunner()
+    const runId = await client(DurableAgent.start(agent, PROMPT, { key }))
+    await shipping
+    await stepsRecorded(2)
+    first.child.kill("SIGKILL")
+    startRunner()
+
+    const result = await client(DurableAgent.await(agent, key))
+    expect(result.output).toEqual({ receipts: ["did ship a", "did ship b", "did ship c"], due: DUE })
+    expect(result.cost?.total).toBe("0.00099")
+    expect(result).toEqual(await undisturbed(runId))
+    expect(shop.counts()).toEqual({ ...ONCE_EACH, "ship b": 2 })
+    const keys = shop.received.flatMap(({ step, idempotencyKey }) => (idempotencyKey ? step + idempotencyKey : []))
+    expect([keys.length, new Set(keys).size]).toEqual([4, 3])
+  })
+
+  it("freezes in a model request moves on, repeats that request alone, and is not spoilt when the runner thaws", async () => {
+    const { shop, agent, client, startRunner } = await openScene()
+    const asking = shop.hold("model 2")
+    const first = startRunner({ takeoverAfter: "6 seconds" })
+    const runId = await client(DurableAgent.start(agent, PROMPT, { key }))
+    const answerLate = await asking
+    first.child.kill("SIGSTOP")
+    const validating = shop.hold("validate")
+    startRunner({ takeoverAfter: "6 seconds" })
+    const finish = await validating
+    answerLate()
+    first.child.kill("SIGCONT")
+    first.child.kill("SIGTERM")
+    await first.ended
+    finish()
+
+    expect(await client(DurableAgent.await(agent, key))).toEqual(await undisturbed(runId))
+    expect(shop.counts()).toEqual({ ...ONCE_EACH, "model 2": 2 })
+  })
+
+  // With these settings only a handover can end the test in time.
+  const patient = { takeoverAfter: "1 hour", gracePeriod: "1 hour" } as const
+
+  it("gets SIGTERM keeps the reply that it was waiting for, and goes on elsewhere", async () => {
+    const { url, shop, agent, client, startRunner } = await openScene()
+    const asking = shop.hold("model 2")
+    const first = startRunner(patient)
+    const runId = await client(DurableAgent.start(agent, PROMPT, { key }))
+    const answer = await asking
+    first.child.kill("SIGTERM")
+    await eventually(async () => expect(await postgres.query(url, "TABLE heddle_cluster_runners")).toBe(""))
+    answer()
+    await first.ended
+    expect(await client(DurableAgent.poll(agent, key))).toEqual(Option.none())
+
+    startRunner(patient)
+    expect(await client(DurableAgent.await(agent, key))).toEqual(await undisturbed(runId))
+    expect(shop.counts()).toEqual(ONCE_EACH)
+  })
+
+  it("gets SIGTERM in a tool that outlasts the grace period does not fail", async () => {
+    const { shop, agent, client, startRunner } = await openScene()
+    const shipping = shop.hold("ship c")
+    const first = startRunner({ ...patient, gracePeriod: "100 millis" })
+    const runId = await client(DurableAgent.start(agent, PROMPT, { key }))
+    await shipping
+    first.child.kill("SIGTERM")
+    await first.ended
+
+    startRunner(patient)
+    expect(await client(DurableAgent.await(agent, key))).toEqual(await undisturbed(runId))
+    expect(shop.counts()).toEqual({ ...ONCE_EACH, "ship c": 2 })
+  })
+
+  it("loses PostgreSQL as a reply comes keeps that reply, and finishes when it is back", async () => {
+    const { url, shop, agent, client, startRunner } = await openScene()
+    const asking = shop.hold("model 2")
+    const runner = startRunner()
+    const runId = await client(DurableAgent.start(agent, PROMPT, { key }))
+    const result = client(DurableAgent.await(agent, key))
+    const answer = await asking
+    // At its next heartbeat the runner would give up the request, so the outage starts just after one.
+    const heartbeat = () => postgres.query(url, "SELECT last_heartbeat FROM heddle_cluster_runners")
+    const last = await heartbeat()
+    await eventually(async () => expect(await heartbeat()).not.toBe(last))
+    await postgres.stop()
+    try {
+      answer()
+      const refused = await client(Effect.flip(DurableAgent.start(agent, PROMPT, { key: "later" })))
+      expect(refused).toMatchObject({ _tag: "DurableError", reason: "unavailable" })
+      expect(inspect(refused, { depth: null })).not.toMatch(SECRETS)
+      await runner.logs("Shard lock storage is unhealthy")
+    } finally {
+      await postgres.start()
+    }
+
+    expect(await result).toEqual(await undisturbed(runId))
+    expect(shop.counts()).toEqual(ONCE_EACH)
+  })
+})
+
+describe("on PostgreSQL", () => {
+  const echo = Agent.make({ name: "echo" })
+  const Echo = FunctionModel.layer(({ messages }) =>
+    reply(...messages[0]!.parts.filter((part) => part.type === "text"))
+  )
+
+  it("runners that start together, or join in mid-run, share the runs and do no step twice", async () => {
+    const { url, shop, agent, client } = await openScene()
+    const startRunner = () =>
+      using(DurableAgent.layerRunner({ url, agents: [agent] }).pipe(Layer.provide(modelAt(shop.origin))))(Effect.void)
+    await Promise.all([startRunner(), startRunner()])
+    const keys = Array.from({ length: 60 }, (_, at) => `order-${at}`)
+    const results = Promise.all(
+      keys.map((key, at) => client(Effect.delay(DurableAgent.run(agent, PROMPT, { key }), 60 * at)))
+    )
+    await shop.hold("model 2").then((answer) => startRunner().then(answer))
+
+    expect((await results).map(({ cost }) => cost?.total)).toEqual(keys.map(() => "0.00099"))
+    expect(shop.counts()).toEqual(Object.fromEntries(Object.keys(ONCE_EACH).map((step) => [step, keys.length])))
+  })
+
+  it("a key starts one run, whoever asks, until the run is removed with all that it stored", async () => {
+    const { url, client } = await openScene()
+    const runner = using(DurableAgent.layerRunner({ url, agents: [echo] }).pipe(Layer.provideMerge(Echo)))
+    const text = "NUL \0, half a pair \ud83d, 'quotes' and 🧵"
+    const ask = DurableAgent.run(echo, text, { key: text })
+    const results = await Promise.all([client(ask), client(ask), runner(ask)])
+    expect([...results, await client(ask)].map(({ output }) => output)).toEqual([text, text, text, text])
+    expect(await runner(TestModel.requests)).toHaveLength(1)
+    const reuse = DurableAgent.run(echo, "Another", { key: text })
+    expect(await client(Effect.flip(reuse))).toMatchObject({ reason: "keyInUse" })
+
+    await client(DurableAgent.remove(echo, text))
+    const rows = "SELECT request FROM heddle_runs UNION ALL SELECT payload FROM heddle_cluster_replies"
+    expect(await postgres.query(url, rows)).not.toContain("NUL")
+    expect(await client(Effect.flip(DurableAgent.await(echo, text)))).toMatchObject({ reason: "unknownKey" })
+    expect((await client(reuse)).output).toBe("Another")
+  })
+
+  it("a run waits for a runner that has its agent, and one that is cancelled meanwhile sends nothing", async () => {
+    const { url, shop, agent, client } = await openScene()
+    await client(DurableAgent.start(agent, PROMPT, { key }))
+    const echoing = using(DurableAgent.layerRunner({ url, agents: [echo] }).pipe(Layer.provide(Echo)))
+    await echoing(DurableAgent.run(echo, "Hi", { key }))
+    expect(await client(Effect.flip(DurableAgent.remove(agent, key)))).toMatchObject({ reason: "stillRunning" })
+
+    await client(DurableAgent.cancel(agent, key))
+    const runner = using(DurableAgent.layerRunner({ url, agents: [agent] }).pipe(Layer.provide(modelAt(shop.origin))))
+    expect(await runner(Effect.flip(DurableAgent.await(agent, key)))).toMatchObject({ _tag: "RunCancelled" })
+    expect(shop.counts()).toEqual({})
+
+    const shipping = shop.hold("ship c")
+    await client(DurableAgent.start(agent, PROMPT, { key: "stuck" }))
+    await shipping
+    await client(DurableAgent.cancel(agent, "stuck"))
+    expect(await client(Effect.flip(DurableAgent.await(agent, "stuck")))).toMatchObject({
+      _tag: "RunCancelled",
+      cost: { total: "0.00051" }
+    })
+  })
+
+  it("errors and defects end a run once, tools keep their own database, and no log or span holds a secret", async () => {
+    const [url, other] = [await postgres.newDatabase(), await postgres.newDatabase()]
+    const where = Effect.flatMap(PgClient.PgClient, (sql) => sql<{ name: string }>`SELECT current_database() AS name`)
+    const fall = Tool.make({ name: "fall", run: () => Effect.flatMap(where, ([row]) => Effect.dieMessage(row!.name)) })
+    const agent = Agent.make({ name: "frail", tools: [fall] })
+    const refusal = new ModelError.ApiError({ kind: "authentication", message: "No." })
+    const [logs, spans] = [caughtLogs(), caughtSpans()]
+    const runner = using(
+      DurableAgent.layerRunner({ url: Redacted.make(url), agents: [agent] }).pipe(
+        Layer.provideMerge(TestModel.withResponses([refusal, reply(PROMPT, call("fall"))])),
+        Layer.provide(PgClient.layer({ url: Redacted.make(other) })),
+        Layer.provideMerge(Layer.mergeAll(logs.layer, spans.layer, Logger.minimumLogLevel(LogLevel.All)))
+      )
+    )
+    expect(await runner(Effect.flip(DurableAgent.run(agent, PROMPT, { key })))).toBeInstanceOf(ModelError.ApiError)
+    await expect(runner(DurableAgent.run(agent, PROMPT, { key: "falls" }))).rejects.toThrow(other.split("/").at(-1))
+    expect(await runner(TestModel.requests)).toHaveLength(2)
+
+    const parents = spans.spans.map(({ name, parent }) => [
+      name,
+      Option.getOrUndefined(parent as Option.Option<{ name?: string }>)?.name
+    ])
+    expect(parents).toEqual([
+      ["invoke_agent frail", undefined],
+      ["invoke_agent frail", undefined],
+      ["execute_tool fall", "invoke_agent frail"],
+      ["sql.execute", "execute_tool fall"]
+    ])
+    const traced = spans.spans.map(({ attributes, status }) => [
+      attributes,
+      status._tag === "Ended" && String(status.exit)
+    ])
+    expect(inspect([logs.entries, traced], { depth: null, maxStringLength: null })).not.toMatch(SECRETS)
+  })
+
+  it("a layer that cannot use the database says why, without the password", async () => {
+    const url = await postgres.newDatabase()
+    const problems = {
+      ECONNREFUSED: url.replace(/:\d+\//, `:${await freePort()}/`),
+      "password authentication failed": url.replace(PASSWORD, `${PASSWORD}x`),
+      'database "missing" does not exist': url.replace(/\w+$/, "missing"),
+      "encoding is LATIN1": await postgres.newDatabase("ENCODING LATIN1 TEMPLATE template0")
+    }
+    for (const [problem, url] of Object.entries(problems)) {
+      const error = await Effect.runPromise(Effect.flip(Effect.provide(Effect.void, DurableAgent.layerClient({ url }))))
+      expect(String(error)).toMatch(new RegExp(`^SetupError: DurableAgent cannot use PostgreSQL: .*${problem}`))
+      expect(inspect(error, { depth: null })).not.toMatch(SECRETS)
+    }
+  })
+})

@@ -1,0 +1,128 @@
+import { assert, it } from "@effect/vitest"
+import { Effect, Schema, TestClock } from "effect"
+import { Agent, FunctionModel, ModelAdapter, ModelError, OutputPolicy, TestModel, Tool } from "../../../src/index.js"
+import { Message } from "../../../src/index.js"
+import { readOutcome } from "../../../src/programs/durable/outcome.js"
+import { describeRun } from "../../../src/programs/durable/request.js"
+import { makeWorker } from "../../../src/programs/durable/worker.js"
+import { call, failure, reply, requestCount, scripted } from "../agent/kit.js"
+
+type Records = Map<string, string>
+
+/** Runs `agent` as a runner would that finds `records`, and adds to them. */
+const takeOver = <A>(agent: Agent.Agent<A, ModelAdapter.ModelAdapter>, records: Records, retries?: number) =>
+  Effect.gen(function* () {
+    const record = (name: string, work: Effect.Effect<string>) =>
+      records.has(name) ? Effect.succeed(records.get(name)!) : Effect.tap(work, (text) => records.set(name, text))
+    const { work } = yield* makeWorker({ agents: [agent], retries })
+    const run = yield* describeRun(agent, "Go", { key: "k" })
+    const journal = { record, isCancelled: Effect.succeed(false), awaitCancel: Effect.never }
+    const fiber = yield* Effect.fork(work(run, journal))
+    yield* TestClock.adjust("1 hour")
+    return yield* readOutcome(agent, yield* fiber)
+  })
+
+const makeAgent = () => {
+  const effects: Array<string> = []
+  const consult = Tool.make({
+    name: "consult",
+    run: () => Effect.as(ModelAdapter.request({ messages: [Message.user("Aside")] }), "Fine.")
+  })
+  const output = OutputPolicy.text().pipe(
+    OutputPolicy.withFunction({
+      name: "book",
+      parameters: Schema.Struct({}),
+      handler: (_, { step }) => Effect.sync(() => (effects.push(`output-${step}-0.1`), `booked at ${step}`))
+    }),
+    OutputPolicy.withValidator((value) => (value === "booked at 2" ? OutputPolicy.retry("Again.") : undefined))
+  )
+  return { effects, agent: Agent.make({ name: "agent", tools: [consult], output }) }
+}
+
+const byHistory = FunctionModel.layer(({ messages, tools }) => {
+  if (tools === undefined) return reply("An aside.")
+  return messages.length === 1 ? reply(call("consult"), call("consult")) : reply(call("book"))
+})
+
+it.effect("a run that is taken over after any step ends the same, with the same bill, and repeats nothing", () =>
+  Effect.gen(function* () {
+    const whole: Records = new Map()
+    const expected = yield* takeOver(makeAgent().agent, whole)
+    assert.deepEqual([expected.output, expected.cost?.total], ["booked at 3", "0.5"])
+    const names = ["model-1.1", "tool-1-0.1", "tool-1-1.1", "model-2.1", "output-2-0.1", "model-3.1", "output-3-0.1"]
+    assert.deepEqual([...whole.keys()], names)
+
+    for (let kept = 1; kept <= whole.size; kept++) {
+      const { agent, effects } = makeAgent()
+      const before = yield* requestCount
+      assert.deepEqual(yield* takeOver(agent, new Map([...whole].slice(0, kept))), expected)
+      const outputs = names.slice(kept).filter((name) => name.startsWith("output"))
+      assert.deepEqual(effects, outputs)
+      assert.equal((yield* requestCount) - before, names.length - kept - outputs.length)
+    }
+  }).pipe(Effect.provide(byHistory))
+)
+
+const overloaded = new ModelError.ApiError({ kind: "overloaded", message: "Busy." })
+
+it.effect("a takeover does not start the count of retries again", () =>
+  Effect.gen(function* () {
+    const [agent, records] = [Agent.make({ name: "agent" }), new Map<string, string>()]
+    yield* failure("ApiError", takeOver(agent, records, 2))
+    records.delete("model-1.3")
+    yield* failure("ApiError", takeOver(agent, records, 2))
+    assert.equal(yield* requestCount, 4)
+  }).pipe(scripted(...Array<TestModel.Reply>(9).fill(overloaded)))
+)
+
+it.effect("a validator that fails is not run again, and what it spent first stays on the bill", () =>
+  Effect.gen(function* () {
+    const ask = ModelAdapter.request({ messages: [Message.user("Is it good?")] })
+    const output = OutputPolicy.withValidator(OutputPolicy.text(), () => Effect.asVoid(Effect.zip(ask, ask)))
+    const run = failure("ApiError", takeOver(Agent.make({ name: "agent", output }), new Map()))
+    assert.deepEqual([(yield* run).cost?.total, (yield* run).cost?.total, yield* requestCount], ["0.2", "0.2", 3])
+  }).pipe(scripted(reply("Answer"), reply("Perhaps"), overloaded))
+)
+
+it.effect("a changed agent keeps the recorded steps, and does the rest its own way", () =>
+  Effect.gen(function* () {
+    const records: Records = new Map()
+    yield* takeOver(makeAgent().agent, records)
+    const changed = { ...makeAgent().agent, instructions: "New.", limits: { maxCost: 0.35 } }
+    const error = yield* failure("RunLimitExceeded", takeOver(changed, new Map([...records].slice(0, 3))))
+    assert.equal(error.used, "0.4")
+    const sent = (yield* TestModel.requests).slice(5)
+    assert.deepEqual(
+      sent.map(({ instructions, messages }) => [instructions, messages.length]),
+      [["New.", 3]]
+    )
+  }).pipe(Effect.provide(byHistory))
+)
+
+const usage = {
+  requests: 1,
+  inputTokens: 3,
+  cacheReadTokens: 0,
+  cacheWriteTokens: 0,
+  cacheWrite1hTokens: 0,
+  outputTokens: 1,
+  reasoningTokens: 0,
+  totalTokens: 4
+}
+const source = { modelName: "m", providerName: "p", usage }
+const FIRST_VERSION = JSON.stringify({
+  version: 1,
+  content: {
+    ended: { value: { parts: [{ type: "text", text: "Kept" }], finishReason: "stop", diagnostics: [], ...source } },
+    spent: [{ at: "2027-01-02T03:04:05.000Z", outcome: "success", partial: false, ...source }]
+  }
+})
+
+it.effect("a record of version 1 is read, and one of a newer version is refused by name", () =>
+  Effect.gen(function* () {
+    const from = (record: string) => takeOver(Agent.make({ name: "agent" }), new Map([["model-1.1", record]]))
+    assert.deepInclude(yield* from(FIRST_VERSION), { output: "Kept", usage })
+    const { message } = yield* failure("SetupError", from(FIRST_VERSION.replace('"version":1', '"version":2')))
+    assert.include(message, "has version 2")
+  }).pipe(scripted())
+)
