@@ -2,7 +2,7 @@ import { Error as PlatformError, KeyValueStore } from "@effect/platform"
 import { assert, describe, it } from "@effect/vitest"
 import { Effect, Either, Option, Schema } from "effect"
 import { Agent, AgentCheckpoint, FunctionModel, ModelError, OutputPolicy, Session } from "../../../src/index.js"
-import { type ModelResponse, TestModel, Tool } from "../../../src/index.js"
+import { type ModelResponse, Tool } from "../../../src/index.js"
 import { Answer, call, failure, lookUp, makeLookup, PARIS, reply, requestCount, returnsIn, scripted } from "./kit.js"
 
 type Checkpoint = AgentCheckpoint.AgentCheckpoint

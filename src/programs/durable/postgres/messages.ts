@@ -30,8 +30,9 @@ export const outlastingOutages = (messages: Messages): Effect.Effect<Messages, n
 
     // Reading marks messages as taken for ten minutes, even if the answer is lost on its way here.
     let mayHaveLostSome = false
-    const noteFailure = Effect.onError(() => Effect.sync(() => (mayHaveLostSome = true)))
-    const resetShards: Messages["resetShards"] = (shards) => noteFailure(messages.resetShards(shards))
+    const noteFailure = Effect.sync(() => (mayHaveLostSome = true))
+    const resetShards: Messages["resetShards"] = (shards) =>
+      Effect.onError(messages.resetShards(shards), () => noteFailure)
 
     return {
       ...messages,
@@ -43,7 +44,7 @@ export const outlastingOutages = (messages: Messages): Effect.Effect<Messages, n
             mayHaveLostSome = false
             yield* resetShards(shards)
           }
-          const read = yield* noteFailure(messages.unprocessedMessages(shards))
+          const read = yield* Effect.onError(messages.unprocessedMessages(shards), () => noteFailure)
           return read.map((one) => (one._tag === "IncomingRequest" ? new IncomingRequest({ ...one, respond }) : one))
         }),
       // The only envelopes would interrupt steps when their run moves, and those are to finish instead.
