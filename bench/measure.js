@@ -3,18 +3,23 @@ import { fork } from "node:child_process"
 export const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1]
 
 /** A module in a process of its own, with no environment: no client can find a key, a proxy or a base URL. */
-export const start = (module, ...args) => {
-  const child = fork(new URL(module, import.meta.url), args, { env: {} })
-  const next = () =>
-    new Promise((resolve, reject) => {
-      const onExit = (code) => reject(new Error(`${module} ${args.join(" ")} ended with ${code}.`))
-      child.once("exit", onExit).once("message", (message) => {
-        child.off("exit", onExit)
-        resolve(message)
+const startWith =
+  (stdio) =>
+  (module, ...args) => {
+    const child = fork(new URL(module, import.meta.url), args, { env: {}, stdio })
+    const next = () =>
+      new Promise((resolve, reject) => {
+        const onExit = (code) => reject(new Error(`${module} ${args.join(" ")} ended with ${code}.`))
+        child.once("exit", onExit).once("message", (message) => {
+          child.off("exit", onExit)
+          resolve(message)
+        })
       })
-    })
-  return { next, send: (message) => child.send(message), stop: () => child.kill() }
-}
+    return { next, send: (message) => child.send(message), stop: () => child.kill() }
+  }
+
+export const start = startWith("inherit")
+export const startQuietly = startWith("ignore")
 
 /**
  * Runs each `[job, parameters]` in a worker of its own. They take turns, so that a busy spell of the machine falls on all

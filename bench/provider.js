@@ -63,14 +63,29 @@ const pour = (response, events) => {
   for (let at = 0; at < bytes.length; at += CHUNK_BYTES) response.write(bytes.subarray(at, at + CHUNK_BYTES))
 }
 
+const burst = (response, events) => events.forEach((event) => response.write(event))
+
+const waiting = []
+
+/** Sends half of each stream, and the rest only once all of them are open and have been read that far. */
+const hold = async (response, events, { calls }) => {
+  burst(response, events.slice(0, events.length >> 1))
+  await new Promise((resolve) => {
+    if (waiting.push(resolve) === calls) setTimeout(() => waiting.splice(0).forEach((release) => release()), 2000)
+  })
+  burst(response, events.slice(events.length >> 1))
+}
+
+const PACES = { pour, drip, burst, hold }
+
 const server = createServer({ keepAliveTimeout: 600_000 }, async (request, response) => {
   const name = request.url.split("/")[1]
   const { body, events } = replies[name][request.url.includes("/messages") ? "anthropic" : "chat"]
   const { stream } = JSON.parse(Buffer.concat(await request.toArray()))
   response.setHeader("content-type", stream ? "text/event-stream" : "application/json")
-  if (stream) await (name === "drip" ? drip : pour)(response, events)
+  if (stream) await PACES[WORKLOADS[name].pace](response, events, WORKLOADS[name])
   response.end(stream ? undefined : JSON.stringify(body))
 })
 
-server.listen(0, "127.0.0.1", () => process.send(`http://127.0.0.1:${server.address().port}`))
+server.listen(0, "127.0.0.1", 4096, () => process.send(`http://127.0.0.1:${server.address().port}`))
 process.on("disconnect", () => process.exit())

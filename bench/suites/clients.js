@@ -15,7 +15,7 @@ const clientsFor = (protocol, { method }) => [
 
 export const run = () =>
   withProvider(async (origin) => {
-    for (const [workload, details] of Object.entries(WORKLOADS)) {
+    for (const [workload, details] of Object.entries(WORKLOADS).filter(([, { unit }]) => unit)) {
       for (const protocol of Object.keys(SDKS)) {
         const clients = clientsFor(protocol, details)
         const jobs = clients.map(([, options]) => ["calls", { ...options, protocol, workload, origin }])

@@ -13,6 +13,8 @@ export interface Quirks {
   readonly noNamedTool?: boolean
   /** Chat: the output limit is `max_completion_tokens`. */
   readonly maxCompletionTokens?: boolean
+  /** Chat: fields that OpenAI's clients send as a matter of course, and that it refuses. */
+  readonly refusedFields?: ReadonlyArray<"name" | "user" | "prompt_cache_key">
   /** Chat: the name of the seed field. */
   readonly seedField?: string
   /** Chat: it streams usage unasked, and refuses `stream_options`. */
@@ -136,7 +138,10 @@ export const vendors: ReadonlyMap<string, Vendor> = new Map(
       baseUrl: "https://api.groq.com/openai/v1",
       keyVariable: "GROQ_API_KEY",
       capabilities: { supportsJsonOutputWithTools: false },
-      quirks: { refusedSettings: ["topK", "logitBias", "presencePenalty", "frequencyPenalty"] }
+      quirks: {
+        refusedSettings: ["topK", "logitBias", "presencePenalty", "frequencyPenalty"],
+        refusedFields: ["prompt_cache_key"]
+      }
     },
     mistral: {
       protocols: chat,
@@ -149,6 +154,7 @@ export const vendors: ReadonlyMap<string, Vendor> = new Map(
         noStreamOptions: true,
         assistantAfterResults: true,
         documents: "documentUrl",
+        refusedFields: ["name", "user"],
         refusedSettings: ["topK", "logitBias"]
       }
     },

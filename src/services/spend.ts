@@ -37,6 +37,12 @@ export const readmit: Effect.Effect<void, BudgetExceeded> = Effect.contextWithEf
     Effect.forEach(metersIn(context), ({ admit }) => admit ?? Effect.void, { discard: true })
 )
 
+/** Tells `onSpend` of every attempt that a provider layer makes for `call`. */
+export const watchSpend = <A, E>(call: Effect.Effect<A, E>, onSpend: Listener): Effect.Effect<A, E> =>
+  Effect.mapInputContext(call, (caller: Context.Context<never>) =>
+    Context.add(caller, Meters, [...metersIn(caller), { onSpend }])
+  )
+
 export const reportSpend = (surroundings: Surroundings, spend: Spend): Effect.Effect<void> =>
   Effect.suspend(() => {
     for (const { onSpend } of metersIn(surroundings[0])) onSpend(spend)

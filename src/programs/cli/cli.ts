@@ -12,7 +12,9 @@ const commands = new Map<string, () => Promise<Command>>([
   ["run", async () => (await import("./commands/run.js")).run],
   ["models", async () => (await import("./commands/models.js")).models],
   ["doctor", async () => (await import("./commands/doctor.js")).doctor],
-  ["simulate", async () => (await import("./commands/simulate.js")).simulate]
+  ["simulate", async () => (await import("./commands/simulate.js")).simulate],
+  ["serve", async () => (await import("./commands/serve.js")).serve],
+  ["keys", async () => (await import("./commands/keys.js")).keys]
 ])
 
 const help = Effect.promise(() => Promise.all([...commands.values()].map((load) => load()))).pipe(

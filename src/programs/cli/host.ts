@@ -1,6 +1,7 @@
 import type * as HttpClient from "@effect/platform/HttpClient"
 import * as Context from "effect/Context"
 import type * as Layer from "effect/Layer"
+import type { EventEmitter } from "node:events"
 import type { Readable, Writable } from "node:stream"
 
 interface MayBeTerminal {
@@ -15,5 +16,7 @@ export class Host extends Context.Tag("heddle/cli/Host")<
     readonly stdout: Writable & MayBeTerminal
     readonly stderr: Writable & MayBeTerminal
     readonly httpClient: Layer.Layer<HttpClient.HttpClient>
+    /** Its signals, and the exit code for when one ends it. */
+    readonly process: EventEmitter & Pick<NodeJS.Process, "exitCode">
   }
 >() {}

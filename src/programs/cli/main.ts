@@ -16,9 +16,12 @@ for (const output of [stdout, stderr]) output.on("error", () => {})
 
 // Loaded on use: undici is the slowest import, and most commands send nothing.
 const httpClient = Layer.unwrapEffect(
-  Effect.promise(async () => (await import("@effect/platform-node/NodeHttpClient")).layerUndici)
+  Effect.promise(async () => (await import("../../layers/providers/UndiciHttpClient.js")).layer)
 )
 
-NodeRuntime.runMain(Effect.provideService(cli(process.argv.slice(2)), Host, { stdin, stdout, stderr, httpClient }), {
-  teardown: (exit, onExit) => onExit(Exit.isSuccess(exit) ? Number(exit.value) : INTERRUPTED)
-})
+NodeRuntime.runMain(
+  Effect.provideService(cli(process.argv.slice(2)), Host, { stdin, stdout, stderr, httpClient, process }),
+  {
+    teardown: (exit, onExit) => onExit(Number(Exit.isSuccess(exit) ? exit.value : (process.exitCode ?? INTERRUPTED)))
+  }
+)

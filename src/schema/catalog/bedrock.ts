@@ -16,10 +16,12 @@ const FAMILIES: ReadonlyArray<readonly [prefix: string, Family]> = [
 /** The id inside the ARN of a model or an inference profile. Any other name comes back as it is. */
 export const withoutArn = (name: string): string => name.replace(/^arn:[^/]*\//, "")
 
+const GEOGRAPHY = /^([a-z-]+)\.(?=[a-z]+\.[a-z])/
+
 /** `maker.model`, without the region in front and the version behind. */
 const bareId = (name: string): string =>
   withoutArn(name)
-    .replace(/^[a-z-]+\.(?=[a-z]+\.[a-z])/, "")
+    .replace(GEOGRAPHY, "")
     .replace(/-v\d+(:\w+)*$/, "")
 
 /** Absent for an id that names no model, as that of an application inference profile. */
@@ -38,3 +40,10 @@ export const bedrockCapabilities = (name: string): Capabilities => {
   const bedrockFamily = familyOf(name)
   return bedrockFamily === undefined ? {} : { bedrockFamily, cachePointBlocks: TAKES_CACHE_POINTS.test(bareId(name)) }
 }
+
+/** The geography of a cross-region inference profile, such as `us` or `global`. A plain model id has none. */
+export const geographyOf = (name: string): string | undefined => GEOGRAPHY.exec(withoutArn(name))?.[1]
+
+/** Whether an account in `region` can call the profiles of `geography`. */
+export const reachesGeography = (region: string, geography: string): boolean =>
+  geography === "global" || geography === (/^us-gov|^[a-z]+/.exec(region)?.[0] ?? "").replace(/^ap$/, "apac")

@@ -49,12 +49,14 @@ const costAt = (rates: Rates, usage: Usage): Cost | undefined => {
   }
 }
 
+export const ratesFor = (prices: Prices, inputTokens: number): Rates | undefined =>
+  tiersOf(prices).find(({ maxInputTokens = Infinity }) => inputTokens <= maxInputTokens)
+
 /** Gives no cost for summed usage on tiered prices, since each request has its own tier. */
 export const estimate = (prices: Prices, usage: Usage): Cost | undefined => {
-  const tiers = tiersOf(prices)
-  if (tiers.length > 1 && usage.requests > 1) return undefined
-  const tier = tiers.find(({ maxInputTokens = Infinity }) => usage.inputTokens <= maxInputTokens)
-  return tier && costAt(tier, usage)
+  if (tiersOf(prices).length > 1 && usage.requests > 1) return undefined
+  const rates = ratesFor(prices, usage.inputTokens)
+  return rates && costAt(rates, usage)
 }
 
 const applies = ({ from, hours, weekdays }: ScheduledPrices, time: Date): boolean =>

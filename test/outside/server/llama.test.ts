@@ -1,6 +1,7 @@
 import { NodeHttpClient } from "@effect/platform-node"
 import { afterAll, beforeAll, describe, expect, it } from "@effect/vitest"
 import { Chunk, Effect, Layer, Schema, Stream } from "effect"
+import OpenAI from "openai"
 import {
   Agent,
   Anthropic,
@@ -12,8 +13,10 @@ import {
   OpenAiResponses,
   OutputPolicy,
   Part,
-  Tool
+  Tool,
+  UndiciHttpClient
 } from "../../../src/index.js"
+import { serveOver } from "../../programs/gateway/kit.js"
 import { KEY } from "../../support/provider.js"
 import { type LlamaServer, startLlama } from "../support/llama.js"
 
@@ -165,3 +168,54 @@ it.live("an agent on Chat runs the tool required on its first step, and then ans
     expect(result.usage.cacheReadTokens, "the second step reads the first from the cache").toBeGreaterThan(100)
   }).pipe(on(OpenAiChat.layer))
 )
+
+describe.each(["anthropic", "openai-chat", "openai-responses"] as const)("the gateway in front of %s", (protocol) => {
+  const client = Effect.gen(function* () {
+    const providers = { "llama.cpp": { protocol, baseUrl: server!.baseUrl, apiKey: KEY } }
+    const offerings = [
+      { model: "acme/tiny", provider: "llama.cpp", providerModel: server!.model, prices: { input: 1, output: 1 } }
+    ]
+    const { url } = yield* serveOver({ listen: 0, providers, offerings }, UndiciHttpClient.layer)
+    return new OpenAI({ baseURL: `${url}/v1`, apiKey: "unused", maxRetries: 0 }).chat.completions
+  })
+  const asking = (content: string) => ({
+    model: "acme/tiny",
+    max_tokens: 400,
+    temperature: 0,
+    messages: [{ role: "user" as const, content }]
+  })
+
+  it.scopedLive("gives the openai SDK the same text and count, streamed and plain", () =>
+    Effect.flatMap(client, (completions) =>
+      Effect.promise(async () => {
+        const plain = await completions.create(asking("Hello"))
+        const streamed = await completions.stream(asking("Hello")).finalChatCompletion()
+        expect(plain.choices[0]!.message.content).toMatch(/^Lorem/)
+        expect(streamed.choices[0]!.message.content).toBe(plain.choices[0]!.message.content)
+        expect(streamed.usage).toMatchObject({
+          total_tokens: plain.usage!.total_tokens,
+          cost: plain.usage!.total_tokens / 1e6
+        })
+      })
+    )
+  )
+
+  it.scopedLive("runs a tool loop, and says when the input is too long", () =>
+    Effect.flatMap(client, (completions) =>
+      Effect.promise(async () => {
+        const request = { ...asking("Is it cold?"), tools: [{ type: "function" as const, function: weather }] }
+        const { message } = (await completions.stream({ ...request, tool_choice: "required" }).finalChatCompletion())
+          .choices[0]!
+        const calls = message.tool_calls!
+        expect(JSON.parse(calls[0]!.function.arguments)).toEqual(aCity)
+        const results = calls.map(({ id }) => ({ role: "tool" as const, tool_call_id: id, content: "Snow." }))
+        const answer = await completions.create({ ...request, messages: [...request.messages, message, ...results] })
+        expect(answer.choices[0]!.message.content).toMatch(/^Lorem/)
+        await expect(completions.create(asking("x".repeat(2 * WINDOW)))).rejects.toMatchObject({
+          status: 400,
+          code: "context_length_exceeded"
+        })
+      })
+    )
+  )
+})

@@ -1,5 +1,6 @@
 import type { HttpClient } from "@effect/platform"
 import { ConfigProvider, Effect, Layer } from "effect"
+import { EventEmitter } from "node:events"
 import { Readable, Writable } from "node:stream"
 import { cli } from "../../../src/programs/cli/cli.js"
 import { Host } from "../../../src/programs/cli/host.js"
@@ -43,7 +44,8 @@ export const heddle = (line: string | ReadonlyArray<string>, surroundings: Surro
         stdin: inputOf(stdin),
         stdout: Object.assign(stdout.stream, { isTTY: stdoutIsTerminal }),
         stderr: stderr.stream,
-        httpClient: http
+        httpClient: http,
+        process: Object.assign(new EventEmitter(), { exitCode: undefined })
       }),
       Effect.withConfigProvider(ConfigProvider.fromMap(new Map(Object.entries(env ?? {})))),
       Effect.map((code) => ({ code, stdout: stdout.writes.join(""), stderr: stderr.writes.join("") }))

@@ -90,24 +90,27 @@ const untilAnswered = (client: Client, call: Call, trace: Trace): Effect.Effect<
     }
   })
 
-/** One call from start to finish. With `emit` the reply is streamed, and its events go there as they arrive. */
+/** Says where the events of a reply go, once it is known how the request will be sent. */
+export type Listen = (prepared: Prepared) => Emit
+
+/** One call from start to finish. With `listen` the reply is streamed. */
 export const callModel = (
   client: Client,
   given: ModelRequest,
-  emit: Emit | undefined
+  listen: Listen | undefined
 ): Effect.Effect<ModelResponse, ModelError> =>
   Effect.flatMap(client.surroundings, (surroundings) => {
     const { protocol, connection, transport, idleMillis } = client
     const [request, shape] = takeShape(given, client.shape)
     const target = targetOf(client, shape)
     const defaults = ModelSettings.merge({ extraBody: client.extraBody }, shape.defaultSettings)
-    const stream = emit !== undefined || protocol.onlyStreams === true
+    const stream = listen !== undefined || protocol.onlyStreams === true
     return traced(target, connection.origin, (trace) =>
       Effect.flatMap(prepare(request, stream, protocol, target, defaults), (prepared) => {
         trace.request(prepared.prompt)
         const outgoing = toOutgoing(client, prepared)
         const call = { protocol, connection, transport, idleMillis, surroundings, request, prepared, outgoing }
-        return untilAnswered(client, { ...call, emit: emit && trace.timeFirstChunk(emit) }, trace)
+        return untilAnswered(client, { ...call, emit: listen && trace.timeFirstChunk(listen(prepared)) }, trace)
       })
     )
   })

@@ -8,7 +8,7 @@ import { overlayDefined } from "../../../schema/json.js"
 import { SetupError } from "../../../schema/ModelError.js"
 import { finalResult } from "../../../schema/StreamEvent.js"
 import * as Catalog from "../../../services/Catalog.js"
-import { ModelAdapter } from "../../../services/ModelAdapter.js"
+import { ModelAdapter, type Service } from "../../../services/ModelAdapter.js"
 import { isOffline } from "../../../services/offline.js"
 import { captureSurroundings } from "../../../services/optionalService.js"
 import { fromProducer } from "../../../services/producer.js"
@@ -57,16 +57,31 @@ const makeClient = (
     }
   })
 
+const clients = new WeakMap<Service, Client>()
+
+const toService = (client: Client): Service => {
+  const service: Service = {
+    ...client.shape,
+    request: (request) => callModel(client, request, undefined),
+    stream: (request) =>
+      fromProducer((emit: Emit) =>
+        Effect.map(
+          callModel(client, request, () => emit),
+          (response) => emit([finalResult(response)])
+        )
+      )
+  }
+  clients.set(service, client)
+  return service
+}
+
+/** The client inside a provider layer, for a caller that relays events from socket to socket with no stream between. */
+export const clientOf = (layer: ProviderLayer): Effect.Effect<Client, SetupError, HttpClient.HttpClient> =>
+  Effect.provide(
+    Effect.map(ModelAdapter, (service) => clients.get(service)!),
+    layer
+  )
+
 /** A `ModelAdapter` that speaks `protocol` through the `HttpClient` that it is given. */
 export const providerLayer = (protocol: Protocol, options: VendorOptions, authorizer?: Authorizer): ProviderLayer =>
-  Layer.effect(
-    ModelAdapter,
-    Effect.map(makeClient(protocol, options, authorizer), (client) => ({
-      ...client.shape,
-      request: (request) => callModel(client, request, undefined),
-      stream: (request) =>
-        fromProducer((emit: Emit) =>
-          Effect.map(callModel(client, request, emit), (response) => emit([finalResult(response)]))
-        )
-    }))
-  )
+  Layer.effect(ModelAdapter, Effect.map(makeClient(protocol, options, authorizer), toService))

@@ -15,9 +15,15 @@ const AUDIO_FORMATS = new Map([
   ["audio/mp3", "mp3"]
 ])
 
-const mediaBlock = (media: Media, { quirks }: Prompt): JsonObject | undefined => {
+const own = (part: Part.Part | undefined): JsonObject => part?.providerData?.["openai-chat"] ?? {}
+
+/** A message's `name` is kept on its first text or file. */
+const nameOf = (parts: ReadonlyArray<Part.Part>): Json | undefined =>
+  own(parts.find(({ type }) => type === "text" || type === "file")).name
+
+const mediaBlock = (media: Media, { detail }: JsonObject, { quirks }: Prompt): JsonObject | undefined => {
   const { kind, url, base64 } = media
-  if (kind === "image") return { type: "image_url", image_url: { url } }
+  if (kind === "image") return { type: "image_url", image_url: { url, detail } }
   if (kind === "video") return undefined
   if (kind === "audio") {
     const format = AUDIO_FORMATS.get(media.type)
@@ -38,7 +44,7 @@ const encodeBlocks = (parts: UserTurn["parts"], prompt: Prompt, report: Report):
   parts.map((part) => ({
     ...(part.type === "text"
       ? { type: "text", text: part.text }
-      : encodeFile(part, prompt, report, (media) => mediaBlock(media, prompt))),
+      : encodeFile(part, prompt, report, (media) => mediaBlock(media, own(part), prompt))),
     ...markOf(part.cachePoint, prompt)
   }))
 
@@ -58,6 +64,7 @@ const encodeContent = (parts: UserTurn["parts"], prompt: Prompt, report: Report)
 
 const encodeSystem = ({ parts }: SystemTurn, prompt: Prompt, report: Report): JsonObject => ({
   role: "system",
+  name: nameOf(parts),
   content:
     prompt.automaticPoints?.mayMarkInstructions && !parts.some(isBlank)
       ? encodeBlocks(parts, prompt, report)
@@ -66,12 +73,12 @@ const encodeSystem = ({ parts }: SystemTurn, prompt: Prompt, report: Report): Js
 
 const encodeUser = ({ parts }: UserTurn, prompt: Prompt, report: Report): JsonObject => ({
   role: "user",
+  name: nameOf(parts),
   content: encodeContent(parts, prompt, report)
 })
 
 /** Reasoning goes back in the field that it came in. */
 const encodeAssistant = ({ parts }: AssistantTurn, prompt: Prompt, report: Report): JsonObject => {
-  const own = (part: Part.Part): JsonObject => part.providerData?.["openai-chat"] ?? {}
   const thoughtsIn = (field: string): string | undefined =>
     parts.map((part) => (part.type === "thinking" && own(part).field === field ? part.text : "")).join("") || undefined
   const details = parts.flatMap((part) => objectsOf(own(part).reasoning_details))
@@ -81,6 +88,7 @@ const encodeAssistant = ({ parts }: AssistantTurn, prompt: Prompt, report: Repor
   const plainContent = texts.length === 0 && calls.length > 0 ? null : encodeTexts(texts, "", prompt, report)
   return {
     role: "assistant",
+    name: nameOf(parts),
     content:
       inContent === undefined
         ? plainContent

@@ -14,9 +14,9 @@ export const ownData = (part: Part.Part | undefined): JsonObject | undefined => 
 export const isStored = ({ settings }: Prompt): boolean =>
   (settings.extraBody?.store ?? settings.openAiResponses?.store) !== false
 
-const mediaBlock = (media: Media): JsonObject | undefined => {
+const mediaBlock = (media: Media, { detail = "auto" }: JsonObject = {}): JsonObject | undefined => {
   const { kind, url, base64 } = media
-  if (kind === "image") return { type: "input_image", image_url: url, detail: "auto" }
+  if (kind === "image") return { type: "input_image", image_url: url, detail }
   if (kind === "audio" || kind === "video") return undefined
   if (base64 === undefined) return { type: "input_file", file_url: url }
   if (kind === "text") return { type: "input_text", text: decodeText(base64) }
@@ -26,7 +26,9 @@ const mediaBlock = (media: Media): JsonObject | undefined => {
 const encodeContent = (parts: UserTurn["parts"], prompt: Prompt, report: Report): Json =>
   plainText(parts, prompt) ??
   parts.map((part) => ({
-    ...(part.type === "text" ? { type: "input_text", text: part.text } : encodeFile(part, prompt, report, mediaBlock)),
+    ...(part.type === "text"
+      ? { type: "input_text", text: part.text }
+      : encodeFile(part, prompt, report, (media) => mediaBlock(media, ownData(part)))),
     ...(part.cachePoint && BREAKPOINT)
   }))
 

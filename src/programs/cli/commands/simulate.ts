@@ -4,8 +4,9 @@ import * as Effect from "effect/Effect"
 import { serve } from "../../../layers/simulator/server.js"
 import { makeSimulator } from "../../../layers/simulator/simulate.js"
 import { type Command, makeCommand } from "../command.js"
-import { RunFailed, UsageError } from "../failure.js"
+import { RunFailed } from "../failure.js"
 import { note, print } from "../output.js"
+import { checkPort } from "../port.js"
 
 const port = Options.integer("port").pipe(
   Options.withPseudoName("N"),
@@ -16,7 +17,7 @@ const port = Options.integer("port").pipe(
 export const simulate: Command = makeCommand(
   Cli.make("simulate", { port }, ({ port }) =>
     Effect.gen(function* () {
-      if (port < 0 || port > 65535) return yield* new UsageError({ message: "--port must be from 0 to 65535." })
+      yield* checkPort(port)
       const url = yield* Effect.mapError(
         serve(yield* makeSimulator(), port),
         ({ cause }) => new RunFailed({ message: `Could not listen (${String(cause)}). Choose another --port.` })

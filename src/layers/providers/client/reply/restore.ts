@@ -1,13 +1,17 @@
+import type { Translation } from "../../../../schema/dialect/translate.js"
 import { parseJson } from "../../../../schema/json.js"
 import type { ModelResponse } from "../../../../schema/ModelResponse.js"
 import type { Prepared } from "../request/prepare.js"
 
 type Parts = ModelResponse["parts"]
 
+/** A model that is offered the output as a tool may write the same JSON as text. */
+export const textRestorerOf = ({ output, translations }: Prepared): Translation["restore"] =>
+  output?.restore ?? (output?.tool && translations.get(output.tool.name)?.restore)
+
 /** Undoes the schema dialects. Text that is not JSON, or that needs no change, keeps its bytes. */
-export const restoreParts = (parts: Parts, { output, translations }: Prepared): Parts => {
-  // A model that is offered the output as a tool may write the same JSON as text.
-  const restoreOutput = output?.restore ?? (output?.tool && translations.get(output.tool.name)?.restore)
+export const restoreParts = (parts: Parts, prepared: Prepared): Parts => {
+  const restoreOutput = textRestorerOf(prepared)
   const restoreText = (text: string): string => {
     const value = restoreOutput && parseJson(text)
     const restored = value === undefined ? value : restoreOutput?.(value)
@@ -24,7 +28,7 @@ export const restoreParts = (parts: Parts, { output, translations }: Prepared): 
       return { ...part, text: whole === joined ? restoreText(part.text) : part === texts[0] ? whole : "" }
     }
     if (part.type !== "toolCall") return part
-    const restore = translations.get(part.name)?.restore
+    const restore = prepared.translations.get(part.name)?.restore
     return restore === undefined ? part : { ...part, arguments: restore(part.arguments) }
   })
 }

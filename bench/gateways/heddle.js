@@ -1,0 +1,17 @@
+// `heddle serve` as it is deployed: with a key, a rate limit, a budget, metrics and its log.
+import { createHash } from "node:crypto"
+import { writeFileSync } from "node:fs"
+import { join } from "node:path"
+import { KEY } from "../workloads.js"
+
+export const serve = async (upstream, folder) => {
+  const sha256 = createHash("sha256").update(KEY).digest("hex")
+  const config = {
+    providers: { openai: { protocol: "openai-chat", baseUrl: upstream, apiKey: KEY } },
+    keys: [{ id: "bench", sha256, requestsPerMinute: 1e9, budget: { usd: 1e6, per: "day" } }]
+  }
+  const file = join(folder, `${process.pid}.yaml`)
+  writeFileSync(file, JSON.stringify(config))
+  process.argv.splice(2, Infinity, "serve", "--config", file)
+  await import("../../dist/programs/cli/main.js")
+}

@@ -1,0 +1,80 @@
+import * as Effect from "effect/Effect"
+import type * as Scope from "effect/Scope"
+import type { RedisClientType } from "redis"
+import { SetupError } from "../../../schema/ModelError.js"
+import { StoreDown } from "../../../services/gatewayStore.js"
+import { loadOptional } from "../../../services/optionalPackage.js"
+
+const TIMEOUT_MILLIS = 2000
+const CHECK_MILLIS = 500
+
+export type Redis = Pick<RedisClientType, "get" | "set" | "hGetAll" | "multi">
+
+/** Runs commands on the present connection. With none it fails at once, so that no request waits for a dead server. */
+export type Link = <A>(commands: (redis: Redis) => Promise<A>) => Effect.Effect<A, StoreDown>
+
+/** One word, as a message could quote the URL or a stored reply. */
+const reasonOf = (error: unknown): string =>
+  (error as NodeJS.ErrnoException).code ?? /^[A-Z]{3,}\b/.exec((error as Error).message)?.[0] ?? (error as Error).name
+
+/**
+ * Connects, and connects again whenever the server has gone or falls silent. `upkeep` runs twice a second while there
+ * is a connection, and is told when that is a new one.
+ */
+export const openLink = (
+  url: string,
+  upkeep: (link: Link, isNew: boolean) => Effect.Effect<void>
+): Effect.Effect<Link, SetupError, Scope.Scope> =>
+  Effect.gen(function* () {
+    const { createClient, ErrorReply } = yield* loadOptional("config.store", "redis@6", () => import("redis"))
+    const options = {
+      url,
+      socket: { reconnectStrategy: false },
+      commandOptions: { timeout: TIMEOUT_MILLIS, rejectInFlight: true },
+      // These would let the server send the client to another address.
+      maintNotifications: "disabled"
+    } as const
+    let client: ReturnType<typeof create> | undefined
+    const create = () => createClient(options).on("error", () => {})
+    const hangUp = (): void => void (client?.isOpen && client.destroy())
+    const connect = Effect.tryPromise({ try: () => (client = create()).connect(), catch: reasonOf }).pipe(
+      Effect.timeoutFail({ duration: TIMEOUT_MILLIS, onTimeout: () => "no answer" }),
+      Effect.onError(() => Effect.sync(hangUp))
+    )
+
+    const link: Link = (commands) =>
+      Effect.suspend(() => {
+        const current = client
+        if (!current?.isReady) return new StoreDown()
+        return Effect.tryPromise({
+          try: () => commands(current),
+          catch: (error) => {
+            // A server that refuses one command is still there, unless a failover has made it a replica.
+            const isThere = error instanceof ErrorReply && reasonOf(error) !== "READONLY"
+            if (!isThere && current === client) hangUp()
+            return new StoreDown()
+          }
+        })
+      })
+
+    yield* Effect.addFinalizer(() => Effect.ensuring(upkeep(link, false), Effect.sync(hangUp)))
+    yield* Effect.mapError(
+      Effect.interruptible(connect),
+      (reason) =>
+        new SetupError({
+          message: `config.store could not be reached (${reason}). Check its URL, and that Redis runs.`
+        })
+    )
+    const reconnect = Effect.logWarning("The store is down.").pipe(
+      Effect.zipRight(Effect.eventually(Effect.tapError(connect, () => Effect.sleep(CHECK_MILLIS)))),
+      Effect.zipRight(upkeep(link, true)),
+      Effect.zipRight(Effect.logInfo("The store is back."))
+    )
+    yield* Effect.suspend(() => (client?.isReady ? upkeep(link, false) : reconnect)).pipe(
+      Effect.delay(CHECK_MILLIS),
+      Effect.forever,
+      Effect.interruptible,
+      Effect.forkScoped
+    )
+    return link
+  })

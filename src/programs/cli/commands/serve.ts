@@ -1,0 +1,100 @@
+import * as Cli from "@effect/cli/Command"
+import * as Options from "@effect/cli/Options"
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as FiberRef from "effect/FiberRef"
+import * as HashSet from "effect/HashSet"
+import * as Layer from "effect/Layer"
+import * as Logger from "effect/Logger"
+import * as Runtime from "effect/Runtime"
+import { existsSync } from "node:fs"
+import * as Gateway from "../../gateway/Gateway.js"
+import { badConfig } from "../../gateway/setup/config.js"
+import { isLoopback, parseListen, spellAddress } from "../../gateway/setup/listen.js"
+import { vendorsWithKeys } from "../../gateway/setup/providers.js"
+import { type Command, makeCommand } from "../command.js"
+import { UsageError } from "../failure.js"
+import { Host } from "../host.js"
+import { textOption } from "../model.js"
+import { print } from "../output.js"
+import { checkPort } from "../port.js"
+
+const DEFAULT_FILE = "heddle.yaml"
+
+const parameters = {
+  config: textOption("config", "FILE", `The config. By default ${DEFAULT_FILE}, if this folder has one.`),
+  port: Options.integer("port").pipe(
+    Options.withPseudoName("N"),
+    Options.withDescription("Listen on this port and not the config's, which is 8080 by default. 0 picks a free one."),
+    Options.withDefault(undefined)
+  )
+}
+
+const simulator = Layer.unwrapEffect(
+  Effect.promise(async () => (await import("../../../layers/simulator/Simulator.js")).layer())
+).pipe(
+  Layer.tap(() =>
+    Effect.logWarning(
+      "No provider is configured and no vendor's key is set, so the simulator answers. Replies are made up, and their figures simulated."
+    )
+  )
+)
+
+/** Never on a public address, where a variable that was forgotten would give real callers made-up replies. */
+const wantsSimulator = ({ providers, listen }: Gateway.Config) =>
+  Effect.map(
+    vendorsWithKeys,
+    (vendors) => !providers && vendors.length === 0 && isLoopback(parseListen(listen ?? undefined)!.host)
+  )
+
+const withPort = (config: Gateway.Config, port: number | undefined): Gateway.Config =>
+  port === undefined
+    ? config
+    : { ...config, listen: spellAddress({ ...parseListen(config.listen ?? undefined)!, port }) }
+
+const run = (file: string | undefined, port: number | undefined) =>
+  Effect.gen(function* () {
+    const host = yield* Host
+    const logger = Logger.map(Logger.jsonLogger, (line) => void host.stderr.write(`${line}\n`))
+    yield* Effect.locallyScoped(FiberRef.currentLoggers, HashSet.make(logger))
+
+    const config = file === undefined ? Effect.succeed<Gateway.Config>({}) : Gateway.readConfig(file)
+    const isSimulated = yield* wantsSimulator(yield* config)
+    const source = config.pipe(
+      Effect.map((given) => withPort(given, port)),
+      Effect.filterOrFail(
+        ({ providers }) => !(isSimulated && providers),
+        () => badConfig("config.providers is new, and the simulator would answer for them. Restart the gateway.")
+      )
+    )
+    const services = yield* Layer.build(
+      Layer.provide(Gateway.layerServer(source), isSimulated ? simulator : host.httpClient)
+    )
+    const { url } = Context.get(services, Gateway.Server)
+
+    const fork = Runtime.runFork(yield* Effect.runtime())
+    // A reload that fails is logged by the gateway.
+    const reload = (): void => void fork(Effect.ignore(Context.get(services, Gateway.Gateway).reload))
+    yield* Effect.acquireRelease(
+      Effect.sync(() => host.process.on("SIGHUP", reload)),
+      () => Effect.sync(() => host.process.off("SIGHUP", reload))
+    )
+    yield* Effect.annotateLogs(Effect.logInfo("listening"), { url, config: file })
+    // To be stopped is how a server ends well.
+    host.process.exitCode = 0
+    yield* print(`${url}\n`)
+    return yield* Effect.never
+  }).pipe(
+    Effect.scoped,
+    // These name keys of the config, so they are not to be put in a command line's terms.
+    Effect.catchTag("SetupError", ({ message }) => new UsageError({ message }))
+  )
+
+export const serve: Command = makeCommand(
+  Cli.make("serve", parameters, ({ config, port }) =>
+    Effect.zipRight(checkPort(port ?? 0), run(config ?? (existsSync(DEFAULT_FILE) ? DEFAULT_FILE : undefined), port))
+  ).pipe(
+    Cli.withDescription("Run the gateway: routing, fallback and prompt caching for any OpenAI or OpenRouter client.")
+  ),
+  ["heddle serve", "heddle serve --config gateway.yaml --port 9000"]
+)

@@ -1,0 +1,47 @@
+import * as DateTime from "effect/DateTime"
+import * as Effect from "effect/Effect"
+import { fromNumber, isAbove } from "../../../schema/decimal.js"
+import type { Use } from "../../../services/gatewayStore.js"
+import { type Exchange, tenantOf, tryStore } from "../http/exchange.js"
+import { Refusal } from "../refusal.js"
+import type { Budget } from "../setup/config.js"
+
+/** A meter outlasts its period by this much, for replicas whose clocks are behind. */
+const SPARE_MILLIS = 3_600_000
+
+/** Periods are in UTC, and a week starts on Monday. */
+const meterOf = (exchange: Exchange, { per }: Budget) => {
+  const start = DateTime.startOf(DateTime.unsafeMake(exchange.now()), per, { weekStartsOn: 1 })
+  return {
+    name: `${tenantOf(exchange)}:${per}:${DateTime.formatIsoDate(start)}`,
+    end: DateTime.add(start, { [`${per}s`]: 1 })
+  }
+}
+
+const limitReached = ({ usd, tokens }: Budget, used: Use): string | undefined => {
+  if (usd !== undefined && !isAbove(fromNumber(usd), used.usd)) return `$${fromNumber(usd)}`
+  return tokens !== undefined && used.tokens >= tokens ? `${tokens} tokens` : undefined
+}
+
+export const checkBudget = (exchange: Exchange, budget: Budget): Effect.Effect<void, Refusal> => {
+  const { name, end } = meterOf(exchange, budget)
+  return Effect.flatMap(tryStore(exchange, exchange.state.store.used(name)), (used) => {
+    if (used === undefined) {
+      const message = "This key's budget cannot be read just now, so nothing was sent."
+      return exchange.generation.config.whenStoreIsDown === "allow"
+        ? Effect.void
+        : new Refusal({ status: 503, message })
+    }
+    const limit = limitReached(budget, used)
+    if (limit === undefined) return Effect.void
+    const message = `This key's budget of ${limit} a ${budget.per} is used up, with $${used.usd} and ${used.tokens} tokens spent. It starts again at ${DateTime.formatIso(end)}.`
+    return new Refusal({ status: 402, code: "insufficient_quota", message })
+  })
+}
+
+export const chargeBudget = (exchange: Exchange, use: Use): Effect.Effect<void> => {
+  const budget = exchange.key?.budget
+  if (budget === undefined) return Effect.void
+  const { name, end } = meterOf(exchange, budget)
+  return exchange.state.store.charge(name, use, end.epochMillis - exchange.now() + SPARE_MILLIS)
+}

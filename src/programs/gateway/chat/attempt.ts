@@ -1,0 +1,50 @@
+import * as Effect from "effect/Effect"
+import { callModel } from "../../../layers/providers/client/call.js"
+import { add } from "../../../schema/decimal.js"
+import type { ModelError, SetupError } from "../../../schema/ModelError.js"
+import type { Spend } from "../../../schema/spend.js"
+import { watchSpend } from "../../../services/spend.js"
+import { chargeBudget } from "../access/budget.js"
+import { type Exchange, tenantOf } from "../http/exchange.js"
+import type { Route } from "../routing/directory.js"
+import { type Bill, billOf } from "./bill.js"
+import type { Answer } from "./completion.js"
+import { requestFor } from "./forRoute.js"
+import type { Relay } from "./relay.js"
+import type { Chat } from "./request.js"
+import { estimateParts, tokensOfBytes } from "./size.js"
+
+const book = (exchange: Exchange, route: Route, { usage, usd }: Bill): Effect.Effect<void> => {
+  const { record, state } = exchange
+  if (usage.totalTokens === 0) return Effect.void
+  record.inputTokens = (record.inputTokens ?? 0) + usage.inputTokens
+  record.outputTokens = (record.outputTokens ?? 0) + usage.outputTokens
+  if (usd !== undefined) record.cost = record.cost === undefined ? usd : add(record.cost, usd)
+  state.metrics.spent(tenantOf(exchange), route.id, usage, usd)
+  return chargeBudget(exchange, { usd: usd ?? "0", tokens: usage.totalTokens })
+}
+
+/** Calls one route, and charges the key for that call however it ends. With a relay the reply is streamed. */
+export const callRoute = (
+  exchange: Exchange,
+  chat: Chat,
+  route: Route,
+  relay: Relay | undefined,
+  begin: () => void
+): Effect.Effect<Answer, ModelError | SetupError> =>
+  Effect.flatMap(route.client, (client) => {
+    const { offering } = route
+    const metadata = { requestId: exchange.record.requestId, tenant: exchange.key?.id }
+    const request = { ...requestFor(chat, client, offering.promptCache === true), metadata }
+    let spend: Spend | undefined
+    let bill: Bill | undefined
+    const call = callModel(client, request, relay && ((prepared) => relay.listen(prepared, begin)))
+    return watchSpend(call, (reported) => (spend = reported)).pipe(
+      Effect.onExit((exit) => {
+        const written = exit._tag === "Success" ? estimateParts(exit.value.parts) : tokensOfBytes(relay?.written ?? 0)
+        bill = spend && billOf(spend, offering, chat.inputTokens, written)
+        return bill === undefined ? Effect.void : book(exchange, route, bill)
+      }),
+      Effect.map((response) => ({ route, protocol: client.protocol.name, response, bill: bill! }))
+    )
+  })

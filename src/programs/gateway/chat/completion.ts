@@ -1,0 +1,109 @@
+import * as Schema from "effect/Schema"
+import { JsonObject } from "../../../schema/json.js"
+import type { Protocol } from "../../../schema/ModelProfile.js"
+import * as ModelResponse from "../../../schema/ModelResponse.js"
+import type * as Part from "../../../schema/Part.js"
+import { textOf } from "../../../schema/wire.js"
+import type { Route } from "../routing/directory.js"
+import type { Bill } from "./bill.js"
+import { sealEnvelope } from "./envelope.js"
+import { CLAUDE_FORMAT } from "./reasoningBack.js"
+
+const { optional, String: Text, Struct } = Schema
+
+const Call = Struct({ id: Text, type: Schema.Literal("function"), function: Struct({ name: Text, arguments: Text }) })
+export type Call = typeof Call.Type
+
+/** A finished reply in the words of Chat Completions, less what changes each time that it is sent. */
+export const Completion = Struct({
+  model: Text,
+  provider: Text,
+  message: Struct({
+    role: Schema.Literal("assistant"),
+    content: Schema.NullOr(Text),
+    reasoning: optional(Text),
+    reasoning_details: optional(Schema.Array(JsonObject)),
+    tool_calls: optional(Schema.Array(Call)),
+    images: optional(Schema.Array(JsonObject))
+  }),
+  finish_reason: Text,
+  usage: JsonObject,
+  diagnostics: optional(Schema.Array(ModelResponse.Diagnostic))
+})
+export type Completion = typeof Completion.Type
+
+const FINISH_REASONS = {
+  stop: "stop",
+  length: "length",
+  toolCalls: "tool_calls",
+  contentFilter: "content_filter",
+  unknown: "stop"
+}
+
+/** A long history can give one for each message. */
+const MAX_DIAGNOSTICS = 20
+
+const unlessEmpty = <A>(items: ReadonlyArray<A>): ReadonlyArray<A> | undefined => (items.length > 0 ? items : undefined)
+
+export const toCall = (part: Part.ToolCall | Part.InvalidToolCall): Call => ({
+  id: part.id,
+  type: "function",
+  function: { name: part.name, arguments: part.type === "toolCall" ? JSON.stringify(part.arguments) : part.raw }
+})
+
+/** OpenRouter's entry for readable reasoning. `index` is the place of its part. */
+export const readableDetail = (text: string, index: number, protocol: Protocol): JsonObject => ({
+  type: "reasoning.text",
+  text,
+  format: protocol === "anthropic" ? CLAUDE_FORMAT : "unknown",
+  index
+})
+
+const detailsOf = (response: ModelResponse.ModelResponse, { offering }: Route, protocol: Protocol) => [
+  ...response.parts.flatMap((part, index) =>
+    part.type === "thinking"
+      ? { ...readableDetail(part.text, index, protocol), signature: textOf(part.providerData?.anthropic?.signature) }
+      : []
+  ),
+  ...[sealEnvelope(response, offering.providerModel, protocol) ?? []].flat()
+]
+
+const usageOf = ({ usage, usd, estimated }: Bill): JsonObject => ({
+  prompt_tokens: usage.inputTokens,
+  completion_tokens: usage.outputTokens,
+  total_tokens: usage.totalTokens,
+  prompt_tokens_details: { cached_tokens: usage.cacheReadTokens, cache_write_tokens: usage.cacheWriteTokens },
+  completion_tokens_details: { reasoning_tokens: usage.reasoningTokens },
+  cost: usd === undefined ? undefined : Number(usd),
+  estimated: estimated || undefined
+})
+
+/** What an attempt that succeeded gives. */
+export interface Answer {
+  readonly route: Route
+  readonly protocol: Protocol
+  readonly response: ModelResponse.ModelResponse
+  readonly bill: Bill
+}
+
+export const toCompletion = ({ route, protocol, response, bill }: Answer, showsReasoning: boolean): Completion => {
+  const { parts } = response
+  const calls = parts.filter((part) => part.type === "toolCall" || part.type === "invalidToolCall").map(toCall)
+  return {
+    model: route.offering.model,
+    provider: route.offering.provider,
+    message: {
+      role: "assistant",
+      content: ModelResponse.text(response) || (calls.length > 0 ? null : ""),
+      reasoning: (showsReasoning && ModelResponse.thinking(response)) || undefined,
+      reasoning_details: showsReasoning ? unlessEmpty(detailsOf(response, route, protocol)) : undefined,
+      tool_calls: unlessEmpty(calls),
+      images: unlessEmpty(
+        parts.flatMap((part) => (part.type === "file" ? { type: "image_url", image_url: { url: part.url } } : []))
+      )
+    },
+    finish_reason: FINISH_REASONS[response.finishReason],
+    usage: usageOf(bill),
+    diagnostics: unlessEmpty(response.diagnostics.slice(0, MAX_DIAGNOSTICS))
+  }
+}

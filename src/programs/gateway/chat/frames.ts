@@ -1,0 +1,108 @@
+import * as Effect from "effect/Effect"
+import type { JsonObject } from "../../../schema/json.js"
+import { type Exchange, sendJson } from "../http/exchange.js"
+import { errorBody, Refusal } from "../refusal.js"
+import type { Completion } from "./completion.js"
+import type { Chat } from "./request.js"
+
+type Source = Pick<Completion, "model" | "provider">
+
+const headOf = ({ record, now }: Exchange, object: string, { model, provider }: Source) => ({
+  id: `chatcmpl-${record.requestId}`,
+  object,
+  created: Math.floor(now() / 1000),
+  model,
+  provider
+})
+
+export const sendPlain = (exchange: Exchange, completion: Completion): void => {
+  const { message, finish_reason, usage, diagnostics } = completion
+  sendJson(exchange, {
+    ...headOf(exchange, "chat.completion", completion),
+    choices: [{ index: 0, message, finish_reason }],
+    usage,
+    system_fingerprint: null,
+    diagnostics
+  })
+}
+
+/** A streamed reply. Making one sends the headers. */
+export class Frames {
+  /** All of a frame up to its choices, spelt once. */
+  readonly #start: string
+  #pending = ""
+
+  constructor(
+    private readonly exchange: Exchange,
+    source: Source
+  ) {
+    this.#start = `data: ${JSON.stringify(headOf(exchange, "chat.completion.chunk", source)).slice(0, -1)},`
+    exchange.response.writeHead(200, {
+      "Content-Type": "text/event-stream",
+      "Cache-Control": "no-cache",
+      "X-Accel-Buffering": "no"
+    })
+    this.delta({ role: "assistant", content: "" })
+  }
+
+  #frame(fields: object): void {
+    this.#pending += `${this.#start}${JSON.stringify(fields).slice(1)}\n\n`
+  }
+
+  #spelt(delta: string): void {
+    this.#pending += `${this.#start}"choices":[{"index":0,"delta":${delta},"finish_reason":null}]}\n\n`
+  }
+
+  delta(delta: JsonObject): void {
+    this.#spelt(JSON.stringify(delta))
+  }
+
+  text(content: string): void {
+    this.#spelt(`{"content":${JSON.stringify(content)}}`)
+  }
+
+  /** Sends the frames so far as one write. If the reader is behind, it gives what to wait for. */
+  flush(): Effect.Effect<void> | undefined {
+    const { response, generation } = this.exchange
+    const text = this.#pending
+    this.#pending = ""
+    if (text === "" || response.write(text)) return undefined
+    return Effect.async<void>((resume) => {
+      if (!response.writableNeedDrain) return resume(Effect.void)
+      response.once("drain", () => resume(Effect.void))
+    }).pipe(
+      // A reader that has stopped for good would otherwise hold the provider's stream for ever.
+      Effect.timeout(generation.millis.idle),
+      Effect.catchAll(() => Effect.sync(() => void response.destroy()))
+    )
+  }
+
+  finish({ finish_reason, usage, diagnostics }: Completion, { body }: Chat): void {
+    const choices = [{ index: 0, delta: {}, finish_reason }]
+    // OpenAI's clients meet a frame with no choice only if they have asked for usage.
+    const isApart = this.exchange.dialect === "openrouter" || body.stream_options?.include_usage === true
+    if (isApart) this.#frame({ choices })
+    this.#frame({ choices: isApart ? [] : choices, usage, diagnostics })
+    this.exchange.response.end(`${this.#pending}data: [DONE]\n\n`)
+  }
+
+  /** It ends without `[DONE]`, so that no client takes the reply for whole. */
+  fail({ message }: Refusal): void {
+    const { response, dialect, record } = this.exchange
+    record.brokeOff = true
+    const error = errorBody(new Refusal({ status: 502, message }), dialect)
+    this.#frame({ choices: [{ index: 0, delta: {}, finish_reason: "error" }], error })
+    response.end(this.#pending)
+  }
+}
+
+/** A stored reply as a stream. */
+export const sendAsStream = (exchange: Exchange, completion: Completion, chat: Chat): void => {
+  const { content, reasoning, reasoning_details, tool_calls: calls, images } = completion.message
+  const frames = new Frames(exchange, completion)
+  if (reasoning ?? reasoning_details) frames.delta({ reasoning, reasoning_details })
+  if (content) frames.text(content)
+  if (calls) frames.delta({ tool_calls: calls.map((call, index) => ({ index, ...call })) })
+  if (images) frames.delta({ images })
+  frames.finish(completion, chat)
+}

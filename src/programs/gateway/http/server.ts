@@ -1,0 +1,67 @@
+// Straight on node:http with one fiber for a request: HttpRouter and HttpServer would cost more than all the rest.
+import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
+import * as FiberId from "effect/FiberId"
+import * as Runtime from "effect/Runtime"
+import type * as Scope from "effect/Scope"
+import { once } from "node:events"
+import { createServer, type ServerResponse } from "node:http"
+import { type AddressInfo, Server as NetServer } from "node:net"
+import type { SetupError } from "../../../schema/ModelError.js"
+import { badConfig } from "../setup/config.js"
+import { type Address, spellAddress } from "../setup/listen.js"
+import type { State } from "../state.js"
+import { handle } from "./handle.js"
+
+/** Above the minute after which most load balancers drop an idle connection, so that they never reuse a closed one. */
+const KEEP_ALIVE_MILLIS = 75_000
+
+/** Listens until the scope closes, and gives its URL. It then lets running requests finish, for `timeouts.drain`. */
+export const listen = (state: State, address: Address): Effect.Effect<string, SetupError, Scope.Scope> =>
+  Effect.gen(function* () {
+    const fork = Runtime.runFork(yield* Effect.runtime())
+    const running = new Map<ServerResponse, Fiber.RuntimeFiber<void>>()
+    const idle = Effect.unsafeMakeLatch(true)
+    const options = {
+      keepAliveTimeout: KEEP_ALIVE_MILLIS,
+      headersTimeout: state.generation.millis.upload,
+      // A body has a limit of its own, which grows with its size.
+      requestTimeout: 0,
+      connectionsCheckingInterval: 500
+    }
+    const server = createServer(options, (request, response) => {
+      if (state.isDraining) response.shouldKeepAlive = false
+      const fiber = fork(handle(state, request, response, request.url ?? ""))
+      running.set(response, fiber)
+      idle.unsafeClose()
+      // A request is over once its last byte has left and its fiber has ended.
+      response.once("close", () => {
+        if (!response.writableEnded) fiber.unsafeInterruptAsFork(FiberId.none)
+        fiber.addObserver(() => void (running.delete(response) && running.size === 0 && idle.unsafeOpen()))
+      })
+    })
+
+    const drain = Effect.gen(function* () {
+      state.isDraining = true
+      for (const response of running.keys()) response.shouldKeepAlive = false
+      // http's own `close` would also cut off a reply that has ended and is still on its way to a slow reader.
+      NetServer.prototype.close.call(server)
+      yield* Effect.annotateLogs(Effect.logInfo("draining"), { requests: running.size })
+      const finished = idle.await.pipe(Effect.timeout(state.generation.millis.drain), Effect.interruptible)
+      yield* Fiber.await(yield* Effect.forkDaemon(Effect.ignore(finished)))
+      yield* Fiber.interruptAll([...running.values()])
+      server.close().closeAllConnections()
+    })
+
+    yield* Effect.acquireRelease(
+      Effect.tryPromise({
+        try: () => once(server.listen({ ...address, backlog: 4096 }), "listening"),
+        catch: (error) =>
+          badConfig(
+            `Could not listen on ${spellAddress(address)} (${(error as NodeJS.ErrnoException).code}). Choose another address or port.`
+          )
+      }),
+      () => drain
+    )
+    return `http://${spellAddress({ ...address, port: (server.address() as AddressInfo).port })}`
+  })

@@ -1,0 +1,63 @@
+import { Counter, exponentialBuckets, Gauge, Histogram, Registry } from "prom-client"
+import type { Usage } from "../../schema/Usage.js"
+import type { RequestRecord } from "./record.js"
+import type { HealthBoard } from "./routing/health.js"
+
+export interface Metrics {
+  readonly registry: Registry
+  readonly began: () => void
+  readonly ended: (record: RequestRecord, status: number, seconds: number) => void
+  readonly spent: (key: string, route: string, usage: Usage, usd: string | undefined) => void
+  readonly storeFailed: () => void
+}
+
+/** Every label's values come from the config, the catalog or a fixed list, so callers cannot add series. */
+export const makeMetrics = (health: HealthBoard): Metrics => {
+  const registry = new Registry()
+  const metric = (name: string, help: string, ...labelNames: Array<string>) => ({
+    name: `heddle_gateway_${name}`,
+    help,
+    labelNames,
+    registers: [registry]
+  })
+  const requests = new Counter(metric("requests_total", "Requests that have ended", "endpoint", "status"))
+  const open = new Gauge(metric("open_requests", "Requests under way"))
+  const duration = new Histogram({
+    ...metric("request_duration_seconds", "Time until the last byte", "endpoint"),
+    buckets: exponentialBuckets(0.01, 2, 15)
+  })
+  const attempts = new Counter(metric("attempts_total", "Calls to providers", "route", "outcome"))
+  const tokens = new Counter(
+    metric("tokens_total", "Tokens; input includes the two cache kinds", "key", "route", "kind")
+  )
+  const cost = new Counter(metric("cost_usd_total", "US dollars spent, where known", "key", "route"))
+  const cache = new Counter(metric("response_cache_total", "Lookups in the response cache", "result"))
+  const storeFailures = new Counter(metric("store_failures_total", "Store operations that got no answer"))
+  new Gauge({
+    ...metric("circuit_open", "1 while a route is left alone", "route"),
+    collect() {
+      for (const [route, { isOpen }] of health) this.set({ route }, Number(isOpen))
+    }
+  })
+
+  return {
+    registry,
+    began: () => open.inc(),
+    ended: ({ endpoint, ...record }, status, seconds) => {
+      open.dec()
+      requests.inc({ endpoint, status })
+      duration.observe({ endpoint }, seconds)
+      for (const { route, outcome } of record.attempts) attempts.inc({ route, outcome })
+      if (record.cache !== undefined) cache.inc({ result: record.cache.toLowerCase() })
+    },
+    spent: (key, route, usage, usd) => {
+      const count = (kind: string, value: number): void => void (value > 0 && tokens.inc({ key, route, kind }, value))
+      count("input", usage.inputTokens)
+      count("output", usage.outputTokens)
+      count("cache_read", usage.cacheReadTokens)
+      count("cache_write", usage.cacheWriteTokens)
+      if (usd !== undefined) cost.inc({ key, route }, Number(usd))
+    },
+    storeFailed: () => storeFailures.inc()
+  }
+}

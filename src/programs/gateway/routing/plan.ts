@@ -1,0 +1,131 @@
+import * as Either from "effect/Either"
+import * as Order from "effect/Order"
+import { pricesAt, ratesFor } from "../../../schema/catalog/estimate.js"
+import type { Rates } from "../../../schema/catalog/prices.js"
+import { nearest } from "../../../schema/nearest.js"
+import type { Chat, Routing } from "../chat/request.js"
+import { Refusal } from "../refusal.js"
+import { type Directory, isListed, type Route } from "./directory.js"
+import type { HealthBoard } from "./health.js"
+
+const AUTO = "openrouter/auto"
+
+export interface Candidate {
+  readonly route: Route
+  /** The place of its name among those that the request gave. */
+  readonly position: number
+  readonly free: boolean
+  readonly sort: Routing["sort"]
+  readonly rates: Rates | undefined
+}
+
+type Match = Pick<Candidate, "free" | "sort"> & { readonly routes: ReadonlyArray<Route> }
+
+/** A whole id wins over a suffix: some ids end in `:free`. */
+const match = (name: string, directory: Directory, free = false, sort?: Routing["sort"]): Match => {
+  const routes = name === AUTO ? [...directory.models.values()].flat() : directory.find(name)
+  const [, rest, suffix] = routes.length > 0 ? [] : (/^(.+):(floor|nitro|free)$/.exec(name) ?? [])
+  if (rest === undefined) return { routes, free, sort }
+  return suffix === "free"
+    ? match(rest, directory, true, sort)
+    : match(rest, directory, free, suffix === "floor" ? "price" : "latency")
+}
+
+const named = ({ routing, inputTokens }: Chat, directory: Directory, now: number): ReadonlyArray<Candidate> => {
+  const isAuto = (name: string): number => Number(name.startsWith(AUTO))
+  return routing.models
+    .toSorted((a, b) => isAuto(a) - isAuto(b))
+    .flatMap((name, position) => {
+      const { routes, free, sort } = match(name, directory)
+      return routes.map((route) => {
+        const prices = pricesAt(route.offering, now)
+        return { route, position, free, sort: routing.sort ?? sort, rates: prices && ratesFor(prices, inputTokens) }
+      })
+    })
+}
+
+const isFree = (rates: Rates | undefined): boolean => rates?.input === "0" && rates.output === "0"
+
+const exceeds = (rate: string | undefined, cap: number | undefined): boolean =>
+  cap !== undefined && (rate === undefined || Number(rate) > cap)
+
+const TOO_SMALL = "have a context window smaller than the input and max_tokens"
+
+/** Why a candidate cannot serve the request, as it completes "they …". */
+const unfitness = ({ route: { offering }, rates, free }: Candidate, chat: Chat): string | undefined => {
+  const { only, ignore, order, allowFallbacks, maxPrice } = chat.routing
+  const { provider, contextWindow = Infinity } = offering
+  if (only?.includes(provider) === false || ignore?.includes(provider))
+    return "are ruled out by provider.only or provider.ignore"
+  if (!allowFallbacks && order?.includes(provider) === false) return "are outside provider.order"
+  if (chat.request.tools !== undefined && offering.supportsTools === false) return "take no tools"
+  if (chat.hasImages && offering.supportsImageInput === false) return "take no images"
+  if (contextWindow < chat.inputTokens + (chat.request.settings?.maxTokens ?? 0)) return TOO_SMALL
+  if (free && !isFree(rates)) return "are not free"
+  if (exceeds(rates?.input, maxPrice?.prompt) || exceeds(rates?.output, maxPrice?.completion))
+    return "have no price within provider.max_price"
+  return undefined
+}
+
+const unknownModel = (
+  { routing: { models } }: Chat,
+  { models: served }: Directory,
+  allowed: (route: Route) => boolean
+) => {
+  const visible = [...served].filter(([, routes]) => routes.some(allowed)).map(([model]) => model)
+  const [closest] = nearest(models[0] ?? "", visible, 1)
+  const mend = closest === undefined ? "" : ` The nearest name is "${closest}", and GET /api/v1/models lists them all.`
+  return new Refusal({ status: 404, code: "model_not_found", message: `No such model is served here.${mend}` })
+}
+
+/** The routes that may serve a request. `allowedModels` is its key's list. */
+export const candidatesFor = (
+  chat: Chat,
+  directory: Directory,
+  allowedModels: ReadonlyArray<string> | undefined,
+  now: number
+): Either.Either<ReadonlyArray<Candidate>, Refusal> => {
+  const isAllowed = (route: Route): boolean => allowedModels === undefined || isListed(allowedModels, route)
+  const all = named(chat, directory, now)
+  if (all.length === 0) return Either.left(unknownModel(chat, directory, isAllowed))
+  const allowed = all.filter(({ route }) => isAllowed(route))
+  if (allowed.length === 0)
+    return Either.left(new Refusal({ status: 403, message: "This key may not use that model." }))
+  const seen = new Set<Route>()
+  const fit = allowed.filter((it) => unfitness(it, chat) === undefined && !seen.has(it.route) && seen.add(it.route))
+  if (fit.length > 0) return Either.right(fit)
+  const reasons = [...new Set(allowed.map((candidate) => unfitness(candidate, chat)))]
+  const message = `No offering of that model meets the request: they ${reasons.join(", or ")}.`
+  const code = reasons.includes(TOO_SMALL) ? "context_length_exceeded" : undefined
+  return Either.left(new Refusal({ status: 404, code, message }))
+}
+
+export const orderPlan = (
+  candidates: ReadonlyArray<Candidate>,
+  { routing: { order, allowFallbacks }, inputTokens, request }: Chat,
+  sticky: string | undefined,
+  health: HealthBoard
+): ReadonlyArray<Route> => {
+  const outputTokens = request.settings?.maxTokens ?? inputTokens / 4
+  const by = (rank: (candidate: Candidate) => number | undefined): Order.Order<Candidate> =>
+    Order.mapInput(Order.number, (candidate) => rank(candidate) ?? Infinity)
+  const ordered = candidates.toSorted(
+    Order.combineAll([
+      by(({ position }) => position),
+      by(({ route: { offering } }) =>
+        order?.includes(offering.provider) ? order.indexOf(offering.provider) : undefined
+      ),
+      by(({ route }) => Number(route.offering.provider !== sticky)),
+      by(({ sort = "price", rates }) =>
+        sort === "price" && rates ? inputTokens * Number(rates.input) + outputTokens * Number(rates.output) : undefined
+      ),
+      by(({ sort, route }) => (sort === "price" ? undefined : health.get(route.id)?.latency)),
+      Order.mapInput(Order.string, ({ route }: Candidate) => route.id)
+    ])
+  )
+  // With no order to keep to, "no fallbacks" means each model's best route.
+  const keepsAll = allowFallbacks || order !== undefined
+  return ordered
+    .filter(({ position }, at) => keepsAll || position !== ordered[at - 1]?.position)
+    .map(({ route }) => route)
+}

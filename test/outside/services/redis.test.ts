@@ -1,0 +1,198 @@
+import { describe, expect, it } from "@effect/vitest"
+import { Effect, Fiber, Layer } from "effect"
+import { writeFileSync } from "node:fs"
+import { Cost, type Gateway } from "../../../src/index.js"
+import { redisStore } from "../../../src/layers/stores/gateway/redis.js"
+import { storeSuite } from "../../layers/stores/gateway/storeSuite.js"
+import { as, configOf, keyFor, listenOnLoopback, row, serve, until, user } from "../../programs/gateway/kit.js"
+import { scratchFile } from "../../support/files.js"
+import { chat } from "../../support/provider.js"
+import { serveProcess } from "../../support/serveProcess.js"
+import { freePort } from "../support/processes.js"
+import { PASSWORD, redisServer } from "../support/redis.js"
+
+describe("the store on Redis", () =>
+  storeSuite(() => Layer.unwrapScoped(Effect.map(redisServer, ({ url }) => redisStore(url, "heddle")))))
+
+/** A reply has 10 input and 5 output tokens, and so costs what no double can hold. */
+const PRICES = { input: "0.123456789012345678", output: "1.1" }
+const EACH = {
+  total: "0.00000673456789012345678",
+  input: "0",
+  cacheWrite: "0",
+  cacheRead: "0",
+  output: "0",
+  saved: "0"
+}
+const costOf = (replies: number) => Cost.sum(Array(replies).fill(EACH)).total
+
+const offerings = [row("chat", { prices: PRICES }), row("other", { prices: { input: 9, output: 9 } })]
+const keys = [
+  keyFor("plain"),
+  keyFor("limited", { requestsPerMinute: 100 }),
+  keyFor("metered", { budget: { usd: 50, per: "month" } })
+]
+
+/** Two gateway processes on one Redis, in front of one provider. */
+const replicas = (rest: Gateway.Config = {}) =>
+  Effect.gen(function* () {
+    const redis = yield* redisServer
+    const provider = { calls: 0 }
+    const origin = yield* listenOnLoopback((request, response) => {
+      provider.calls++
+      request
+        .resume()
+        .once("end", () => response.setHeader("content-type", "application/json").end(JSON.stringify(chat.body())))
+    })
+    const file = yield* scratchFile("heddle.yaml")
+    const write = (more: Gateway.Config) =>
+      writeFileSync(
+        file,
+        JSON.stringify(configOf(offerings, { keys, store: redis.url, responseCache: {}, ...rest, ...more }, origin))
+      )
+    write({})
+    const both = yield* Effect.replicateEffect(serveProcess("--config", file), 2, { concurrency: 2 })
+    const logged = (message: string, times: number) =>
+      until(() => both.every(({ logs }) => logs().filter((line) => line.message === message).length >= times))
+
+    let asked = 0
+    /** A new question to each replica in turn. */
+    const ask = (key: string) =>
+      Effect.suspend(() => both[++asked % 2]!.ask({ messages: [user(`${asked}?`)] }, as(key)))
+    /** What each replica says that the key has spent, when its budget is cut to nothing. */
+    const spent = Effect.gen(function* () {
+      write({ keys: [keyFor("metered", { budget: { usd: 0, per: "month" } })] })
+      for (const { child } of both) child.kill("SIGHUP")
+      yield* logged("config loaded", 2)
+      const refusals = yield* Effect.replicateEffect(ask("metered"), 2)
+      return refusals.map(({ json }) => /with \$(\S+) and (\d+) tokens/.exec(json.error.message)?.slice(1))
+    })
+    return { redis, provider, both, logged, ask, spent }
+  })
+
+const statusesOf = (replies: ReadonlyArray<{ status: number }>) =>
+  replies.reduce<Record<number, number>>(
+    (counts, { status }) => ({ ...counts, [status]: (counts[status] ?? 0) + 1 }),
+    {}
+  )
+
+const many = <A>(count: number, request: Effect.Effect<A>) =>
+  Effect.replicateEffect(request, count, { concurrency: 40 })
+
+it.scopedLive(
+  "two replicas admit exactly the limit, share hits and sticky routes, and count spend to the last digit",
+  () =>
+    Effect.gen(function* () {
+      const { redis, provider, both, ask, spent } = yield* replicas()
+      expect([statusesOf(yield* many(400, ask("limited"))), provider.calls]).toEqual([{ 200: 100, 429: 300 }, 100])
+
+      const verdicts = yield* Effect.forEach(both, ({ ask }) =>
+        Effect.map(ask({}, as("plain")), ({ headers }) => headers["x-cache"])
+      )
+      expect([verdicts, provider.calls]).toEqual([["MISS", "HIT"], 101])
+
+      yield* both[0]!.ask({ user: "ada", model: "other/tiny" }, as("plain"))
+      expect((yield* both[1]!.ask({ user: "ada" }, as("plain"))).json.provider).toBe("other")
+
+      expect(statusesOf(yield* many(777, ask("metered")))).toEqual({ 200: 777 })
+      expect(yield* spent).toEqual(Array(2).fill([costOf(777), String(777 * 15)]))
+
+      const stored = yield* redis.command<Array<string>>("KEYS", "*")
+      expect([...new Set(stored.map((key) => key.split(":", 3).join(":")))].sort()).toEqual(
+        ["meter", "rate", "reply", "sticky"].map((kind) => `heddle:v1:${kind}`)
+      )
+      expect(yield* redis.command("INFO", "keyspace")).toContain(`keys=${stored.length},expires=${stored.length},`)
+    })
+)
+
+it.scopedLive.each(["killed", "frozen"])(
+  "with Redis %s under load no request hangs, and service returns with it",
+  (fault) =>
+    Effect.gen(function* () {
+      const { redis, both, logged, ask, spent } = yield* replicas()
+      const repeat = (replica: number) =>
+        Effect.map(both[replica]!.ask({}, as("plain")), (it) => [it.status, it.headers["x-cache"]])
+      const replies = { metered: [] as Array<{ status: number }>, limited: [] as Array<{ status: number }> }
+      let isLoaded = true
+      const load = yield* Effect.forEach(
+        Array.from({ length: 16 }, (_, at) => (at % 2 ? "metered" : "limited")),
+        (key) =>
+          Effect.repeat(
+            Effect.map(ask(key), (reply) => replies[key].push(reply)),
+            { while: () => isLoaded }
+          ),
+        { concurrency: "unbounded" }
+      ).pipe(Effect.fork)
+      yield* repeat(0)
+      yield* until(() => replies.limited.some(({ status }) => status === 429))
+
+      if (fault === "killed") yield* redis.kill
+      else redis.signal("SIGSTOP")
+      yield* logged("The store is down.", 1)
+      expect(yield* repeat(1)).toEqual([200, "MISS"])
+      expect(statusesOf(yield* many(20, ask("metered")))).toEqual({ 503: 20 })
+      expect(statusesOf(yield* many(20, ask("limited")))).toEqual({ 200: 20 })
+
+      if (fault === "killed") yield* redis.start
+      else redis.signal("SIGCONT")
+      yield* logged("The store is back.", 1)
+      replies.metered.push(...(yield* many(20, ask("metered"))))
+      expect(statusesOf(replies.metered.slice(-20))[200]).toBe(20)
+      yield* repeat(0)
+      expect(yield* repeat(1)).toEqual([200, "HIT"])
+
+      isLoaded = false
+      yield* Fiber.join(load)
+      const { 200: paid = 0, ...others } = statusesOf(replies.metered)
+      expect(Object.keys(others)).toEqual(["503"])
+      expect(yield* spent).toEqual(Array(2).fill([costOf(paid), String(paid * 15)]))
+      expect(JSON.stringify(both.map(({ logs }) => logs()))).not.toContain(PASSWORD)
+    })
+)
+
+it.scopedLive("whenStoreIsDown: allow lets a budgeted key through, and its spend is booked when Redis is back", () =>
+  Effect.gen(function* () {
+    const { redis, logged, ask, spent } = yield* replicas({ whenStoreIsDown: "allow" })
+    yield* redis.kill
+    expect(statusesOf(yield* many(30, ask("metered")))).toEqual({ 200: 30 })
+    yield* logged("The store is down.", 1)
+    yield* redis.start
+    yield* logged("The store is back.", 1)
+    expect(yield* spent).toEqual(Array(2).fill([costOf(30), "450"]))
+  })
+)
+
+it.scopedLive("a damaged entry and a full Redis are misses, and another prefix shares nothing", () =>
+  Effect.gen(function* () {
+    const { url: store, command } = yield* redisServer
+    const gateway = (storePrefix: string) => serve(configOf(offerings, { store, storePrefix, responseCache: {} }))
+    const [a, b] = [yield* gateway("a"), yield* gateway("b")]
+    const verdict = (replica: typeof a, seed = 1) =>
+      Effect.map(replica.ask({ seed }), ({ content, headers }) => `${content} ${headers["x-cache"]}`)
+    expect(yield* Effect.all([verdict(a), verdict(a), verdict(b)])).toEqual(["ok MISS", "ok HIT", "ok MISS"])
+    const [key] = yield* command<Array<string>>("KEYS", "a:*")
+    for (const damage of ["{", '{"storedAt":1,"completion":{}}']) {
+      yield* command("SET", key!, damage)
+      expect(yield* verdict(a)).toBe("ok MISS")
+    }
+    yield* command("CONFIG", "SET", "maxmemory", "1")
+    expect(yield* Effect.all([verdict(a, 2), verdict(a, 2), verdict(a)])).toEqual(["ok MISS", "ok MISS", "ok HIT"])
+  })
+)
+
+it.scopedLive("a store that cannot be reached at the start is an error that names the cause and not the password", () =>
+  Effect.gen(function* () {
+    const { url } = yield* redisServer
+    const nobody = `redis://:${PASSWORD}@127.0.0.1:${yield* Effect.promise(freePort)}`
+    for (const [store, cause] of [
+      [url.replace("@", "2@"), "WRONGPASS"],
+      [nobody, "ECONNREFUSED"],
+      [`redis://:${PASSWORD}@[`, "ERR_INVALID_URL"]
+    ]) {
+      const error = yield* Effect.flip(serve(configOf(offerings, { store })))
+      expect(error).toMatchObject({
+        message: `config.store could not be reached (${cause}). Check its URL, and that Redis runs.`
+      })
+    }
+  })
+)

@@ -1,0 +1,217 @@
+import { describe, expect, it } from "@effect/vitest"
+import { Effect, Fiber, Stream, TestClock } from "effect"
+import { chat, json, KEY, silence, sse, sseBody, sseText, status, transportFailure } from "../../support/provider.js"
+import { configOf, row, type Script, serve, until, user, weather } from "./kit.js"
+
+const at = (input: number) => ({ prices: { input, output: input } })
+const two = [row("chat", at(1)), row("other", at(2))]
+const failing = (code: number, error: object = {}, headers?: Record<string, string>) =>
+  status(code, { error: { message: "PROVIDER TEXT", ...error } }, headers)
+
+const FAILURES = [
+  { name: "a bad request", reply: failing(400), code: 400, type: "invalid_request_error", fallsBack: false },
+  { name: "a large request", reply: failing(413), code: 413, type: "invalid_request_error", fallsBack: false },
+  {
+    name: "overflow",
+    reply: failing(400, { code: "context_length_exceeded" }),
+    code: 400,
+    type: "invalid_request_error"
+  },
+  {
+    name: "blocked content",
+    reply: failing(400, { type: "content_policy_violation" }),
+    code: 400,
+    type: "invalid_request_error"
+  },
+  { name: "a bad key", reply: failing(401), code: 502, type: "provider_error" },
+  { name: "no funds", reply: failing(402), code: 502, type: "provider_error" },
+  { name: "no permission", reply: failing(403), code: 502, type: "provider_error" },
+  { name: "no model", reply: failing(404), code: 404, type: "not_found_error" },
+  { name: "a rate limit", reply: failing(429), code: 429, type: "rate_limit_error" },
+  { name: "a server error", reply: failing(500), code: 503, type: "service_unavailable" },
+  { name: "overload", reply: failing(529), code: 503, type: "service_unavailable" },
+  { name: "a timeout", reply: failing(504), code: 504, type: "service_unavailable" },
+  { name: "no connection", reply: transportFailure(), code: 503, type: "service_unavailable" },
+  { name: "an empty stream", reply: sse([]), code: 503, type: "service_unavailable" },
+  { name: "nonsense", reply: json("PROVIDER TEXT"), code: 502, type: "provider_error" }
+]
+
+it.scoped.each(FAILURES)(
+  "$name is a $code in the gateway's own words, unless another route mends it",
+  ({ reply, code, type, fallsBack = true }) =>
+    Effect.gen(function* () {
+      const { ask, called } = yield* serve(configOf(two), { chat: reply })
+      const alone = yield* ask({ stream: true, provider: { only: ["chat"] } })
+      expect([alone.status, alone.json.error.metadata, called()]).toEqual([code, { error_type: type }, ["chat"]])
+      expect(alone.text).not.toMatch(/PROVIDER TEXT|127\.0/)
+      const { status, json } = yield* ask()
+      expect([status, json.provider, called()]).toEqual(
+        fallsBack ? [200, "other", ["chat", "other"]] : [code, undefined, ["chat"]]
+      )
+    })
+)
+
+it.scoped("three attempts are made at most, none twice, and the last sets the status", () =>
+  Effect.gen(function* () {
+    const script = { chat: failing(500), other: failing(401), third: failing(429, {}, { "retry-after": "7" }) }
+    const { ask, called } = yield* serve(configOf([...two, row("third", at(3)), row("fourth", at(4))]), script)
+    const { status, headers } = yield* ask({ models: ["chat/tiny", "acme/tiny"] })
+    expect([status, headers["retry-after"], called()]).toEqual([429, "7", ["chat", "other", "third"]])
+  })
+)
+
+describe("the plan", () => {
+  const offerings = [
+    row("chat", { ...at(3), supportsTools: false }),
+    row("other", { ...at(1), contextWindow: 100, supportsImageInput: false }),
+    row("third"),
+    row("fourth", { model: "acme/big", ...at(0) })
+  ]
+  const down = failing(500)
+
+  it.scoped.each([
+    [{}, "other chat third"],
+    [{ model: "third/tiny" }, "third"],
+    [{ model: "Tiny" }, "other chat third"],
+    [{ model: undefined, models: ["unknown/model", "chat/tiny", "acme/big"] }, "chat fourth"],
+    [{ provider: { order: ["THIRD", "chat"] } }, "third chat other"],
+    [{ provider: { order: ["third"], allow_fallbacks: false } }, "third"],
+    [{ provider: { allow_fallbacks: false } }, "other"],
+    [{ provider: { only: ["chat", "third"], ignore: ["third"] } }, "chat"],
+    [{ provider: { max_price: { prompt: "2" } } }, "other"],
+    [{ provider: { sort: "latency" } }, "chat other third"],
+    [{ model: "acme/tiny:nitro" }, "chat other third"],
+    [{ model: "acme/tiny:nitro", provider: { sort: "price" } }, "other chat third"],
+    [{ model: "acme/tiny:free", models: ["acme/big:free"] }, "fourth"],
+    [{ model: "openrouter/auto", models: ["third/tiny"] }, "third fourth other"],
+    [{ tools: [weather] }, "other third"],
+    [{ messages: [user([{ type: "image_url", image_url: { url: "https://example.com/a" } }])] }, "chat third"],
+    [{ messages: [user("x".repeat(360))], max_tokens: 11 }, "chat third"],
+    [{ messages: [user("x".repeat(360))], max_tokens: 10 }, "other chat third"]
+  ] as const)("is right for %j", ([fields, plan]) =>
+    Effect.gen(function* () {
+      const { ask, called } = yield* serve(configOf(offerings), { chat: down, other: down, third: down, fourth: down })
+      yield* ask(fields)
+      expect(called().join(" ")).toBe(plan)
+    })
+  )
+
+  it.scoped("that is empty is a 404 that says why", () =>
+    Effect.gen(function* () {
+      const { ask } = yield* serve(configOf(offerings))
+      for (const [fields, reason] of [
+        [{ model: "acme/tinny" }, 'nearest name is "acme/tiny"'],
+        [{ model: "acme/tiny:beta" }, "No such model"],
+        [{ model: "anthropic/claude-sonnet-5-6" }, "No such model"],
+        [{ model: "chat/tiny", tools: [weather] }, "take no tools"]
+      ] as const) {
+        const { status, json } = yield* ask(fields)
+        expect([status, json.error.message]).toEqual([404, expect.stringContaining(reason)])
+      }
+    })
+  )
+
+  it.scoped("takes OpenRouter's spelling of a model, and only the Bedrock profiles that its region can call", () =>
+    Effect.gen(function* () {
+      const providers = { bedrock: { baseUrl: "http://127.0.0.1:1/converse", region: "eu-west-1", apiKey: KEY } }
+      const { ask, sent } = yield* serve({ listen: 0, providers }, { converse: down })
+      yield* ask({ model: "anthropic/claude-sonnet-4.6" })
+      expect(sent.map(({ url }) => /model\/(\w+)\./.exec(url)?.[1]).sort()).toEqual(["eu", "global"])
+    })
+  )
+
+  it.scoped("puts the faster of two routes with one price first", () =>
+    Effect.gen(function* () {
+      const slow = { status: 200, headers: {}, body: Stream.as(Effect.sleep("1 second"), JSON.stringify(chat.body())) }
+      const { ask, sent } = yield* serve(configOf([row("chat"), row("other")]), { chat: slow })
+      const first = yield* Effect.fork(ask())
+      yield* until(() => sent.length === 1)
+      yield* TestClock.adjust("1 second")
+      expect((yield* Fiber.join(first)).json.provider).toBe("chat")
+      yield* ask({ model: "other/tiny" })
+      expect((yield* ask()).json.provider).toBe("other")
+    })
+  )
+
+  it.scoped.each(["user", "session_id"])("keeps a %s with its last provider for 30 minutes", (field) =>
+    Effect.gen(function* () {
+      const { ask, called } = yield* serve(configOf(two))
+      yield* ask({ [field]: "ada", model: "other/tiny" })
+      yield* TestClock.adjust("29 minutes")
+      yield* ask({ [field]: "ada" })
+      yield* ask({ [field]: "bob" })
+      yield* TestClock.adjust("30 minutes")
+      yield* ask({ [field]: "ada" })
+      expect(called()).toEqual(["other", "other", "chat", "chat"])
+    })
+  )
+})
+
+describe("a circuit", () => {
+  it.scoped("opens after three failures in a row, and after 30 seconds one probe decides", () =>
+    Effect.gen(function* () {
+      const script: Script = { chat: failing(500) }
+      const { ask, called, sent } = yield* serve(configOf(two), script)
+      yield* Effect.repeatN(ask(), 3)
+      expect(called().join(" ")).toBe("chat other chat other chat other other")
+      const { status, headers } = yield* ask({ model: "chat/tiny" })
+      expect([status, headers["retry-after"], called()]).toEqual([503, "30", []])
+
+      yield* TestClock.adjust("30 seconds")
+      yield* Effect.repeatN(ask(), 1)
+      expect(called().join(" ")).toBe("chat other other")
+
+      yield* TestClock.adjust("30 seconds")
+      script.chat = { status: 200, headers: {}, body: Stream.as(Effect.sleep("1 second"), JSON.stringify(chat.body())) }
+      const probe = yield* Effect.fork(ask())
+      yield* until(() => sent.length === 1)
+      yield* ask()
+      yield* TestClock.adjust("1 second")
+      yield* Fiber.join(probe)
+      delete script.chat
+      yield* ask()
+      expect(called().join(" ")).toBe("chat other chat")
+    })
+  )
+
+  it.scoped("stays closed under callers' errors, and under failures with a success between", () =>
+    Effect.gen(function* () {
+      const codes = [400, 400, 400, 500, 500, 200, 500, 500, 200]
+      const { ask, sent } = yield* serve(configOf([row("chat")]), {
+        chat: () => (codes[sent.length - 1] === 200 ? undefined : failing(codes[sent.length - 1]!))
+      })
+      yield* Effect.repeatN(ask(), codes.length - 1)
+      expect(sent).toHaveLength(codes.length)
+    })
+  )
+})
+
+describe("time", () => {
+  it.scoped("runs out after 120 seconds with no reply, and an attempt's own limit leads to the next route", () =>
+    Effect.gen(function* () {
+      for (const [timeouts, wait, expected] of [
+        [{}, 120, 504],
+        [{ attempt: "5 seconds" }, 5, 200]
+      ] as const) {
+        const { ask, sent } = yield* serve(configOf(two, { timeouts }), { chat: silence })
+        const running = yield* Effect.fork(ask())
+        yield* until(() => sent.length === 1)
+        yield* TestClock.adjust(`${wait} seconds`)
+        expect((yield* Fiber.join(running)).status).toBe(expected)
+      }
+    })
+  )
+
+  it.scoped("does not run out for a stream that has begun", () =>
+    Effect.gen(function* () {
+      let isWaiting = false
+      const pause = Effect.suspend(() => ((isWaiting = true), Effect.sleep("5 minutes")))
+      const body = Stream.concat(Stream.make(sseText([chat.delta("a")])), Stream.as(pause, sseText(chat.closing(""))))
+      const { ask } = yield* serve(configOf(two), { chat: sseBody(body) })
+      const running = yield* Effect.fork(ask({ stream: true }))
+      yield* until(() => isWaiting)
+      yield* TestClock.adjust("5 minutes")
+      expect(yield* Fiber.join(running)).toMatchObject({ content: "a", isDone: true })
+    })
+  )
+})

@@ -1,0 +1,22 @@
+import { Effect } from "effect"
+import { spawn } from "node:child_process"
+import { once } from "node:events"
+import { createInterface } from "node:readline"
+import { callerOf, type Wire } from "../programs/gateway/kit.js"
+
+/** `heddle serve` on a free port, in a process of its own with no environment. */
+export const serveProcess = (...args: ReadonlyArray<string>) =>
+  Effect.gen(function* () {
+    const command = ["--import", "tsx", "src/programs/cli/main.ts", "serve", "--port", "0", ...args]
+    const child = yield* Effect.acquireRelease(
+      Effect.sync(() => spawn(process.execPath, command, { env: {} })),
+      (child) => Effect.sync(() => child.kill("SIGKILL"))
+    )
+    const lines: Array<string> = []
+    createInterface(child.stderr).on("line", (line) => lines.push(line))
+    const closed = once(child, "close")
+    const failed = closed.then(() => Promise.reject(new Error(lines.join("\n"))))
+    const url = String(yield* Effect.tryPromise(() => Promise.race([once(child.stdout, "data"), failed]))).trim()
+    const logs = (): Array<Wire> => lines.map((line) => JSON.parse(line))
+    return { ...callerOf(url), child, logs, exitCode: Effect.promise(() => closed.then(([code]) => code)) }
+  })
