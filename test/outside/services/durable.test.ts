@@ -3,13 +3,13 @@ import { inspect } from "node:util"
 import { beforeAll, describe, expect, it, onTestFinished, vi } from "vitest"
 import { PgClient } from "@effect/sql-pg"
 import { Agent, DurableAgent, FunctionModel, ModelError, TestModel, Tool } from "../../../src/index.js"
-import { ROOT } from "../../docs/pages.js"
 import { call, reply } from "../../programs/agent/kit.js"
 import { caughtLogs, caughtSpans } from "../../support/observed.js"
 import { PASSWORD, startPostgres } from "../support/postgres.js"
-import { freePort, start } from "../support/processes.js"
+import { freePort } from "../support/processes.js"
 import { KEY, modelAt, shopAgent } from "./durable/agent.js"
 import { DUE, openShop } from "./durable/shop.js"
+import { spawnRunner } from "./durable/spawn.js"
 
 const PROMPT = "Ship the order of Ada Quillfeather."
 const key = "order-quillfeather"
@@ -35,10 +35,9 @@ const using = <R, E>(layer: Layer.Layer<R, E>) => {
 /** An empty database and a shop, with this process as a client. */
 const openScene = async () => {
   const [url, shop] = await Promise.all([postgres.newDatabase(), openShop()])
+  onTestFinished(shop.close)
   const startRunner = (options: Partial<DurableAgent.RunnerOptions<never>> = {}) => {
-    const settings = JSON.stringify({ url, origin: shop.origin, ...options })
-    const program = "test/outside/services/durable/runner.ts"
-    const { child, ended } = start(ROOT, [process.execPath, "--import", "tsx", program, settings])
+    const { child, ended } = spawnRunner(url, shop.origin, options)
     let log = ""
     for (const stream of [child.stdout, child.stderr]) stream.on("data", (text: string) => (log += text))
     onTestFinished(async () => {
@@ -58,7 +57,8 @@ const openScene = async () => {
 
 /** What the same agent gives in one process, with nothing going wrong. */
 const undisturbed = async (runId: string) => {
-  const { origin } = await openShop()
+  const { origin, close } = await openShop()
+  onTestFinished(close)
   return Effect.runPromise(Effect.provide(Agent.run(shopAgent(origin), PROMPT, { runId }), modelAt(origin)))
 }
 
@@ -258,6 +258,22 @@ describe("on PostgreSQL", () => {
     ])
     expect(inspect([logs.entries, traced], { depth: null, maxStringLength: null })).not.toMatch(SECRETS)
   })
+
+  it("a runner can stop while the database is down", async () => {
+    const url = await postgres.newDatabase()
+    const logs = caughtLogs()
+    const runner = ManagedRuntime.make(
+      DurableAgent.layerRunner({ url, agents: [echo], takeoverAfter: "3 seconds" }).pipe(
+        Layer.provide(Echo),
+        Layer.provide(logs.layer)
+      )
+    )
+    await runner.runPromise(DurableAgent.run(echo, "Hi", { key }))
+    await postgres.stop()
+    onTestFinished(async () => void (await postgres.start()))
+    await eventually(() => expect(logs.messages.join()).toContain("unhealthy"))
+    await expect(runner.dispose()).resolves.toBeUndefined()
+  }, 60_000)
 
   it("a layer that cannot use the database says why, without the password", async () => {
     const url = await postgres.newDatabase()

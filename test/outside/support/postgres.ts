@@ -21,7 +21,7 @@ const findBinaries = () => {
 const idOfNobody = (flag: string) => Number(execFileSync("id", [flag, "nobody"], { encoding: "utf8" }))
 
 /** Starts a server of its own on a free loopback port, with its data in a scratch folder. */
-export const startPostgres = async () => {
+export const startPostgres = async ({ fsync = false } = {}) => {
   const binaries = findBinaries()
   const folder = scratchFolder()
   const port = await freePort()
@@ -46,7 +46,7 @@ export const startPostgres = async () => {
     "UTF8",
     "--no-sync"
   )
-  const settings = `-p ${port} -c listen_addresses=127.0.0.1 -c unix_socket_directories='' -c fsync=off`
+  const settings = `-p ${port} -c listen_addresses=127.0.0.1 -c unix_socket_directories='' -c fsync=${fsync}`
   const start = () => run("pg_ctl", "start", "-D", "data", "-l", "log", "-o", settings)
   /** Without a goodbye to its clients, as in a crash. */
   const stop = () => run("pg_ctl", "stop", "-D", "data", "-m", "immediate")

@@ -12,6 +12,7 @@ import * as SqlMessageStorage from "@effect/cluster/SqlMessageStorage"
 import * as SqlRunnerStorage from "@effect/cluster/SqlRunnerStorage"
 import { WorkflowEngine } from "@effect/workflow/WorkflowEngine"
 import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import { sha256 } from "../../../schema/digest.js"
@@ -31,6 +32,23 @@ const messages = Layer.scoped(
   MessageStorage,
   Effect.flatMap(SqlMessageStorage.make({ prefix }), outlastingOutages)
 ).pipe(Layer.provide(Snowflake.layerGenerator))
+
+/** A finalizer cannot be interrupted, so the cluster's own deadlines do not hold there. A new fiber's does. */
+const briefly = (goodbye: Effect.Effect<void, unknown>): Effect.Effect<void> =>
+  Effect.forkDaemon(Effect.interruptible(Effect.timeout(goodbye, "5 seconds"))).pipe(
+    Effect.flatMap(Fiber.await),
+    Effect.asVoid
+  )
+
+/** A runner must be able to stop while the database is down. What it leaves there expires. */
+const sqlRunners = Layer.scoped(
+  RunnerStorage.RunnerStorage,
+  Effect.map(SqlRunnerStorage.make({ prefix }), (runners) => ({
+    ...runners,
+    unregister: (address) => briefly(runners.unregister(address)),
+    releaseAll: (address) => briefly(runners.releaseAll(address))
+  }))
+)
 
 /** Processes meet in the database alone. The cluster's sockets have no authentication, and only save a poll. */
 const clusterOf = <E>(
@@ -52,7 +70,7 @@ export const runnerCluster = (
   agents: ReadonlyArray<string>,
   { takeoverAfter, gracePeriod }: RunnerSettings
 ): Layer.Layer<Cluster, unknown, Database> =>
-  clusterOf(SqlRunnerStorage.layerWith({ prefix }), {
+  clusterOf(sqlRunners, {
     // Nothing listens there: it is only the runner's name.
     runnerAddress: Option.some(RunnerAddress.make(randomUUID(), 0)),
     availableShardGroups: agents.map(shardGroupOf),

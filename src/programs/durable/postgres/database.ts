@@ -44,10 +44,10 @@ export const orUnavailable = <A>(query: Effect.Effect<A, unknown>): Effect.Effec
 export const persistently = <A>(query: Effect.Effect<A, unknown>): Effect.Effect<A> =>
   Effect.orDie(Effect.retry(Effect.sandbox(Effect.withTracerEnabled(query, false)), Schedule.spaced("500 millis")))
 
-/** For what a layer waits on. */
+/** For what a layer waits on. The cluster's migration retries for ever on a connection that it has lost. */
 export const orSetupError = <A, R>(step: Effect.Effect<A, unknown, R>): Effect.Effect<A, SetupError, R> =>
   Effect.catchAllCause(
-    step,
+    Effect.timeout(step, "30 seconds"),
     (cause) => new SetupError({ message: `DurableAgent cannot use PostgreSQL: ${describe(cause)}.` })
   )
 

@@ -2,7 +2,6 @@ import { once } from "node:events"
 import { createServer } from "node:http"
 import type { AddressInfo } from "node:net"
 import { json } from "node:stream/consumers"
-import { onTestFinished } from "vitest"
 
 interface Body {
   readonly step?: string
@@ -35,7 +34,7 @@ const replyTo = (messages: NonNullable<Body["messages"]>) => {
   }
 }
 
-/** The provider, and the place where tools have their effects, on one loopback port. It lasts for one test. */
+/** The provider, and the place where tools have their effects, on one loopback port. */
 export const openShop = async () => {
   const received: Array<Body & { readonly step: string }> = []
   const held = new Map<string, (release: () => void) => void>()
@@ -49,11 +48,11 @@ export const openShop = async () => {
     hold(answer)
   }).listen(0, "127.0.0.1")
   await once(server, "listening")
-  onTestFinished(() => server.close().closeAllConnections())
 
   return {
     origin: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
     received,
+    close: () => server.close().closeAllConnections(),
     /** How often each step was asked for. Every model request counts as paid, answered or not. */
     counts: () =>
       Object.fromEntries(received.map(({ step }) => [step, received.filter((other) => other.step === step).length])),
