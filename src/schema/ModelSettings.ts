@@ -88,27 +88,33 @@ export const ModelSettings = Schema.Struct({
 })
 export interface ModelSettings extends Schema.Schema.Type<typeof ModelSettings> {}
 
+type Combiners = {
+  readonly [Key in keyof ModelSettings]: (
+    a: NonNullable<ModelSettings[Key]>,
+    b: NonNullable<ModelSettings[Key]>
+  ) => ModelSettings[Key]
+}
+
+const combiners: Combiners = {
+  extraBody: overlayDefined,
+  logitBias: overlayDefined,
+  openAiChat: overlayDefined,
+  openAiResponses: overlayDefined,
+  google: overlayDefined,
+  extraHeaders: mergeHeaders,
+  anthropicBetas: (a, b) => [...new Set([...a, ...b])]
+}
+
 /**
  * Lays `overlay` over `base`: what it defines wins. `thinking` is replaced as one value; the maps and the vendors'
  * blocks merge key by key; betas add up.
  */
 export const merge = (base: ModelSettings = {}, overlay: ModelSettings = {}): ModelSettings => {
-  const both = <Key extends keyof ModelSettings>(
-    key: Key,
-    combine: (a: NonNullable<ModelSettings[Key]>, b: NonNullable<ModelSettings[Key]>) => ModelSettings[Key]
-  ): ModelSettings => {
-    const a = base[key]
-    const b = overlay[key]
-    return a === undefined || b === undefined ? {} : { [key]: combine(a, b) }
+  const merged: Record<string, unknown> = overlayDefined(base, overlay)
+  for (const key of Object.keys(base) as Array<keyof ModelSettings>) {
+    const [a, b] = [base[key], overlay[key]]
+    if (a !== undefined && b !== undefined && Object.hasOwn(combiners, key))
+      merged[key] = combiners[key]!(a as never, b as never)
   }
-  return {
-    ...overlayDefined(base, overlay),
-    ...both("extraBody", overlayDefined),
-    ...both("logitBias", overlayDefined),
-    ...both("openAiChat", overlayDefined),
-    ...both("openAiResponses", overlayDefined),
-    ...both("google", overlayDefined),
-    ...both("extraHeaders", mergeHeaders),
-    ...both("anthropicBetas", (a, b) => [...new Set([...a, ...b])])
-  }
+  return merged
 }

@@ -44,17 +44,17 @@ const withMend = ({ path, message }: Problem): string => {
 
 /** A Map, a Headers or a Promise has no fields of its own, so a schema takes it for an empty object. */
 const hiddenFields = ({ settings, output, context }: ModelRequest): Problem | undefined => {
-  const [path] =
-    Object.entries({
-      "request.settings": settings,
-      "request.settings.extraHeaders": settings?.extraHeaders,
-      "request.settings.logitBias": settings?.logitBias,
-      "request.output": output,
-      "request.context": context
-    }).find(([, value]) => value !== undefined && Object.prototype.toString.call(value) !== "[object Object]") ?? []
-  return path === undefined
-    ? undefined
-    : { path, message: `${path} must be a plain object, not a Map, a Headers or a Promise.` }
+  const check = (path: string, value: unknown): Problem | undefined =>
+    value === undefined || Object.prototype.toString.call(value) === "[object Object]"
+      ? undefined
+      : { path, message: `${path} must be a plain object, not a Map, a Headers or a Promise.` }
+  return (
+    check("request.settings", settings) ??
+    check("request.settings.extraHeaders", settings?.extraHeaders) ??
+    check("request.settings.logitBias", settings?.logitBias) ??
+    check("request.output", output) ??
+    check("request.context", context)
+  )
 }
 
 const unsoundMessage = ({ messages }: ModelRequest): Problem | undefined => {

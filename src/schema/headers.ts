@@ -28,9 +28,11 @@ const unite = (a: string, b: string): string =>
 /** Later maps win and names come out in lower case. Beta flags add up, as each one switches on its own feature. */
 export const mergeHeaders = (...maps: ReadonlyArray<HeaderMap | undefined>): HeaderMap => {
   const merged: Record<string, string> = {}
-  for (const [spelling, value] of maps.flatMap((map) => Object.entries(map ?? {}))) {
-    const name = spelling.toLowerCase()
-    merged[name] = name === "anthropic-beta" ? unite(merged[name] ?? "", value) : value
+  for (const map of maps) {
+    for (const spelling in map) {
+      const [name, value] = [spelling.toLowerCase(), map[spelling]!]
+      merged[name] = name === "anthropic-beta" ? unite(merged[name] ?? "", value) : value
+    }
   }
   return merged
 }

@@ -38,10 +38,18 @@ export const parseJson = (text: string): Json | undefined => {
 }
 
 /** As a spread, except that a property set to `undefined` leaves the base's value alone. */
-export const overlayDefined = <A extends object>(base: A, overlay: Partial<A> = {}): A => ({
-  ...base,
-  ...Object.fromEntries(Object.entries(overlay).filter(([, value]) => value !== undefined))
-})
+export const overlayDefined = <A extends object>(base: A, overlay: Partial<A> = {}): A => {
+  const merged = { ...base }
+  for (const key of Object.keys(overlay) as Array<keyof A>) {
+    const value = overlay[key]
+    if (value === undefined) continue
+    // To assign that one would set the prototype.
+    if (key === "__proto__")
+      Object.defineProperty(merged, key, { value, enumerable: true, writable: true, configurable: true })
+    else merged[key] = value
+  }
+  return merged
+}
 
 const LIMITS = `with no cycle, Date, Map, bigint or NaN, at most ${MAX_JSON_DEPTH} levels deep`
 

@@ -1,6 +1,5 @@
-import * as Context from "effect/Context"
+import type * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import * as Option from "effect/Option"
 
 /** Where a call looks for services that appear in no type: around the caller first, then in what the layer was given. */
 export type Surroundings = readonly [caller: Context.Context<never>, layer: Context.Context<never>]
@@ -11,16 +10,21 @@ export const captureSurroundings: Effect.Effect<Effect.Effect<Surroundings>> = E
   (layer) => Effect.map(Effect.context<never>(), (caller) => [caller, layer] as const)
 )
 
+export const serviceIn = <Id, Service>(
+  context: Context.Context<never>,
+  tag: Context.Tag<Id, Service>
+): Service | undefined => context.unsafeMap.get(tag.key) as Service | undefined
+
 export const findService = <Id, Service>(
   [caller, layer]: Surroundings,
   tag: Context.Tag<Id, Service>
-): Service | undefined =>
-  Option.getOrUndefined(Context.getOption(caller, tag)) ?? Option.getOrUndefined(Context.getOption(layer, tag))
+): Service | undefined => serviceIn(caller, tag) ?? serviceIn(layer, tag)
 
 /** For services that only listen: when the caller and the layer each have their own, both do. */
 export const findServices = <Id, Service>(
-  surroundings: Surroundings,
+  [caller, layer]: Surroundings,
   tag: Context.Tag<Id, Service>
-): ReadonlyArray<Service> => [
-  ...new Set(surroundings.flatMap((context) => Option.toArray(Context.getOption(context, tag))))
-]
+): ReadonlyArray<Service> => {
+  const [near, far] = [serviceIn(caller, tag), serviceIn(layer, tag)]
+  return (near === far ? [near] : [near, far]).filter((service) => service !== undefined)
+}

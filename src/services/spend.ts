@@ -2,7 +2,6 @@ import * as Channel from "effect/Channel"
 import * as Clock from "effect/Clock"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
 import type { BudgetExceeded } from "../schema/ModelError.js"
 import type { ModelRequest } from "../schema/ModelRequest.js"
@@ -11,7 +10,7 @@ import { ownerOf, type Spend } from "../schema/spend.js"
 import { mapFinalResult } from "./finalResult.js"
 import type { Service } from "./ModelAdapter.js"
 import { type Observed, observe } from "./observer.js"
-import { findServices, type Surroundings } from "./optionalService.js"
+import { findServices, serviceIn, type Surroundings } from "./optionalService.js"
 import { takeShape } from "./reshape.js"
 
 /** Hears of every attempt. It is optional, and may be provided around a program or to a model's layer. */
@@ -28,8 +27,7 @@ interface Watcher {
 /** The meters that the present call runs under. They are apart from `Ledger`, so that they hide none. */
 class Meters extends Context.Tag("heddle/Ledger/Meters")<Meters, ReadonlyArray<Watcher>>() {}
 
-const metersIn = (context: Context.Context<never>): ReadonlyArray<Watcher> =>
-  Option.getOrElse(Context.getOption(context, Meters), () => [])
+const metersIn = (context: Context.Context<never>): ReadonlyArray<Watcher> => serviceIn(context, Meters) ?? []
 
 /** For a call that has waited: the budgets that let it in may have been used up since. */
 export const readmit: Effect.Effect<void, BudgetExceeded> = Effect.contextWithEffect(
@@ -37,21 +35,13 @@ export const readmit: Effect.Effect<void, BudgetExceeded> = Effect.contextWithEf
     Effect.forEach(metersIn(context), ({ admit }) => admit ?? Effect.void, { discard: true })
 )
 
-/** Tells `onSpend` of every attempt that a provider layer makes for `call`. */
-export const watchSpend = <A, E>(call: Effect.Effect<A, E>, onSpend: Listener): Effect.Effect<A, E> =>
-  Effect.mapInputContext(call, (caller: Context.Context<never>) =>
-    Context.add(caller, Meters, [...metersIn(caller), { onSpend }])
-  )
-
-export const reportSpend = (surroundings: Surroundings, spend: Spend): Effect.Effect<void> =>
-  Effect.suspend(() => {
-    for (const { onSpend } of metersIn(surroundings[0])) onSpend(spend)
-    return Effect.forEach(
-      findServices(surroundings, Ledger),
-      (ledger) => observe("The ledger", () => ledger.record(spend)),
-      { discard: true }
-    )
-  })
+/** Tells the meters at once. It gives what tells the ledgers, if there are any. */
+export const reportSpend = (surroundings: Surroundings, spend: Spend): Effect.Effect<void> | undefined => {
+  for (const { onSpend } of metersIn(surroundings[0])) onSpend(spend)
+  const ledgers = findServices(surroundings, Ledger)
+  if (ledgers.length === 0) return undefined
+  return Effect.forEach(ledgers, (ledger) => observe("The ledger", () => ledger.record(spend)), { discard: true })
+}
 
 interface Meter {
   readonly context: Context.Context<never>
@@ -77,7 +67,8 @@ const startMeter = (
       const [, { providerName, modelName }] = takeShape(request, model)
       const spend = { at: new Date(now).toISOString(), providerName, modelName, ...ownerOf(request), usage }
       return Effect.as(
-        reportSpend([context, layer], { ...spend, ...(cost && { cost }), outcome: "success", partial: false }),
+        reportSpend([context, layer], { ...spend, ...(cost && { cost }), outcome: "success", partial: false }) ??
+          Effect.void,
         response
       )
     }

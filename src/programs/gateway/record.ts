@@ -1,3 +1,10 @@
+export interface AttemptRecord {
+  readonly route: string
+  outcome: string
+  /** The provider's, on a failure. */
+  status: number | undefined
+}
+
 /** What is logged and counted of a request. All its text is the gateway's, the config's or the catalog's. */
 export interface RequestRecord {
   readonly requestId: string
@@ -7,7 +14,7 @@ export interface RequestRecord {
   model?: string
   provider?: string
   cache?: "HIT" | "MISS"
-  readonly attempts: Array<{ readonly route: string; outcome: string; status?: number | undefined }>
+  readonly attempts: Array<AttemptRecord>
   inputTokens?: number
   outputTokens?: number
   /** US dollars, over all attempts. */

@@ -207,7 +207,7 @@ describe.each(["anthropic", "openai-chat", "openai-responses"] as const)("the ga
         const { message } = (await completions.stream({ ...request, tool_choice: "required" }).finalChatCompletion())
           .choices[0]!
         const calls = message.tool_calls!
-        expect(JSON.parse(calls[0]!.function.arguments)).toEqual(aCity)
+        expect(calls[0]?.type === "function" && JSON.parse(calls[0].function.arguments)).toEqual(aCity)
         const results = calls.map(({ id }) => ({ role: "tool" as const, tool_call_id: id, content: "Snow." }))
         const answer = await completions.create({ ...request, messages: [...request.messages, message, ...results] })
         expect(answer.choices[0]!.message.content).toMatch(/^Lorem/)

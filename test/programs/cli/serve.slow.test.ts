@@ -17,7 +17,7 @@ it.scopedLive("with no config and no key it serves the simulator on loopback, an
       content: "Simulated reply to: Hi",
       headers: { "x-heddle-simulated": "true" }
     })
-    expect(logs()[0]).toMatchObject({ logLevel: "WARN", message: expect.stringContaining("the simulator answers") })
+    expect(logs()[0]).toMatchObject({ level: "WARN", message: expect.stringContaining("the simulator answers") })
   })
 )
 
@@ -43,7 +43,7 @@ it.scopedLive("SIGHUP reloads the config, and SIGTERM lets a running request fin
     yield* until(() => logged("draining"))
     waiting[0]!.setHeader("content-type", "application/json").end(JSON.stringify(chat.body()))
     expect([(yield* Fiber.join(running)).content, yield* exitCode]).toEqual(["ok", 0])
-    expect(logs().at(-1).annotations).toMatchObject({ key: "old", status: 200 })
+    expect(logs().at(-1)).toMatchObject({ key: "old", status: 200 })
   })
 )
 

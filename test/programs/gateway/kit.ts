@@ -1,5 +1,5 @@
 import type { HttpClient } from "@effect/platform"
-import { ConfigProvider, Context, Effect, HashMap, Layer, Logger } from "effect"
+import { ConfigProvider, Context, Effect, Layer, Logger } from "effect"
 import { once } from "node:events"
 import { createServer, type RequestListener } from "node:http"
 import type { AddressInfo } from "node:net"
@@ -114,9 +114,7 @@ export const serveOver = (
 ) =>
   Effect.gen(function* () {
     const logs: Array<Wire> = []
-    const logger = Logger.make(({ message, annotations }) =>
-      logs.push({ message: String(message), ...Object.fromEntries(HashMap.entries(annotations)) })
-    )
+    const logger = Logger.make(({ message: parts }: Wire) => logs.push({ message: parts[0], ...parts[1] }))
     const services = yield* Gateway.layerServer(source).pipe(
       Layer.provide(http),
       Layer.provide(Logger.replace(Logger.defaultLogger, logger)),

@@ -177,9 +177,8 @@ describe("a circuit", () => {
   it.scoped("stays closed under callers' errors, and under failures with a success between", () =>
     Effect.gen(function* () {
       const codes = [400, 400, 400, 500, 500, 200, 500, 500, 200]
-      const { ask, sent } = yield* serve(configOf([row("chat")]), {
-        chat: () => (codes[sent.length - 1] === 200 ? undefined : failing(codes[sent.length - 1]!))
-      })
+      const replies = codes.map((code) => (code === 200 ? undefined : failing(code)))
+      const { ask, sent } = yield* serve(configOf([row("chat")]), { chat: () => replies.shift() })
       yield* Effect.repeatN(ask(), codes.length - 1)
       expect(sent).toHaveLength(codes.length)
     })

@@ -1,9 +1,9 @@
 import * as Effect from "effect/Effect"
-import * as Either from "effect/Either"
 import type { Cost } from "../../../schema/Cost.js"
 import type { HeaderMap } from "../../../schema/headers.js"
 import type { ModelError } from "../../../schema/ModelError.js"
 import type { ModelRequest } from "../../../schema/ModelRequest.js"
+import type { Spend } from "../../../schema/spend.js"
 import type { StreamEvent } from "../../../schema/StreamEvent.js"
 import type { Surroundings } from "../../../services/optionalService.js"
 import type { Push } from "../../../services/producer.js"
@@ -18,11 +18,12 @@ import {
   statusError,
   transportError
 } from "./errors/failures.js"
+import type { Trace } from "./observe/trace.js"
 import type { Framing, Protocol } from "./protocol.js"
 import { errorBody, jsonBody, serverSentEvents } from "./reply/framing.js"
 import { Reply } from "./reply/reply.js"
 import type { Prepared } from "./request/prepare.js"
-import type { Breakdown, Receiver, Transport } from "./transport/transport.js"
+import type { Receiver, Transport } from "./transport/transport.js"
 
 /** Takes the events of one network chunk. */
 export type Emit = Push<StreamEvent>
@@ -36,7 +37,11 @@ export interface Call {
   readonly outgoing: Outgoing
   readonly transport: Transport
   readonly idleMillis: number
+  /** The longest wait for the whole reply, or for a stream's first event. */
+  readonly answerMillis: number | undefined
+  readonly onSpend: ((spend: Spend) => void) | undefined
   readonly surroundings: Surroundings
+  readonly trace: Trace
   /** Absent on a plain call. */
   readonly emit: Emit | undefined
 }
@@ -55,15 +60,11 @@ export interface Attempt {
   cost: Cost | undefined
 }
 
-export const newAttempt = (
-  { connection, request, prepared, outgoing }: Call,
-  attempts: number,
-  at: number
-): Attempt => {
+export const newAttempt = ({ connection, request, prepared, outgoing, trace }: Call, attempts: number): Attempt => {
   const attempt: Attempt = {
     scene: { url: outgoing.url, request, attempts, secrets: () => secretsOf(connection, attempt.headers) },
     reply: new Reply(prepared.toolNames.toCaller),
-    at,
+    at: trace.clock.unsafeCurrentTimeMillis(),
     headers: outgoing.headers,
     sent: false,
     head: undefined,
@@ -82,7 +83,6 @@ const isEventStream = ({ headers }: ResponseHead, asked: boolean): boolean =>
 /** Succeeds once `attempt.reply` is whole. */
 export const runAttempt = (call: Call, attempt: Attempt): Effect.Effect<void, ModelError> => {
   const { scene, reply, headers } = attempt
-  attempt.sent = true
   const streamFraming = call.protocol.streamFraming?.make ?? serverSentEvents
   const decoder = call.protocol.decoder(reply)
   let framing: Framing | undefined
@@ -91,6 +91,8 @@ export const runAttempt = (call: Call, attempt: Attempt): Effect.Effect<void, Mo
   const readEnough = (): boolean => errorFull || reply.fault !== undefined || reply.progress === "closed"
 
   const receiver: Receiver = {
+    sending: () => void (attempt.sent = true),
+    hasAnswered: () => attempt.delivered,
     head: (head) => {
       attempt.head = head
       if (!succeeded(head))
@@ -129,17 +131,17 @@ export const runAttempt = (call: Call, attempt: Attempt): Effect.Effect<void, Mo
     return undefined
   }
 
-  const { outgoing, idleMillis, surroundings } = call
-  const post = { ...outgoing, headers, idleMillis, surroundings, secrets: scene.secrets }
-  const errorFor = (breakdown: Breakdown): ModelError =>
-    breakdown.type === "silence" ? silenceError(scene, idleMillis) : transportError(scene, breakdown.cause)
-
-  return Effect.flatMap(Effect.either(call.transport(post, receiver)), (outcome) =>
-    Effect.clockWith((clock) => {
-      const broken = Either.isLeft(outcome) ? errorFor(outcome.left) : undefined
-      const error = verdict(broken, clock.unsafeCurrentTimeMillis())
-      const delivered = receiver.deliver() ?? Effect.void
-      return error === undefined ? delivered : Effect.zipRight(delivered, Effect.fail(error))
-    })
-  )
+  const { outgoing, idleMillis, answerMillis, surroundings, trace } = call
+  const { url, body } = outgoing
+  const post = { url, headers, body, idleMillis, answerMillis, surroundings, span: trace.span, secrets: scene.secrets }
+  const conclude = (broken: ModelError | undefined): Effect.Effect<void, ModelError> => {
+    const error = verdict(broken, trace.clock.unsafeCurrentTimeMillis())
+    const delivered = receiver.deliver() ?? Effect.void
+    return error === undefined ? delivered : Effect.zipRight(delivered, Effect.fail(error))
+  }
+  return Effect.matchEffect(call.transport(post, receiver), {
+    onSuccess: () => conclude(undefined),
+    onFailure: (it) =>
+      conclude(it.type === "silence" ? silenceError(scene, it.millis) : transportError(scene, it.cause))
+  })
 }

@@ -1,7 +1,10 @@
-import * as Clock from "effect/Clock"
+import type * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import * as Exit from "effect/Exit"
 import * as Redacted from "effect/Redacted"
 import type { Snapshot } from "../../../schema/catalog/snapshot.js"
+import { checkRequest } from "../../../schema/checkRequest.js"
 import { mergeHeaders } from "../../../schema/headers.js"
 import type { JsonObject } from "../../../schema/json.js"
 import type { ModelError } from "../../../schema/ModelError.js"
@@ -10,13 +13,13 @@ import type { ModelResponse } from "../../../schema/ModelResponse.js"
 import * as ModelSettings from "../../../schema/ModelSettings.js"
 import { vendors } from "../../../schema/vendors.js"
 import { allowsRequests, requestBlocked } from "../../../services/guard.js"
-import type { Surroundings } from "../../../services/optionalService.js"
 import { type Shape, takeShape } from "../../../services/reshape.js"
 import { type Attempt, type Call, type Emit, newAttempt, runAttempt } from "./attempt.js"
 import type { Authorizer, Outgoing } from "./authorizer.js"
 import { type Connection, urlOf } from "./connection.js"
 import { account } from "./observe/account.js"
-import { type Trace, traced } from "./observe/trace.js"
+import { errorOf, withExit } from "./observe/exit.js"
+import { traced } from "./observe/trace.js"
 import type { Protocol, Target } from "./protocol.js"
 import { toResponse } from "./reply/response.js"
 import { type Prepared, prepare } from "./request/prepare.js"
@@ -35,7 +38,8 @@ export interface Client {
   readonly offline: boolean
   readonly maxRetries: number
   readonly idleMillis: number
-  readonly surroundings: Effect.Effect<Surroundings>
+  /** What the layer was given. */
+  readonly services: Context.Context<never>
 }
 
 /** A new provider name brings its quirks if it is a vendor's. Any other is only a label. */
@@ -64,53 +68,80 @@ const toOutgoing = ({ protocol, connection }: Client, { prompt, body }: Prepared
 const send = ({ offline, authorizer }: Client, call: Call, attempt: Attempt): Effect.Effect<void, ModelError> => {
   if (!offline && !allowsRequests(call.surroundings)) return Effect.fail(requestBlocked(call.outgoing.url))
   if (authorizer === undefined) return runAttempt(call, attempt)
-  return Effect.flatMap(authorizer.sign(call.outgoing), (signed) => {
+  return Effect.flatMap(Effect.withParentSpan(authorizer.sign(call.outgoing), call.trace.span), (signed) => {
     attempt.headers = mergeHeaders(attempt.headers, signed)
     return runAttempt(call, attempt)
   })
 }
 
-const untilAnswered = (client: Client, call: Call, trace: Trace): Effect.Effect<ModelResponse, ModelError> =>
-  Effect.gen(function* () {
-    const renew = client.authorizer?.renew
-    let renewals = 0
-    for (let attempts = 1; ; attempts++) {
-      const attempt = newAttempt(call, attempts, yield* Clock.currentTimeMillis)
-      const outcome = yield* Effect.suspend(() => send(client, call, attempt)).pipe(
-        Effect.onExit((exit) => account(call, attempt, exit, client.catalog, trace)),
-        Effect.either
-      )
-      if (outcome._tag === "Right") return toResponse(attempt.reply, call.prepared, attempt.cost)
-      if (renew !== undefined && attempt.head?.status === 401 && renewals === 0) {
-        renewals++
-        yield* renew(attempt.headers)
-      } else {
-        yield* waitToRetry(outcome.left, attempt, client.maxRetries + renewals)
-      }
+type Restore = <A, E>(effect: Effect.Effect<A, E>) => Effect.Effect<A, E>
+
+/** Only sending and waiting can be interrupted, so that every attempt is accounted for. */
+const untilAnswered = (client: Client, call: Call, restore: Restore): Effect.Effect<ModelResponse, ModelError> => {
+  const renew = client.authorizer?.renew
+  const from = (attempts: number, renewals: number): Effect.Effect<ModelResponse, ModelError> => {
+    const attempt = newAttempt(call, attempts)
+    const goOn = (exit: Exit.Exit<void, ModelError>): Effect.Effect<ModelResponse, ModelError> => {
+      if (Exit.isSuccess(exit)) return Exit.succeed(toResponse(attempt.reply, call.prepared, attempt.cost))
+      const error = errorOf(exit)
+      if (error === undefined) return Exit.failCause(exit.cause)
+      const renews = renew !== undefined && attempt.head?.status === 401 && renewals === 0
+      const wait = renews ? renew(attempt.headers) : waitToRetry(error, attempt, client.maxRetries + renewals)
+      return Effect.flatMap(restore(wait), () => from(attempts + 1, renewals + Number(renews)))
     }
-  })
+    return withExit(restore(send(client, call, attempt)), (exit) => {
+      const telling = account(call, attempt, exit, client.catalog)
+      return telling === undefined ? goOn(exit) : Effect.flatMap(telling, () => goOn(exit))
+    })
+  }
+  return from(1, 0)
+}
 
-/** Says where the events of a reply go, once it is known how the request will be sent. */
-export type Listen = (prepared: Prepared) => Emit
+/** For a caller inside heddle that needs more than `ModelAdapter` offers. */
+export interface CallOptions extends Partial<Pick<Call, "answerMillis" | "onSpend">> {
+  /** Makes the reply a stream. It says where the events go, once it is known how the request will be sent. */
+  readonly listen?: ((prepared: Prepared) => Emit) | undefined
+  /** The request was built by heddle from input that it has checked. */
+  readonly isSound?: boolean
+}
 
-/** One call from start to finish. With `listen` the reply is streamed. */
+/**
+ * One call from start to finish. It reads its fiber once and takes few steps through Effect's runtime, as on a small
+ * request those steps would cost more than all of its own work.
+ */
 export const callModel = (
   client: Client,
   given: ModelRequest,
-  listen: Listen | undefined
+  { listen, answerMillis, onSpend, isSound }: CallOptions = {}
 ): Effect.Effect<ModelResponse, ModelError> =>
-  Effect.flatMap(client.surroundings, (surroundings) => {
-    const { protocol, connection, transport, idleMillis } = client
-    const [request, shape] = takeShape(given, client.shape)
-    const target = targetOf(client, shape)
-    const defaults = ModelSettings.merge({ extraBody: client.extraBody }, shape.defaultSettings)
-    const stream = listen !== undefined || protocol.onlyStreams === true
-    return traced(target, connection.origin, (trace) =>
-      Effect.flatMap(prepare(request, stream, protocol, target, defaults), (prepared) => {
-        trace.request(prepared.prompt)
-        const outgoing = toOutgoing(client, prepared)
-        const call = { protocol, connection, transport, idleMillis, surroundings, request, prepared, outgoing }
-        return untilAnswered(client, { ...call, emit: listen && trace.timeFirstChunk(listen(prepared)) }, trace)
+  Effect.uninterruptibleMask((restore) =>
+    Effect.withFiberRuntime((fiber) => {
+      const { protocol, connection, transport, idleMillis, extraBody } = client
+      const [request, shape] = takeShape(given, client.shape)
+      const target = targetOf(client, shape)
+      const defaults = extraBody ? ModelSettings.merge({ extraBody }, shape.defaultSettings) : shape.defaultSettings
+      const stream = listen !== undefined || protocol.onlyStreams === true
+      const surroundings = [fiber.currentContext, client.services] as const
+      return traced(fiber, target, connection.origin, (trace) => {
+        const checked = isSound ? Either.right(request) : checkRequest(request)
+        const prepared = Either.flatMap(checked, (sound) => prepare(sound, stream, protocol, target, defaults))
+        if (Either.isLeft(prepared)) return Effect.fail(prepared.left)
+        trace.request(prepared.right.prompt)
+        const call: Call = {
+          protocol,
+          connection,
+          transport,
+          idleMillis,
+          answerMillis,
+          onSpend,
+          surroundings,
+          trace,
+          request,
+          prepared: prepared.right,
+          outgoing: toOutgoing(client, prepared.right),
+          emit: listen && trace.timeFirstChunk(listen(prepared.right))
+        }
+        return untilAnswered(client, call, restore)
       })
-    )
-  })
+    })
+  )

@@ -10,7 +10,6 @@ import { finalResult } from "../../../schema/StreamEvent.js"
 import * as Catalog from "../../../services/Catalog.js"
 import { ModelAdapter, type Service } from "../../../services/ModelAdapter.js"
 import { isOffline } from "../../../services/offline.js"
-import { captureSurroundings } from "../../../services/optionalService.js"
 import { fromProducer } from "../../../services/producer.js"
 import type { Emit } from "./attempt.js"
 import type { Authorizer } from "./authorizer.js"
@@ -53,7 +52,7 @@ const makeClient = (
       offline,
       maxRetries: options.maxRetries ?? DEFAULT_MAX_RETRIES,
       idleMillis: Duration.toMillis(options.idleTimeout ?? DEFAULT_IDLE_TIMEOUT),
-      surroundings: yield* captureSurroundings
+      services: yield* Effect.context<never>()
     }
   })
 
@@ -62,13 +61,10 @@ const clients = new WeakMap<Service, Client>()
 const toService = (client: Client): Service => {
   const service: Service = {
     ...client.shape,
-    request: (request) => callModel(client, request, undefined),
+    request: (request) => callModel(client, request),
     stream: (request) =>
       fromProducer((emit: Emit) =>
-        Effect.map(
-          callModel(client, request, () => emit),
-          (response) => emit([finalResult(response)])
-        )
+        Effect.map(callModel(client, request, { listen: () => emit }), (response) => emit([finalResult(response)]))
       )
   }
   clients.set(service, client)

@@ -8,6 +8,7 @@ import * as Layer from "effect/Layer"
 import * as Logger from "effect/Logger"
 import * as Runtime from "effect/Runtime"
 import { existsSync } from "node:fs"
+import type { Writable } from "node:stream"
 import * as Gateway from "../../gateway/Gateway.js"
 import { badConfig } from "../../gateway/setup/config.js"
 import { isLoopback, parseListen, spellAddress } from "../../gateway/setup/listen.js"
@@ -29,6 +30,13 @@ const parameters = {
     Options.withDefault(undefined)
   )
 }
+
+/** Flat, unlike Effect's own JSON logger and cheaper. The gateway logs a text and an object of fields. */
+const jsonLines = (output: Writable) =>
+  Logger.make(({ date, logLevel, message: parts }) => {
+    const [message, fields] = parts as [string, object?]
+    output.write(`${JSON.stringify(Object.assign({ time: date, level: logLevel.label, message }, fields))}\n`)
+  })
 
 const simulator = Layer.unwrapEffect(
   Effect.promise(async () => (await import("../../../layers/simulator/Simulator.js")).layer())
@@ -55,8 +63,7 @@ const withPort = (config: Gateway.Config, port: number | undefined): Gateway.Con
 const run = (file: string | undefined, port: number | undefined) =>
   Effect.gen(function* () {
     const host = yield* Host
-    const logger = Logger.map(Logger.jsonLogger, (line) => void host.stderr.write(`${line}\n`))
-    yield* Effect.locallyScoped(FiberRef.currentLoggers, HashSet.make(logger))
+    yield* Effect.locallyScoped(FiberRef.currentLoggers, HashSet.make(jsonLines(host.stderr)))
 
     const config = file === undefined ? Effect.succeed<Gateway.Config>({}) : Gateway.readConfig(file)
     const isSimulated = yield* wantsSimulator(yield* config)
@@ -79,7 +86,7 @@ const run = (file: string | undefined, port: number | undefined) =>
       Effect.sync(() => host.process.on("SIGHUP", reload)),
       () => Effect.sync(() => host.process.off("SIGHUP", reload))
     )
-    yield* Effect.annotateLogs(Effect.logInfo("listening"), { url, config: file })
+    yield* Effect.logInfo("listening", { url, config: file })
     // To be stopped is how a server ends well.
     host.process.exitCode = 0
     yield* print(`${url}\n`)

@@ -9,13 +9,28 @@ import type { Budget } from "../setup/config.js"
 /** A meter outlasts its period by this much, for replicas whose clocks are behind. */
 const SPARE_MILLIS = 3_600_000
 
+interface Period {
+  readonly name: string
+  readonly start: number
+  readonly end: number
+}
+
+/** The last of each kind, as calendar arithmetic is too slow for every request. */
+const periods = new Map<Budget["per"], Period>()
+
 /** Periods are in UTC, and a week starts on Monday. */
+const periodAt = (now: number, per: Budget["per"]): Period => {
+  const last = periods.get(per)
+  if (last !== undefined && now >= last.start && now < last.end) return last
+  const start = DateTime.startOf(DateTime.unsafeMake(now), per, { weekStartsOn: 1 })
+  const end = DateTime.add(start, { [`${per}s`]: 1 }).epochMillis
+  periods.set(per, { name: `${per}:${DateTime.formatIsoDate(start)}`, start: start.epochMillis, end })
+  return periods.get(per)!
+}
+
 const meterOf = (exchange: Exchange, { per }: Budget) => {
-  const start = DateTime.startOf(DateTime.unsafeMake(exchange.now()), per, { weekStartsOn: 1 })
-  return {
-    name: `${tenantOf(exchange)}:${per}:${DateTime.formatIsoDate(start)}`,
-    end: DateTime.add(start, { [`${per}s`]: 1 })
-  }
+  const { name, end } = periodAt(exchange.now(), per)
+  return { name: `${tenantOf(exchange)}:${name}`, end }
 }
 
 const limitReached = ({ usd, tokens }: Budget, used: Use): string | undefined => {
@@ -34,7 +49,7 @@ export const checkBudget = (exchange: Exchange, budget: Budget): Effect.Effect<v
     }
     const limit = limitReached(budget, used)
     if (limit === undefined) return Effect.void
-    const message = `This key's budget of ${limit} a ${budget.per} is used up, with $${used.usd} and ${used.tokens} tokens spent. It starts again at ${DateTime.formatIso(end)}.`
+    const message = `This key's budget of ${limit} a ${budget.per} is used up, with $${used.usd} and ${used.tokens} tokens spent. It starts again at ${new Date(end).toISOString()}.`
     return new Refusal({ status: 402, code: "insufficient_quota", message })
   })
 }
@@ -43,5 +58,5 @@ export const chargeBudget = (exchange: Exchange, use: Use): Effect.Effect<void> 
   const budget = exchange.key?.budget
   if (budget === undefined) return Effect.void
   const { name, end } = meterOf(exchange, budget)
-  return exchange.state.store.charge(name, use, end.epochMillis - exchange.now() + SPARE_MILLIS)
+  return exchange.state.store.charge(name, use, end - exchange.now() + SPARE_MILLIS)
 }

@@ -1,11 +1,13 @@
 import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
 import { callModel } from "../../../layers/providers/client/call.js"
+import { withExit } from "../../../layers/providers/client/observe/exit.js"
 import { add } from "../../../schema/decimal.js"
 import type { ModelError, SetupError } from "../../../schema/ModelError.js"
 import type { Spend } from "../../../schema/spend.js"
-import { watchSpend } from "../../../services/spend.js"
 import { chargeBudget } from "../access/budget.js"
 import { type Exchange, tenantOf } from "../http/exchange.js"
+import type { Turn } from "../routing/attempts.js"
 import type { Route } from "../routing/directory.js"
 import { type Bill, billOf } from "./bill.js"
 import type { Answer } from "./completion.js"
@@ -30,21 +32,23 @@ export const callRoute = (
   chat: Chat,
   route: Route,
   relay: Relay | undefined,
-  begin: () => void
+  { begin, answerMillis }: Turn
 ): Effect.Effect<Answer, ModelError | SetupError> =>
-  Effect.flatMap(route.client, (client) => {
+  Effect.flatMap(route.client(), (client) => {
     const { offering } = route
     const metadata = { requestId: exchange.record.requestId, tenant: exchange.key?.id }
-    const request = { ...requestFor(chat, client, offering.promptCache === true), metadata }
+    const request = requestFor(chat, client, offering.promptCache === true, metadata)
     let spend: Spend | undefined
-    let bill: Bill | undefined
-    const call = callModel(client, request, relay && ((prepared) => relay.listen(prepared, begin)))
-    return watchSpend(call, (reported) => (spend = reported)).pipe(
-      Effect.onExit((exit) => {
-        const written = exit._tag === "Success" ? estimateParts(exit.value.parts) : tokensOfBytes(relay?.written ?? 0)
-        bill = spend && billOf(spend, offering, chat.inputTokens, written)
-        return bill === undefined ? Effect.void : book(exchange, route, bill)
-      }),
-      Effect.map((response) => ({ route, protocol: client.protocol.name, response, bill: bill! }))
-    )
+    const call = callModel(client, request, {
+      listen: relay && ((prepared) => relay.listen(prepared, begin)),
+      onSpend: (reported) => (spend = reported),
+      answerMillis,
+      isSound: true
+    })
+    return withExit(Effect.interruptible(call), (exit) => {
+      const written = exit._tag === "Success" ? estimateParts(exit.value.parts) : tokensOfBytes(relay?.written ?? 0)
+      const bill = spend && billOf(spend, offering, chat.inputTokens, written)
+      const answer = Exit.map(exit, (response) => ({ route, protocol: client.protocol.name, response, bill: bill! }))
+      return bill === undefined ? answer : Effect.flatMap(book(exchange, route, bill), () => answer)
+    })
   })

@@ -36,7 +36,7 @@ const askProviders = (
   cacheKey: string | undefined
 ): Effect.Effect<void, Refusal> => {
   let relay: Relay | undefined
-  return Effect.gen(function* () {
+  const answering = Effect.gen(function* () {
     const { state, response, record } = exchange
     const { stickyProviders } = state.store
     const start = exchange.now()
@@ -44,11 +44,11 @@ const askProviders = (
     const sticky =
       stickyKey && candidates.length > 1 ? yield* tryStore(exchange, stickyProviders.get(stickyKey)) : undefined
 
-    const answer = yield* followPlan(orderPlan(candidates, chat, sticky, state.health), exchange, (route, begin) => {
+    const answer = yield* followPlan(orderPlan(candidates, chat, sticky, state.health), exchange, (route, turn) => {
       record.model = route.offering.model
       record.provider = route.offering.provider
       relay = chat.body.stream ? new Relay(exchange, chat, route) : undefined
-      return callRoute(exchange, chat, route, relay, begin)
+      return callRoute(exchange, chat, route, relay, turn)
     })
     const completion = toCompletion(answer, chat.body.reasoning?.exclude !== true)
     // Before the last byte, so that the caller's next request finds both.
@@ -59,21 +59,19 @@ const askProviders = (
     const costs = chat.hasControls ? costHeaders(answer, start) : {}
     for (const [name, value] of Object.entries(costs)) response.setHeader(name, value)
     sendPlain(exchange, completion)
-  }).pipe(
-    Effect.onError((cause) =>
-      Effect.sync(() => {
-        const stopped = () => new Refusal({ status: 502, message: "The gateway had to stop this reply." })
-        if (!exchange.response.destroyed) relay?.frames?.fail(Option.getOrElse(Cause.failureOption(cause), stopped))
-      })
-    )
-  )
+  })
+  return Effect.catchAllCause(answering, (cause) => {
+    const stopped = () => new Refusal({ status: 502, message: "The gateway had to stop this reply." })
+    if (!exchange.response.destroyed) relay?.frames?.fail(Option.getOrElse(Cause.failureOption(cause), stopped))
+    return Effect.failCause(cause)
+  })
 }
 
 /** `POST …/chat/completions`, once its key has been let in. */
 export const complete = (exchange: Exchange): Effect.Effect<void, Refusal> =>
   Effect.gen(function* () {
     const { response, record, generation, now } = exchange
-    const chat = yield* readChat(yield* readBody(exchange), exchange.dialect)
+    const chat = yield* readChat(yield* Effect.interruptible(readBody(exchange)), exchange.dialect)
     if (chat.unenforced.length > 0) response.setHeader("X-Heddle-Unenforced-Fields", asHeader(chat.unenforced))
     const candidates = yield* candidatesFor(chat, generation, exchange.key?.models, now())
 

@@ -55,7 +55,12 @@ const fitStrayReasoning = (part: Part.Thinking, provider: string, vendor: Vendor
   return { ...part, providerData: field === undefined ? others : { "openai-chat": { field } } }
 }
 
-export const requestFor = ({ body, request, inputTokens }: Chat, { shape }: Client, caches: boolean): ModelRequest => {
+export const requestFor = (
+  { body, request, inputTokens, hasControls }: Chat,
+  { shape }: Client,
+  caches: boolean,
+  metadata: ModelRequest["metadata"]
+): ModelRequest => {
   const { providerName, profile } = shape
   const vendor = vendors.get(providerName)
   const refuses = (field: "name" | "user" | "prompt_cache_key") => vendor?.quirks?.refusedFields?.includes(field)
@@ -86,10 +91,17 @@ export const requestFor = ({ body, request, inputTokens }: Chat, { shape }: Clie
     ...request.settings,
     maxTokens: request.settings?.maxTokens ?? (hasRoom ? Math.min(maxOutputTokens, CLAUDE_MAX_TOKENS) : undefined),
     thinking: thinkingFor(body, profile),
-    ...(caches && cacheSettings(body, profile)),
-    ...(profile.protocol === "openai-chat" && { openAiChat: openAi }),
+    openAiChat: profile.protocol === "openai-chat" ? openAi : undefined,
     // Chat Completions stores nothing by default, and its clients count on that.
-    ...(profile.protocol === "openai-responses" && { openAiResponses: { ...openAi, store: false } })
+    openAiResponses: profile.protocol === "openai-responses" ? { ...openAi, store: false } : undefined,
+    ...(caches && hasControls && cacheSettings(body, profile))
   }
-  return { ...request, messages, settings, context: { sessionId: body.session_id || undefined } }
+  return {
+    messages,
+    tools: request.tools,
+    output: request.output,
+    settings,
+    metadata,
+    context: { sessionId: body.session_id || undefined }
+  }
 }

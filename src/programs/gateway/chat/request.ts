@@ -1,4 +1,5 @@
 import * as Either from "effect/Either"
+import * as Struct from "effect/Struct"
 import { isObject, type JsonObject } from "../../../schema/json.js"
 import type { ModelRequest } from "../../../schema/ModelRequest.js"
 import type * as Part from "../../../schema/Part.js"
@@ -85,10 +86,11 @@ const read = (text: string, dialect: Dialect): Chat => {
   const badBody = (problem: string): Refusal => new Refusal({ status: 400, message: `The body ${problem}` })
   const json = Either.getOrThrowWith(parse(text), badBody)
   if (!isObject(json)) throw badBody(json === undefined ? "is not valid JSON." : "must be one JSON object.")
+  const { models, route, provider } = json
   const known =
-    dialect === "openrouter"
-      ? json
-      : Object.fromEntries(Object.entries(json).filter(([name]) => !Object.hasOwn(Wire.routingFields, name)))
+    dialect === "openai" && isPresent(models ?? route ?? provider)
+      ? Struct.omit(json, "models", "route", "provider")
+      : json
   const body = Either.getOrThrowWith(decodeBody(known, ""), ({ path, message }) =>
     badField(path.slice(1), message.slice(path.length + 1).replace(/(,| or) null\./, "."))
   )

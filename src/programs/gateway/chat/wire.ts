@@ -95,11 +95,11 @@ export const Preferences = Struct({
   data_collection: maybe(Literal("allow", "deny"))
 })
 
-export const routingFields = { models: Names, route: maybe(Literal("fallback")), provider: maybe(Preferences) }
-
 export const Body = Struct({
   model: maybe(Name),
-  ...routingFields,
+  models: Names,
+  route: maybe(Literal("fallback")),
+  provider: maybe(Preferences),
   messages: List(Message).pipe(Schema.minItems(1, { description: "a list of at least one message" })),
   stream: maybe(Flag),
   stream_options: maybe(Struct({ include_usage: maybe(Flag) })),

@@ -1,9 +1,12 @@
 import * as Cause from "effect/Cause"
+import * as Clock from "effect/Clock"
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Option from "effect/Option"
 import { randomUUID } from "node:crypto"
 import type { IncomingMessage, ServerResponse } from "node:http"
+import { withExit } from "../../../layers/providers/client/observe/exit.js"
 import { admit } from "../access/admit.js"
 import { errorBody, Refusal } from "../refusal.js"
 import type { State } from "../state.js"
@@ -66,37 +69,41 @@ const conclude = (exchange: Exchange, exit: Exit.Exit<void, Refusal>, start: num
   state.metrics.ended(record, status, millis / 1000)
   const isRoutine = status === 200 && /^\/(health|metrics)/.test(record.endpoint)
   const log = Option.isSome(defect) ? Effect.logError : isRoutine ? Effect.logDebug : Effect.logInfo
-  return Effect.annotateLogs(log("request"), { ...record, status, millis, defect: Option.getOrUndefined(defect) })
+  return log("request", Object.assign(record, { status, millis, defect: Option.getOrUndefined(defect) }))
 }
 
-/** Answers one request, whatever becomes of it. Interrupting it aborts the provider's call. */
+/**
+ * Answers one request, whatever becomes of it. Only the waits for its body and for a provider can be interrupted, so
+ * that what it has spent is always charged and logged.
+ */
 export const handle = (
   state: State,
   request: IncomingMessage,
   response: ServerResponse,
   url: string
 ): Effect.Effect<void> =>
-  Effect.clockWith((clock) => {
-    const { generation } = state
-    const path = url.replace(/\?.*/s, "")
-    const exchange: Exchange = {
-      request,
-      response,
-      dialect: path.startsWith("/v1/") ? "openai" : "openrouter",
-      state,
-      generation,
-      record: { requestId: randomUUID(), endpoint: "unknown", attempts: [] },
-      now: () => clock.unsafeCurrentTimeMillis(),
-      key: undefined
-    }
-    const start = exchange.now()
-    state.metrics.began()
-    response.setHeader("X-Request-Id", exchange.record.requestId).setHeader("X-Content-Type-Options", "nosniff")
-    if (generation.simulated) response.setHeader("X-Heddle-Simulated", "true")
-    return Effect.suspend(() => dispatch(exchange, path)).pipe(
-      // An app's router runs what is mounted in it uninterruptibly.
-      Effect.interruptible,
-      Effect.onExit((exit) => conclude(exchange, exit, start)),
-      Effect.catchAllCause(() => Effect.void)
-    )
-  })
+  Effect.uninterruptible(
+    Effect.withFiberRuntime((fiber) => {
+      const clock = Context.get(fiber.currentDefaultServices, Clock.Clock)
+      const { generation } = state
+      const path = url.replace(/\?.*/s, "")
+      const exchange: Exchange = {
+        request,
+        response,
+        dialect: path.startsWith("/v1/") ? "openai" : "openrouter",
+        state,
+        generation,
+        record: { requestId: randomUUID(), endpoint: "unknown", attempts: [] },
+        now: () => clock.unsafeCurrentTimeMillis(),
+        key: undefined
+      }
+      const start = exchange.now()
+      state.metrics.began()
+      response.setHeader("X-Request-Id", exchange.record.requestId).setHeader("X-Content-Type-Options", "nosniff")
+      if (generation.simulated) response.setHeader("X-Heddle-Simulated", "true")
+      return withExit(
+        Effect.suspend(() => dispatch(exchange, path)),
+        (exit) => conclude(exchange, exit, start)
+      )
+    })
+  )

@@ -46,7 +46,7 @@ export const listen = (state: State, address: Address): Effect.Effect<string, Se
       for (const response of running.keys()) response.shouldKeepAlive = false
       // http's own `close` would also cut off a reply that has ended and is still on its way to a slow reader.
       NetServer.prototype.close.call(server)
-      yield* Effect.annotateLogs(Effect.logInfo("draining"), { requests: running.size })
+      yield* Effect.logInfo("draining", { requests: running.size })
       const finished = idle.await.pipe(Effect.timeout(state.generation.millis.drain), Effect.interruptible)
       yield* Fiber.await(yield* Effect.forkDaemon(Effect.ignore(finished)))
       yield* Fiber.interruptAll([...running.values()])

@@ -11,7 +11,7 @@ export interface Route {
   readonly id: string
   readonly offering: Offering
   readonly region: string | undefined
-  readonly client: Effect.Effect<Client, SetupError>
+  readonly client: () => Effect.Effect<Client, SetupError>
 }
 
 export interface Directory {

@@ -106,6 +106,7 @@ export const orderPlan = (
   sticky: string | undefined,
   health: HealthBoard
 ): ReadonlyArray<Route> => {
+  if (candidates.length === 1) return [candidates[0]!.route]
   const outputTokens = request.settings?.maxTokens ?? inputTokens / 4
   const by = (rank: (candidate: Candidate) => number | undefined): Order.Order<Candidate> =>
     Order.mapInput(Order.number, (candidate) => rank(candidate) ?? Infinity)

@@ -66,12 +66,12 @@ export const loadGeneration = (config: Config): Effect.Effect<Generation, SetupE
       const given = providers.get(offering.provider)
       const options = { ...given, protocol: protocolOf(offering, providers), maxRetries: 0, idleTimeout: millis.idle }
       // Built on first use, as most of a catalog is never asked for.
-      let client: Route["client"] = Effect.suspend(() => clientOf(Provider.layer(id, options))).pipe(
+      let client: ReturnType<Route["client"]> = Effect.suspend(() => clientOf(Provider.layer(id, options))).pipe(
         Effect.provide(runtime),
         Effect.mapError(({ message }) => badConfig(`config.providers.${offering.provider}: ${message}`)),
         Effect.tap((built) => void (client = Effect.succeed(built)))
       )
-      return { id, offering, region: given?.region, client: Effect.suspend(() => client) }
+      return { id, offering, region: given?.region, client: () => client }
     }
     const routes = catalog.offerings.filter(({ provider }) => providers.has(provider)).map(toRoute)
 
@@ -79,7 +79,7 @@ export const loadGeneration = (config: Config): Effect.Effect<Generation, SetupE
       const first = routes.find(({ offering }) => offering.provider === id)
       if (first === undefined)
         return yield* badConfig(`config.providers.${id} has no model in the catalog. Add one under config.offerings.`)
-      yield* first.client
+      yield* first.client()
     }
     const places = [...providers].map(
       ([id, { protocol, baseUrl, region }]) => [id, { protocol, baseUrl, region }] as const

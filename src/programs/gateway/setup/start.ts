@@ -40,15 +40,11 @@ const fixedParts = ({ listen, store, storePrefix, audit, responseCache }: Config
   })
 
 const announce = ({ id, providers, models, config }: Generation): Effect.Effect<void> => {
-  const loaded = Effect.annotateLogs(Effect.logInfo("config loaded"), {
-    generation: id,
-    providers,
-    models: models.size
-  })
+  const loaded = Effect.logInfo("config loaded", { generation: id, providers, models: models.size })
   const unpriced = [...models.values()].flat().filter(({ offering }) => offering.prices === undefined)
   if (unpriced.length === 0 || !config.keys?.some(({ budget }) => budget?.usd !== undefined)) return loaded
-  const warning = Effect.logWarning("These routes have no price, so they count as free in dollar budgets.")
-  return Effect.zipRight(loaded, Effect.annotateLogs(warning, { routes: unpriced.map((route) => route.id) }))
+  const warning = "These routes have no price, so they count as free in dollar budgets."
+  return Effect.zipRight(loaded, Effect.logWarning(warning, { routes: unpriced.map((route) => route.id) }))
 }
 
 /** `source` is read now, and again on each reload. */

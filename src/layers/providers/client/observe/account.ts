@@ -9,7 +9,6 @@ import type { Attempt, Call } from "../attempt.js"
 import { costOf } from "../cost.js"
 import { audit } from "./audit.js"
 import { errorOf } from "./exit.js"
-import type { Trace } from "./trace.js"
 
 type Ending = Exit.Exit<void, ModelError>
 
@@ -26,30 +25,32 @@ const endedEarly = ({ head, reply }: Attempt, exit: Ending): boolean => {
   return error === undefined || (error._tag === "ApiError" && error.kind === "timeout")
 }
 
-/** Prices an attempt, however it ended, and tells the ledgers, the telemetry and the audit recorders. */
+/** Prices an attempt, however it ended, and tells the telemetry. It gives what tells the others, if any listen. */
 export const account = (
   call: Call,
   attempt: Attempt,
   exit: Ending,
-  catalog: Snapshot,
-  trace: Trace
-): Effect.Effect<void> => {
-  const { prompt } = call.prepared
-  let warning = Effect.void
+  catalog: Snapshot
+): Effect.Effect<void> | undefined => {
+  const { prepared, surroundings, trace } = call
+  const { prompt } = prepared
+  let warning: Effect.Effect<void> | undefined
   const warn = (message: string): void => void (warning = Effect.logWarning(message))
-  const cost = (attempt.cost = costOf(attempt.reply, prompt, attempt.at, catalog, call.surroundings, warn))
+  const cost = (attempt.cost = costOf(attempt.reply, prompt, attempt.at, catalog, surroundings, warn))
   const spend: Spend = {
     at: new Date(attempt.at).toISOString(),
     providerName: prompt.providerName,
     modelName: prompt.modelName,
-    ...ownerOf(call.request),
     outcome: outcomeOf(exit),
     usage: attempt.reply.metering?.usage ?? Usage.make({ requests: Exit.isSuccess(exit) ? 1 : 0 }),
-    ...(cost && { cost }),
     partial: attempt.sent && endedEarly(attempt, exit)
   }
-  const audited = audit(call, attempt, spend, errorOf(exit))
-  if (!attempt.sent) return audited
-  trace.attempt(spend)
-  return reportSpend(call.surroundings, spend).pipe(Effect.zipRight(audited), Effect.zipRight(warning))
+  Object.assign(spend, ownerOf(call.request), cost && { cost })
+  if (attempt.sent) {
+    trace.attempt(spend)
+    call.onSpend?.(spend)
+  }
+  const reported = attempt.sent ? reportSpend(surroundings, spend) : undefined
+  const tasks = [reported, audit(call, attempt, spend, errorOf(exit)), warning].filter((task) => task !== undefined)
+  return tasks.length === 0 ? undefined : Effect.withParentSpan(Effect.all(tasks, { discard: true }), trace.span)
 }

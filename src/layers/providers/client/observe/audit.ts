@@ -40,9 +40,9 @@ export const audit = (
   attempt: Attempt,
   spend: Spend,
   error: ModelError | undefined
-): Effect.Effect<void> => {
+): Effect.Effect<void> | undefined => {
   const recorders = findServices(call.surroundings, AuditRecorder)
-  if (recorders.length === 0) return Effect.void
+  if (recorders.length === 0) return undefined
   const { usage, ...rest } = spend
   return Effect.clockWith((clock) => {
     const base = {

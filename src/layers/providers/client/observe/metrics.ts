@@ -57,12 +57,24 @@ const makeInstruments = (labels: Labels): Instruments => {
   }
 }
 
+interface Model {
+  readonly attributes: Labels
+  readonly instruments: Instruments
+}
+
 // Effect's registry keeps each series for good as well, so this holds no more than it does.
-const byModel = new Map<string, Instruments>()
+const models = new Map<string, Model>()
 
 /** Kept from call to call, as finding a series by its labels costs more than updating it. */
-export const instrumentsFor = (labels: Labels): Instruments => {
-  const key = Object.values(labels).join("\n")
-  if (!byModel.has(key)) byModel.set(key, makeInstruments(labels))
-  return byModel.get(key)!
+export const modelOf = (provider: string, model: string): Model => {
+  const key = `${provider}\n${model}`
+  if (!models.has(key)) {
+    const attributes = {
+      "gen_ai.operation.name": "chat",
+      "gen_ai.provider.name": provider,
+      "gen_ai.request.model": model
+    }
+    models.set(key, { attributes, instruments: makeInstruments(attributes) })
+  }
+  return models.get(key)!
 }

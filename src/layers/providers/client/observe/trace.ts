@@ -1,6 +1,8 @@
-import type * as Clock from "effect/Clock"
+import * as Clock from "effect/Clock"
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
+import type { RuntimeFiber } from "effect/Fiber"
 import * as FiberRef from "effect/FiberRef"
 import type { MetricLabel } from "effect/MetricLabel"
 import type { Span } from "effect/Tracer"
@@ -9,8 +11,8 @@ import type { ModelResponse } from "../../../../schema/ModelResponse.js"
 import { addSpend, noSpend, type Spend } from "../../../../schema/spend.js"
 import type { Emit } from "../attempt.js"
 import type { Prompt, Target } from "../protocol.js"
-import { errorOf, errorType } from "./exit.js"
-import { type Instruments, instrumentsFor } from "./metrics.js"
+import { errorOf, errorType, withExit } from "./exit.js"
+import { type Instruments, modelOf } from "./metrics.js"
 
 /** Where OpenTelemetry's name for a provider is not ours. */
 const PROVIDER_NAMES: ReadonlyMap<string, string> = new Map([
@@ -32,7 +34,7 @@ export class Trace {
     readonly span: Span,
     private readonly instruments: Instruments,
     private readonly labels: ReadonlyArray<MetricLabel>,
-    private readonly clock: Clock.Clock
+    readonly clock: Clock.Clock
   ) {
     this.#start = clock.unsafeCurrentTimeNanos()
   }
@@ -70,8 +72,7 @@ export class Trace {
   attempt(spend: Spend): void {
     const { instruments, labels } = this
     const { usage, cost } = spend
-    this.#attempts++
-    this.#totals = addSpend(this.#totals, spend)
+    this.#totals = this.#attempts++ === 0 ? { usage, cost, unpricedRequests: 0 } : addSpend(this.#totals, spend)
     if (cost !== undefined) instruments.cost(Number(cost.reported ?? cost.total), labels)
     if (usage.totalTokens === 0) return
     instruments.input(usage.inputTokens, labels)
@@ -83,7 +84,7 @@ export class Trace {
   end(exit: Exit.Exit<ModelResponse, ModelError>): void {
     const { usage, cost } = this.#totals
     this.#set("heddle.attempts", this.#attempts)
-    this.#set("heddle.cost.usd", cost && Number(cost.total))
+    this.#set("heddle.cost.usd", cost && Number(cost.reported ?? cost.total))
     this.#set("heddle.cost.saved_usd", cost && Number(cost.saved))
     if (usage.totalTokens > 0) {
       this.#set("gen_ai.usage.input_tokens", usage.inputTokens)
@@ -110,27 +111,28 @@ export class Trace {
   }
 }
 
+/** To be run uninterruptibly. The span is not the fiber's own: code that may open others has to be put under it. */
 export const traced = (
+  fiber: RuntimeFiber<unknown, unknown>,
   { providerName, modelName }: Target,
   origin: URL,
   run: (trace: Trace) => Effect.Effect<ModelResponse, ModelError>
 ): Effect.Effect<ModelResponse, ModelError> => {
-  const identity = {
-    "gen_ai.operation.name": "chat",
-    "gen_ai.provider.name": PROVIDER_NAMES.get(providerName) ?? providerName,
-    "gen_ai.request.model": modelName
-  }
+  const { attributes: identity, instruments } = modelOf(PROVIDER_NAMES.get(providerName) ?? providerName, modelName)
   const attributes = { ...identity, "server.address": origin.hostname }
-  const start = Effect.clockWith((clock) =>
-    Effect.zipWith(
-      Effect.makeSpan(`chat ${modelName}`, { kind: "client", attributes, captureStackTrace: false }),
-      FiberRef.get(FiberRef.currentMetricLabels),
-      (span, labels) => new Trace(span, instrumentsFor(identity), labels, clock)
-    )
-  )
-  return Effect.acquireUseRelease(
-    start,
-    (trace) => Effect.withParentSpan(run(trace), trace.span),
-    (trace, exit) => Effect.sync(() => trace.end(exit))
+  const clock = Context.get(fiber.currentDefaultServices, Clock.Clock)
+  const labels = fiber.getFiberRef(FiberRef.currentMetricLabels)
+  return Effect.flatMap(
+    Effect.makeSpan(`chat ${modelName}`, { kind: "client", attributes, captureStackTrace: false }),
+    (span) => {
+      const trace = new Trace(span, instruments, labels, clock)
+      return withExit(
+        Effect.suspend(() => run(trace)),
+        (exit) => {
+          trace.end(exit)
+          return exit
+        }
+      )
+    }
   )
 }

@@ -1,4 +1,5 @@
 import { createParser } from "eventsource-parser"
+import { StringDecoder } from "node:string_decoder"
 import { isObject, parseJson } from "../../../../schema/json.js"
 import type { Decoder, Framing } from "../protocol.js"
 import type { Reply } from "./reply.js"
@@ -11,7 +12,9 @@ const MAX_BODY_MIB = 128
 const MAX_ERROR_BYTES = 4 * MIB
 
 export const serverSentEvents = (decoder: Decoder, reply: Reply): Framing => {
-  const utf8 = new TextDecoder()
+  // Several times faster than a streaming TextDecoder, but it keeps a byte-order mark.
+  const utf8 = new StringDecoder()
+  let hasBegun = false
   let ending = false
   const parser = createParser({
     maxBufferSize: MAX_EVENT_MIB * MIB,
@@ -28,7 +31,11 @@ export const serverSentEvents = (decoder: Decoder, reply: Reply): Framing => {
     }
   })
   return {
-    push: (bytes) => parser.feed(utf8.decode(bytes, { stream: true })),
+    push: (bytes) => {
+      const text = utf8.write(bytes)
+      parser.feed(hasBegun ? text : text.replace(/^\ufeff/, ""))
+      hasBegun ||= text !== ""
+    },
     end: () => {
       ending = true
       // Some servers leave out the blank line after the last event.
@@ -36,6 +43,8 @@ export const serverSentEvents = (decoder: Decoder, reply: Reply): Framing => {
     }
   }
 }
+
+const wholeText = new TextDecoder()
 
 const collect = (limit: number, onLimit: () => void, onText: (text: string) => void): Framing => {
   const chunks: Array<Uint8Array> = []
@@ -46,7 +55,7 @@ const collect = (limit: number, onLimit: () => void, onText: (text: string) => v
       size += bytes.length
       if (size > limit) onLimit()
     },
-    end: () => onText(new TextDecoder().decode(Buffer.concat(chunks, Math.min(size, limit))))
+    end: () => onText(wholeText.decode(Buffer.concat(chunks, Math.min(size, limit))))
   }
 }
 

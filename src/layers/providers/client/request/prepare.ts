@@ -1,5 +1,4 @@
 import * as Either from "effect/Either"
-import { checkRequest } from "../../../../schema/checkRequest.js"
 import { splitInstructions } from "../../../../schema/instructions.js"
 import { type JsonObject, overlayDefined } from "../../../../schema/json.js"
 import type { MappingError } from "../../../../schema/ModelError.js"
@@ -47,63 +46,75 @@ const splitPreamble = (
   }
 }
 
-/** The way from a caller's request to the final body. It is pure, and leaves the request as it was. */
+/** The way from a sound request to the final body. It is pure, and leaves the request as it was. */
 export const prepare = (
   request: ModelRequest,
   stream: boolean,
   protocol: Protocol,
   target: Target,
   defaults: ModelSettings.ModelSettings
-): Either.Either<Prepared, MappingError> =>
-  Either.flatMap(checkRequest(request), ({ tools = [], extraBody, context, metadata }) => {
-    const report = new Report()
-    const { profile, quirks } = target
+): Either.Either<Prepared, MappingError> => {
+  const { tools = [], extraBody, context, metadata } = request
+  const report = new Report()
+  const { providerName, modelName, profile, quirks } = target
 
-    const merged = ModelSettings.merge(ModelSettings.merge(defaults, request.settings), { extraBody })
-    const offersTools = tools.length > 0 || isOfferedAsTool(request.output)
-    const settings = fitSettings(merged, offersTools, protocol, target, report)
-    const canForceTool = profile.supportsForcedTool !== false && (protocol.canForceTool?.(settings) ?? true)
-    const room = { hasTools: tools.length > 0, canForceTool, schemas: makeSchemas(profile, report) }
-    const output = request.output && planOutput(request.output, room, protocol, profile, report)
+  const given = ModelSettings.merge(defaults, request.settings)
+  const merged = extraBody === undefined ? given : ModelSettings.merge(given, { extraBody })
+  const offersTools = tools.length > 0 || isOfferedAsTool(request.output)
+  const settings = fitSettings(merged, offersTools, protocol, target, report)
+  const canForceTool = profile.supportsForcedTool !== false && (protocol.canForceTool?.(settings) ?? true)
+  const schemas = makeSchemas(profile, report)
+  const room = { hasTools: tools.length > 0, canForceTool, schemas }
+  const output = request.output && planOutput(request.output, room, protocol, profile, report)
 
-    const toolNames = makeToolNames(
-      tools.map(({ name }) => name),
-      protocol,
-      report
-    )
-    const offer = { tools, choice: settings.toolChoice, output: output ?? { mode: "text" as const }, ...room }
-    const pairing = {
-      wireId: makeCallIds(quirks.toolCallId ?? protocol.toolCallId),
-      wireName: toolNames.toWire,
-      allowsStrayResults: protocol.continuesStoredHistory?.(settings) ?? false
-    }
-    const history = toTurns(siftMessages(request.messages, protocol, target, report), pairing, report)
-    if (history.length === 0) {
-      report.reject(
-        "invalidRequest",
-        "request.messages holds nothing to send. Give a message with some text or a file."
-      )
-    }
+  const toolNames = makeToolNames(
+    tools.map(({ name }) => name),
+    protocol,
+    report
+  )
+  const offer = {
+    tools,
+    choice: settings.toolChoice,
+    output: output ?? { mode: "text" as const },
+    canForceTool,
+    schemas
+  }
+  const pairing = {
+    wireId: makeCallIds(quirks.toolCallId ?? protocol.toolCallId),
+    wireName: toolNames.toWire,
+    allowsStrayResults: protocol.continuesStoredHistory?.(settings) ?? false
+  }
+  const history = toTurns(siftMessages(request.messages, protocol, target, report), pairing, report)
+  if (history.length === 0) {
+    report.reject("invalidRequest", "request.messages holds nothing to send. Give a message with some text or a file.")
+  }
 
-    const turns = avoidPrefill(history, target, report)
-    const { translations, ...offered } = fitTools(offer, toolNames, target, report)
-    const fitted: Prompt = {
-      ...target,
-      ...splitPreamble(rewrapCalls(turns, translations, toolNames), request, output),
-      ...offered,
-      output: output?.native,
-      stream,
-      settings,
-      context,
-      metadata
-    }
-    const prompt = placeCachePoints(fitted, cacheRulesOf(protocol, target), report)
-    const body = protocol.finishBody(
-      overlayDefined(protocol.encode(prompt, report), settings.extraBody),
-      prompt,
-      report
-    )
-    return report.rejection === undefined
-      ? Either.right({ prompt, body, output, toolNames, translations, diagnostics: report.diagnostics })
-      : Either.left(report.rejection)
-  })
+  const turns = avoidPrefill(history, target, report)
+  const { translations, tools: wireTools, toolChoice } = fitTools(offer, toolNames, target, report)
+  const { system, turns: spoken } = splitPreamble(rewrapCalls(turns, translations, toolNames), request, output)
+  const fitted: Prompt = {
+    providerName,
+    modelName,
+    profile,
+    quirks,
+    system,
+    turns: spoken,
+    tools: wireTools,
+    toolChoice,
+    output: output?.native,
+    stream,
+    settings,
+    context,
+    metadata
+  }
+  const prompt = placeCachePoints(fitted, cacheRulesOf(protocol, target), report)
+  const encoded = protocol.encode(prompt, report)
+  const body = protocol.finishBody(
+    settings.extraBody ? overlayDefined(encoded, settings.extraBody) : encoded,
+    prompt,
+    report
+  )
+  return report.rejection === undefined
+    ? Either.right({ prompt, body, output, toolNames, translations, diagnostics: report.diagnostics })
+    : Either.left(report.rejection)
+}

@@ -1,4 +1,5 @@
 import type * as Effect from "effect/Effect"
+import type { Span } from "effect/Tracer"
 import type { HeaderMap } from "../../../../schema/headers.js"
 import type { Surroundings } from "../../../../services/optionalService.js"
 import type { ResponseHead, Scene } from "../errors/failures.js"
@@ -10,6 +11,10 @@ export interface Post {
   readonly body: Uint8Array
   /** The longest silence. Time spent waiting for a slow consumer does not count. */
   readonly idleMillis: number
+  /** The longest wait until the receiver has answered, however many bytes come. */
+  readonly answerMillis: number | undefined
+  /** The parent of any span that sending opens. */
+  readonly span: Span
   readonly secrets: Scene["secrets"]
   readonly surroundings: Surroundings
 }
@@ -19,13 +24,16 @@ export type Appetite = "more" | "finished" | "abandon"
 
 /** The receiving end of one HTTP exchange. */
 export interface Receiver {
+  readonly sending: () => void
+  readonly hasAnswered: () => boolean
   readonly head: (head: ResponseHead) => void
   readonly bytes: (bytes: Uint8Array) => Appetite
   /** Hands on what the bytes so far have given. If the consumer is behind, it gives what to wait for. */
   readonly deliver: () => Effect.Effect<void> | undefined
 }
 
-export type Breakdown = { readonly type: "silence" } | { readonly type: "broken"; readonly cause: unknown }
+export type Breakdown =
+  { readonly type: "silence"; readonly millis: number } | { readonly type: "broken"; readonly cause: unknown }
 
 /** Sends a request and feeds its response to `receiver`. However it ends, the connection is closed or back in its pool. */
 export type Transport = (post: Post, receiver: Receiver) => Effect.Effect<void, Breakdown>

@@ -2,7 +2,7 @@
 // everything else that is done for an event.
 import type { Dispatcher } from "@effect/platform-node/Undici"
 import * as Effect from "effect/Effect"
-import { type Breakdown, LINGER_MILLIS, type Receiver, type Transport } from "./transport.js"
+import { type Breakdown, LINGER_MILLIS, type Post, type Receiver, type Transport } from "./transport.js"
 
 type Controller = Dispatcher.DispatchController
 type Outcome = Effect.Effect<void, Breakdown>
@@ -10,28 +10,38 @@ type Outcome = Effect.Effect<void, Breakdown>
 /** A longer delay would make `setTimeout` fire at once. */
 const MAX_TIMER_MILLIS = 2 ** 31 - 1
 
+/** Cheaper than `queueMicrotask`, which makes an async resource each time. */
+const NEXT_TURN = Promise.resolve()
+
 class Exchange implements Dispatcher.DispatchHandler {
   #controller: Controller | undefined
   /** `lingering`: the caller has its outcome, and the rest of the body is being drained. */
   #state: "open" | "lingering" | "closed" = "open"
   #timer: NodeJS.Timeout
+  readonly #deadline: NodeJS.Timeout | undefined
   #isDeliveryDue = false
   /** Set while the consumer is behind. */
   #stopWaiting: (() => void) | undefined
 
   constructor(
     private readonly receiver: Receiver,
-    idleMillis: number,
+    { idleMillis, answerMillis }: Post,
     private readonly resume: (outcome: Outcome) => void
   ) {
-    const onSilence = () => this.#stopWaiting ?? this.hangUp(Effect.fail({ type: "silence" }))
-    this.#timer = setTimeout(onSilence, Math.min(idleMillis, MAX_TIMER_MILLIS))
+    const giveUpAfter = (millis: number, isExcused: () => unknown): NodeJS.Timeout =>
+      setTimeout(
+        () => isExcused() || this.hangUp(Effect.fail({ type: "silence", millis })),
+        Math.min(millis, MAX_TIMER_MILLIS)
+      )
+    this.#timer = giveUpAfter(idleMillis, () => this.#stopWaiting)
+    this.#deadline = answerMillis === undefined ? undefined : giveUpAfter(answerMillis, receiver.hasAnswered)
   }
 
   #settle(state: "lingering" | "closed", outcome: Outcome): void {
     const wasOpen = this.#state === "open"
     this.#state = state
     clearTimeout(this.#timer)
+    clearTimeout(this.#deadline)
     this.#stopWaiting?.()
     if (wasOpen) this.resume(outcome)
   }
@@ -69,7 +79,7 @@ class Exchange implements Dispatcher.DispatchHandler {
 
   /** One read of the socket may hold many HTTP chunks, and their events go out together. */
   #deliverSoon(): void {
-    if (!this.#isDeliveryDue) queueMicrotask(this.#deliver)
+    if (!this.#isDeliveryDue) void NEXT_TURN.then(this.#deliver)
     this.#isDeliveryDue = true
   }
 
@@ -80,7 +90,8 @@ class Exchange implements Dispatcher.DispatchHandler {
 
   onResponseStart(_: Controller, status: number, fields: Record<string, string | Array<string> | undefined>): void {
     if (status < 200) return
-    const headers = Object.fromEntries(Object.entries(fields).map(([name, value]) => [name, [value].flat().join(", ")]))
+    const headers = fields as Record<string, string>
+    for (const name in fields) if (Array.isArray(fields[name])) headers[name] = fields[name].join(", ")
     this.#guarded(() => {
       this.#timer.refresh()
       this.receiver.head({ status, headers })
@@ -109,11 +120,13 @@ class Exchange implements Dispatcher.DispatchHandler {
 
 export const viaDispatcher =
   (dispatcher: Dispatcher): Transport =>
-  ({ url, headers, body, idleMillis }, receiver) =>
+  (post, receiver) =>
     Effect.async((resume) => {
-      const exchange = new Exchange(receiver, idleMillis, resume)
+      const { url, headers, body } = post
+      const exchange = new Exchange(receiver, post, resume)
       const { origin, pathname, search } = new URL(url)
-      const timeouts = { headersTimeout: 0, bodyTimeout: 0 }
-      dispatcher.dispatch({ origin, path: pathname + search, method: "POST", headers, body, ...timeouts }, exchange)
+      const path = pathname + search
+      receiver.sending()
+      dispatcher.dispatch({ origin, path, method: "POST", headers, body, headersTimeout: 0, bodyTimeout: 0 }, exchange)
       return Effect.sync(() => exchange.hangUp())
     })

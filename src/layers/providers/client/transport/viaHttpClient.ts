@@ -81,13 +81,22 @@ const transfer = (send: Send, listening: Listening, receiver: Receiver): Effect.
 export const viaHttpClient = (given: HttpClient.HttpClient): Transport => {
   // The client's own span would record the URL's query and, on failure, the whole request.
   const client = given.pipe(HttpClient.withTracerDisabledWhen(constTrue), HttpClient.withScope)
-  return (post, receiver) =>
-    withIdleTimeout(
-      post.idleMillis,
-      (): Breakdown => ({ type: "silence" }),
-      (listening) =>
-        Effect.catchAll(transfer(sendWith(client, post), listening, receiver), ({ reason, cause }) =>
+  return (post, receiver) => {
+    const { idleMillis, answerMillis, span } = post
+    const exchange = withIdleTimeout(
+      idleMillis,
+      (): Breakdown => ({ type: "silence", millis: idleMillis }),
+      (listening) => {
+        receiver.sending()
+        return Effect.catchAll(transfer(sendWith(client, post), listening, receiver), ({ reason, cause }) =>
           reason === "EmptyBody" ? Effect.void : Effect.fail<Breakdown>({ type: "broken", cause })
         )
+      }
+    ).pipe(Effect.withParentSpan(span))
+    if (answerMillis === undefined) return exchange
+    const deadline = Effect.flatMap(Effect.sleep(answerMillis), () =>
+      receiver.hasAnswered() ? Effect.never : Effect.fail<Breakdown>({ type: "silence", millis: answerMillis })
     )
+    return Effect.raceFirst(exchange, deadline)
+  }
 }
