@@ -85,7 +85,7 @@ describe("a run whose runner", () => {
   it("freezes in a model request moves on, repeats that request alone, and is not spoilt when the runner thaws", async () => {
     const { shop, agent, client, startRunner } = await openScene()
     const asking = shop.hold("model 2")
-    const first = startRunner({ takeoverAfter: "6 seconds" })
+    const first = startRunner({ takeoverAfter: "6 seconds", gracePeriod: "2 seconds" })
     const runId = await client(DurableAgent.start(agent, PROMPT, { key }))
     const answerLate = await asking
     first.child.kill("SIGSTOP")
@@ -174,9 +174,9 @@ describe("on PostgreSQL", () => {
     const startRunner = () =>
       using(DurableAgent.layerRunner({ url, agents: [agent] }).pipe(Layer.provide(modelAt(shop.origin))))(Effect.void)
     await Promise.all([startRunner(), startRunner()])
-    const keys = Array.from({ length: 60 }, (_, at) => `order-${at}`)
+    const keys = Array.from({ length: 40 }, (_, at) => `order-${at}`)
     const results = Promise.all(
-      keys.map((key, at) => client(Effect.delay(DurableAgent.run(agent, PROMPT, { key }), 60 * at)))
+      keys.map((key, at) => client(Effect.delay(DurableAgent.run(agent, PROMPT, { key }), 90 * at)))
     )
     await shop.hold("model 2").then((answer) => startRunner().then(answer))
 

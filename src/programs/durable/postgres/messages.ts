@@ -1,5 +1,6 @@
 import { IncomingRequest } from "@effect/cluster/Message"
 import type { MessageStorage } from "@effect/cluster/MessageStorage"
+import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as FiberSet from "effect/FiberSet"
@@ -7,6 +8,12 @@ import type * as Scope from "effect/Scope"
 import { persistently, rootOf } from "./database.js"
 
 type Messages = MessageStorage["Type"]
+
+/**
+ * Reading hides a message for ten minutes, even if the answer is lost or the reader has just lost the shard. A reset
+ * shows it again, and the cluster skips those that it is working on.
+ */
+const RESET_EVERY_MILLIS = 15_000
 
 const UNIQUE_VIOLATION = "23505"
 
@@ -28,23 +35,19 @@ export const outlastingOutages = (messages: Messages): Effect.Effect<Messages, n
       )
     }
 
-    // Reading marks messages as taken for ten minutes, even if the answer is lost on its way here.
-    let mayHaveLostSome = false
-    const noteFailure = Effect.sync(() => (mayHaveLostSome = true))
-    const resetShards: Messages["resetShards"] = (shards) =>
-      Effect.onError(messages.resetShards(shards), () => noteFailure)
+    let nextReset = 0
 
     return {
       ...messages,
-      resetShards,
       unprocessedMessages: (shards) =>
         Effect.gen(function* () {
           yield* FiberSet.awaitEmpty(held)
-          if (mayHaveLostSome) {
-            mayHaveLostSome = false
-            yield* resetShards(shards)
+          const now = yield* Clock.currentTimeMillis
+          if (now >= nextReset) {
+            yield* messages.resetShards(shards)
+            nextReset = now + RESET_EVERY_MILLIS
           }
-          const read = yield* Effect.onError(messages.unprocessedMessages(shards), () => noteFailure)
+          const read = yield* messages.unprocessedMessages(shards)
           return read.map((one) => (one._tag === "IncomingRequest" ? new IncomingRequest({ ...one, respond }) : one))
         }),
       // The only envelopes would interrupt steps when their run moves, and those are to finish instead.
