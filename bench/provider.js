@@ -1,4 +1,4 @@
-// The loopback provider. The first segment of a request's path names the workload.
+// The loopback provider. The first segment of a request's path names the workload, or says that the prompt does.
 import { createServer } from "node:http"
 import { setImmediate } from "node:timers/promises"
 import { deltasOf, MODELS, WORKLOADS } from "./workloads.js"
@@ -79,9 +79,10 @@ const hold = async (response, events, { calls }) => {
 const PACES = { pour, drip, burst, hold }
 
 const server = createServer({ keepAliveTimeout: 600_000 }, async (request, response) => {
-  const name = request.url.split("/")[1]
+  const { stream, messages } = JSON.parse(Buffer.concat(await request.toArray()))
+  const [, segment] = request.url.split("/")
+  const name = segment === "by-prompt" ? messages[0].content : segment
   const { body, events } = replies[name][request.url.includes("/messages") ? "anthropic" : "chat"]
-  const { stream } = JSON.parse(Buffer.concat(await request.toArray()))
   response.setHeader("content-type", stream ? "text/event-stream" : "application/json")
   if (stream) await PACES[WORKLOADS[name].pace](response, events, WORKLOADS[name])
   response.end(stream ? undefined : JSON.stringify(body))

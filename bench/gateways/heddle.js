@@ -4,11 +4,12 @@ import { writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { KEY } from "../workloads.js"
 
-export const serve = async (upstream, folder) => {
+export const serve = async (upstream, folder, more = "{}") => {
   const sha256 = createHash("sha256").update(KEY).digest("hex")
   const config = {
     providers: { openai: { protocol: "openai-chat", baseUrl: upstream, apiKey: KEY } },
-    keys: [{ id: "bench", sha256, requestsPerMinute: 1e9, budget: { usd: 1e6, per: "day" } }]
+    keys: [{ id: "bench", sha256, requestsPerMinute: 1e9, budget: { usd: 1e6, per: "day" } }],
+    ...JSON.parse(more)
   }
   const file = join(folder, `${process.pid}.yaml`)
   writeFileSync(file, JSON.stringify(config))

@@ -1,7 +1,7 @@
-// Runs one gateway in front of `upstream`, reports its port, and then its CPU time and memory when asked.
+// Runs one gateway, reports its port, and then its CPU time and memory when asked.
 import { Server } from "node:net"
 
-const [name, upstream, folder] = process.argv.slice(2)
+const [name, ...parameters] = process.argv.slice(2)
 
 // Portkey has no setting for its address, and would bind every interface.
 const { listen } = Server.prototype
@@ -20,4 +20,4 @@ process.on("message", () => {
 })
 process.on("disconnect", () => process.exit())
 
-await (await import(name === "portkey" ? "../peers/portkey.js" : `./${name}.js`)).serve(upstream, folder)
+await (await import(name === "portkey" ? "../peers/portkey.js" : `./${name}.js`)).serve(...parameters)

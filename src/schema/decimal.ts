@@ -29,6 +29,8 @@ export const fromUnits = (units: bigint, scale: number): string => {
 
 /** The decimal that was written for a finite number: 0.1 gives "0.1", and 1e-7 "0.0000001". */
 export const fromNumber = (number: number): string => {
+  const text = String(number)
+  if (!text.includes("e")) return text
   const { value, scale } = BigDecimal.unsafeFromNumber(number)
   return fromUnits(value, scale)
 }

@@ -1,4 +1,11 @@
-import { createHash } from "node:crypto"
+import { hash } from "node:crypto"
+import { isObject, type Json } from "./json.js"
 
 /** Lower-case hex of the text's UTF-8 bytes. */
-export const sha256 = (text: string): string => createHash("sha256").update(text).digest("hex")
+export const sha256 = (text: string): string => hash("sha256", text)
+
+const sortKeys = (_: string, value: Json): Json =>
+  isObject(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value
+
+/** The same for any order of keys: databases and clients each have an order of their own. */
+export const digestJson = (value: object): string => sha256(JSON.stringify(value, sortKeys))

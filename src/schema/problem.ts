@@ -41,6 +41,7 @@ const unionExpectation = (members: ReadonlyArray<AST.AST>): string => {
 const expectation = (ast: AST.AST): string =>
   Option.getOrElse(AST.getDescriptionAnnotation(ast), () => {
     if (AST.isUnion(ast)) return unionExpectation(ast.types.filter((member) => !AST.isUndefinedKeyword(member)))
+    if (AST.isTransformation(ast)) return expectation(ast.from)
     if (AST.isTupleType(ast)) return "a list"
     return AST.isTypeLiteral(ast) ? "an object" : String(ast)
   })

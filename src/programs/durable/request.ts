@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
-import { digestJson } from "../../schema/context/content.js"
+import { digestJson } from "../../schema/digest.js"
 import { SetupError } from "../../schema/ModelError.js"
 import type { RunData } from "../agent/run/config.js"
 import { checkPrompt, type Prompt } from "../agent/run/execute.js"

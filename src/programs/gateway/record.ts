@@ -1,11 +1,13 @@
 export interface AttemptRecord {
   readonly route: string
   outcome: string
-  /** The provider's, on a failure. */
-  status: number | undefined
+  /** The provider's status and its names for the error and the request. */
+  status?: number | undefined
+  errorType?: string | undefined
+  providerRequestId?: string | undefined
 }
 
-/** What is logged and counted of a request. All its text is the gateway's, the config's or the catalog's. */
+/** What is logged and counted of a request. All its text is the gateway's, the config's, the catalog's or a provider's code. */
 export interface RequestRecord {
   readonly requestId: string
   /** The route's pattern, since a path may hold anything. */

@@ -47,7 +47,8 @@ export const parseYaml = (text: string): Either.Either<unknown, string> =>
     try: () => {
       const lineCounter = new LineCounter()
       const options = { lineCounter, prettyErrors: false, uniqueKeys: false, merge: true, logLevel: "error" } as const
-      const document = parseDocument(text, options)
+      // YAML takes a lone CR for a line break, and the parser does not: a comment would swallow the rest of the file.
+      const document = parseDocument(text.replace(/\r(?!\n)/g, "\n"), options)
       const [error] = [...document.errors, ...document.warnings]
       const fault = error ? faultOf(error) : (repeatedKey(document) ?? danglingAlias(document))
       if (fault === undefined) return document.toJS() as unknown

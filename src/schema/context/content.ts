@@ -1,6 +1,4 @@
-import { sha256 } from "../digest.js"
 import { splitInstructions } from "../instructions.js"
-import { isObject, type Json } from "../json.js"
 import type { Message } from "../Message.js"
 import type { ModelRequest } from "../ModelRequest.js"
 import * as Part from "../Part.js"
@@ -24,12 +22,6 @@ const FIELDS: Record<Block["type"], object> = {
 /** Without the ids, timestamps and other fields that an application keeps on a stored part. */
 export const contentOf = (block: Block): object =>
   Object.fromEntries(Object.entries(block).filter(([name]) => Object.hasOwn(FIELDS[block.type], name)))
-
-// Databases return JSON with its keys in an order of their own.
-const sortKeys = (_: string, value: Json): Json =>
-  isObject(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value
-
-export const digestJson = (value: object): string => sha256(JSON.stringify(value, sortKeys))
 
 /** A system message further on counts as conversation, so that adding one keeps the anchors before it valid. */
 export const splitSystem = (

@@ -1,6 +1,6 @@
-import { sha256 } from "../digest.js"
+import { digestJson, sha256 } from "../digest.js"
 import type { Message } from "../Message.js"
-import { blocksOf, contentOf, digestJson } from "./content.js"
+import { blocksOf, contentOf } from "./content.js"
 
 /** A message as the provider sees it: assistant messages in a row are merged into one. */
 export interface Turn {

@@ -82,6 +82,24 @@ const respell = (schema: JsonObject): JsonObject => {
   }
 }
 
+/** These hold schemas, which are weighed when they are read. */
+const BRANCHES = new Set(["properties", "items", "prefixItems", "additionalProperties", "anyOf", "oneOf"])
+
+/** An entry costs about as much to copy as this much text. */
+const ENTRY_BYTES = 32
+
+/** The size of what a schema says itself. It is copied to each place where a reference to it is inlined. */
+export const weigh = (schema: JsonObject): number => {
+  let bytes = 0
+  for (const [keyword, value] of entriesOf(schema)) {
+    bytes += ENTRY_BYTES + keyword.length
+    if (typeof value === "string") bytes += value.length
+    else if (!BRANCHES.has(keyword)) bytes += JSON.stringify(value).length
+    else if (value instanceof Object) for (const key of Object.keys(value)) bytes += ENTRY_BYTES + key.length
+  }
+  return bytes
+}
+
 /** The keywords that apply at one place, with its `$ref` followed and its `allOf` merged. Children stay as they are. */
 export const flatten = (schema: Json | undefined, root: JsonObject, step: Step): JsonObject =>
   step(() => {
@@ -90,4 +108,4 @@ export const flatten = (schema: Json | undefined, root: JsonObject, step: Step):
     const inherited = [...(typeof $ref === "string" ? [resolve(root, $ref)] : []), ...listOf(allOf)]
     const keywords = Object.fromEntries(entriesOf(own).filter(([keyword]) => !BOOKKEEPING.has(keyword)))
     return [...inherited.map((part) => flatten(part, root, step)), keywords].reduce(merge)
-  })
+  }, weigh)

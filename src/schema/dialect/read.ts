@@ -1,8 +1,8 @@
 import * as Arr from "effect/Array"
 import { isList, isObject, type Json, type JsonObject } from "../json.js"
-import { ANNOTATIONS, entriesOf, flatten, listOf, pointerKeys, resolve } from "./flatten.js"
+import { ANNOTATIONS, entriesOf, flatten, listOf, pointerKeys, resolve, weigh } from "./flatten.js"
 import { ANYTHING, type Definition, literalsOf, type Node, typeOf } from "./node.js"
-import { boundedSteps } from "./unfit.js"
+import { Allowance, boundedSteps } from "./unfit.js"
 
 export interface Document {
   readonly root: Node
@@ -23,8 +23,8 @@ const splitAnnotations = (schema: JsonObject): readonly [annotations: JsonObject
 }
 
 /** Turns a JSON Schema of any draft into nodes. Throws `Unfit`. */
-export const read = (source: JsonObject): Document => {
-  const step = boundedSteps()
+export const read = (source: JsonObject, allowance: Allowance = new Allowance()): Document => {
+  const step = boundedSteps(allowance)
   const flat = (schema: Json | undefined): JsonObject => flatten(schema, source, step)
   const definitions = new Map<string, Definition>()
   const names = new Set<string>()
@@ -84,6 +84,7 @@ export const read = (source: JsonObject): Document => {
       if (only !== undefined && more.length === 0 && isObject(only) && Object.keys(rest).length === 1 && !$ref)
         return readNode({ ...only, ...keywords }, inline)
       if (inline || typeof $ref !== "string" || Object.keys(rest).length > 0) return readFlat(flat(schema))
+      allowance.spend(0, weigh(keywords))
       return { keywords, types: [], definition: definitions.get($ref) ?? define($ref) }
     })
 

@@ -4,7 +4,7 @@ import { measure, passedLimit } from "./limits.js"
 import { alternativesOf, isMap, isObjectNode, type Node } from "./node.js"
 import { type Document, read } from "./read.js"
 import { makeRestorer, type Recall } from "./restore.js"
-import { orUnfit, Unfit } from "./unfit.js"
+import { Allowance, orUnfit, Unfit } from "./unfit.js"
 import { type Lost, write } from "./write.js"
 
 /** A schema as one provider takes it, and the way back for its values. */
@@ -28,10 +28,17 @@ interface Memo {
 
 const memos = new WeakMap<object, Memo>()
 
-const memoOf = (schema: object): Memo => {
+const memoOf = (schema: object, allowance?: Allowance): Memo => {
   if (!memos.has(schema))
-    memos.set(schema, { document: orUnfit(() => read(schema as JsonObject)), translations: new Map() })
+    memos.set(schema, { document: orUnfit(() => read(schema as JsonObject, allowance)), translations: new Map() })
   return memos.get(schema)!
+}
+
+/** Reads the schemas of a request that nobody vouches for, under one allowance, and gives the limit that they pass. */
+export const excessOf = (schemas: ReadonlyArray<object>): string | undefined => {
+  const allowance = new Allowance()
+  for (const schema of schemas) if (allowance.excess === undefined) memoOf(schema, allowance)
+  return allowance.excess
 }
 
 export const untranslated = (schema: object): Translation => ({

@@ -97,6 +97,22 @@ describe.each(Object.entries(sources))("installed in an empty folder from %s", (
     expect(await run(folder, join(ROOT, "node_modules/.bin/tsc"), ...flags, "program.mts")).toBe("")
   })
 
+  it("a feature whose optional package is missing says what to install", async () => {
+    writeFileSync(join(folder, "redis.yaml"), "store: redis://127.0.0.1:1")
+    expect(
+      await start(folder, ["node_modules/.bin/heddle", "serve", "--port", "0", "--config", "redis.yaml"]).ended
+    ).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining("Run: npm install redis@6\n")
+    })
+    const { stdout } = await node(`
+      import { Effect, Layer } from "effect"
+      import { DurableAgent } from "heddle"
+      const client = DurableAgent.layerClient({ url: "postgres://127.0.0.1:1/none" })
+      console.log((await Effect.runPromise(Effect.flip(Layer.launch(client)))).message)`)
+    expect(stdout).toMatch(/Run: npm install .*@effect\/sql-pg/)
+  })
+
   it("internal files are out of reach", async () => {
     expect((await node('import "heddle/dist/index.js"')).stderr).toContain("ERR_PACKAGE_PATH_NOT_EXPORTED")
   })

@@ -20,6 +20,9 @@ describe("a config", () => {
     [{ keys: [keyFor("a"), keyFor("a")] }, "config.keys[1].id repeats"],
     [{ keys: [keyFor("a", { budget: { per: "day" } })] }, "config.keys[0].budget must be given usd, tokens or both"],
     [{ responseCache: { ttl: 60 } }, "config.responseCache.ttl must be a duration with its unit"],
+    [{ responseCache: false }, "config.responseCache must be an object"],
+    [{ providers: { anthropic: KEY } }, "config.providers.anthropic must be an object"],
+    [{ keys: [KEY] }, "config.keys[0] must be an object"],
     [{ cors: ["*"] }, 'config.cors has "*"'],
     [{ store: "http://127.0.0.1:1" }, "config.store must be a URL such as redis://"],
     [{ providers: undefined, offerings: [] }, "There is no provider to serve"],
@@ -59,6 +62,14 @@ describe("a config", () => {
       const { offerings } = yield* Catalog.current
       const served = offerings.filter(({ provider }) => provider === "anthropic" || provider === "groq")
       expect((yield* get("/api/v1/models")).json.total_count).toBe(new Set(served.map(({ model }) => model)).size)
+    })
+  )
+
+  it.scoped.each(["\n", "\r\n", "\r"])("is the same with a byte-order mark and the line ending %j", (ending) =>
+    Effect.gen(function* () {
+      const file = yield* scratchFile("heddle.yaml")
+      writeFileSync(file, ["\ufeff# Ours", "listen: 9000", "offerings:", "responseCache:", ""].join(ending))
+      expect(yield* Gateway.readConfig(file)).toEqual({ listen: 9000, responseCache: null })
     })
   )
 

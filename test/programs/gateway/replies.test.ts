@@ -120,6 +120,20 @@ it.scoped("interleaved tool calls keep their index, and one with no arguments ge
   })
 )
 
+it.scoped(
+  "an id too long for a double reaches the caller whole, and a reply that ends oddly says so and is not cached",
+  () =>
+    Effect.gen(function* () {
+      const call = { id: "a", type: "function", function: { name: "weather", arguments: '{"id":1234567890123456789}' } }
+      const reply = json({ choices: [{ message: { tool_calls: [call] }, finish_reason: "tired" }] })
+      const { ask, sent } = yield* serve(configOf([row("chat")], { responseCache: {} }), { chat: reply })
+      expect((yield* Effect.zipRight(ask(), ask())).json.choices).toMatchObject([
+        { message: { tool_calls: [call] }, native_finish_reason: "tired" }
+      ])
+      expect(sent).toHaveLength(2)
+    })
+)
+
 it.scoped("a stream has the caller's own shape where the provider's dialect has another", () =>
   Effect.gen(function* () {
     const frames = [

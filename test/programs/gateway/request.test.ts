@@ -93,6 +93,30 @@ describe("bad input", () => {
     })
   )
 
+  it.scoped("includes schemas that are small as sent, and huge once their references are followed", () =>
+    Effect.gen(function* () {
+      const { ask, sent } = yield* gateway
+      const numbered = <A>(count: number, make: (at: number) => A) =>
+        Object.fromEntries(Array.from({ length: count }, (_, at) => [`d${at}`, make(at)]))
+      const to = (at: number) => ({ $ref: `#/$defs/d${at}` })
+      const doubling = { ...to(0), $defs: numbered(13, (at) => (at === 12 ? {} : { allOf: [to(at + 1), to(at + 1)] })) }
+      const copying = {
+        properties: numbered(100, () => ({ ...to(0), minLength: 1 })),
+        $defs: { d0: { type: "string", description: "x".repeat(100_000) } }
+      }
+      const toolsOf = (count: number, parameters: object) =>
+        Array.from({ length: count }, (_, at) => ({ type: "function", function: { name: `f${at}`, parameters } }))
+      expect((yield* ask({ tools: toolsOf(100, doubling) })).json.error.message).toMatch(
+        /^tools expands to more than 50000 parts/
+      )
+      expect((yield* ask({ tools: toolsOf(1, copying) })).json.error.message).toMatch(
+        /^tools expands to more than 8 MiB/
+      )
+      expect(sent).toEqual([])
+      expect((yield* ask({ tools: toolsOf(2000, weather.function.parameters) })).status).toBe(200)
+    })
+  )
+
   it.scoped("is not mistaken for brackets and quotes in text, or a byte-order mark", () =>
     Effect.gen(function* () {
       const { post, sent } = yield* gateway
@@ -166,6 +190,30 @@ it.scoped.each([
     yield* ask(fields)
     expect(sent[0]!.body).toMatchObject(expected)
   })
+)
+
+it.scoped("Claude's default limit leaves room beside the reasoning that was asked for", () =>
+  Effect.gen(function* () {
+    const model = "anthropic/claude-haiku-4-5"
+    const { ask, sent } = yield* serve(configOf([row("claude", { model })]))
+    yield* Effect.all([ask({ model }), ask({ model, reasoning: { max_tokens: 30_000 } })])
+    expect(sent.map(({ body }) => [body.max_tokens, body.thinking?.budget_tokens])).toEqual([
+      [16_384, undefined],
+      [46_384, 30_000]
+    ])
+  })
+)
+
+it.scoped.each(["chat", "responses"] as const)(
+  "a file's name, and an id too long for a double, reach %s as they were",
+  (provider) =>
+    Effect.gen(function* () {
+      const { ask, sent } = yield* serve(configOf([row(provider)]))
+      const file = { type: "file", file: { filename: "report.pdf", file_data: "AAAA" } }
+      const call = { id: "a", function: { name: "weather", arguments: '{"id":1234567890123456789}' } }
+      yield* ask({ messages: [user([file]), { role: "assistant", tool_calls: [call] }] })
+      expect(sent[0]!.raw).toMatch(/"report\.pdf".*data:application\/pdf;base64,AAAA.*:1234567890123456789\}/)
+    })
 )
 
 it.scoped("a vendor is not sent the fields that it refuses", () =>

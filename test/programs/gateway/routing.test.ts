@@ -10,6 +10,13 @@ const failing = (code: number, error: object = {}, headers?: Record<string, stri
 
 const FAILURES = [
   { name: "a bad request", reply: failing(400), code: 400, type: "invalid_request_error", fallsBack: false },
+  {
+    name: "a field named moderation",
+    reply: failing(400, { message: "Bad schema 'moderation'" }),
+    code: 400,
+    type: "invalid_request_error",
+    fallsBack: false
+  },
   { name: "a large request", reply: failing(413), code: 413, type: "invalid_request_error", fallsBack: false },
   {
     name: "overflow",
@@ -48,6 +55,22 @@ it.scoped.each(FAILURES)(
       expect([status, json.provider, called()]).toEqual(
         fallsBack ? [200, "other", ["chat", "other"]] : [code, undefined, ["chat"]]
       )
+    })
+)
+
+it.scoped.each([false, true])(
+  "a prompt that is blocked with an empty 200 goes to the next route, if there is one (stream: %s)",
+  (stream) =>
+    Effect.gen(function* () {
+      const blocked = { promptFeedback: { blockReason: "SAFETY" } }
+      const { ask } = yield* serve(configOf([row("gemini", at(1)), row("other", at(2))]), {
+        gemini: stream ? sse([blocked]) : json(blocked)
+      })
+      expect((yield* ask({ stream })).content).toBe("ok")
+      expect(yield* ask({ stream, model: "gemini/tiny" })).toMatchObject({
+        status: 200,
+        text: expect.stringContaining('"finish_reason":"content_filter"')
+      })
     })
 )
 
@@ -199,6 +222,25 @@ describe("time", () => {
         expect((yield* Fiber.join(running)).status).toBe(expected)
       }
     })
+  )
+
+  it.scoped(
+    "that plain calls run out of is charged, and sends callers to another route without shutting the only one",
+    () =>
+      Effect.gen(function* () {
+        const script: Script = { chat: silence }
+        const { ask, sent, logs } = yield* serve(configOf(two), script)
+        const slow = yield* Effect.fork(
+          Effect.replicateEffect(ask({ messages: [user("x".repeat(400))] }), 3, { concurrency: 3 })
+        )
+        yield* until(() => sent.length === 3)
+        yield* TestClock.adjust("120 seconds")
+        yield* Fiber.join(slow)
+        expect(logs.at(-1)).toMatchObject({ status: 504, inputTokens: 100, cost: "0.0001" })
+        delete script.chat
+        expect((yield* ask()).json.provider).toBe("other")
+        expect((yield* ask({ model: "chat/tiny" })).json.provider).toBe("chat")
+      })
   )
 
   it.scoped("does not run out for a stream that has begun", () =>

@@ -52,6 +52,38 @@ it.scopedLive("a caller that hangs up aborts the provider's call", () =>
   })
 )
 
+it.scopedLive("so it does for requests that were pipelined behind the first", () =>
+  Effect.gen(function* () {
+    const { dial, open, logs } = yield* fronted()
+    const socket = dial((head() + STREAM).repeat(3))
+    yield* until(() => open.length === 3)
+    socket.destroy()
+    yield* until(() => open.every(({ destroyed }) => destroyed) && logs.filter(({ status }) => status).length === 3)
+    expect(logs.slice(-3).map(({ status }) => status)).toEqual([499, 499, 499])
+  })
+)
+
+it.scopedLive(
+  "the time limit holds for a provider that only keeps its connection busy, and not for a stream under way",
+  () =>
+    Effect.gen(function* () {
+      const { ask, open } = yield* fronted({ timeouts: { reply: "1 second" } })
+      const streamed = yield* Effect.fork(ask({ stream: true }))
+      yield* until(() => open.length === 1)
+      yield* Effect.forkScoped(
+        Effect.forever(
+          Effect.delay(
+            Effect.sync(() => open[1]?.write(": busy\n\n")),
+            50
+          )
+        )
+      )
+      expect((yield* ask()).status).toBe(504)
+      finish(open[0]!)
+      expect((yield* Fiber.join(streamed)).isDone).toBe(true)
+    })
+)
+
 describe("a reader that is slow", () => {
   const EVENT = sseText([chat.delta("x".repeat(2 ** 16))])
   /** Far more than the sockets in between can hold. */

@@ -1,3 +1,4 @@
+import { argumentText } from "../../../schema/argumentText.js"
 import type { Json, JsonObject } from "../../../schema/json.js"
 import * as Part from "../../../schema/Part.js"
 import { cacheControl } from "../claude/cacheControl.js"
@@ -21,7 +22,7 @@ const own = (part: Part.Part | undefined): JsonObject => part?.providerData?.["o
 const nameOf = (parts: ReadonlyArray<Part.Part>): Json | undefined =>
   own(parts.find(({ type }) => type === "text" || type === "file")).name
 
-const mediaBlock = (media: Media, { detail }: JsonObject, { quirks }: Prompt): JsonObject | undefined => {
+const mediaBlock = (media: Media, { detail, filename }: JsonObject, { quirks }: Prompt): JsonObject | undefined => {
   const { kind, url, base64 } = media
   if (kind === "image") return { type: "image_url", image_url: { url, detail } }
   if (kind === "video") return undefined
@@ -34,7 +35,7 @@ const mediaBlock = (media: Media, { detail }: JsonObject, { quirks }: Prompt): J
   if (kind === "text" && base64 !== undefined) return { type: "text", text: decodeText(base64) }
   if (quirks.documents === "documentUrl") return { type: "document_url", document_url: url }
   if (base64 === undefined && quirks.documents !== "fileOrUrl") return undefined
-  return { type: "file", file: { filename: fileNameOf(media), file_data: url } }
+  return { type: "file", file: { filename: filename ?? fileNameOf(media), file_data: url } }
 }
 
 const markOf = (point: Point | undefined, { profile }: Prompt): JsonObject | undefined =>
@@ -102,7 +103,7 @@ const encodeAssistant = ({ parts }: AssistantTurn, prompt: Prompt, report: Repor
         : calls.map((call) => ({
             id: call.id,
             type: "function",
-            function: { name: call.name, arguments: JSON.stringify(call.arguments) },
+            function: { name: call.name, arguments: argumentText(call.arguments) },
             ...own(call)
           }))
   }

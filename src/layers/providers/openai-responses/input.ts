@@ -1,3 +1,4 @@
+import { argumentText } from "../../../schema/argumentText.js"
 import type { Json, JsonObject } from "../../../schema/json.js"
 import * as Part from "../../../schema/Part.js"
 import type { AssistantTurn, Marked, Prompt, Turn, UserTurn } from "../client/protocol.js"
@@ -14,13 +15,13 @@ export const ownData = (part: Part.Part | undefined): JsonObject | undefined => 
 export const isStored = ({ settings }: Prompt): boolean =>
   (settings.extraBody?.store ?? settings.openAiResponses?.store) !== false
 
-const mediaBlock = (media: Media, { detail = "auto" }: JsonObject = {}): JsonObject | undefined => {
+const mediaBlock = (media: Media, { detail = "auto", filename }: JsonObject = {}): JsonObject | undefined => {
   const { kind, url, base64 } = media
   if (kind === "image") return { type: "input_image", image_url: url, detail }
   if (kind === "audio" || kind === "video") return undefined
   if (base64 === undefined) return { type: "input_file", file_url: url }
   if (kind === "text") return { type: "input_text", text: decodeText(base64) }
-  return { type: "input_file", filename: fileNameOf(media), file_data: url }
+  return { type: "input_file", filename: filename ?? fileNameOf(media), file_data: url }
 }
 
 const encodeContent = (parts: UserTurn["parts"], prompt: Prompt, report: Report): Json =>
@@ -58,7 +59,7 @@ const encodeItem = (part: AssistantPart, linked: boolean, stored: boolean): Json
       return { type: "message", id, role: "assistant", status: "completed", content, phase: own.phase }
     }
     case "toolCall": {
-      const call = { call_id: part.id, name: part.name, arguments: JSON.stringify(part.arguments) }
+      const call = { call_id: part.id, name: part.name, arguments: argumentText(part.arguments) }
       return { type: "function_call", id: linked ? id : undefined, ...call, ...own }
     }
     case "file":

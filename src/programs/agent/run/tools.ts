@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect"
-import { digestJson } from "../../../schema/context/content.js"
+import { digestJson } from "../../../schema/digest.js"
 import { suggestName } from "../../../schema/nearest.js"
 import * as Part from "../../../schema/Part.js"
 import type { ModelAdapter } from "../../../services/ModelAdapter.js"

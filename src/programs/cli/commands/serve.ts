@@ -35,7 +35,9 @@ const parameters = {
 const jsonLines = (output: Writable) =>
   Logger.make(({ date, logLevel, message: parts }) => {
     const [message, fields] = parts as [string, object?]
-    output.write(`${JSON.stringify(Object.assign({ time: date, level: logLevel.label, message }, fields))}\n`)
+    output.write(
+      `${JSON.stringify(Object.assign({ time: date.toISOString(), level: logLevel.label, message }, fields))}\n`
+    )
   })
 
 const simulator = Layer.unwrapEffect(
@@ -74,18 +76,20 @@ const run = (file: string | undefined, port: number | undefined) =>
         () => badConfig("config.providers is new, and the simulator would answer for them. Restart the gateway.")
       )
     )
+    let reload = (): void => {}
+    const onHangUp = (): void => reload()
+    // Until after the drain, as the signal would otherwise end the process.
+    yield* Effect.acquireRelease(
+      Effect.sync(() => host.process.on("SIGHUP", onHangUp)),
+      () => Effect.sync(() => host.process.off("SIGHUP", onHangUp))
+    )
     const services = yield* Layer.build(
       Layer.provide(Gateway.layerServer(source), isSimulated ? simulator : host.httpClient)
     )
     const { url } = Context.get(services, Gateway.Server)
-
     const fork = Runtime.runFork(yield* Effect.runtime())
     // A reload that fails is logged by the gateway.
-    const reload = (): void => void fork(Effect.ignore(Context.get(services, Gateway.Gateway).reload))
-    yield* Effect.acquireRelease(
-      Effect.sync(() => host.process.on("SIGHUP", reload)),
-      () => Effect.sync(() => host.process.off("SIGHUP", reload))
-    )
+    reload = () => void fork(Effect.ignore(Context.get(services, Gateway.Gateway).reload))
     yield* Effect.logInfo("listening", { url, config: file })
     // To be stopped is how a server ends well.
     host.process.exitCode = 0

@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import { callModel } from "../../../layers/providers/client/call.js"
-import { withExit } from "../../../layers/providers/client/observe/exit.js"
+import { errorOf, withExit } from "../../../layers/providers/client/observe/exit.js"
 import { add } from "../../../schema/decimal.js"
 import type { ModelError, SetupError } from "../../../schema/ModelError.js"
 import type { Spend } from "../../../schema/spend.js"
@@ -9,6 +9,7 @@ import { chargeBudget } from "../access/budget.js"
 import { type Exchange, tenantOf } from "../http/exchange.js"
 import type { Turn } from "../routing/attempts.js"
 import type { Route } from "../routing/directory.js"
+import { isOwnTimeout } from "../routing/failures.js"
 import { type Bill, billOf } from "./bill.js"
 import type { Answer } from "./completion.js"
 import { requestFor } from "./forRoute.js"
@@ -47,7 +48,13 @@ export const callRoute = (
     })
     return withExit(Effect.interruptible(call), (exit) => {
       const written = exit._tag === "Success" ? estimateParts(exit.value.parts) : tokensOfBytes(relay?.written ?? 0)
-      const bill = spend && billOf(spend, offering, chat.inputTokens, written)
+      const bill =
+        spend &&
+        billOf(spend, offering, {
+          inputTokens: chat.inputTokens,
+          outputTokens: written,
+          timedOut: isOwnTimeout(errorOf(exit))
+        })
       const answer = Exit.map(exit, (response) => ({ route, protocol: client.protocol.name, response, bill: bill! }))
       return bill === undefined ? answer : Effect.flatMap(book(exchange, route, bill), () => answer)
     })

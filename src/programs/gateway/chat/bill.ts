@@ -11,14 +11,23 @@ export interface Bill {
   readonly estimated: boolean
 }
 
+/** What the gateway saw of an attempt for itself. */
+interface Observed {
+  readonly inputTokens: number
+  readonly outputTokens: number
+  readonly timedOut: boolean
+}
+
 /**
  * The provider's own count, or an estimate where the model was at work and that count is missing or early. Otherwise a
  * caller could read a stream for nothing by hanging up before its last event.
  */
-export const billOf = (spend: Spend, offering: Offering, inputTokens: number, outputTokens: number): Bill => {
+export const billOf = (spend: Spend, offering: Offering, { inputTokens, outputTokens, timedOut }: Observed): Bill => {
   const { usage, cost, outcome, partial } = spend
   const isUncounted =
-    outcome === "success" ? usage.totalTokens === 0 : partial && (outcome === "interrupted" || outputTokens > 0)
+    outcome === "success"
+      ? usage.totalTokens === 0
+      : partial && (outcome === "interrupted" || timedOut || outputTokens > 0)
   if (!isUncounted) return { usage, usd: cost && (cost.reported ?? cost.total), estimated: false }
   const guess = Usage.make({
     ...usage,

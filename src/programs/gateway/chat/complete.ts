@@ -8,7 +8,7 @@ import { Refusal } from "../refusal.js"
 import { followPlan } from "../routing/attempts.js"
 import { type Candidate, candidatesFor, orderPlan } from "../routing/plan.js"
 import { callRoute } from "./attempt.js"
-import { toCompletion } from "./completion.js"
+import { isDud, toCompletion } from "./completion.js"
 import { costHeaders } from "./costHeaders.js"
 import { sendAsStream, sendPlain } from "./frames.js"
 import { Relay } from "./relay.js"
@@ -44,11 +44,15 @@ const askProviders = (
     const sticky =
       stickyKey && candidates.length > 1 ? yield* tryStore(exchange, stickyProviders.get(stickyKey)) : undefined
 
-    const answer = yield* followPlan(orderPlan(candidates, chat, sticky, state.health), exchange, (route, turn) => {
-      record.model = route.offering.model
-      record.provider = route.offering.provider
-      relay = chat.body.stream ? new Relay(exchange, chat, route) : undefined
-      return callRoute(exchange, chat, route, relay, turn)
+    const answer = yield* followPlan(orderPlan(candidates, chat, sticky, state.health), exchange, {
+      make: (route, turn) => {
+        record.model = route.offering.model
+        record.provider = route.offering.provider
+        relay = chat.body.stream ? new Relay(exchange, chat, route) : undefined
+        return callRoute(exchange, chat, route, relay, turn)
+      },
+      isDud,
+      areStreams: chat.body.stream === true
     })
     const completion = toCompletion(answer, chat.body.reasoning?.exclude !== true)
     // Before the last byte, so that the caller's next request finds both.

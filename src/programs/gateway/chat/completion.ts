@@ -1,4 +1,5 @@
 import * as Schema from "effect/Schema"
+import { argumentText } from "../../../schema/argumentText.js"
 import { JsonObject } from "../../../schema/json.js"
 import type { Protocol } from "../../../schema/ModelProfile.js"
 import * as ModelResponse from "../../../schema/ModelResponse.js"
@@ -27,6 +28,8 @@ export const Completion = Struct({
     images: optional(Schema.Array(JsonObject))
   }),
   finish_reason: Text,
+  /** The provider's own word, where that is none of the four. */
+  native_finish_reason: optional(Text),
   usage: JsonObject,
   diagnostics: optional(Schema.Array(ModelResponse.Diagnostic))
 })
@@ -48,7 +51,7 @@ const unlessEmpty = <A>(items: ReadonlyArray<A>): ReadonlyArray<A> | undefined =
 export const toCall = (part: Part.ToolCall | Part.InvalidToolCall): Call => ({
   id: part.id,
   type: "function",
-  function: { name: part.name, arguments: part.type === "toolCall" ? JSON.stringify(part.arguments) : part.raw }
+  function: { name: part.name, arguments: part.type === "toolCall" ? argumentText(part.arguments) : part.raw }
 })
 
 /** OpenRouter's entry for readable reasoning. `index` is the place of its part. */
@@ -86,6 +89,12 @@ export interface Answer {
   readonly bill: Bill
 }
 
+/** Some providers answer a prompt that they block, or a reply that went wrong, with a 200 and nothing in it. */
+export const isDud = ({ response: { parts, finishReason } }: Answer): boolean =>
+  (finishReason === "contentFilter" || finishReason === "unknown") && parts.every(({ type }) => type === "thinking")
+
+const isMoreThanText = ({ type, providerData }: Part.Part): boolean => type === "thinking" || providerData !== undefined
+
 export const toCompletion = ({ route, protocol, response, bill }: Answer, showsReasoning: boolean): Completion => {
   const { parts } = response
   const calls = parts.filter((part) => part.type === "toolCall" || part.type === "invalidToolCall").map(toCall)
@@ -96,13 +105,15 @@ export const toCompletion = ({ route, protocol, response, bill }: Answer, showsR
       role: "assistant",
       content: ModelResponse.text(response) || (calls.length > 0 ? null : ""),
       reasoning: (showsReasoning && ModelResponse.thinking(response)) || undefined,
-      reasoning_details: showsReasoning ? unlessEmpty(detailsOf(response, route, protocol)) : undefined,
+      reasoning_details:
+        showsReasoning && parts.some(isMoreThanText) ? unlessEmpty(detailsOf(response, route, protocol)) : undefined,
       tool_calls: unlessEmpty(calls),
       images: unlessEmpty(
         parts.flatMap((part) => (part.type === "file" ? { type: "image_url", image_url: { url: part.url } } : []))
       )
     },
     finish_reason: FINISH_REASONS[response.finishReason],
+    native_finish_reason: response.finishReason === "unknown" ? response.rawStopReason : undefined,
     usage: usageOf(bill),
     diagnostics: unlessEmpty(response.diagnostics.slice(0, MAX_DIAGNOSTICS))
   }

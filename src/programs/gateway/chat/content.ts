@@ -32,10 +32,15 @@ const need = <A>(value: A | null | undefined, param: string): A => {
   return value
 }
 
+const forOpenAi = (file: Part.File, fields: Part.JsonObject): Part.File => ({
+  ...file,
+  providerData: { "openai-chat": fields, "openai-responses": fields }
+})
+
 const readImage = ({ image_url: given }: Wire.Part, at: string): Part.File => {
   const { url, detail } = typeof given === "string" ? { url: given } : need(given, `${at}.image_url.url`)
   const file = fileAt(url, `${at}.image_url.url`, "image/jpeg")
-  return detail ? { ...file, providerData: { "openai-chat": { detail }, "openai-responses": { detail } } } : file
+  return detail ? forOpenAi(file, { detail }) : file
 }
 
 const readFile = ({ file }: Wire.Part, at: string): Part.File => {
@@ -43,7 +48,8 @@ const readFile = ({ file }: Wire.Part, at: string): Part.File => {
   if (file?.file_id) throw unsupported(`${at}.file.file_id`, "stored files")
   const data = need(file?.file_data, `${at}.file.file_data`)
   const guess = typeByName(file?.filename ?? "") ?? "application/pdf"
-  return fileAt(/^\w{1,16}:/.test(data) ? data : `data:${guess};base64,${data}`, `${at}.file.file_data`, guess)
+  const part = fileAt(/^\w{1,16}:/.test(data) ? data : `data:${guess};base64,${data}`, `${at}.file.file_data`, guess)
+  return file?.filename ? forOpenAi(part, { filename: file.filename }) : part
 }
 
 const readPart = (part: Wire.Part, at: string): Part.Text | Part.File | undefined => {

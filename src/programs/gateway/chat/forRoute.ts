@@ -76,26 +76,31 @@ export const requestFor = (
   const lastPoint = caches && profile.protocol === "bedrock" ? pointFor(body.cache_control) : []
   const messages = request.messages.map((message, at, all) => {
     const parts = (message.parts as ReadonlyArray<Part.Part>).flatMap((part) => fitPart(part, message))
-    return { ...message, parts: at === all.length - 1 ? [...parts, ...lastPoint] : parts } as Message
+    if (at === all.length - 1) parts.push(...lastPoint)
+    const isSame = parts.length === message.parts.length && parts.every((part, at) => part === message.parts[at])
+    return isSame ? message : ({ ...message, parts } as Message)
   })
 
   const { maxOutputTokens, contextWindow = Infinity } = profile
+  const thinking = thinkingFor(body, profile)
+  const roomy = Math.min(maxOutputTokens ?? 0, CLAUDE_MAX_TOKENS + (thinking?.budgetTokens ?? 0))
   // The estimate may be half of the real count.
-  const hasRoom =
-    isClaude(profile) && maxOutputTokens !== undefined && 2 * inputTokens + CLAUDE_MAX_TOKENS < contextWindow
+  const hasRoom = isClaude(profile) && roomy > 0 && 2 * inputTokens + roomy < contextWindow
   const openAi = {
     user: (!refuses("user") && body.user) || undefined,
     promptCacheKey: (!refuses("prompt_cache_key") && body.prompt_cache_key) || undefined
   }
-  const settings: ModelSettings = {
-    ...request.settings,
-    maxTokens: request.settings?.maxTokens ?? (hasRoom ? Math.min(maxOutputTokens, CLAUDE_MAX_TOKENS) : undefined),
-    thinking: thinkingFor(body, profile),
-    openAiChat: profile.protocol === "openai-chat" ? openAi : undefined,
-    // Chat Completions stores nothing by default, and its clients count on that.
-    openAiResponses: profile.protocol === "openai-responses" ? { ...openAi, store: false } : undefined,
-    ...(caches && hasControls && cacheSettings(body, profile))
-  }
+  const settings: ModelSettings = Object.assign(
+    {
+      maxTokens: hasRoom ? roomy : undefined,
+      thinking,
+      openAiChat: profile.protocol === "openai-chat" ? openAi : undefined,
+      // Chat Completions stores nothing by default, and its clients count on that.
+      openAiResponses: profile.protocol === "openai-responses" ? { ...openAi, store: false } : undefined
+    },
+    request.settings,
+    caches && hasControls && cacheSettings(body, profile)
+  )
   return {
     messages,
     tools: request.tools,

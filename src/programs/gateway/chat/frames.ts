@@ -1,29 +1,32 @@
 import * as Effect from "effect/Effect"
 import type { JsonObject } from "../../../schema/json.js"
-import { type Exchange, sendJson } from "../http/exchange.js"
+import { type Exchange, send } from "../http/exchange.js"
 import { errorBody, Refusal } from "../refusal.js"
 import type { Completion } from "./completion.js"
 import type { Chat } from "./request.js"
 
 type Source = Pick<Completion, "model" | "provider">
 
-const headOf = ({ record, now }: Exchange, object: string, { model, provider }: Source) => ({
-  id: `chatcmpl-${record.requestId}`,
-  object,
-  created: Math.floor(now() / 1000),
-  model,
-  provider
-})
+/** The fields that open a reply or a frame, as JSON text that more fields are to follow. */
+const headOf = ({ record, now }: Exchange, object: string, { model, provider }: Source): string => {
+  const head = { id: `chatcmpl-${record.requestId}`, object, created: Math.floor(now() / 1000), model, provider }
+  return `${JSON.stringify(head).slice(0, -1)},`
+}
 
 export const sendPlain = (exchange: Exchange, completion: Completion): void => {
-  const { message, finish_reason, usage, diagnostics } = completion
-  sendJson(exchange, {
-    ...headOf(exchange, "chat.completion", completion),
-    choices: [{ index: 0, message, finish_reason }],
+  const { message, finish_reason, native_finish_reason, usage, diagnostics } = completion
+  const rest = {
+    choices: [{ index: 0, message, finish_reason, native_finish_reason }],
     usage,
     system_fingerprint: null,
     diagnostics
-  })
+  }
+  send(
+    exchange,
+    200,
+    "application/json",
+    headOf(exchange, "chat.completion", completion) + JSON.stringify(rest).slice(1)
+  )
 }
 
 /** A streamed reply. Making one sends the headers. */
@@ -36,7 +39,7 @@ export class Frames {
     private readonly exchange: Exchange,
     source: Source
   ) {
-    this.#start = `data: ${JSON.stringify(headOf(exchange, "chat.completion.chunk", source)).slice(0, -1)},`
+    this.#start = `data: ${headOf(exchange, "chat.completion.chunk", source)}`
     exchange.response.writeHead(200, {
       "Content-Type": "text/event-stream",
       "Cache-Control": "no-cache",
@@ -77,8 +80,8 @@ export class Frames {
     )
   }
 
-  finish({ finish_reason, usage, diagnostics }: Completion, { body }: Chat): void {
-    const choices = [{ index: 0, delta: {}, finish_reason }]
+  finish({ finish_reason, native_finish_reason, usage, diagnostics }: Completion, { body }: Chat): void {
+    const choices = [{ index: 0, delta: {}, finish_reason, native_finish_reason }]
     // OpenAI's clients meet a frame with no choice only if they have asked for usage.
     const isApart = this.exchange.dialect === "openrouter" || body.stream_options?.include_usage === true
     if (isApart) this.#frame({ choices })

@@ -1,5 +1,6 @@
 // These functions throw a `Refusal`, which `readChat` catches.
 import * as Either from "effect/Either"
+import { parsedFrom } from "../../../schema/argumentText.js"
 import { isJson } from "../../../schema/json.js"
 import type { Message } from "../../../schema/Message.js"
 import * as Part from "../../../schema/Part.js"
@@ -26,7 +27,7 @@ const readCalls = ({ tool_calls: calls }: Wire.Message, at: string, parse: Bound
       badField(`${at}.tool_calls[${index}].function.arguments`, problem)
     )
     return isJson(value)
-      ? Part.toolCall({ id, name, arguments: value })
+      ? Part.toolCall({ id, name, arguments: parsedFrom(value, raw ?? "") })
       : { type: "invalidToolCall", id, name, raw: raw ?? "", error: "The arguments are not valid JSON." }
   })
 

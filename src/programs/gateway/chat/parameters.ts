@@ -1,5 +1,6 @@
 // These functions throw a `Refusal`, which `readChat` catches.
 import * as Arr from "effect/Array"
+import { overlayDefined } from "../../../schema/json.js"
 import type { ModelRequest } from "../../../schema/ModelRequest.js"
 import type { ModelSettings } from "../../../schema/ModelSettings.js"
 import { badField, unsupported } from "../refusal.js"
@@ -44,18 +45,21 @@ const readToolChoice = ({ tool_choice: choice }: Body, tools: ModelRequest["tool
 export const readSettings = (body: Body, tools: ModelRequest["tools"]): ModelSettings => {
   if (body.max_tokens && body.max_completion_tokens)
     throw badField("max_completion_tokens", "and max_tokens are both given. Keep one.")
-  return {
-    maxTokens: body.max_tokens ?? body.max_completion_tokens ?? undefined,
-    temperature: body.temperature ?? undefined,
-    topP: body.top_p ?? undefined,
-    // To OpenRouter, 0 means no limit.
-    topK: body.top_k || undefined,
-    seed: body.seed ?? undefined,
-    presencePenalty: body.presence_penalty ?? undefined,
-    frequencyPenalty: body.frequency_penalty ?? undefined,
-    logitBias: body.logit_bias ?? undefined,
-    stopSequences: body.stop ? Arr.ensure(body.stop) : undefined,
-    parallelToolCalls: body.parallel_tool_calls ?? undefined,
-    toolChoice: readToolChoice(body, tools)
-  }
+  return overlayDefined<ModelSettings>(
+    {},
+    {
+      maxTokens: body.max_tokens ?? body.max_completion_tokens ?? undefined,
+      temperature: body.temperature ?? undefined,
+      topP: body.top_p ?? undefined,
+      // To OpenRouter, 0 means no limit.
+      topK: body.top_k || undefined,
+      seed: body.seed ?? undefined,
+      presencePenalty: body.presence_penalty ?? undefined,
+      frequencyPenalty: body.frequency_penalty ?? undefined,
+      logitBias: body.logit_bias ?? undefined,
+      stopSequences: body.stop ? Arr.ensure(body.stop) : undefined,
+      parallelToolCalls: body.parallel_tool_calls ?? undefined,
+      toolChoice: readToolChoice(body, tools)
+    }
+  )
 }

@@ -1,5 +1,6 @@
 import * as Either from "effect/Either"
 import * as Struct from "effect/Struct"
+import { excessOf } from "../../../schema/dialect/translate.js"
 import { isObject, type JsonObject } from "../../../schema/json.js"
 import type { ModelRequest } from "../../../schema/ModelRequest.js"
 import type * as Part from "../../../schema/Part.js"
@@ -41,7 +42,7 @@ export interface Chat {
 const decodeBody = decodeInput(Wire.Body, "ignore")
 
 const readRouting = ({ model, models, provider }: Wire.Body): Routing => {
-  const names = [...new Set([model ?? [], models ?? []].flat())]
+  const names = [...new Set([model, ...(models ?? [])])].filter((name) => typeof name === "string")
   if (names.length === 0) throw badField("model", "is missing. Give a model id, such as anthropic/claude-sonnet-5-6.")
   const ids = (given: ReadonlyArray<string> | null | undefined) =>
     given?.length ? given.map((id) => id.toLowerCase()) : undefined
@@ -99,6 +100,9 @@ const read = (text: string, dialect: Dialect): Chat => {
   const messages = body.messages.map((message, at) => readMessage(message, at, parse))
   const tools = readTools(body)
   const request = { messages, tools, output: readOutput(body), settings: readSettings(body, tools) }
+  const excess = excessOf([...(tools ?? []).map(({ parameters }) => parameters), request.output?.schema ?? []].flat())
+  if (excess !== undefined)
+    throw badField(tools ? "tools" : "response_format", `${excess} once its schemas' references are followed.`)
   const parts = messages.flatMap((message): ReadonlyArray<Part.Part> => message.parts)
   const files = parts.flatMap(filesOf)
   return {

@@ -2,7 +2,7 @@ import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
-import { digestJson } from "../../../schema/context/content.js"
+import { digestJson } from "../../../schema/digest.js"
 import { objectOf } from "../../../schema/wire.js"
 import { type Exchange, tenantOf, tryStore } from "../http/exchange.js"
 import { isListed } from "../routing/directory.js"
@@ -46,6 +46,7 @@ export const lookUp = (exchange: Exchange, cacheKey: string): Effect.Effect<type
 
 export const keep = (exchange: Exchange, cacheKey: string, completion: Completion): Effect.Effect<void> => {
   const { content, reasoning, tool_calls: calls } = completion.message
+  if (completion.native_finish_reason !== undefined) return Effect.void
   // A hit costs nothing.
   const free = { ...completion, usage: { ...completion.usage, cost: 0 } }
   const text = JSON.stringify({ storedAt: exchange.now(), completion: free })

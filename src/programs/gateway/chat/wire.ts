@@ -18,8 +18,11 @@ const from = (low: number) => maybe(number(`a whole number from ${low} up`, (n) 
 
 const text = (pattern: RegExp, description: string) => Text.pipe(Schema.pattern(pattern, { description }))
 
+const atMost = <A, I>(count: number, things: string, item: Schema.Schema<A, I>) =>
+  List(item).pipe(Schema.maxItems(count, { description: `a list of at most ${count} ${things}` }))
+
 const Name = text(/^[^]{1,256}$/, "a string of 1 to 256 characters")
-const Names = maybe(List(Name).pipe(Schema.maxItems(64, { description: "a list of at most 64 names" })))
+const Names = maybe(atMost(64, "names", Name))
 const Effort = maybe(text(/^[a-z]{1,16}$/i, 'an effort such as "low", "medium" or "high"'))
 
 const Control = Struct({ type: Literal("ephemeral"), ttl: maybe(Literal("5m", "1h")) })
@@ -100,7 +103,9 @@ export const Body = Struct({
   models: Names,
   route: maybe(Literal("fallback")),
   provider: maybe(Preferences),
-  messages: List(Message).pipe(Schema.minItems(1, { description: "a list of at least one message" })),
+  messages: atMost(10_000, "messages", Message).pipe(
+    Schema.minItems(1, { description: "a list of at least one message" })
+  ),
   stream: maybe(Flag),
   stream_options: maybe(Struct({ include_usage: maybe(Flag) })),
   temperature: between(0, 2),
@@ -114,7 +119,7 @@ export const Body = Struct({
   seed: maybe(number("a whole number within ±2^53", Number.isSafeInteger)),
   stop: maybe(Union(Text, List(Text))),
   logit_bias: maybe(Schema.Record({ key: Text, value: Schema.Finite })),
-  tools: maybe(List(Tool)),
+  tools: maybe(atMost(2000, "tools", Tool)),
   tool_choice: maybe(ToolChoice),
   parallel_tool_calls: maybe(Flag),
   response_format: maybe(ResponseFormat),

@@ -35,10 +35,18 @@ export const listen = (state: State, address: Address): Effect.Effect<string, Se
       running.set(response, fiber)
       idle.unsafeClose()
       // A request is over once its last byte has left and its fiber has ended.
-      response.once("close", () => {
+      const onClose = (): void => {
         if (!response.writableEnded) fiber.unsafeInterruptAsFork(FiberId.none)
         fiber.addObserver(() => void (running.delete(response) && running.size === 0 && idle.unsafeOpen()))
-      })
+      }
+      response.once("close", onClose)
+      // A pipelined reply that still waits its turn is not told when the connection goes.
+      if (response.socket === null) {
+        const { socket } = request
+        const onLost = (): void => (response.destroy(), onClose())
+        socket.setMaxListeners(0).once("close", onLost)
+        response.once("socket", () => socket.off("close", onLost))
+      }
     })
 
     const drain = Effect.gen(function* () {

@@ -8,8 +8,7 @@ import type { Exchange } from "../http/exchange.js"
 import type { AttemptRecord } from "../record.js"
 import { Refusal } from "../refusal.js"
 import type { Route } from "./directory.js"
-import { judge } from "./failures.js"
-import type { Health } from "./health.js"
+import { isOwnTimeout, judge } from "./failures.js"
 
 const MAX_ATTEMPTS = 3
 
@@ -24,56 +23,76 @@ export interface Turn {
   readonly answerMillis: number
 }
 
+export interface Attempts<A> {
+  readonly make: (route: Route, turn: Turn) => Effect.Effect<A, ModelError | SetupError>
+  /** A success that is worth giving only if no other route does better. */
+  readonly isDud: (answer: A) => boolean
+  readonly areStreams: boolean
+}
+
+/** A code cannot be a piece of the prompt. */
+const asCode = (text: string | undefined): string | undefined => (/^[\w.:-]{1,80}$/.test(text ?? "") ? text : undefined)
+
 /** Gives what the first route to succeed gave, or the last failure. */
 export const followPlan = <A>(
   plan: ReadonlyArray<Route>,
-  { generation: { millis }, state, now, record }: Exchange,
-  attempt: (route: Route, turn: Turn) => Effect.Effect<A, ModelError | SetupError>
+  { generation: { millis }, state: { health: board }, now, record }: Exchange,
+  { make, isDud, areStreams }: Attempts<A>
 ): Effect.Effect<A, Refusal> => {
+  type Outcome = Effect.Effect<A, Refusal>
   const deadline = now() + millis.reply
   const routes = plan.values()
-  let wait = Infinity
 
-  const call = (route: Route, health: Health, isProbe: boolean, start: number): Effect.Effect<A, Refusal> => {
-    const entry: AttemptRecord = { route: route.id, outcome: "interrupted", status: undefined }
+  const call = (route: Route, isProbe: boolean): Outcome => {
+    const [health, start] = [board.of(route.id), now()]
+    const entry: AttemptRecord = { route: route.id, outcome: "interrupted" }
     record.attempts.push(entry)
     let begun = false
     const begin = (): void => {
       if (!begun) health.began(now() - start)
       begun = true
     }
-    return withExit(attempt(route, { begin, answerMillis: Math.min(deadline - start, millis.attempt) }), (exit) => {
+    return withExit(make(route, { begin, answerMillis: Math.min(deadline - start, millis.attempt) }), (exit) => {
       if (isProbe) health.endProbe()
       if (Exit.isSuccess(exit)) {
+        const mayDoBetter = !begun && isDud(exit.value)
         begin()
         health.succeeded()
-        entry.outcome = "success"
-        return Exit.succeed(exit.value)
+        entry.outcome = mayDoBetter ? "empty" : "success"
+        return mayDoBetter ? next(Exit.succeed(exit.value)) : Exit.succeed(exit.value)
       }
       const failure = Cause.failureOrCause(exit.cause)
       if (Either.isRight(failure)) return Exit.failCause(failure.right)
       const error = failure.left
       const { refusal, fault, kind } = judge(error, route.offering.provider)
       entry.outcome = kind
-      entry.status = error._tag === "ApiError" ? error.statusCode : undefined
-      if (fault === "unavailable") health.failed(now())
+      if (error._tag === "ApiError")
+        Object.assign(entry, {
+          status: error.statusCode,
+          errorType: asCode(error.type),
+          providerRequestId: asCode(error.requestId)
+        })
+      if (fault === "unavailable") health.failed(now(), !areStreams && isOwnTimeout(error))
       const logged = error._tag === "SetupError" ? Effect.logError(error.message) : Effect.void
       return Effect.flatMap(logged, () => (begun || fault === "request" ? refusal : next(refusal)))
     })
   }
 
-  const next = (last: Refusal | undefined): Effect.Effect<A, Refusal> => {
-    const start = now()
-    if (last !== undefined && (record.attempts.length === MAX_ATTEMPTS || start >= deadline - TIMER_SLACK_MILLIS))
-      return last
-    for (const route of routes) {
-      const health = state.health.of(route.id)
-      const admission = health.admit(start)
-      if (admission !== undefined) return call(route, health, admission === "probe", start)
-      wait = Math.min(wait, health.waitMillis(start))
-    }
+  const whenAllAreOpen = (): Outcome => {
+    const slow = plan.find(({ id }) => board.of(id).isOnlySlow)
+    if (slow !== undefined) return call(slow, false)
+    const retryAfterMillis = Math.min(...plan.map(({ id }) => board.of(id).waitMillis(now())))
     const message = "Every provider of that model has been failing, and is left alone for a moment."
-    return last ?? new Refusal({ status: 503, message, retryAfterMillis: wait })
+    return new Refusal({ status: 503, message, retryAfterMillis })
+  }
+
+  const next = (last: Outcome | undefined): Outcome => {
+    if (last && (record.attempts.length === MAX_ATTEMPTS || now() >= deadline - TIMER_SLACK_MILLIS)) return last
+    for (const route of routes) {
+      const admission = board.of(route.id).admit(now())
+      if (admission !== undefined) return call(route, admission === "probe")
+    }
+    return last ?? whenAllAreOpen()
   }
 
   return next(undefined)

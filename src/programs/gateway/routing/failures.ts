@@ -11,7 +11,11 @@ export interface Verdict {
 }
 
 /** Providers have no status for it, and mostly answer 400. */
-const BLOCKED = /content[ _](management )?(filter|policy)|usage polic|moderation|flagged/i
+const BLOCKED = /content_(filter|policy)|content (management|filtering) policy|usage polic|(was|been) flagged/i
+
+/** The gateway gave up waiting, and the model may well have been at work. */
+export const isOwnTimeout = (error: ModelError | SetupError | undefined): boolean =>
+  error?._tag === "ApiError" && error.kind === "timeout" && error.statusCode === undefined && error.cause === undefined
 
 const ofApiError = (error: ApiError, provider: string): Verdict => {
   const { kind, statusCode, retryAfter: retryAfterMillis } = error

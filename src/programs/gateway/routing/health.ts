@@ -8,6 +8,8 @@ const SMOOTHING = 0.2
 export class Health {
   /** Milliseconds until the reply or its first event, once there has been one. */
   latency: number | undefined
+  /** All its failures in a row were plain calls that ran out of time, as one caller's long replies would. */
+  isOnlySlow = false
   #failures = 0
   #openUntil = 0
   #isProbing = false
@@ -42,7 +44,8 @@ export class Health {
     this.#failures = 0
   }
 
-  failed(now: number): void {
+  failed(now: number, mayBeSlowness: boolean): void {
+    this.isOnlySlow = mayBeSlowness && (this.#failures === 0 || this.isOnlySlow)
     this.#failures++
     this.#openUntil = now + OPEN_MILLIS
   }

@@ -1,3 +1,4 @@
+import { parsedFrom } from "../../../../schema/argumentText.js"
 import { isJson, type JsonObject, MAX_JSON_DEPTH, parseJson } from "../../../../schema/json.js"
 import type { ModelResponse } from "../../../../schema/ModelResponse.js"
 import type * as Part from "../../../../schema/Part.js"
@@ -29,7 +30,7 @@ const toCall = ({ id, name, text: raw, flaw }: Draft, cutOff: boolean): Part.Too
   // No arguments at all means `{}`, unless the reply was cut before they could begin.
   const parsed = raw.trim() === "" && !cutOff ? {} : parseJson(raw)
   if (parsed === undefined) return invalid(cutOff ? CUT_OFF : "The arguments are not valid JSON.")
-  return isJson(parsed) ? { type: "toolCall", id, name, arguments: parsed } : invalid(TOO_DEEP)
+  return isJson(parsed) ? { type: "toolCall", id, name, arguments: parsedFrom(parsed, raw) } : invalid(TOO_DEEP)
 }
 
 const toBarePart = (draft: Draft, cutOff: boolean): ModelResponse["parts"][number] => {

@@ -1,0 +1,13 @@
+// A double cannot hold an id of 19 digits, so arguments that came as text with one go on as that text.
+import type { Json } from "./json.js"
+
+const texts = new WeakMap<object, string>()
+
+/** Gives `value` back. `text` is what it was parsed from. */
+export const parsedFrom = (value: Json, text: string): Json => {
+  if (value instanceof Object && /\d{16}/.test(text)) texts.set(value, text)
+  return value
+}
+
+export const argumentText = (value: Json): string =>
+  (value instanceof Object && texts.get(value)) || JSON.stringify(value)
