@@ -36,8 +36,8 @@ export const start = (
 ): Effect.Effect<string, DurableError | SetupError, Runs> =>
   Effect.gen(function* () {
     const run = yield* describeRun(agent, prompt, options)
-    const digest = yield* (yield* Runs).start(run)
-    return digest === run.digest ? run.id : yield* refusal("keyInUse")
+    const { runId, digest } = yield* (yield* Runs).start(run)
+    return digest === run.digest ? runId : yield* refusal("keyInUse")
   })
 
 const withRun = <A, E>(
@@ -74,7 +74,7 @@ export const poll = <A>(
     )
   )
 
-/** Asks a run to stop. It ends with `RunCancelled`, unless it ends by itself first. */
+/** Asks a run to stop. It ends with `RunCancelled`, unless it ends by itself first. One not yet begun needs no runner. */
 export const cancel = (agent: AnyAgent, key: string): Effect.Effect<void, DurableError | SetupError, Runs> =>
   withRun(agent, key, (store, id) => store.cancel(id))
 

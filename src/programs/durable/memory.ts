@@ -5,10 +5,10 @@ import * as FiberSet from "effect/FiberSet"
 import type * as Scope from "effect/Scope"
 import { SetupError } from "../../schema/ModelError.js"
 import { type DurableError, refusal } from "./failure.js"
-import type { Journal, Store, Worker } from "./store.js"
+import type { Journal, Started, Store, Worker } from "./store.js"
 
 interface Entry {
-  readonly digest: string
+  readonly started: Started
   readonly cancelled: Deferred.Deferred<void>
   readonly outcome: Fiber.RuntimeFiber<string>
 }
@@ -33,9 +33,9 @@ export const makeMemoryStore = (worker: Worker): Effect.Effect<Store, never, Sco
             return new SetupError({ message: `No runner has the agent "${run.agent}". Add it to the layer's agents.` })
           }
           const work = Effect.zipRight(Effect.yieldNow(), worker.work(run, journalOf(cancelled)))
-          const entry = entries.get(run.id) ?? { digest: run.digest, cancelled, outcome: fork(work) }
+          const entry = entries.get(run.id) ?? { started: run, cancelled, outcome: fork(work) }
           entries.set(run.id, entry)
-          return Effect.succeed(entry.digest)
+          return Effect.succeed(entry.started)
         }),
       poll: (id) => withEntry(id, ({ outcome }) => Effect.flatMap(outcome.poll, Effect.transposeOption)),
       await: (id) => withEntry(id, ({ outcome }) => Effect.flatten(outcome.await)),

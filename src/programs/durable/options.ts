@@ -66,6 +66,7 @@ const checkRunner = checker(
   Schema.Struct({
     url: Url,
     ...memoryFields,
+    agents: memoryFields.agents.pipe(Schema.minItems(1, { description: "a list of at least one agent" })),
     takeoverAfter: Schema.optional(secondsFrom(3)),
     gracePeriod: Schema.optional(secondsFrom(0))
   })

@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect"
 import type { SetupError } from "../../schema/ModelError.js"
+import { noSpend } from "../../schema/spend.js"
 import type { Agent, Result } from "../agent/Agent.js"
 import { makePlan } from "../agent/run/plan.js"
 import { progressOf, resultOf, withProgress } from "../agent/run/result.js"
@@ -8,6 +9,10 @@ import { RunCancelled } from "./failure.js"
 import { outcomeFormat, raise } from "./records.js"
 
 type Ending = RunError | (RunCancelled & Progress) | SetupError
+
+/** The outcome of a run that is cancelled before any runner has begun it. */
+export const neverBegun = (runId: string): Effect.Effect<string> =>
+  Effect.orDie(outcomeFormat.write({ failure: { cancelled: true }, progress: { runId, ...noSpend, messages: [] } }))
 
 /** Ends as the stored run did. No validator or output function runs again. */
 export const readOutcome = <A>(agent: Agent<A, unknown>, text: string): Effect.Effect<Result<A>, Ending> =>

@@ -76,10 +76,19 @@ export const requestFormat = format(
 export interface Attempt<A> {
   readonly ended: { readonly value: A } | Failure
   readonly spent: ReadonlyArray<Spend>
+  /** When the next attempt may start, in milliseconds since the epoch. Without it there is none. */
+  readonly notBefore?: number | undefined
 }
 
 export const attemptFormat = <A, I>(value: Schema.Schema<A, I>): Format<Attempt<A>> =>
-  format("step", Schema.Struct({ ended: Schema.Union(Schema.Struct({ value }), Failure), spent: Schema.Array(Spend) }))
+  format(
+    "step",
+    Schema.Struct({
+      ended: Schema.Union(Schema.Struct({ value }), Failure),
+      spent: Schema.Array(Spend),
+      notBefore: Schema.optional(Schema.Finite)
+    })
+  )
 
 const Progress = Schema.Struct({ runId: Schema.String, ...totalsFields, messages: Schema.Array(Message.Message) })
 

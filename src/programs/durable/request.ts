@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
@@ -40,5 +41,5 @@ export const describeRun = (agent: Config, input: Prompt, given: StartOptions): 
     const identity = yield* identify(agent, key)
     yield* makePlan(agent, options)
     const request = yield* requestFormat.write({ prompt, options })
-    return { ...identity, request, digest: digestJson({ prompt, options }) }
+    return { ...identity, runId: randomUUID(), request, digest: digestJson({ prompt, options }) }
   })

@@ -1,74 +1,85 @@
+import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
-import * as Random from "effect/Random"
+import * as Fiber from "effect/Fiber"
+import * as FiberSet from "effect/FiberSet"
+import type * as Scope from "effect/Scope"
 import type { Spend } from "../../schema/spend.js"
 import { ModelAdapter, type Service } from "../../services/ModelAdapter.js"
 import { metered } from "../../services/spend.js"
 import type { Harness, Step } from "../agent/run/run.js"
 import type { Reason } from "../agent/RunError.js"
-import { type Attempt, attemptFormat, cancellation, type Format, raise, toFailure } from "./records.js"
+import { type Attempt, attemptFormat, type Failure, raise, toFailure } from "./records.js"
+import { retryTime, sleepUntil } from "./retry.js"
 import type { Journal } from "./store.js"
 
-const FIRST_WAIT_MILLIS = 2_000
-const LONGEST_BACKOFF_MILLIS = 60_000
-const LONGEST_WAIT_MILLIS = 600_000
-
-/** How long the provider asked to wait, or `undefined` if trying again is of no use. */
-const askedWait = (error: Reason): number | undefined => {
-  if (error._tag === "ApiError") return error.retryable ? (error.retryAfter ?? 0) : undefined
-  if (error._tag !== "FallbackExhausted") return undefined
-  const waits = error.failures.flatMap((failure) => askedWait(failure.error) ?? [])
-  return waits.length === 0 ? undefined : Math.min(...waits)
+/** The steps of one run. */
+export interface Steps {
+  readonly perform: NonNullable<Harness["perform"]>
+  /**
+   * Interrupts the steps under way, and waits until each is recorded and charged. They record `failure` as their own,
+   * so a replay ends the same way whichever it reads first.
+   */
+  readonly end: (failure: Failure) => Effect.Effect<void>
 }
 
-const backOff = (attempt: number, asked: number): Effect.Effect<void> =>
-  Effect.flatMap(Random.nextRange(0.75, 1), (jitter) => {
-    const backoff = Math.min(FIRST_WAIT_MILLIS * 2 ** (attempt - 1), LONGEST_BACKOFF_MILLIS)
-    return Effect.sleep(Math.min(Math.max(backoff * jitter, asked), LONGEST_WAIT_MILLIS))
+const unlessStopped = <A, R>(
+  work: Effect.Effect<A, Reason, R>,
+  journal: Journal,
+  runEnded: Deferred.Deferred<Failure>
+): Effect.Effect<A, Reason, R> =>
+  Effect.gen(function* () {
+    const cancelled = raise({ cancelled: true })
+    const ended = Effect.flatMap(Deferred.await(runEnded), raise)
+    if (yield* journal.isCancelled) return yield* cancelled
+    if (yield* Deferred.isDone(runEnded)) return yield* ended
+    return yield* Effect.raceFirst(work, Effect.raceFirst(ended, Effect.zipRight(journal.awaitCancel, cancelled)))
   })
-
-const unlessCancelled = <A, R>(work: Effect.Effect<A, Reason, R>, journal: Journal): Effect.Effect<A, Reason, R> => {
-  const cancelled = Effect.failSync(cancellation)
-  return Effect.if(journal.isCancelled, {
-    onTrue: () => cancelled,
-    onFalse: () => Effect.raceFirst(work, Effect.zipRight(journal.awaitCancel, cancelled))
-  })
-}
 
 /** Gives a record for every way in which the work can end, a defect included, so that a replay ends the same way. */
-const tryOnce = <A>(
-  work: Effect.Effect<A, Reason, ModelAdapter>,
-  model: Service,
-  format: Format<Attempt<A>>
-): Effect.Effect<string> =>
-  Effect.suspend(() => {
+const tryOnce = <A, I>({ name, result, work }: Step<A, I>, attempt: number, model: Service): Effect.Effect<string> =>
+  Effect.gen(function* () {
+    const { write } = attemptFormat(result)
     const spent: Array<Spend> = []
-    return work.pipe(
+    const ended: Attempt<A>["ended"] = yield* work.pipe(
       Effect.provideService(ModelAdapter, metered(model, { onSpend: (spend) => spent.push(spend) })),
-      Effect.matchCause({ onSuccess: (value) => ({ value }), onFailure: toFailure }),
-      Effect.flatMap((ended) => format.write({ ended, spent })),
-      Effect.catchAll((error) => Effect.orDie(format.write({ ended: { error }, spent })))
+      Effect.matchCause({ onSuccess: (value) => ({ value }), onFailure: toFailure })
+    )
+    // A validator or an output function that fails may have had effects before it did.
+    const notBefore = name.startsWith("model-") && "error" in ended ? yield* retryTime(attempt, ended.error) : undefined
+    return yield* Effect.catchAll(write({ ended, spent, notBefore }), (error) =>
+      Effect.orDie(write({ ended: { error }, spent }))
     )
   })
 
-/** Each attempt has a record of its own, so the count of retries goes on after a crash. */
-export const performIn =
-  (journal: Journal, model: Service, retries: number): NonNullable<Harness["perform"]> =>
-  <A, I>({ name, result, work, charge }: Step<A, I>): Effect.Effect<A, Reason> =>
-    Effect.gen(function* () {
-      const format = attemptFormat(result)
-      // A validator or an output function that fails may have had effects before it did.
-      const mayRetry = name.startsWith("model-")
-      for (let attempt = 1; ; attempt++) {
-        let replayed = true
-        const live = Effect.suspend(() => {
-          replayed = false
-          return tryOnce(unlessCancelled(work, journal), model, format)
-        })
-        const { ended, spent } = yield* Effect.flatMap(journal.record(`${name}.${attempt}`, live), format.read)
-        for (const spend of spent) charge(spend)
-        if ("value" in ended) return ended.value
-        const asked = mayRetry && attempt <= retries && "error" in ended ? askedWait(ended.error) : undefined
-        if (asked === undefined) return yield* raise(ended)
-        if (!replayed) yield* Effect.race(backOff(attempt, asked), journal.awaitCancel)
-      }
-    })
+/** Closing the scope is not `end`: a run that moves leaves its steps under way to the journal. */
+export const makeSteps = (
+  journal: Journal,
+  model: Service,
+  retries: number
+): Effect.Effect<Steps, never, Scope.Scope> =>
+  Effect.zipWith(Deferred.make<Failure>(), FiberSet.make(), (runEnded, underWay) => {
+    /** In a fiber of its own, since the loop interrupts the siblings of a step that fails. */
+    const settle = <A, I>(step: Step<A, I>, attempt: number): Effect.Effect<Attempt<A>, Reason> => {
+      const live = tryOnce({ ...step, work: unlessStopped(step.work, journal, runEnded) }, attempt, model)
+      const charged = journal.record(`${step.name}.${attempt}`, live).pipe(
+        Effect.flatMap(attemptFormat(step.result).read),
+        Effect.tap(({ spent }) => spent.forEach((spend) => step.charge(spend)))
+      )
+      const fork = Effect.uninterruptible(FiberSet.run(underWay, Effect.interruptible(Effect.exit(charged))))
+      return Effect.flatten(Effect.flatMap(fork, Fiber.join))
+    }
+
+    return {
+      // Each attempt has a record of its own, so the count of retries and the wait go on after a crash.
+      perform: (step) =>
+        Effect.gen(function* () {
+          for (let attempt = 1; ; attempt++) {
+            const { ended, notBefore } = yield* settle(step, attempt)
+            if ("value" in ended) return ended.value
+            if (notBefore === undefined || attempt > retries) return yield* raise(ended)
+            yield* Effect.race(sleepUntil(notBefore), journal.awaitCancel)
+          }
+        }),
+      end: (failure) => Effect.zipRight(Deferred.succeed(runEnded, failure), FiberSet.awaitEmpty(underWay))
+    }
+  })

@@ -6,17 +6,22 @@ import type { DurableError } from "./failure.js"
 
 /** A run as it is stored. Stores see text only, and `records.ts` says what is in it. */
 export interface StoredRun {
+  /** Equal for one agent and key. */
   readonly id: string
+  /** New for each start, so that a key that is used again after `remove` repeats no tool's idempotency key. */
+  readonly runId: string
   readonly agent: string
   readonly request: string
   /** Equal for equal requests. */
   readonly digest: string
 }
 
+export type Started = Pick<StoredRun, "runId" | "digest">
+
 /** Each call but `start` and `remove` fails with `unknownKey` if there is no such run. */
 export interface Store {
-  /** Starts the run unless its id is taken, and gives the digest of the one that has the id. */
-  readonly start: (run: StoredRun) => Effect.Effect<string, DurableError | SetupError>
+  /** Starts the run unless its id is taken, and gives the one that has the id. */
+  readonly start: (run: StoredRun) => Effect.Effect<Started, DurableError | SetupError>
   readonly poll: (id: string) => Effect.Effect<Option.Option<string>, DurableError>
   readonly await: (id: string) => Effect.Effect<string, DurableError>
   readonly cancel: (id: string) => Effect.Effect<void, DurableError>

@@ -1,8 +1,9 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
 import * as Tracer from "effect/Tracer"
 import { SetupError } from "../../schema/ModelError.js"
-import { noSpend } from "../../schema/spend.js"
+import { addSpend, noSpend, type Spend, type Totals } from "../../schema/spend.js"
 import { ModelAdapter } from "../../services/ModelAdapter.js"
 import type { AgentCheckpoint } from "../agent/AgentCheckpoint.js"
 import { execute } from "../agent/run/execute.js"
@@ -12,7 +13,7 @@ import type { State } from "../agent/run/state.js"
 import type { Progress } from "../agent/RunError.js"
 import { AgentName, type MemoryOptions } from "./options.js"
 import { type Outcome, outcomeFormat, requestFormat, toFailure } from "./records.js"
-import { performIn } from "./steps.js"
+import { makeSteps } from "./steps.js"
 import type { Journal, StoredRun, Worker } from "./store.js"
 
 const DEFAULT_RETRIES = 5
@@ -31,29 +32,33 @@ const byName = (agents: ReadonlyArray<Config>): Effect.Effect<ReadonlyMap<string
 
 const runToEnd = (
   agent: Config,
-  { id: runId, request }: StoredRun,
+  { runId, request }: StoredRun,
   journal: Journal,
   retries: number
 ): Effect.Effect<Outcome, never, ModelAdapter> =>
-  Effect.flatMap(ModelAdapter, (model) => {
+  Effect.gen(function* () {
+    const { perform, end } = yield* makeSteps(journal, yield* ModelAdapter, retries)
     let state: State | undefined
     let progress: Progress | undefined
+    // Steps are still charged after the loop has failed, so the totals in its error may be short.
+    let totals: Totals = noSpend
+    const onSpend = (spend: Spend): void => void (totals = addSpend(totals, spend))
     const onCheckpoint = (checkpoint: AgentCheckpoint): Effect.Effect<unknown> =>
       Effect.sync(() => (state = checkpoint))
-    const harness = { perform: performIn(journal, model, retries) }
-    return requestFormat.read(request).pipe(
-      Effect.flatMap(({ prompt, options }) => execute(agent, prompt, { ...options, runId, onCheckpoint }, harness)),
+    const exit = yield* requestFormat.read(request).pipe(
+      Effect.flatMap(({ prompt, options }) =>
+        execute(agent, prompt, { ...options, runId, onCheckpoint }, { perform, onSpend })
+      ),
       // A cancelled run has no last checkpoint, and one that died has no error.
       Effect.tapError((error) => Effect.sync(() => (progress = "runId" in error ? error : undefined))),
-      Effect.matchCause({
-        onSuccess: () => ({ state: state! }),
-        onFailure: (cause) => ({
-          failure: toFailure(cause),
-          progress: progress ?? (state ? progressOf(state) : { runId, ...noSpend, messages: [] })
-        })
-      })
+      Effect.exit
     )
-  })
+    if (Exit.isSuccess(exit)) return { state: state! }
+    const failure = toFailure(exit.cause)
+    yield* end(failure)
+    const messages = (progress ?? (state && progressOf(state)))?.messages ?? []
+    return { failure, progress: { runId, messages, ...totals } }
+  }).pipe(Effect.scoped)
 
 /** Runs see the services that the layer was given and no others, whoever starts them and whatever stores them. */
 export const makeWorker = ({

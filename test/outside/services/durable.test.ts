@@ -1,13 +1,23 @@
-import { Effect, Layer, Logger, LogLevel, ManagedRuntime, Option, Redacted } from "effect"
+import { type Duration, Effect, Layer, Logger, LogLevel, ManagedRuntime, Option, Redacted } from "effect"
 import { inspect } from "node:util"
 import { beforeAll, describe, expect, it, onTestFinished, vi } from "vitest"
 import { PgClient } from "@effect/sql-pg"
-import { Agent, DurableAgent, FunctionModel, ModelError, TestModel, Tool } from "../../../src/index.js"
+import {
+  Agent,
+  DurableAgent,
+  FunctionModel,
+  Message,
+  ModelAdapter,
+  ModelError,
+  TestModel,
+  Tool
+} from "../../../src/index.js"
 import { call, reply } from "../../programs/agent/kit.js"
 import { caughtLogs, caughtSpans } from "../../support/observed.js"
 import { PASSWORD, startPostgres } from "../support/postgres.js"
 import { freePort } from "../support/processes.js"
 import { KEY, modelAt, shopAgent } from "./durable/agent.js"
+import { openProxy } from "./durable/proxy.js"
 import { DUE, openShop } from "./durable/shop.js"
 import { spawnRunner } from "./durable/spawn.js"
 
@@ -199,7 +209,9 @@ describe("on PostgreSQL", () => {
     const rows = "SELECT request FROM heddle_runs UNION ALL SELECT payload FROM heddle_cluster_replies"
     expect(await postgres.query(url, rows)).not.toContain("NUL")
     expect(await client(Effect.flip(DurableAgent.await(echo, text)))).toMatchObject({ reason: "unknownKey" })
-    expect((await client(reuse)).output).toBe("Another")
+    const another = await client(reuse)
+    expect(another.output).toBe("Another")
+    expect(new Set([...results, another].map(({ runId }) => runId)).size).toBe(2)
   })
 
   it("a run waits for a runner that has its agent, and one that is cancelled meanwhile sends nothing", async () => {
@@ -222,6 +234,153 @@ describe("on PostgreSQL", () => {
       _tag: "RunCancelled",
       cost: { total: "0.00051" }
     })
+  })
+
+  it("a run that no runner has begun can be cancelled and removed without one", async () => {
+    const { url, client } = await openScene()
+    const runId = await client(DurableAgent.start(echo, "Hi", { key }))
+    await client(DurableAgent.cancel(echo, key))
+    expect(await client(Effect.flip(DurableAgent.poll(echo, key)))).toMatchObject({ _tag: "RunCancelled", runId })
+    await client(DurableAgent.remove(echo, key))
+    expect(await postgres.query(url, "SELECT id FROM heddle_runs UNION SELECT tag FROM heddle_cluster_messages")).toBe(
+      ""
+    )
+  })
+
+  /** Its model calls the tools that the prompt names, all at once. Each `consult` pays for a request and then waits. */
+  const openCrowd = async () => {
+    const url = await postgres.newDatabase()
+    const tools = { waiting: 0, interrupted: 0 }
+    const consult = Tool.make({
+      name: "consult",
+      run: () =>
+        ModelAdapter.request({ messages: [Message.user("Aside")] }).pipe(
+          Effect.tap(() => tools.waiting++),
+          Effect.zipRight(Effect.never),
+          // So that they end one after another.
+          Effect.onInterrupt(() =>
+            Effect.delay(
+              Effect.sync(() => tools.interrupted++),
+              100 * tools.waiting--
+            )
+          )
+        )
+    })
+    const fall = Tool.make({
+      name: "fall",
+      run: () =>
+        Effect.zipRight(
+          Effect.promise(() => eventually(() => expect(tools.waiting).toBe(1))),
+          Effect.dieMessage("A bug.")
+        )
+    })
+    const agent = Agent.make({ name: "crowd", tools: [consult, fall] })
+    const model = FunctionModel.layer(({ messages, tools }) => {
+      const [part] = messages[0]!.parts
+      if (tools === undefined || part?.type !== "text") return reply("An aside.")
+      return reply(...part.text.split(" ").map((name, at) => call(name, {}, `call_${at}`)))
+    })
+    const runner = using(DurableAgent.layerRunner({ url, agents: [agent], gracePeriod: 0 }).pipe(Layer.provide(model)))
+    return { url, agent, tools, runner }
+  }
+
+  it("a cancelled run is charged for each of its parallel tools", async () => {
+    const { agent, tools, runner } = await openCrowd()
+    await runner(DurableAgent.start(agent, "consult consult consult consult", { key }))
+    await eventually(() => expect(tools.waiting).toBe(4))
+    await runner(DurableAgent.cancel(agent, key))
+    const error = await runner(Effect.flip(DurableAgent.await(agent, key)))
+    expect(error).toMatchObject({ _tag: "RunCancelled", cost: { total: "0.5" }, usage: { requests: 5 } })
+  })
+
+  it("a tool that dies interrupts its sibling, which is recorded before the run ends", async () => {
+    const { url, agent, tools, runner } = await openCrowd()
+    await expect(runner(DurableAgent.run(agent, "consult fall", { key }))).rejects.toThrow("A bug.")
+    expect(tools.interrupted).toBe(1)
+    const steps = "SELECT processed FROM heddle_cluster_messages WHERE tag = 'activity'"
+    expect(await postgres.query(url, steps)).toBe("t\nt\nt")
+  })
+
+  it("a runner that stops in a replay does not wait for a step that it has not reached", async () => {
+    const url = await postgres.newDatabase()
+    let calls = 0
+    const work = Tool.make({
+      name: "work",
+      run: () => Effect.suspend(() => (++calls === 1 ? Effect.never : Effect.void))
+    })
+    const agent = Agent.make({ name: "long", tools: [work] })
+    const model = FunctionModel.layer(({ messages }) => (messages.length === 1 ? reply(call("work")) : reply("Done.")))
+    const runnerWith = (gracePeriod: Duration.DurationInput) =>
+      DurableAgent.layerRunner({ url, agents: [agent], gracePeriod }).pipe(Layer.provide([model, caughtLogs().layer]))
+    const stopsWhen = (check: () => unknown) => Effect.promise(() => eventually(check))
+
+    const start = DurableAgent.start(agent, "Go", { key })
+    await Effect.runPromise(
+      Effect.provide(
+        Effect.zip(
+          start,
+          stopsWhen(() => expect(calls).toBe(1))
+        ),
+        runnerWith(0)
+      )
+    )
+    // Every replay now stalls before its first step.
+    await postgres.query(
+      url,
+      "ALTER TABLE heddle_runs RENAME begun TO hidden; UPDATE heddle_cluster_messages SET last_read = NULL"
+    )
+    const read = "SELECT count(*) FROM heddle_cluster_messages WHERE tag = 'activity' AND last_read IS NOT NULL"
+    await Effect.runPromise(
+      Effect.provide(
+        stopsWhen(async () => expect(await postgres.query(url, read)).toBe("1")),
+        runnerWith("1 hour")
+      )
+    )
+    expect(calls).toBe(1)
+
+    await postgres.query(url, "ALTER TABLE heddle_runs RENAME hidden TO begun")
+    expect((await using(runnerWith(0))(DurableAgent.await(agent, key))).output).toBe("Done.")
+  }, 60_000)
+
+  it("a client and a lone runner go on after their connections fall silent", async () => {
+    const proxy = await openProxy(await postgres.newDatabase())
+    onTestFinished(proxy.close)
+    const { url } = proxy
+    const runner = using(
+      DurableAgent.layerRunner({ url, agents: [echo] }).pipe(Layer.provide([Echo, caughtLogs().layer]))
+    )
+    const client = using(DurableAgent.layerClient({ url }))
+    await Promise.all([runner(Effect.void), client(DurableAgent.run(echo, "Hi", { key }))])
+    proxy.silence()
+
+    expect(await client(Effect.flip(DurableAgent.poll(echo, key)))).toMatchObject({ reason: "unavailable" })
+    const again = Effect.retry(DurableAgent.run(echo, "Again", { key: "again" }), { times: 2 })
+    expect((await client(again)).output).toBe("Again")
+  })
+
+  it("a query that PostgreSQL refuses is logged, and its run goes on once that is mended", async () => {
+    const [url, logs] = [await postgres.newDatabase(), caughtLogs()]
+    const runner = using(DurableAgent.layerRunner({ url, agents: [echo] }).pipe(Layer.provide([Echo, logs.layer])))
+    await runner(Effect.void)
+    await postgres.query(url, "ALTER TABLE heddle_runs ADD CONSTRAINT endless CHECK (outcome IS NULL)")
+    const result = runner(DurableAgent.run(echo, PROMPT, { key }))
+    await eventually(() => expect(logs.messages.join()).toMatch(/PostgreSQL refused a query: .*"endless"/))
+    await postgres.query(url, "ALTER TABLE heddle_runs DROP CONSTRAINT endless")
+    expect((await result).output).toBe(PROMPT)
+    expect(logs.entries.join()).not.toMatch(SECRETS)
+  })
+
+  it("a lone runner stops without a warning", async () => {
+    const [url, logs] = [await postgres.newDatabase(), caughtLogs()]
+    const slow = Tool.make({ name: "slow", run: () => Effect.never })
+    const agent = Agent.make({ name: "slow", tools: [slow] })
+    const layer = DurableAgent.layerRunner({ url, agents: [agent], gracePeriod: "3 seconds" }).pipe(
+      Layer.provide([TestModel.withResponses([reply(call("slow"))]), logs.layer])
+    )
+    const steps = "SELECT count(*) FROM heddle_cluster_messages WHERE tag = 'activity' AND last_read IS NOT NULL"
+    const inTool = Effect.promise(() => eventually(async () => expect(await postgres.query(url, steps)).toBe("2")))
+    await Effect.runPromise(Effect.provide(Effect.zip(DurableAgent.start(agent, "Go", { key }), inTool), layer))
+    expect(logs.messages).toEqual([])
   })
 
   it("errors and defects end a run once, tools keep their own database, and no log or span holds a secret", async () => {

@@ -77,6 +77,25 @@ describe("a key", () => {
       assert.equal((yield* ask()).output, "Two")
     }).pipe(inMemory(plain, ["One", "Two"]))
   )
+
+  it.effect("that is used again after remove gives a new runId, and tools new idempotency keys", () => {
+    const keys = new Set<string>()
+    const pay = Tool.make({
+      name: "pay",
+      run: (_, { idempotencyKey }) => Effect.sync(() => void keys.add(idempotencyKey))
+    })
+    const agent = Agent.make({ name: "payer", tools: [pay] })
+    const once = Effect.gen(function* () {
+      const runId = yield* DurableAgent.start(agent, "Pay", { key })
+      assert.equal(yield* DurableAgent.start(agent, "Pay", { key }), runId)
+      assert.equal((yield* DurableAgent.await(agent, key)).runId, runId)
+      return yield* Effect.as(DurableAgent.remove(agent, key), runId)
+    })
+    return Effect.gen(function* () {
+      assert.notEqual(yield* once, yield* once)
+      assert.equal(keys.size, 2)
+    }).pipe(inMemory(agent, [reply(call("pay")), "Paid.", reply(call("pay")), "Paid."]))
+  })
 })
 
 describe("a failure", () => {
@@ -194,6 +213,7 @@ describe("bad input is refused by name", () => {
     ['Two agents are named "plain"', build(DurableAgent.layerMemory({ agents: [plain, plain] }))],
     ["options.agents[0].name must be", build(DurableAgent.layerMemory({ agents: [{ ...plain, name: "a\0" }] }))],
     ["options.retries must be", build(DurableAgent.layerMemory({ agents: [plain], retries: -1 }))],
+    ["options.agents must be a list of at least one agent", build(DurableAgent.layerRunner({ url, agents: [] }))],
     ["options.takeoverAfter must be", build(DurableAgent.layerRunner({ url, agents: [plain], takeoverAfter: 15 }))],
     ["options.url must be", build(DurableAgent.layerClient({ url: "postgres://me:se#cret@127.0.0.1:1/unused" }))]
   ])("%s", ([expected, effect]) =>

@@ -1,5 +1,5 @@
 import { assert, it } from "@effect/vitest"
-import { Effect, Schema, TestClock } from "effect"
+import { Cause, Effect, Fiber, Schema, TestClock } from "effect"
 import { Agent, FunctionModel, ModelAdapter, ModelError, OutputPolicy, TestModel, Tool } from "../../../src/index.js"
 import { Message } from "../../../src/index.js"
 import { readOutcome } from "../../../src/programs/durable/outcome.js"
@@ -9,15 +9,20 @@ import { call, failure, reply, requestCount, scripted } from "../agent/kit.js"
 
 type Records = Map<string, string>
 
-/** Runs `agent` as a runner would that finds `records`, and adds to them. */
-const takeOver = <A>(agent: Agent.Agent<A, ModelAdapter.ModelAdapter>, records: Records, retries?: number) =>
+/** Starts `agent` as a runner would that finds `records`, and adds to them. */
+const resume = (agent: Agent.Agent<unknown, ModelAdapter.ModelAdapter>, records: Records, retries?: number) =>
   Effect.gen(function* () {
     const record = (name: string, work: Effect.Effect<string>) =>
       records.has(name) ? Effect.succeed(records.get(name)!) : Effect.tap(work, (text) => records.set(name, text))
     const { work } = yield* makeWorker({ agents: [agent], retries })
     const run = yield* describeRun(agent, "Go", { key: "k" })
     const journal = { record, isCancelled: Effect.succeed(false), awaitCancel: Effect.never }
-    const fiber = yield* Effect.fork(work(run, journal))
+    return yield* Effect.fork(work({ ...run, runId: "run" }, journal))
+  })
+
+const takeOver = <A>(agent: Agent.Agent<A, ModelAdapter.ModelAdapter>, records: Records, retries?: number) =>
+  Effect.gen(function* () {
+    const fiber = yield* resume(agent, records, retries)
     yield* TestClock.adjust("1 hour")
     return yield* readOutcome(agent, yield* fiber)
   })
@@ -73,6 +78,32 @@ it.effect("a takeover does not start the count of retries again", () =>
     yield* failure("ApiError", takeOver(agent, records, 2))
     assert.equal(yield* requestCount, 4)
   }).pipe(scripted(...Array<TestModel.Reply>(9).fill(overloaded)))
+)
+
+it.effect("a takeover waits out what is left of the wait before a retry", () =>
+  Effect.gen(function* () {
+    const [agent, records] = [Agent.make({ name: "agent" }), new Map<string, string>()]
+    const first = yield* resume(agent, records)
+    yield* TestClock.adjust("2 minutes")
+    yield* Fiber.interrupt(first)
+    yield* resume(agent, records)
+    yield* TestClock.adjust("179 seconds")
+    assert.equal(yield* requestCount, 1)
+    yield* TestClock.adjust("1 second")
+    assert.equal(yield* requestCount, 2)
+  }).pipe(scripted(new ModelError.ApiError({ kind: "rate_limit", message: "", retryAfter: 300_000 }), "Hi"))
+)
+
+it.effect("a tool that its sibling's defect interrupts is not run again, and a replay ends with that defect", () =>
+  Effect.gen(function* () {
+    let waits = 0
+    const wait = Tool.make({ name: "wait", run: () => Effect.suspend(() => (waits++, Effect.never)) })
+    const fall = Tool.make({ name: "fall", run: () => Effect.delay(Effect.dieMessage("A bug."), "1 second") })
+    const [agent, records] = [Agent.make({ name: "agent", tools: [wait, fall] }), new Map<string, string>()]
+    const ending = Effect.map(Effect.flip(Effect.sandbox(takeOver(agent, records))), Cause.pretty)
+    for (const end of [yield* ending, yield* ending]) assert.include(end, "A bug.")
+    assert.deepEqual([waits, records.has("tool-1-0.1")], [1, true])
+  }).pipe(scripted(reply(call("wait"), call("fall"))))
 )
 
 it.effect("a validator that fails is not run again, and what it spent first stays on the bill", () =>

@@ -5,6 +5,7 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import { type DurableError, refusal } from "../failure.js"
+import { neverBegun } from "../outcome.js"
 import type { Store } from "../store.js"
 import type { Cluster } from "./cluster.js"
 import { orUnavailable } from "./database.js"
@@ -37,10 +38,7 @@ export const makeStore = (table: Table, cluster: Context.Context<Cluster>): Stor
 
   return {
     start: (run) =>
-      Effect.suspend(() => orUnavailable(table.insert(run, newExecution(run.agent)))).pipe(
-        Effect.tap(submit),
-        Effect.map(({ digest }) => digest)
-      ),
+      Effect.suspend(() => orUnavailable(table.insert(run, newExecution(run.agent)))).pipe(Effect.tap(submit)),
     poll: (id) => Effect.map(revive(id), ({ outcome }) => Option.fromNullable(outcome)),
     await: (id) =>
       Effect.gen(function* () {
@@ -59,7 +57,10 @@ export const makeStore = (table: Table, cluster: Context.Context<Cluster>): Stor
         return outcome
       }),
     cancel: (id) =>
-      Effect.flatMap(orUnavailable(table.cancel(id)), (found) => (found ? Effect.void : refusal("unknownKey"))),
+      Effect.gen(function* () {
+        const { execution, runId } = yield* statusOf(id)
+        yield* orUnavailable(table.cancel(execution, yield* neverBegun(runId)))
+      }),
     remove: (id) =>
       Effect.gen(function* () {
         const status = yield* orUnavailable(table.status(id))

@@ -12,13 +12,15 @@ import * as SqlMessageStorage from "@effect/cluster/SqlMessageStorage"
 import * as SqlRunnerStorage from "@effect/cluster/SqlRunnerStorage"
 import { WorkflowEngine } from "@effect/workflow/WorkflowEngine"
 import * as Effect from "effect/Effect"
-import * as Fiber from "effect/Fiber"
+import { identity } from "effect/Function"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import { sha256 } from "../../../schema/digest.js"
 import type { RunnerSettings } from "../options.js"
 import { CLUSTER_PREFIX as prefix, type Database } from "./database.js"
+import { leavingCleanly } from "./leaving.js"
 import { outlastingOutages } from "./messages.js"
+import type { Reached } from "./reached.js"
 
 export type Cluster = WorkflowEngine | Sharding.Sharding | MessageStorage
 
@@ -28,37 +30,29 @@ export const shardGroupOf = (agent: string): string => sha256(agent).slice(0, 16
 /** Part of the stored format: it decides which shard a run is in. */
 const SHARDS_PER_AGENT = 64
 
-const messages = Layer.scoped(
-  MessageStorage,
-  Effect.flatMap(SqlMessageStorage.make({ prefix }), outlastingOutages)
-).pipe(Layer.provide(Snowflake.layerGenerator))
+const messagesThrough = (
+  gate: Reached["gate"]
+): Layer.Layer<MessageStorage, never, Database | ShardingConfig.ShardingConfig> =>
+  Layer.scoped(
+    MessageStorage,
+    SqlMessageStorage.make({ prefix }).pipe(Effect.map(gate), Effect.flatMap(outlastingOutages))
+  ).pipe(Layer.provide(Snowflake.layerGenerator))
 
-/** A finalizer cannot be interrupted, so the cluster's own deadlines do not hold there. A new fiber's does. */
-const briefly = (goodbye: Effect.Effect<void, unknown>): Effect.Effect<void> =>
-  Effect.forkDaemon(Effect.interruptible(Effect.timeout(goodbye, "5 seconds"))).pipe(
-    Effect.flatMap(Fiber.await),
-    Effect.asVoid
-  )
-
-/** A runner must be able to stop while the database is down. What it leaves there expires. */
 const sqlRunners = Layer.scoped(
   RunnerStorage.RunnerStorage,
-  Effect.map(SqlRunnerStorage.make({ prefix }), (runners) => ({
-    ...runners,
-    unregister: (address) => briefly(runners.unregister(address)),
-    releaseAll: (address) => briefly(runners.releaseAll(address))
-  }))
+  Effect.map(SqlRunnerStorage.make({ prefix }), leavingCleanly)
 )
 
 /** Processes meet in the database alone. The cluster's sockets have no authentication, and only save a poll. */
 const clusterOf = <E>(
   runners: Layer.Layer<RunnerStorage.RunnerStorage, E, Database | ShardingConfig.ShardingConfig>,
-  config: Partial<ShardingConfig.ShardingConfig["Type"]>
+  config: Partial<ShardingConfig.ShardingConfig["Type"]>,
+  gate: Reached["gate"] = identity
 ): Layer.Layer<Cluster, E, Database> =>
   Layer.scoped(WorkflowEngine, ClusterWorkflowEngine.make).pipe(
     Layer.provideMerge(Sharding.layer),
     Layer.provide([Runners.layerNoop, RunnerHealth.layerNoop]),
-    Layer.provideMerge(messages),
+    Layer.provideMerge(messagesThrough(gate)),
     Layer.provide(runners),
     Layer.provide(ShardingConfig.layer({ shardsPerGroup: SHARDS_PER_AGENT, ...config }))
   )
@@ -68,17 +62,24 @@ export const clientCluster = (): Layer.Layer<Cluster, never, Database> =>
 
 export const runnerCluster = (
   agents: ReadonlyArray<string>,
-  { takeoverAfter, gracePeriod }: RunnerSettings
+  { takeoverAfter, gracePeriod }: RunnerSettings,
+  { gate }: Reached
 ): Layer.Layer<Cluster, unknown, Database> =>
-  clusterOf(sqlRunners, {
-    // Nothing listens there: it is only the runner's name.
-    runnerAddress: Option.some(RunnerAddress.make(randomUUID(), 0)),
-    availableShardGroups: agents.map(shardGroupOf),
-    assignedShardGroups: agents.map(shardGroupOf),
-    // A machine that freezes or loses power keeps its advisory locks until TCP gives up, hours later. Rows expire.
-    shardLockDisableAdvisory: true,
-    shardLockExpiration: takeoverAfter,
-    entityTerminationTimeout: gracePeriod,
-    entityMessagePollInterval: "250 millis",
-    refreshAssignmentsInterval: "1 second"
-  })
+  clusterOf(
+    sqlRunners,
+    {
+      // Nothing listens there: it is only the runner's name.
+      runnerAddress: Option.some(RunnerAddress.make(randomUUID(), 0)),
+      availableShardGroups: agents.map(shardGroupOf),
+      assignedShardGroups: agents.map(shardGroupOf),
+      // A machine that freezes or loses power keeps its advisory locks until TCP gives up, hours later. Rows expire.
+      shardLockDisableAdvisory: true,
+      shardLockExpiration: takeoverAfter,
+      // Any slower, and the connection that holds the locks would be closed as silent.
+      shardLockRefreshInterval: "5 seconds",
+      entityTerminationTimeout: gracePeriod,
+      entityMessagePollInterval: "250 millis",
+      refreshAssignmentsInterval: "1 second"
+    },
+    gate
+  )

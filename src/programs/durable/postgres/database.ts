@@ -2,6 +2,7 @@ import * as PgClient from "@effect/sql-pg/PgClient"
 import * as Cause from "effect/Cause"
 import type * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
 import * as Layer from "effect/Layer"
 import * as Predicate from "effect/Predicate"
 import * as Redacted from "effect/Redacted"
@@ -9,6 +10,7 @@ import * as Schedule from "effect/Schedule"
 import * as Scope from "effect/Scope"
 import { SetupError } from "../../../schema/ModelError.js"
 import { DurableError } from "../failure.js"
+import { impatientSocket } from "./socket.js"
 
 export type Sql = PgClient.PgClient
 
@@ -40,9 +42,34 @@ export const orUnavailable = <A>(query: Effect.Effect<A, unknown>): Effect.Effec
     })
   )
 
-/** For what a run waits on, which must outlast any outage. */
+/** The classes of SQLSTATE that pass by themselves: a lost connection, a conflict, a server that starts or stops. */
+const PASSING = /^(08|40|57)/
+
+/** Only the server's own errors have a severity. */
+const needsMending = (cause: Cause.Cause<unknown>): boolean => {
+  const error = rootOf(Cause.squash(cause))
+  return "severity" in error && !PASSING.test(error.code ?? "")
+}
+
+/**
+ * For what a run waits on, which must outlast any outage. It outlasts a refusal too, such as for a full disk or a lost
+ * privilege: the run's end could not be stored either, and what it has paid for would be lost.
+ */
 export const persistently = <A>(query: Effect.Effect<A, unknown>): Effect.Effect<A> =>
-  Effect.orDie(Effect.retry(Effect.sandbox(Effect.withTracerEnabled(query, false)), Schedule.spaced("500 millis")))
+  Effect.gen(function* () {
+    for (let refusals = 0; ;) {
+      const exit = yield* Effect.exit(Effect.withTracerEnabled(query, false))
+      if (Exit.isSuccess(exit)) return exit.value
+      if (needsMending(exit.cause)) {
+        yield* Effect.logError(
+          `PostgreSQL refused a query: ${describe(exit.cause)}. A durable run waits until that is mended.`
+        )
+        yield* Effect.sleep(Math.min(1000 * 2 ** refusals++, 60_000))
+      } else {
+        yield* Effect.sleep("500 millis")
+      }
+    }
+  })
 
 /** For what a layer waits on. The cluster's migration retries for ever on a connection that it has lost. */
 export const orSetupError = <A, R>(step: Effect.Effect<A, unknown, R>): Effect.Effect<A, SetupError, R> =>
@@ -69,16 +96,32 @@ const withIdleLimit = (url: Redacted.Redacted): Redacted.Redacted => {
 
 export const connect = (url: Redacted.Redacted): Effect.Effect<Context.Context<Database>, unknown, Scope.Scope> =>
   Effect.tap(
-    Layer.build(PgClient.layer({ url: withIdleLimit(url), applicationName: "heddle", connectTimeout: "5 seconds" })),
+    Layer.build(
+      PgClient.layer({
+        url: withIdleLimit(url),
+        applicationName: "heddle",
+        connectTimeout: "5 seconds",
+        stream: impatientSocket
+      })
+    ),
     (database) => Effect.provide(Effect.flatMap(PgClient.PgClient, checkEncoding), database)
   )
 
 /** `CREATE TABLE IF NOT EXISTS` fails when two processes run it at once, as replicas that start together do. */
 export const oneProcessAtATime = <A, E, R>(sql: Sql, setUp: Effect.Effect<A, E, R>): Effect.Effect<A, unknown, R> =>
   Effect.scopedWith((scope) =>
-    Effect.flatMap(Scope.extend(sql.reserve, scope), (connection) =>
-      connection
-        .executeRaw("BEGIN; SELECT pg_advisory_xact_lock(hashtext('heddle'))", [])
-        .pipe(Effect.zipRight(setUp), Effect.ensuring(Effect.ignore(connection.executeRaw("ROLLBACK", []))))
-    )
+    Effect.flatMap(Scope.extend(sql.reserve, scope), (connection) => {
+      // A query that waited for the lock would be taken for a silent connection.
+      const lock = Effect.repeat(connection.executeValues("SELECT pg_try_advisory_xact_lock(hashtext('heddle'))", []), {
+        until: ([row]) => row?.[0] === true,
+        schedule: Schedule.spaced("50 millis")
+      })
+      return connection
+        .executeRaw("BEGIN", [])
+        .pipe(
+          Effect.zipRight(lock),
+          Effect.zipRight(setUp),
+          Effect.ensuring(Effect.ignore(connection.executeRaw("ROLLBACK", [])))
+        )
+    })
   )

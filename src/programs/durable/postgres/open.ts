@@ -12,6 +12,7 @@ import type { Store, Worker } from "../store.js"
 import { makeStore } from "./client.js"
 import { clientCluster, type Cluster, runnerCluster } from "./cluster.js"
 import { connect, type Database, oneProcessAtATime, orSetupError } from "./database.js"
+import { makeReached } from "./reached.js"
 import { takeRuns } from "./runner.js"
 import { createTable, type Table, tableIn } from "./table.js"
 
@@ -35,7 +36,8 @@ export const openClient = (url: Redacted.Redacted): Effect.Effect<Store, SetupEr
 export const openRunner = (settings: RunnerSettings, worker: Worker): Effect.Effect<Store, SetupError, Scope.Scope> =>
   Effect.gen(function* () {
     const traced = yield* FiberRef.get(FiberRef.currentTracerEnabled)
-    const [table, cluster] = yield* open(settings.url, runnerCluster(worker.agents, settings))
-    yield* takeRuns(worker, table, traced).pipe(Effect.provide(cluster), untraced)
+    const reached = makeReached()
+    const [table, cluster] = yield* open(settings.url, runnerCluster(worker.agents, settings, reached))
+    yield* takeRuns(worker, table, reached, traced).pipe(Effect.provide(cluster), untraced)
     return makeStore(table, cluster)
   })

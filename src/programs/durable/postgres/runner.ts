@@ -13,6 +13,7 @@ import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import type { Journal, Worker } from "../store.js"
 import { persistently } from "./database.js"
+import type { Reached } from "./reached.js"
 import type { Table } from "./table.js"
 import { addressOf, RunWorkflow } from "./workflow.js"
 
@@ -48,13 +49,11 @@ const handOver = (executionId: string): Effect.Effect<never, never, Engine> =>
 const execute = (
   worker: Worker,
   table: Table,
+  reached: Reached,
   execution: string,
   traced: boolean
 ): Effect.Effect<void, never, Engine | Sharding> =>
   Effect.gen(function* () {
-    const run = yield* persistently(table.unfinished(execution))
-    if (run === undefined) return
-
     const sharding = yield* Sharding
     const engine = Context.pick(WorkflowEngine, WorkflowInstance)(yield* Effect.context<Engine>())
     const { shardId } = addressOf(sharding, execution)
@@ -62,29 +61,36 @@ const execute = (
     const journal: Journal = {
       record: (name, work) =>
         Effect.suspend(() =>
-          sharding.hasShardId(shardId) ? asActivity(name, Effect.withTracerEnabled(work, traced), engine) : Effect.never
+          sharding.hasShardId(shardId)
+            ? reached.during(execution, name, asActivity(name, Effect.withTracerEnabled(work, traced), engine))
+            : Effect.never
         ),
       isCancelled,
       awaitCancel: Effect.delay(until(isCancelled, 1000), 1000)
     }
-    const finished = Effect.flatMap(Effect.withTracerEnabled(worker.work(run, journal), traced), (outcome) =>
-      Effect.as(persistently(table.finish(execution, outcome)), true)
-    )
+    const finished = Effect.gen(function* () {
+      const run = yield* persistently(table.begin(execution))
+      if (run === undefined) return
+      const outcome = yield* Effect.withTracerEnabled(worker.work(run, journal), traced)
+      yield* persistently(table.finish(execution, outcome))
+    })
     // A runner that is losing a shard takes no new steps in it, so a run that stayed would use up the grace period.
     // The steps under way have fibers of their own, which the cluster waits for.
     const moved = until(
       Effect.sync(() => !sharding.hasShardId(shardId)),
       100
     )
-    if (!(yield* Effect.raceFirst(finished, Effect.as(moved, false)))) return yield* handOver(execution)
+    if (!(yield* Effect.raceFirst(Effect.as(finished, true), Effect.as(moved, false))))
+      return yield* handOver(execution)
   })
 
 /** Takes runs until the scope closes. `traced` is whether the application has tracing on. */
 export const takeRuns = (
   worker: Worker,
   table: Table,
+  reached: Reached,
   traced: boolean
 ): Effect.Effect<void, never, WorkflowEngine | Sharding | Scope.Scope> =>
   Effect.flatMap(WorkflowEngine, (engine) =>
-    engine.register(RunWorkflow, ({ execution }) => execute(worker, table, execution, traced))
+    engine.register(RunWorkflow, ({ execution }) => execute(worker, table, reached, execution, traced))
   )

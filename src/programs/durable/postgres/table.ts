@@ -1,11 +1,10 @@
 import * as Effect from "effect/Effect"
-import type { StoredRun } from "../store.js"
+import type { Started, StoredRun } from "../store.js"
 import { CLUSTER_PREFIX, type Sql } from "./database.js"
 
-export interface Status {
+export interface Status extends Started {
   /** Names the workflow's execution. A key that is used again after `remove` gets a new one. */
   readonly execution: string
-  readonly digest: string
   readonly outcome: string | null
 }
 
@@ -16,10 +15,11 @@ export interface Table {
   /** Gives the run that has the id, which is this one unless the id was taken. */
   readonly insert: (run: StoredRun, execution: string) => Query<Status>
   readonly status: (id: string) => Query<Status | undefined>
-  readonly unfinished: (execution: string) => Query<StoredRun | undefined>
+  /** Gives the run unless it has ended. From then on only a runner can end it. */
+  readonly begin: (execution: string) => Query<StoredRun | undefined>
   readonly finish: (execution: string, outcome: string) => Query<unknown>
-  /** Tells whether there is such a run. */
-  readonly cancel: (id: string) => Query<boolean>
+  /** Ends the run with `outcome` if no runner has begun it. */
+  readonly cancel: (execution: string, outcome: string) => Query<unknown>
   readonly isCancelled: (execution: string) => Query<boolean>
   readonly remove: (execution: string) => Query<unknown>
 }
@@ -31,11 +31,13 @@ const create = (sql: Sql): Query<unknown> =>
   Effect.zipRight(
     sql`CREATE TABLE IF NOT EXISTS heddle_runs (
       id text PRIMARY KEY,
+      run_id text NOT NULL,
       agent text NOT NULL,
       execution text NOT NULL UNIQUE,
       digest text NOT NULL,
       request text NOT NULL,
       outcome text,
+      begun boolean NOT NULL DEFAULT false,
       cancelled boolean NOT NULL DEFAULT false,
       started_at timestamptz NOT NULL DEFAULT now(),
       ended_at timestamptz
@@ -50,22 +52,26 @@ export const createTable = (sql: Sql): Query<unknown> =>
 
 export const tableIn = (sql: Sql): Table => ({
   // An update that changes nothing makes the statement return the row that was there first.
-  insert: (run, execution) =>
+  insert: ({ runId, ...run }, execution) =>
     Effect.map(
-      sql<Status>`INSERT INTO heddle_runs ${sql.insert({ ...run, execution })}
-        ON CONFLICT (id) DO UPDATE SET id = excluded.id RETURNING execution, digest, outcome`,
+      sql<Status>`INSERT INTO heddle_runs ${sql.insert({ ...run, run_id: runId, execution })}
+        ON CONFLICT (id) DO UPDATE SET id = excluded.id RETURNING run_id AS "runId", execution, digest, outcome`,
       ([row]) => row!
     ),
-  status: (id) => first(sql<Status>`SELECT execution, digest, outcome FROM heddle_runs WHERE id = ${id}`),
-  unfinished: (execution) =>
+  status: (id) =>
+    first(sql<Status>`SELECT run_id AS "runId", execution, digest, outcome FROM heddle_runs WHERE id = ${id}`),
+  begin: (execution) =>
     first(
-      sql<StoredRun>`SELECT id, agent, request, digest FROM heddle_runs
-        WHERE execution = ${execution} AND outcome IS NULL`
+      sql<StoredRun>`UPDATE heddle_runs SET begun = true WHERE execution = ${execution} AND outcome IS NULL
+        RETURNING id, run_id AS "runId", agent, request, digest`
     ),
   finish: (execution, outcome) =>
     sql`UPDATE heddle_runs SET outcome = ${outcome}, ended_at = now()
       WHERE execution = ${execution} AND outcome IS NULL`,
-  cancel: (id) => found(sql`UPDATE heddle_runs SET cancelled = true WHERE id = ${id} RETURNING id`),
+  cancel: (execution, outcome) =>
+    sql`UPDATE heddle_runs SET cancelled = true,
+        outcome = CASE WHEN NOT begun THEN ${outcome} END, ended_at = CASE WHEN NOT begun THEN now() END
+      WHERE execution = ${execution} AND outcome IS NULL`,
   isCancelled: (execution) => found(sql`SELECT id FROM heddle_runs WHERE execution = ${execution} AND cancelled`),
   remove: (execution) => sql`DELETE FROM heddle_runs WHERE execution = ${execution}`
 })

@@ -1,0 +1,29 @@
+import type { RunnerStorage } from "@effect/cluster/RunnerStorage"
+import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
+
+type Runners = RunnerStorage["Type"]
+
+/** A finalizer cannot be interrupted, so the cluster's own deadlines do not hold there. A new fiber's does. */
+const briefly = (goodbye: Effect.Effect<void, unknown>): Effect.Effect<void> =>
+  Effect.forkDaemon(Effect.interruptible(Effect.timeout(goodbye, "5 seconds"))).pipe(
+    Effect.flatMap(Fiber.await),
+    Effect.asVoid
+  )
+
+/** A runner must be able to stop while the database is down. What it leaves there expires. */
+export const leavingCleanly = (runners: Runners): Runners => {
+  let leaving = false
+  let known: Effect.Effect.Success<Runners["getRunners"]> = []
+  return {
+    ...runners,
+    // The last runner to leave would find none, and warn of that every second until it had stopped.
+    getRunners: Effect.map(runners.getRunners, (found) => (leaving && found.length === 0 ? known : (known = found))),
+    unregister: (address) =>
+      Effect.suspend(() => {
+        leaving = true
+        return briefly(runners.unregister(address))
+      }),
+    releaseAll: (address) => briefly(runners.releaseAll(address))
+  }
+}
