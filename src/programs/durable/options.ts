@@ -25,7 +25,7 @@ export interface MemoryOptions<T> {
 export interface RunnerOptions<T> extends ClientOptions, MemoryOptions<T> {
   /** How long a runner may be silent before others take its runs. 15 seconds by default. Give all runners the same. */
   readonly takeoverAfter?: Duration.DurationInput | undefined
-  /** How long a request or tool that is under way may go on when its run has to move. 25 seconds by default. */
+  /** How long a request or tool that is under way may go on when the runner stops. 25 seconds by default. */
   readonly gracePeriod?: Duration.DurationInput | undefined
 }
 

@@ -194,6 +194,58 @@ describe("on PostgreSQL", () => {
     expect(shop.counts()).toEqual(Object.fromEntries(Object.keys(ONCE_EACH).map((step) => [step, keys.length])))
   })
 
+  /** Twenty runs wait for the model on one runner, and a second has joined. The requests end when `answers` opens. */
+  const openMove = async (gracePeriod: Duration.DurationInput) => {
+    const url = await postgres.newDatabase()
+    const answers = Effect.unsafeMakeLatch()
+    const requests = { sent: 0, interrupted: 0 }
+    const model = FunctionModel.layer(() =>
+      Effect.sync(() => requests.sent++).pipe(
+        Effect.zipRight(answers.await),
+        Effect.as(reply("Done.")),
+        Effect.onInterrupt(() => Effect.sync(() => requests.interrupted++))
+      )
+    )
+    const runner = () => DurableAgent.layerRunner({ url, agents: [echo], gracePeriod }).pipe(Layer.provide(model))
+    const first = ManagedRuntime.make(runner())
+    onTestFinished(() => first.dispose())
+    const keys = Array.from({ length: 20 }, (_, at) => `order-${at}`)
+    await first.runPromise(Effect.forEach(keys, (key) => DurableAgent.start(echo, "Hi", { key })))
+    await eventually(() => expect(requests.sent).toBe(20))
+    const second = using(runner())
+    await second(Effect.void)
+    const handovers = "SELECT id FROM heddle_cluster_messages WHERE tag = 'deferred'"
+    await eventually(async () => expect(await postgres.query(url, handovers)).not.toBe(""))
+    const finish = () =>
+      second(
+        Effect.zipRight(
+          answers.open,
+          Effect.forEach(keys, (key) => DurableAgent.await(echo, key))
+        )
+      )
+    return { url, requests, first, finish }
+  }
+
+  it("a runner that joins takes no run before its request has ended, whatever the grace period", async () => {
+    const { requests, finish } = await openMove(0)
+    await finish()
+    expect(requests).toEqual({ sent: 20, interrupted: 0 })
+  })
+
+  it("a runner that stops while its runs are moving gives their requests the grace period, and no more", async () => {
+    const patient = await openMove("1 hour")
+    const stopped = patient.first.dispose()
+    const runners = "SELECT count(*) FROM heddle_cluster_runners"
+    await eventually(async () => expect(await postgres.query(patient.url, runners)).toBe("1"))
+    await Promise.all([patient.finish(), stopped])
+    expect(patient.requests).toEqual({ sent: 20, interrupted: 0 })
+
+    const hasty = await openMove(0)
+    await hasty.first.dispose()
+    await eventually(() => expect(hasty.requests).toEqual({ sent: 40, interrupted: 20 }))
+    await hasty.finish()
+  })
+
   it("a key starts one run, whoever asks, until the run is removed with all that it stored", async () => {
     const { url, client } = await openScene()
     const runner = using(DurableAgent.layerRunner({ url, agents: [echo] }).pipe(Layer.provideMerge(Echo)))

@@ -11,6 +11,7 @@ import * as Snowflake from "@effect/cluster/Snowflake"
 import * as SqlMessageStorage from "@effect/cluster/SqlMessageStorage"
 import * as SqlRunnerStorage from "@effect/cluster/SqlRunnerStorage"
 import { WorkflowEngine } from "@effect/workflow/WorkflowEngine"
+import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import { identity } from "effect/Function"
 import * as Layer from "effect/Layer"
@@ -20,9 +21,11 @@ import type { RunnerSettings } from "../options.js"
 import { CLUSTER_PREFIX as prefix, type Database } from "./database.js"
 import { leavingCleanly } from "./leaving.js"
 import { outlastingOutages } from "./messages.js"
-import type { Reached } from "./reached.js"
 
 export type Cluster = WorkflowEngine | Sharding.Sharding | MessageStorage
+
+/** Stands between the stored messages and the cluster. */
+type Gate = (messages: MessageStorage["Type"]) => MessageStorage["Type"]
 
 /** Each agent has shards of its own, so its runs go only to runners that have it. */
 export const shardGroupOf = (agent: string): string => sha256(agent).slice(0, 16)
@@ -30,12 +33,13 @@ export const shardGroupOf = (agent: string): string => sha256(agent).slice(0, 16
 /** Part of the stored format: it decides which shard a run is in. */
 const SHARDS_PER_AGENT = 64
 
-const messagesThrough = (
-  gate: Reached["gate"]
-): Layer.Layer<MessageStorage, never, Database | ShardingConfig.ShardingConfig> =>
+/** A shard moves only when its steps have ended, and its other runs wait too. A tool that hangs must not keep them. */
+const LONGEST_MOVE = Duration.minutes(10)
+
+const messagesThrough = (gate: Gate): Layer.Layer<MessageStorage, never, Database | ShardingConfig.ShardingConfig> =>
   Layer.scoped(
     MessageStorage,
-    SqlMessageStorage.make({ prefix }).pipe(Effect.map(gate), Effect.flatMap(outlastingOutages))
+    SqlMessageStorage.make({ prefix }).pipe(Effect.flatMap(outlastingOutages), Effect.map(gate))
   ).pipe(Layer.provide(Snowflake.layerGenerator))
 
 const sqlRunners = Layer.scoped(
@@ -47,7 +51,7 @@ const sqlRunners = Layer.scoped(
 const clusterOf = <E>(
   runners: Layer.Layer<RunnerStorage.RunnerStorage, E, Database | ShardingConfig.ShardingConfig>,
   config: Partial<ShardingConfig.ShardingConfig["Type"]>,
-  gate: Reached["gate"] = identity
+  gate: Gate = identity
 ): Layer.Layer<Cluster, E, Database> =>
   Layer.scoped(WorkflowEngine, ClusterWorkflowEngine.make).pipe(
     Layer.provideMerge(Sharding.layer),
@@ -63,7 +67,7 @@ export const clientCluster = (): Layer.Layer<Cluster, never, Database> =>
 export const runnerCluster = (
   agents: ReadonlyArray<string>,
   { takeoverAfter, gracePeriod }: RunnerSettings,
-  { gate }: Reached
+  gate: Gate
 ): Layer.Layer<Cluster, unknown, Database> =>
   clusterOf(
     sqlRunners,
@@ -77,7 +81,7 @@ export const runnerCluster = (
       shardLockExpiration: takeoverAfter,
       // Any slower, and the connection that holds the locks would be closed as silent.
       shardLockRefreshInterval: "5 seconds",
-      entityTerminationTimeout: gracePeriod,
+      entityTerminationTimeout: Duration.max(LONGEST_MOVE, gracePeriod),
       entityMessagePollInterval: "250 millis",
       refreshAssignmentsInterval: "1 second"
     },

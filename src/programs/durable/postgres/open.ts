@@ -3,6 +3,7 @@ import { PgClient } from "@effect/sql-pg/PgClient"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as FiberRef from "effect/FiberRef"
+import { flow } from "effect/Function"
 import * as Layer from "effect/Layer"
 import type * as Redacted from "effect/Redacted"
 import type * as Scope from "effect/Scope"
@@ -12,6 +13,7 @@ import type { Store, Worker } from "../store.js"
 import { makeStore } from "./client.js"
 import { clientCluster, type Cluster, runnerCluster } from "./cluster.js"
 import { connect, type Database, oneProcessAtATime, orSetupError } from "./database.js"
+import { makeGrace } from "./grace.js"
 import { makeReached } from "./reached.js"
 import { takeRuns } from "./runner.js"
 import { createTable, type Table, tableIn } from "./table.js"
@@ -37,7 +39,9 @@ export const openRunner = (settings: RunnerSettings, worker: Worker): Effect.Eff
   Effect.gen(function* () {
     const traced = yield* FiberRef.get(FiberRef.currentTracerEnabled)
     const reached = makeReached()
-    const [table, cluster] = yield* open(settings.url, runnerCluster(worker.agents, settings, reached))
-    yield* takeRuns(worker, table, reached, traced).pipe(Effect.provide(cluster), untraced)
+    const grace = makeGrace(settings.gracePeriod)
+    const gate = flow(reached.gate, grace.gate)
+    const [table, cluster] = yield* open(settings.url, runnerCluster(worker.agents, settings, gate))
+    yield* takeRuns({ worker, table, reached, grace, traced }).pipe(Effect.provide(cluster), untraced)
     return makeStore(table, cluster)
   })

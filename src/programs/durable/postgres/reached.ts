@@ -3,30 +3,23 @@ import type { Incoming } from "@effect/cluster/Message"
 import type { MessageStorage } from "@effect/cluster/MessageStorage"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
-import * as Predicate from "effect/Predicate"
+import { stepOf } from "./workflow.js"
 
 type Messages = MessageStorage["Type"]
 
 /**
  * A step that its last runner left unfinished is delivered at once, and waits in the engine until the replay reaches
- * it. A replay that is abandoned never does, and the cluster would wait out the grace period for that step.
+ * it. A replay that is abandoned never does, and the cluster would keep the shard for that step.
  */
 export interface Reached {
   /** Counts the step as reached while `waiting` runs. */
-  readonly during: <A>(execution: string, name: string, waiting: Effect.Effect<A>) => Effect.Effect<A>
+  readonly during: <A>(step: string, waiting: Effect.Effect<A>) => Effect.Effect<A>
   /** Keeps back each step's message until the step is reached. */
   readonly gate: (messages: Messages) => Messages
 }
 
 /** A message that is still due is read several times in this while, so an older one is of a run that has gone. */
 const FORGET_AFTER_MILLIS = 60_000
-
-const keyOf = (execution: string, name: string): string => `${execution}/${name}`
-
-const stepOf = ({ envelope }: Incoming<never>): string | undefined =>
-  envelope._tag === "Request" && envelope.tag === "activity" && Predicate.hasProperty(envelope.payload, "name")
-    ? keyOf(envelope.address.entityId, String(envelope.payload.name))
-    : undefined
 
 export const makeReached = (): Reached => {
   const reached = new Set<string>()
@@ -40,11 +33,11 @@ export const makeReached = (): Reached => {
   }
 
   return {
-    during: (execution, name, waiting) =>
+    during: (step, waiting) =>
       Effect.acquireUseRelease(
-        Effect.sync(() => reached.add(keyOf(execution, name))),
+        Effect.sync(() => reached.add(step)),
         () => waiting,
-        () => Effect.sync(() => reached.delete(keyOf(execution, name)))
+        () => Effect.sync(() => reached.delete(step))
       ),
     gate: (messages) => ({
       ...messages,

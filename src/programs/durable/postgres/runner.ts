@@ -13,11 +13,21 @@ import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import type { Journal, Worker } from "../store.js"
 import { persistently } from "./database.js"
+import type { Grace } from "./grace.js"
 import type { Reached } from "./reached.js"
 import type { Table } from "./table.js"
-import { addressOf, RunWorkflow } from "./workflow.js"
+import { addressOf, RunWorkflow, stepIn } from "./workflow.js"
 
 type Engine = WorkflowEngine | WorkflowInstance
+
+interface Runner {
+  readonly worker: Worker
+  readonly table: Table
+  readonly reached: Reached
+  readonly grace: Grace
+  /** Whether the application has tracing on. */
+  readonly traced: boolean
+}
 
 const until = (holds: Effect.Effect<boolean>, everyMillis: number): Effect.Effect<void> =>
   Effect.asVoid(Effect.repeat(holds, { until: (held) => held, schedule: Schedule.spaced(everyMillis) }))
@@ -38,20 +48,17 @@ const asActivity = (
   })
 
 /** Suspends the execution, and leaves a message that makes the shard's next owner resume it. */
-const handOver = (executionId: string): Effect.Effect<never, never, Engine> =>
+const handOver = (executionId: string, grace: Grace): Effect.Effect<never, never, Engine> =>
   Effect.gen(function* () {
     const signal = DurableDeferred.make(`moved-${randomUUID()}`)
     const to = { workflowName: RunWorkflow.name, executionId, deferredName: signal.name }
-    yield* persistently((yield* WorkflowEngine).deferredDone(signal, { ...to, exit: Exit.void }))
+    yield* grace.untilOver(persistently((yield* WorkflowEngine).deferredDone(signal, { ...to, exit: Exit.void })))
     return yield* Workflow.suspend(yield* WorkflowInstance)
   })
 
 const execute = (
-  worker: Worker,
-  table: Table,
-  reached: Reached,
-  execution: string,
-  traced: boolean
+  { worker, table, reached, grace, traced }: Runner,
+  execution: string
 ): Effect.Effect<void, never, Engine | Sharding> =>
   Effect.gen(function* () {
     const sharding = yield* Sharding
@@ -60,11 +67,12 @@ const execute = (
     const isCancelled = persistently(table.isCancelled(execution))
     const journal: Journal = {
       record: (name, work) =>
-        Effect.suspend(() =>
-          sharding.hasShardId(shardId)
-            ? reached.during(execution, name, asActivity(name, Effect.withTracerEnabled(work, traced), engine))
-            : Effect.never
-        ),
+        Effect.suspend(() => {
+          if (!sharding.hasShardId(shardId)) return Effect.never
+          const step = stepIn(execution, name)
+          const covered = grace.cover(step, Effect.withTracerEnabled(work, traced))
+          return reached.during(step, asActivity(name, covered, engine))
+        }),
       isCancelled,
       awaitCancel: Effect.delay(until(isCancelled, 1000), 1000)
     }
@@ -74,23 +82,18 @@ const execute = (
       const outcome = yield* Effect.withTracerEnabled(worker.work(run, journal), traced)
       yield* persistently(table.finish(execution, outcome))
     })
-    // A runner that is losing a shard takes no new steps in it, so a run that stayed would use up the grace period.
+    // A runner that is losing a shard takes no new steps in it, so a run that stayed would keep it from moving.
     // The steps under way have fibers of their own, which the cluster waits for.
     const moved = until(
       Effect.sync(() => !sharding.hasShardId(shardId)),
       100
     )
     if (!(yield* Effect.raceFirst(Effect.as(finished, true), Effect.as(moved, false))))
-      return yield* handOver(execution)
+      return yield* handOver(execution, grace)
   })
 
-/** Takes runs until the scope closes. `traced` is whether the application has tracing on. */
-export const takeRuns = (
-  worker: Worker,
-  table: Table,
-  reached: Reached,
-  traced: boolean
-): Effect.Effect<void, never, WorkflowEngine | Sharding | Scope.Scope> =>
+/** Takes runs until the scope closes. */
+export const takeRuns = (runner: Runner): Effect.Effect<void, never, WorkflowEngine | Sharding | Scope.Scope> =>
   Effect.flatMap(WorkflowEngine, (engine) =>
-    engine.register(RunWorkflow, ({ execution }) => execute(worker, table, reached, execution, traced))
+    runner.grace.around(engine.register(RunWorkflow, ({ execution }) => execute(runner, execution)))
   )

@@ -3,8 +3,10 @@ import * as ClusterSchema from "@effect/cluster/ClusterSchema"
 import { EntityAddress } from "@effect/cluster/EntityAddress"
 import * as EntityId from "@effect/cluster/EntityId"
 import { EntityType } from "@effect/cluster/EntityType"
+import type { Incoming } from "@effect/cluster/Message"
 import type { Sharding } from "@effect/cluster/Sharding"
 import * as Workflow from "@effect/workflow/Workflow"
+import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import { shardGroupOf } from "./cluster.js"
 
@@ -27,3 +29,12 @@ export const addressOf = (sharding: Sharding["Type"], execution: string): Entity
     shardId: sharding.getShardId(entityId, groupOf(execution))
   })
 }
+
+/** Names a step among those of all runs. */
+export const stepIn = (execution: string, name: string): string => `${execution}/${name}`
+
+/** The step that a message asks for, if it asks for one. */
+export const stepOf = ({ envelope }: Incoming<never>): string | undefined =>
+  envelope._tag === "Request" && envelope.tag === "activity" && Predicate.hasProperty(envelope.payload, "name")
+    ? stepIn(envelope.address.entityId, String(envelope.payload.name))
+    : undefined
