@@ -1,8 +1,8 @@
-// npm run bench [-- SUITE…]. docs/performance.md has the method.
-const SUITES = ["clients", "layers", "catalog", "agent", "doctor", "gateway", "redis"]
+// npm run bench [-- SUITE[:WORKLOAD]…]. docs/performance.md has the method.
+const SUITES = ["clients", "start", "layers", "catalog", "agent", "doctor", "gateway", "redis"]
 
 const asked = process.argv.slice(2)
-const unknown = asked.filter((name) => !SUITES.includes(name))
+const unknown = asked.filter((name) => !SUITES.includes(name.split(":")[0]))
 if (unknown.length > 0) {
   console.error(`There is no suite ${unknown[0]}. Choose from: ${SUITES.join(", ")}.`)
   process.exit(2)
@@ -10,5 +10,6 @@ if (unknown.length > 0) {
 
 for (const name of asked.length > 0 ? asked : SUITES) {
   console.log(`\n# ${name}`)
-  await (await import(`./suites/${name}.js`)).run()
+  const [suite, workload] = name.split(":")
+  await (await import(`./suites/${suite}.js`)).run(workload)
 }

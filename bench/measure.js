@@ -1,4 +1,5 @@
 import { fork } from "node:child_process"
+import { setTimeout } from "node:timers/promises"
 
 export const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1]
 
@@ -23,21 +24,24 @@ export const startQuietly = startWith("ignore")
 
 /**
  * Runs each `[job, parameters]` in a worker of its own. They take turns, so that a busy spell of the machine falls on all
- * alike. Gives each one's median CPU time for a round, in microseconds, and its peak memory in MB.
+ * alike. Gives each one's median CPU time for a round, in microseconds, and its peak memory in MB. One that takes more than
+ * `patience` milliseconds for a round is stopped, and gives `undefined`.
  */
-export const inTurns = async (jobs, { warmUp = 3, rounds = 9 } = {}) => {
+export const inTurns = async (jobs, { warmUp = 3, rounds = 9, patience = 2 ** 31 - 1 } = {}) => {
   const workers = jobs.map(([job, parameters]) => start("worker.js", job, JSON.stringify(parameters)))
   try {
     await Promise.all(workers.map(({ next }) => next()))
     const samples = workers.map(() => [])
     for (let round = -warmUp; round < rounds; round++) {
       for (const [at, worker] of workers.entries()) {
+        if (samples[at] === undefined) continue
         worker.send("run")
-        const sample = await worker.next()
-        if (round >= 0) samples[at].push(sample)
+        const sample = await Promise.race([worker.next(), setTimeout(patience, undefined, { ref: false })])
+        if (sample === undefined) samples[at] = void worker.stop()
+        else if (round >= 0) samples[at].push(sample)
       }
     }
-    return samples.map((own) => ({ cpu: median(own.map(({ cpu }) => cpu)), peakMb: own.at(-1).peakMb }))
+    return samples.map((own) => own && { cpu: median(own.map(({ cpu }) => cpu)), peakMb: own.at(-1).peakMb })
   } finally {
     for (const worker of workers) worker.stop()
   }
@@ -53,6 +57,6 @@ export const withProvider = async (use) => {
 }
 
 export const row = (label, ...cells) =>
-  console.log(`  ${label.padEnd(28)}${cells.map((cell) => String(cell).padStart(14)).join("")}`)
+  console.log(`  ${label.padEnd(32)}${cells.map((cell) => String(cell).padStart(14)).join("")}`)
 
 export const times = (value, base) => `${(value / base).toFixed(2)}×`

@@ -1,21 +1,30 @@
 // The loopback provider. The first segment of a request's path names the workload, or says that the prompt does.
 import { createServer } from "node:http"
 import { setImmediate } from "node:timers/promises"
-import { deltasOf, MODELS, WORKLOADS } from "./workloads.js"
+import { deltasOf, MODELS, TOOL, WORKLOADS } from "./workloads.js"
 
 const CHUNK_BYTES = 64 * 1024
 /** Longer than the slowest client needs for an event, so that no two arrive together. */
 const DRIP_MILLIS = 0.3
 
-const anthropic = (deltas) => {
-  const usage = { input_tokens: 12, output_tokens: deltas.length }
+const asArguments = (deltas) => ['{"text":"', ...deltas, '"}']
+
+const anthropic = (deltas, isCall) => {
+  const usage = {
+    ...{ input_tokens: 12, output_tokens: deltas.length, cache_creation_input_tokens: 0, cache_read_input_tokens: 0 },
+    ...{ cache_creation: null, server_tool_use: null, service_tier: "standard" }
+  }
   const message = { id: "msg_1", type: "message", role: "assistant", model: MODELS.anthropic, stop_sequence: null }
+  const block = isCall ? { type: "tool_use", id: "toolu_1", name: TOOL.name, input: {} } : { type: "text", text: "" }
+  const pieces = isCall
+    ? asArguments(deltas).map((partial_json) => ({ type: "input_json_delta", partial_json }))
+    : deltas.map((text) => ({ type: "text_delta", text }))
   const events = [
     { type: "message_start", message: { ...message, content: [], stop_reason: null, usage } },
-    { type: "content_block_start", index: 0, content_block: { type: "text", text: "" } },
-    ...deltas.map((text) => ({ type: "content_block_delta", index: 0, delta: { type: "text_delta", text } })),
+    { type: "content_block_start", index: 0, content_block: block },
+    ...pieces.map((delta) => ({ type: "content_block_delta", index: 0, delta })),
     { type: "content_block_stop", index: 0 },
-    { type: "message_delta", delta: { stop_reason: "end_turn", stop_sequence: null }, usage },
+    { type: "message_delta", delta: { stop_reason: isCall ? "tool_use" : "end_turn", stop_sequence: null }, usage },
     { type: "message_stop" }
   ]
   return {
@@ -24,16 +33,22 @@ const anthropic = (deltas) => {
   }
 }
 
-const chat = (deltas) => {
+const chat = (deltas, isCall) => {
   const usage = { prompt_tokens: 12, completion_tokens: deltas.length, total_tokens: 12 + deltas.length }
   const head = { id: "chatcmpl-1", created: 1, model: MODELS.chat }
   const chunk = (fields) => JSON.stringify({ ...head, object: "chat.completion.chunk", ...fields })
   const choice = (delta, finish_reason = null) => chunk({ choices: [{ index: 0, delta, finish_reason }] })
   const message = { role: "assistant", content: deltas.join("") }
+  const pieces = isCall
+    ? [
+        { id: "call_1", type: "function", function: { name: TOOL.name, arguments: "" } },
+        ...asArguments(deltas).map((piece) => ({ function: { arguments: piece } }))
+      ].map((call) => ({ tool_calls: [{ index: 0, ...call }] }))
+    : deltas.map((content) => ({ content }))
   const events = [
     choice({ role: "assistant", content: "" }),
-    ...deltas.map((content) => choice({ content })),
-    choice({}, "stop"),
+    ...pieces.map((delta) => choice(delta)),
+    choice({}, isCall ? "tool_calls" : "stop"),
     chunk({ choices: [], usage }),
     "[DONE]"
   ]
@@ -45,8 +60,8 @@ const chat = (deltas) => {
 
 const replies = Object.fromEntries(
   Object.entries(WORKLOADS).map(([name, workload]) => {
-    const deltas = deltasOf(workload)
-    return [name, { anthropic: anthropic(deltas), chat: chat(deltas) }]
+    const reply = [deltasOf(workload), workload.method === "toolCall"]
+    return [name, { anthropic: anthropic(...reply), chat: chat(...reply) }]
   })
 )
 
@@ -83,8 +98,9 @@ const server = createServer({ keepAliveTimeout: 600_000 }, async (request, respo
   const [, segment] = request.url.split("/")
   const name = segment === "by-prompt" ? messages[0].content : segment
   const { body, events } = replies[name][request.url.includes("/messages") ? "anthropic" : "chat"]
+  if (messages.length !== (WORKLOADS[name].turns ?? 1)) return response.writeHead(400).end("Messages are missing.")
   response.setHeader("content-type", stream ? "text/event-stream" : "application/json")
-  if (stream) await PACES[WORKLOADS[name].pace](response, events, WORKLOADS[name])
+  if (stream) await PACES[WORKLOADS[name].pace ?? "burst"](response, events, WORKLOADS[name])
   response.end(stream ? undefined : JSON.stringify(body))
 })
 

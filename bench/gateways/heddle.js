@@ -14,5 +14,5 @@ export const serve = async (upstream, folder, more = "{}") => {
   const file = join(folder, `${process.pid}.yaml`)
   writeFileSync(file, JSON.stringify(config))
   process.argv.splice(2, Infinity, "serve", "--config", file)
-  await import("../../dist/programs/cli/main.js")
+  await import("../../dist/bin/heddle.js")
 }

@@ -1,10 +1,12 @@
 import Anthropic from "@anthropic-ai/sdk"
-import { KEY, MODELS, PROMPT } from "../workloads.js"
+import { KEY, MODELS, TOOL } from "../workloads.js"
 
-export const connect = ({ url, raw }) => {
+export const connect = ({ url, history, raw }) => {
   const { messages } = new Anthropic({ apiKey: KEY, baseURL: url })
-  const body = { model: MODELS.anthropic, max_tokens: 8192, messages: [{ role: "user", content: PROMPT }] }
+  const body = { model: MODELS.anthropic, max_tokens: 8192, messages: history }
+  const tools = [{ name: TOOL.name, description: TOOL.description, input_schema: TOOL.schema }]
   return {
+    toolCall: async () => (await messages.stream({ ...body, tools }).finalMessage()).content[0].input.text,
     stream: async () => {
       let text = ""
       if (raw)

@@ -1,10 +1,17 @@
 import OpenAI from "openai"
-import { KEY, MODELS, PROMPT } from "../workloads.js"
+import { KEY, MODELS, TOOL } from "../workloads.js"
 
-export const connect = ({ url, raw }) => {
+export const connect = ({ url, history, raw }) => {
   const { completions } = new OpenAI({ apiKey: KEY, baseURL: url }).chat
-  const body = { model: MODELS.chat, messages: [{ role: "user", content: PROMPT }] }
+  const body = { model: MODELS.chat, messages: history }
+  const tools = [
+    { type: "function", function: { name: TOOL.name, description: TOOL.description, parameters: TOOL.schema } }
+  ]
   return {
+    toolCall: async () => {
+      const { choices } = await completions.stream({ ...body, tools }).finalChatCompletion()
+      return JSON.parse(choices[0].message.tool_calls[0].function.arguments).text
+    },
     stream: async () => {
       let text = ""
       if (raw)

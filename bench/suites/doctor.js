@@ -1,7 +1,10 @@
+import assert from "node:assert/strict"
+import { spawnSync } from "node:child_process"
 import { appendFileSync, mkdtempSync, rmSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
-import { inTurns, row, times } from "../measure.js"
+import { fileURLToPath } from "node:url"
+import { row, times } from "../measure.js"
 
 const TURNS = 12
 /** Conversations that are under way at once. The first of them has a clock in its system prompt for one turn. */
@@ -37,14 +40,28 @@ const writeLog = (path, bytes) => {
   return log
 }
 
-export const run = async () => {
+const HEDDLE = fileURLToPath(new URL("../../dist/bin/heddle.js", import.meta.url))
+const TELL_USAGE =
+  "data:text/javascript,process.on('exit', () => console.error(JSON.stringify(process.resourceUsage())))"
+
+const diagnose = ({ path, requests, clocks }) => {
+  const args = ["--import", TELL_USAGE, HEDDLE, "doctor", "--json", path]
+  const { stdout, stderr } = spawnSync(process.execPath, args, { env: {}, encoding: "utf8", maxBuffer: Infinity })
+  const [report, usage] = [stdout, stderr].map((text) => JSON.parse(text))
+  assert.equal(report.requests, requests)
+  // One miss when the clock comes, and one when it goes.
+  assert.deepEqual(
+    report.causes.map((sum) => [sum.cause, sum.requests]),
+    [["systemChanged", 2 * clocks]]
+  )
+  return { cpu: usage.userCPUTime + usage.systemCPUTime, peakMb: usage.maxRSS / 1024 }
+}
+
+export const run = () => {
   const folder = mkdtempSync(join(tmpdir(), "heddle-bench-"))
   try {
     const logs = [1e8, 1e9].map((bytes) => writeLog(join(folder, `${bytes}.jsonl`), bytes))
-    const results = await inTurns(
-      logs.map((log) => ["doctor", log]),
-      { warmUp: 0, rounds: 1 }
-    )
+    const results = logs.map(diagnose)
     row("", "requests", "CPU", "ratio", "peak memory")
     for (const [at, { cpu, peakMb }] of results.entries()) {
       const { bytes, requests } = logs[at]

@@ -22,7 +22,7 @@ const help = Effect.promise(() => Promise.all([...commands.values()].map((load) 
 )
 
 const version = Effect.suspend(() => {
-  const manifest = createRequire(import.meta.url)("../../../package.json") as { version: string }
+  const manifest = createRequire(import.meta.url)("heddle/package.json") as { version: string }
   return print(`${manifest.version}\n`)
 })
 

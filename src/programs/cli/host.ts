@@ -15,7 +15,10 @@ export class Host extends Context.Tag("heddle/cli/Host")<
     readonly stdin: Readable & MayBeTerminal
     readonly stdout: Writable & MayBeTerminal
     readonly stderr: Writable & MayBeTerminal
+    /** For a few requests: it starts quickly. */
     readonly httpClient: Layer.Layer<HttpClient.HttpClient>
+    /** For many: each costs little. */
+    readonly gatewayClient: Layer.Layer<HttpClient.HttpClient>
     /** Its signals, and the exit code for when one ends it. */
     readonly process: EventEmitter & Pick<NodeJS.Process, "exitCode">
   }

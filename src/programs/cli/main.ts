@@ -14,13 +14,23 @@ const { stdin, stdout, stderr } = process
 // A failed write is handled where it was made. Without a listener, Node would also throw it.
 for (const output of [stdout, stderr]) output.on("error", () => {})
 
-// Loaded on use: undici is the slowest import, and most commands send nothing.
+// Loaded on use, as most commands send nothing.
 const httpClient = Layer.unwrapEffect(
+  Effect.promise(async () => (await import("@effect/platform-node/NodeHttpClient")).layer)
+)
+const gatewayClient = Layer.unwrapEffect(
   Effect.promise(async () => (await import("../../layers/providers/UndiciHttpClient.js")).layer)
 )
 
 NodeRuntime.runMain(
-  Effect.provideService(cli(process.argv.slice(2)), Host, { stdin, stdout, stderr, httpClient, process }),
+  Effect.provideService(cli(process.argv.slice(2)), Host, {
+    stdin,
+    stdout,
+    stderr,
+    httpClient,
+    gatewayClient,
+    process
+  }),
   {
     teardown: (exit, onExit) => onExit(Number(Exit.isSuccess(exit) ? exit.value : (process.exitCode ?? INTERRUPTED)))
   }

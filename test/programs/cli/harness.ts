@@ -45,6 +45,7 @@ export const heddle = (line: string | ReadonlyArray<string>, surroundings: Surro
         stdout: Object.assign(stdout.stream, { isTTY: stdoutIsTerminal }),
         stderr: stderr.stream,
         httpClient: http,
+        gatewayClient: http,
         process: Object.assign(new EventEmitter(), { exitCode: undefined })
       }),
       Effect.withConfigProvider(ConfigProvider.fromMap(new Map(Object.entries(env ?? {})))),

@@ -84,7 +84,7 @@ const run = (file: string | undefined, port: number | undefined) =>
       () => Effect.sync(() => host.process.off("SIGHUP", onHangUp))
     )
     const services = yield* Layer.build(
-      Layer.provide(Gateway.layerServer(source), isSimulated ? simulator : host.httpClient)
+      Layer.provide(Gateway.layerServer(source), isSimulated ? simulator : host.gatewayClient)
     )
     const { url } = Context.get(services, Gateway.Server)
     const fork = Runtime.runFork(yield* Effect.runtime())
