@@ -22,6 +22,7 @@ import { errorOf, withExit } from "./observe/exit.js"
 import { traced } from "./observe/trace.js"
 import type { Protocol, Target } from "./protocol.js"
 import { toResponse } from "./reply/response.js"
+import { bodyBytes } from "./request/bodyBytes.js"
 import { type Prepared, prepare } from "./request/prepare.js"
 import { waitToRetry } from "./retry.js"
 import type { Transport } from "./transport/transport.js"
@@ -50,7 +51,11 @@ const targetOf = ({ shape: own }: Client, { providerName, modelName, profile }: 
   quirks: (vendors.get(providerName) ?? vendors.get(own.providerName))?.quirks ?? {}
 })
 
-const toOutgoing = ({ protocol, connection }: Client, { prompt, body }: Prepared): Outgoing => ({
+const toOutgoing = (
+  { protocol, connection }: Client,
+  { prompt, body }: Prepared,
+  { messages }: ModelRequest
+): Outgoing => ({
   url: urlOf(connection, protocol.path(connection.basePath, prompt)),
   headers: mergeHeaders(
     {
@@ -61,7 +66,7 @@ const toOutgoing = ({ protocol, connection }: Client, { prompt, body }: Prepared
     Redacted.value(connection.headers),
     prompt.settings.extraHeaders
   ),
-  body: Buffer.from(JSON.stringify(body))
+  body: bodyBytes(body, messages)
 })
 
 /** The guard comes before the credentials, as fetching them may be a real request too. */
@@ -138,7 +143,7 @@ export const callModel = (
           trace,
           request,
           prepared: prepared.right,
-          outgoing: toOutgoing(client, prepared.right),
+          outgoing: toOutgoing(client, prepared.right, request),
           emit: listen && trace.timeFirstChunk(listen(prepared.right))
         }
         return untilAnswered(client, call, restore)

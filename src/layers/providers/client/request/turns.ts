@@ -72,11 +72,12 @@ export const toTurns = (messages: ReadonlyArray<Sifted>, pairing: Pairing, repor
   let results: Array<Marked<Part.ToolResult>> = []
   let afterResults: Array<Turn> = []
   const open = new Map<string, Array<OpenCall>>()
-  let answered: ReadonlySet<string | undefined> = new Set()
+  let runStart = 0
+  let answered: ReadonlySet<string | undefined> | undefined
   let awaitsResult = false
 
   const flush = (): void => {
-    for (const { call, position } of [...open.values()].flat()) {
+    for (const { call, position } of open.size === 0 ? [] : [...open.values()].flat()) {
       report.historyRepaired("missingResult", position, "a tool call with no result was answered with an error")
       results.push(Part.toolResult(call, "This call was not run, so it has no result.", { isError: true }))
     }
@@ -86,7 +87,7 @@ export const toTurns = (messages: ReadonlyArray<Sifted>, pairing: Pairing, repor
     said = []
     results = []
     afterResults = []
-    open.clear()
+    if (open.size > 0) open.clear()
     awaitsResult = false
   }
 
@@ -94,7 +95,7 @@ export const toTurns = (messages: ReadonlyArray<Sifted>, pairing: Pairing, repor
     const call = { ...given, id: pairing.wireId(given.id), name: pairing.wireName(given.name) }
     if (call.id !== given.id)
       report.historyRepaired("toolCallId", position, "an illegal or repeated call id was replaced")
-    awaitsResult ||= answered.has(given.id)
+    awaitsResult ||= (answered ??= idsAnswered(messages, runStart)).has(given.id)
     if (!open.has(given.id)) open.set(given.id, [])
     open.get(given.id)?.push({ call, position })
     return call
@@ -102,7 +103,7 @@ export const toTurns = (messages: ReadonlyArray<Sifted>, pairing: Pairing, repor
 
   const addAssistant = ({ parts, position }: Sifted, at: number): void => {
     const startsRun = messages[at - 1]?.role !== "assistant"
-    if (startsRun) answered = idsAnswered(messages, at)
+    if (startsRun) [runStart, answered] = [at, undefined]
     // Messages are joined only to bring a call next to its result. A reply to a made-up result has to stay behind it.
     if (startsRun || !awaitsResult) flush()
     for (const part of parts) {
