@@ -22,21 +22,25 @@ export const Usage = Schema.Struct({
 })
 export interface Usage extends Schema.Schema.Type<typeof Usage> {}
 
-const images = (tokens = 0): Pick<Usage, "imageOutputTokens"> => (tokens === 0 ? {} : { imageOutputTokens: tokens })
+/** A provider may state any count, and a sum past the safe integers would not be a `Usage`. */
+const capped = (count: number): number => Math.min(count, Number.MAX_SAFE_INTEGER)
+
+const images = (tokens = 0): Pick<Usage, "imageOutputTokens"> =>
+  tokens === 0 ? {} : { imageOutputTokens: capped(tokens) }
 
 /** The usage of one request. Counts left out are 0, and the total is at least input plus output. */
 export const make = (counts: { readonly [Field in keyof Usage]?: number | undefined }): Usage => {
   const { inputTokens = 0, outputTokens = 0 } = counts
   return {
     requests: counts.requests ?? 1,
-    inputTokens,
+    inputTokens: capped(inputTokens),
     cacheReadTokens: counts.cacheReadTokens ?? 0,
-    cacheWriteTokens: counts.cacheWriteTokens ?? 0,
+    cacheWriteTokens: capped(counts.cacheWriteTokens ?? 0),
     cacheWrite1hTokens: counts.cacheWrite1hTokens ?? 0,
-    outputTokens,
+    outputTokens: capped(outputTokens),
     reasoningTokens: counts.reasoningTokens ?? 0,
     ...images(counts.imageOutputTokens),
-    totalTokens: Math.max(counts.totalTokens ?? 0, inputTokens + outputTokens)
+    totalTokens: capped(Math.max(counts.totalTokens ?? 0, inputTokens + outputTokens))
   }
 }
 
@@ -46,12 +50,12 @@ export const zero: Usage = make({ requests: 0 })
 /** Adds field by field. */
 export const add = (a: Usage, b: Usage): Usage => ({
   requests: a.requests + b.requests,
-  inputTokens: a.inputTokens + b.inputTokens,
-  cacheReadTokens: a.cacheReadTokens + b.cacheReadTokens,
-  cacheWriteTokens: a.cacheWriteTokens + b.cacheWriteTokens,
-  cacheWrite1hTokens: a.cacheWrite1hTokens + b.cacheWrite1hTokens,
-  outputTokens: a.outputTokens + b.outputTokens,
-  reasoningTokens: a.reasoningTokens + b.reasoningTokens,
+  inputTokens: capped(a.inputTokens + b.inputTokens),
+  cacheReadTokens: capped(a.cacheReadTokens + b.cacheReadTokens),
+  cacheWriteTokens: capped(a.cacheWriteTokens + b.cacheWriteTokens),
+  cacheWrite1hTokens: capped(a.cacheWrite1hTokens + b.cacheWrite1hTokens),
+  outputTokens: capped(a.outputTokens + b.outputTokens),
+  reasoningTokens: capped(a.reasoningTokens + b.reasoningTokens),
   ...images((a.imageOutputTokens ?? 0) + (b.imageOutputTokens ?? 0)),
-  totalTokens: a.totalTokens + b.totalTokens
+  totalTokens: capped(a.totalTokens + b.totalTokens)
 })

@@ -82,6 +82,12 @@ export const spellKey = (key: PropertyKey): string => {
   return /^[\w$./:-]{1,40}$/.test(String(key)) ? `.${String(key)}` : "[…]"
 }
 
+/** Schema calls `String` on the tag of a union, which throws for `{"toString": 0}` and for a very deep list. */
+export const isBadTag = (thrown: unknown): boolean =>
+  thrown instanceof Error && /^(Cannot convert object to primitive|Maximum call stack)/.test(thrown.message)
+
+export const BAD_TAG = "holds an object or a list where a word such as a type or a role belongs."
+
 /**
  * Decodes input from a user or a file, or gives its first problem. `root` names the input in the path.
  * Unknown fields are refused by default, since a misspelt option would otherwise be ignored in silence.
@@ -91,10 +97,16 @@ export const decodeInput = <A, I>(
   onExcessProperty: "error" | "ignore" = "error"
 ): ((input: unknown, root: string) => Either.Either<A, Problem>) => {
   const decode = ParseResult.decodeUnknownEither(schema, { onExcessProperty })
-  return (input, root) =>
-    Either.mapLeft(decode(input), (issue) => {
-      const { keys, text } = complain(issue, [])
-      const path = root + keys.map(spellKey).join("")
-      return { path, message: `${path} ${text}` }
-    })
+  return (input, root) => {
+    try {
+      return Either.mapLeft(decode(input), (issue) => {
+        const { keys, text } = complain(issue, [])
+        const path = root + keys.map(spellKey).join("")
+        return { path, message: `${path} ${text}` }
+      })
+    } catch (thrown) {
+      if (isBadTag(thrown)) return Either.left({ path: root, message: `${root} ${BAD_TAG}` })
+      throw thrown
+    }
+  }
 }

@@ -1,4 +1,5 @@
-import { Hash } from "node:crypto"
+import crypto from "node:crypto"
+import { syncBuiltinESMExports } from "node:module"
 import { describe, expect, it, vi } from "@effect/vitest"
 import { Effect, Either, Schema } from "effect"
 import * as TestModel from "../../src/layers/testing/TestModel.js"
@@ -314,12 +315,14 @@ describe("the work of measuring", () => {
   }
 
   const hashedBy = (run: () => void): number => {
-    const update = vi.spyOn(Hash.prototype, "update")
+    const hash = vi.spyOn(crypto, "hash")
+    syncBuiltinESMExports()
     try {
       run()
-      return update.mock.calls.reduce((sum, [text]) => sum + String(text).length, 0)
+      return hash.mock.calls.reduce((sum, [, text]) => sum + String(text).length, 0)
     } finally {
-      update.mockRestore()
+      hash.mockRestore()
+      syncBuiltinESMExports()
     }
   }
 

@@ -3,7 +3,7 @@ import type { HttpClientRequest } from "@effect/platform/HttpClientRequest"
 import * as UrlParams from "@effect/platform/UrlParams"
 import * as Record from "effect/Record"
 import * as Schema from "effect/Schema"
-import type { HeaderMap } from "../../schema/headers.js"
+import { type HeaderMap, headerMapOf } from "../../schema/headers.js"
 import { Json, isJson, isObject, parseJson } from "../../schema/json.js"
 import { credentialsIn, makeMask, type Mask } from "../../schema/mask.js"
 import { registeredSecrets } from "../../services/secrets.js"
@@ -21,7 +21,9 @@ export const Exchange = Schema.Struct({
   }),
   response: Schema.Struct({
     status: Schema.Int.pipe(Schema.between(200, 599, { description: "an HTTP status from 200 to 599" })),
-    headers: Schema.Record({ key: Schema.String, value: Schema.String }),
+    headers: headerMapOf(
+      Schema.String.pipe(Schema.pattern(/^[\t\x20-\xff]*$/, { description: "one line of Latin-1 text" }))
+    ),
     body: Schema.String,
     /** Set where the body is not text. */
     encoding: Schema.optional(Schema.Literal("base64"))

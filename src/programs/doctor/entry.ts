@@ -73,8 +73,8 @@ export const readEntry = (value: Json | undefined, line: number): Either.Either<
   if (value === undefined) return Either.left("It is cut short or not JSON.")
   if (!isObject(value)) return Either.left("It is not a JSON object.")
   const isAudit = value.format === AUDIT_FORMAT.format
-  if (isAudit && Number(value.version) > AUDIT_FORMAT.version) {
-    return Either.left(`It is in version ${Number(value.version)} of ${AUDIT_FORMAT.format}. Upgrade heddle.`)
+  if (isAudit && typeof value.version === "number" && value.version > AUDIT_FORMAT.version) {
+    return Either.left(`It is in version ${value.version} of ${AUDIT_FORMAT.format}. Upgrade heddle.`)
   }
   if (isAudit && value.outcome !== "success" && !isPresent(value.usage)) return Either.right(undefined)
   const at = isPresent(value.at) ? timeOf(textOf(value.at)?.trim() ?? "") : undefined

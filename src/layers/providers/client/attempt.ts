@@ -127,6 +127,8 @@ export const runAttempt = (call: Call, attempt: Attempt): Effect.Effect<void, Mo
     if (reply.fault !== undefined) return faultError(scene, head, reply.fault, now)
     if (reply.progress === "partial") return broken ?? cutError(scene)
     decoder.finish?.()
+    reply.checkKept()
+    if (reply.fault !== undefined) return faultError(scene, head, reply.fault, now)
     for (const draft of reply.drafts) reply.end(draft)
     return undefined
   }

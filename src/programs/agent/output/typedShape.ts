@@ -7,9 +7,10 @@ import * as Schema from "effect/Schema"
 import * as AST from "effect/SchemaAST"
 import { isObject, type JsonObject } from "../../../schema/json.js"
 import { SetupError } from "../../../schema/ModelError.js"
+import { BAD_TAG, isBadTag } from "../../../schema/problem.js"
 import { describeIssue } from "./issues.js"
 import { keepingProtoKeys } from "./protoKey.js"
-import { type Shape, unusable } from "./shape.js"
+import { problemAt, type Shape, unusable } from "./shape.js"
 
 const NO_FIELDS = { type: "object", properties: {}, required: [], additionalProperties: false }
 
@@ -34,7 +35,12 @@ const jsonSchemaOf = (type: Schema.Schema.Any): JsonObject => {
 /** The type of the run has already made the caller provide what the schema requires. */
 export const decoderOf = (type: Schema.Schema.Any, onExcessProperty: "error" | "ignore"): Shape["decode"] => {
   const decode = ParseResult.decodeUnknown(type as Schema.Schema<unknown>, { errors: "all", onExcessProperty })
-  return keepingProtoKeys((value) => Effect.mapError(decode(value), describeIssue))
+  return keepingProtoKeys((value) =>
+    Effect.catchSomeDefect(
+      Effect.suspend(() => Effect.mapError(decode(value), describeIssue)),
+      (defect) => (isBadTag(defect) ? Option.some(Effect.fail([problemAt([], BAD_TAG)])) : Option.none())
+    )
+  )
 }
 
 const shapes = new WeakMap<object, Shape>()

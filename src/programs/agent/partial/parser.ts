@@ -1,4 +1,4 @@
-import { type Json, MAX_JSON_DEPTH, parseJson } from "../../../schema/json.js"
+import { isJson, type Json, MAX_JSON_DEPTH, parseJson } from "../../../schema/json.js"
 import { setData } from "../output/protoKey.js"
 
 /** A list or an object that has not been closed. It holds its finished members only. */
@@ -65,13 +65,14 @@ export class DraftParser {
   private readMark(piece: string, at: number): number {
     const mark = piece[at]!
     if (" \n\r\t,:".includes(mark)) return at + 1
+    const opens = mark === "{" || mark === "["
     if (mark === "}" || mark === "]") this.close()
     else if (mark === '"') this.text = ""
-    else if (this.readsKey() || this.open.length >= MAX_JSON_DEPTH) this.done = true
+    else if (this.readsKey() || (opens && this.open.length >= MAX_JSON_DEPTH)) this.done = true
     else if (mark === "{") this.open.push({ fields: {}, key: undefined, weight: 0 })
     else if (mark === "[") this.open.push({ items: [], weight: 0 })
     else this.token = mark
-    if (!this.done && (mark === "{" || mark === "[")) {
+    if (!this.done && opens) {
       this.changed = true
       this.weigh(FIELD_WEIGHT)
     }
@@ -111,7 +112,7 @@ export class DraftParser {
     if (stop === piece.length && this.token.length <= MAX_WORD_LENGTH) return stop
     const value = stop === piece.length ? undefined : parseJson(this.token)
     this.token = ""
-    if (value === undefined || this.open.length === 0) this.done = true
+    if (!isJson(value) || this.open.length === 0) this.done = true
     else {
       this.changed = true
       this.finish(value)

@@ -6,6 +6,7 @@ import * as Schema from "effect/Schema"
 import { JsonObject } from "../../../schema/json.js"
 import { Protocol } from "../../../schema/ModelProfile.js"
 import type { ModelResponse } from "../../../schema/ModelResponse.js"
+import { decodeInput } from "../../../schema/problem.js"
 import { REDACTED_THINKING } from "../../../schema/signals.js"
 import { textOf } from "../../../schema/wire.js"
 import type { BoundedParse } from "./boundedJson.js"
@@ -50,7 +51,7 @@ const Envelope = Struct({ provider: Text, model: Text, protocol: Protocol, slots
 export type Envelope = typeof Envelope.Type
 
 const decodeData = Schema.decodeUnknownOption(Data)
-const decodeEnvelope = Schema.decodeUnknownOption(Envelope)
+const decodeEnvelope = decodeInput(Envelope, "ignore")
 
 const slotsOf = (part: ModelResponse["parts"][number], protocol: Protocol): ReadonlyArray<Slot> => {
   const own = part.providerData?.[protocol]
@@ -89,5 +90,5 @@ export const openEnvelope = (details: ReadonlyArray<JsonObject>, parse: BoundedP
   const data = textOf(details.findLast(isEnvelope)?.data)
   if (data === undefined) return undefined
   const json = Either.getOrUndefined(parse(Buffer.from(data.slice(PREFIX.length), "base64url").toString()))
-  return Option.getOrUndefined(decodeEnvelope(json))
+  return Either.getOrUndefined(decodeEnvelope(json, ""))
 }

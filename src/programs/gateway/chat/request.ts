@@ -93,7 +93,9 @@ const read = (text: string, dialect: Dialect): Chat => {
       ? Struct.omit(json, "models", "route", "provider")
       : json
   const body = Either.getOrThrowWith(decodeBody(known, ""), ({ path, message }) =>
-    badField(path.slice(1), message.slice(path.length + 1).replace(/(,| or) null\./, "."))
+    path === ""
+      ? badBody(message.trim())
+      : badField(path.slice(1), message.slice(path.length + 1).replace(/(,| or) null\./, "."))
   )
   checkDemands(json)
   const routing = readRouting(body)

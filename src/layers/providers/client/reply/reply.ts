@@ -1,5 +1,5 @@
 import { sha256 } from "../../../../schema/digest.js"
-import { isJson, type Json, type JsonObject } from "../../../../schema/json.js"
+import { isJson, type Json, type JsonObject, MAX_JSON_DEPTH } from "../../../../schema/json.js"
 import type { FinishReason } from "../../../../schema/ModelResponse.js"
 import type { StreamEvent } from "../../../../schema/StreamEvent.js"
 import type { Usage } from "../../../../schema/Usage.js"
@@ -123,6 +123,13 @@ export class Reply {
 
   garbled(what: string): void {
     this.fault ??= { type: "garbled", what }
+  }
+
+  /** What is kept of the provider's own goes into history and logs, which take only plain JSON. */
+  checkKept(): void {
+    const isPlain =
+      this.drafts.every(({ providerData = null }) => isJson(providerData)) && isJson([this.extras ?? null])
+    if (!isPlain) this.garbled(`a number out of range, or data nested more than ${MAX_JSON_DEPTH} levels deep`)
   }
 
   /** The events since the last call. */

@@ -1,0 +1,109 @@
+import { assert } from "@effect/vitest"
+import { Effect, Either, Record } from "effect"
+import { callModel } from "../../src/layers/providers/client/call.js"
+import { readChat } from "../../src/programs/gateway/chat/request.js"
+import { requestFor } from "../../src/programs/gateway/chat/forRoute.js"
+import { decodeConfig } from "../../src/programs/gateway/setup/config.js"
+import { loadGeneration } from "../../src/programs/gateway/setup/generation.js"
+import { checkRequest } from "../../src/schema/checkRequest.js"
+import { configOf, FIVE, row, sayOk, serve, user } from "../programs/gateway/kit.js"
+import { scriptedClient } from "../support/provider.js"
+import type { Dice } from "./dice.js"
+import { fuzz } from "./fuzz.js"
+import { mutate, mutatedText, someOf, spell } from "./mutate.js"
+import * as samples from "./samples/chats.js"
+
+const MAKERS = {
+  claude: "anthropic",
+  chat: "openai-chat",
+  responses: "openai-responses",
+  gemini: "gemini",
+  converse: "bedrock"
+} as const
+
+const envelopeFor = (dice: Dice) => {
+  const [provider, protocol] = dice.pick(Record.toEntries(MAKERS))
+  const data = samples.reasoningData[protocol]
+  const envelope = {
+    provider,
+    model: "tiny",
+    protocol,
+    slots: samples.slots(dice.oneIn(2) ? data : someOf(dice, data))
+  }
+  const text = dice.oneIn(2) ? spell(envelope) : mutatedText(dice, envelope)
+  return { type: "reasoning.encrypted", data: `heddle.v1.${Buffer.from(text).toString("base64url")}` }
+}
+
+const bodyFor = (dice: Dice) => {
+  const details = dice.oneIn(4) ? samples.foreignDetails : [envelopeFor(dice)]
+  const tools = { tools: samples.tools, tool_choice: dice.pick(["auto", "any", { function: { name: "weather" } }]) }
+  const ending = dice.oneIn(2) ? [user([dice.pick(samples.attachments)])] : []
+  const body = {
+    model: "acme/tiny",
+    messages: [...samples.opening, ...samples.turn(details), ...ending],
+    ...someOf(dice, { ...samples.parameters, response_format: dice.pick(samples.formats) }),
+    ...(dice.oneIn(2) && tools)
+  }
+  // Nothing checks a JSON Schema on the way in, so a body can take many more changes there.
+  if (!dice.oneIn(4)) return mutatedText(dice, body, 2)
+  const schema = mutate(dice, dice.pick(samples.tools).function.parameters, 8)
+  return spell({
+    ...body,
+    ...(dice.oneIn(2)
+      ? { tools: [{ function: { name: "weather", parameters: schema, strict: dice.oneIn(2) } }] }
+      : { response_format: { type: "json_schema", json_schema: { name: "answer", schema, strict: dice.oneIn(2) } } })
+  })
+}
+
+const abilities = {
+  promptCache: true,
+  supportsThinking: true,
+  maxOutputTokens: 64_000,
+  prices: { input: 1, output: 2 }
+}
+const config = configOf(
+  FIVE.map((name) => row(name, { ...abilities, ...(name === "converse" && { bedrockFamily: "claude" }) }))
+)
+
+fuzz(
+  "any body is refused, or becomes a request that the library would accept on each protocol",
+  { runs: 100 },
+  Effect.gen(function* () {
+    const http = scriptedClient(sayOk)
+    const generation = yield* Effect.provide(Effect.flatMap(decodeConfig(config), loadGeneration), http.layer)
+    const clients = yield* Effect.forEach(generation.models.get("acme/tiny")!, (route) => route.client())
+    assert.lengthOf(clients, 5)
+    return (dice, show) =>
+      Effect.gen(function* () {
+        const text = bodyFor(dice)
+        show(text)
+        const chat = readChat(text, dice.pick(["openai", "openrouter"]))
+        if (Either.isLeft(chat)) return false
+        for (const client of clients) {
+          const request = yield* checkRequest(requestFor(chat.right, client, !dice.oneIn(4), {}))
+          yield* Effect.catchTag(callModel(client, request, { isSound: true }), "MappingError", () => Effect.void)
+        }
+        http.sent.length = 0
+        return true
+      })
+  })
+)
+
+fuzz(
+  "a running gateway answers any body with a reply or a 4xx",
+  { runs: 40, costly: true },
+  Effect.map(
+    serve(config),
+    (gateway) => (dice, show) =>
+      Effect.gen(function* () {
+        const text = bodyFor(dice).replace('"order":["chat"]', `"order":["${dice.pick(FIVE)}"]`)
+        show(text)
+        const reply = yield* gateway.post(text, {}, dice.pick(["/v1/chat/completions", "/api/v1/chat/completions"]))
+        gateway.sent.length = gateway.logs.length = 0
+        assert.isBelow(reply.status, 500, reply.text)
+        if (reply.status !== 200) assert.isString(reply.json.error.message)
+        else assert.strictEqual(reply.content, "ok")
+        return reply.status === 200
+      })
+  )
+)

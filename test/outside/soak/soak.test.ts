@@ -1,0 +1,115 @@
+// SOAK_REQUESTS sets another count than 100,000.
+import { expect, it } from "@effect/vitest"
+import { Array as Arr, Context, Effect, Layer, Schedule, Stream } from "effect"
+import { Message, ModelAdapter, type ModelError, type ModelRequest, UndiciHttpClient } from "../../../src/index.js"
+import { withEnv } from "../../support/clouds.js"
+import { chat } from "../../support/provider.js"
+import { openSockets, readGauges } from "./gauges.js"
+import { type Script, serve, type Server } from "./server.js"
+
+const REQUESTS = Number(process.env.SOAK_REQUESTS ?? 100_000)
+const CONCURRENCY = 32
+
+/** Over 80,000 requests this is 26 bytes each, which is less than one closure. */
+const MEMORY_SLACK = 2 * 2 ** 20
+
+interface Scenario {
+  /** Of every hundred requests. */
+  readonly share: number
+  readonly script: Script
+  readonly call: (request: ModelRequest.ModelRequest, id: string) => Effect.Effect<unknown, ModelError.ModelError>
+  readonly outcome: string
+}
+
+const scenariosFor = (model: ModelAdapter.Service, impatient: ModelAdapter.Service, server: Server) => {
+  const plain = model.request
+  const streamed: Scenario["call"] = (request) => Stream.runDrain(model.stream(request))
+  const stopsEarly: Scenario["call"] = (request) => Stream.runDrain(Stream.take(model.stream(request), 1))
+  // The race interrupts the call once the server has it.
+  const interrupted =
+    (call: Scenario["call"]): Scenario["call"] =>
+    (request, id) =>
+      Effect.raceFirst(server.arrival(id), call(request, id))
+  const scenarios: ReadonlyArray<Scenario> = [
+    { share: 44, script: "plain", call: plain, outcome: "ok" },
+    { share: 30, script: "stream", call: streamed, outcome: "ok" },
+    { share: 4, script: "refuse", call: plain, outcome: "invalid_request" },
+    { share: 4, script: "throttle", call: streamed, outcome: "rate_limit" },
+    { share: 4, script: "fail", call: plain, outcome: "server" },
+    { share: 2, script: "cut", call: streamed, outcome: "transport" },
+    { share: 1, script: "garble", call: streamed, outcome: "ResponseParseError" },
+    { share: 1, script: "linger", call: streamed, outcome: "ok" },
+    { share: 1, script: "stall", call: (request) => Stream.runDrain(impatient.stream(request)), outcome: "timeout" },
+    { share: 1, script: "silence", call: impatient.request, outcome: "timeout" },
+    { share: 2, script: "stream", call: stopsEarly, outcome: "ok" },
+    { share: 2, script: "stall", call: stopsEarly, outcome: "ok" },
+    { share: 2, script: "stall", call: interrupted(streamed), outcome: "ok" },
+    { share: 2, script: "silence", call: interrupted(plain), outcome: "ok" }
+  ]
+  return scenarios.flatMap((scenario) => Arr.replicate(scenario, scenario.share))
+}
+
+const play = ({ script, call, outcome }: Scenario, id: string) =>
+  call(
+    // No two requests are alike, so that anything which remembers them grows.
+    {
+      messages: [Message.user(id)],
+      context: { sessionId: id },
+      settings: { extraHeaders: { "x-script": script, "x-id": id } }
+    },
+    id
+  ).pipe(
+    Effect.match({
+      onSuccess: () => "ok",
+      onFailure: (error) => (error._tag === "ApiError" ? error.kind : error._tag)
+    }),
+    Effect.map((got) => expect(got, script).toBe(outcome))
+  )
+
+/** Idle connections close by themselves within seconds. If some never do, the test's assertions tell. */
+const atRest = (sockets: number) =>
+  Effect.sync(openSockets).pipe(
+    Effect.repeat({ until: (open) => open <= sockets, schedule: Schedule.spaced("100 millis") }),
+    Effect.timeoutOption("30 seconds")
+  )
+
+it.scopedLive(
+  "requests with failures and interruptions mixed in leave memory, sockets and timers flat",
+  () =>
+    Effect.gen(function* () {
+      const server = yield* serve
+      const http = Layer.succeedContext(yield* Layer.build(UndiciHttpClient.layer))
+      const modelWith = (idleTimeout: number) =>
+        Layer.build(Layer.provide(chat.layer({ baseUrl: server.origin, maxRetries: 0, idleTimeout }), http)).pipe(
+          Effect.map(Context.get(ModelAdapter.ModelAdapter))
+        )
+      // Only calls that are meant to time out have a short limit, so that a busy machine changes no outcome.
+      const scenarios = scenariosFor(yield* modelWith(600_000), yield* modelWith(50), server)
+      const before = yield* readGauges
+
+      let sent = 0
+      const checkpoint = (count: number) =>
+        Effect.gen(function* () {
+          const caller = Effect.whileLoop({
+            while: () => sent < count,
+            // 37 shares no factor with 100, so this takes each in turn and mixes them.
+            body: () => play(scenarios[(sent * 37) % scenarios.length]!, String(sent++)),
+            step: () => {}
+          })
+          yield* Effect.all(Arr.replicate(caller, CONCURRENCY), { concurrency: "unbounded" })
+          yield* atRest(before.sockets)
+          return { requests: sent, ...(yield* readGauges), unfinished: server.unfinished() }
+        })
+      // The first fifth warms up: compiled code and the connection pool grow for a while.
+      const early = yield* checkpoint(REQUESTS / 5)
+      const last = yield* checkpoint(REQUESTS)
+      console.table({ before, early, last })
+
+      expect(last.unfinished).toBe(0)
+      expect(last.sockets).toBeLessThanOrEqual(before.sockets)
+      expect(last.timers).toBeLessThanOrEqual(early.timers)
+      expect(last.heap - early.heap).toBeLessThan(MEMORY_SLACK)
+      expect(last.buffers - early.buffers).toBeLessThan(MEMORY_SLACK)
+    }).pipe(withEnv()),
+  900_000
+)
