@@ -20,7 +20,7 @@ const wrap = (model) =>
   HookedModel.layer().pipe(
     Layer.provide(ModelHooks.layer({ beforeRequest: () => Effect.void, afterResponse: () => Effect.void })),
     Layer.provide(FallbackModel.layer([model, model])),
-    Layer.provide(Ledger.layer())
+    Layer.provide(Ledger.layerMemory())
   )
 
 export const connect = ({ protocol, url, history, isFresh, wrapped, platform }) => {

@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect"
 import { createReadStream } from "node:fs"
 import { buffer } from "node:stream/consumers"
+import { fileProblem } from "../layers/stores/fileProblem.js"
 import { SetupError } from "../schema/ModelError.js"
 
 const MAX_MIB = 2
@@ -11,7 +12,7 @@ export const readTextFile = (path: string): Effect.Effect<string, SetupError> =>
   const refuse = (problem: string): SetupError => new SetupError({ message: `${path} ${problem}` })
   return Effect.tryPromise({
     try: (signal) => buffer(createReadStream(path, { end: MAX_BYTES, signal })),
-    catch: (error) => refuse(`could not be read: ${(error as Error).message.replace(/^\w+: |,.*/g, "")}.`)
+    catch: (error) => new SetupError(fileProblem(path, "read", error))
   }).pipe(
     Effect.filterOrFail(
       (bytes) => bytes.length <= MAX_BYTES,

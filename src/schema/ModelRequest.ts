@@ -1,6 +1,6 @@
 import * as Schema from "effect/Schema"
 import { JsonObject, JsonSchema } from "./json.js"
-import { Message, user } from "./Message.js"
+import { Message } from "./Message.js"
 import { ModelSettings } from "./ModelSettings.js"
 
 const { optional } = Schema
@@ -78,6 +78,3 @@ export interface ModelRequest extends Schema.Schema.Type<typeof ModelRequest> {}
 
 /** A request, or a string that stands for one user message. */
 export type Input = ModelRequest | string
-
-/** Turns a string into a request with one user message. */
-export const from = (input: Input): ModelRequest => (typeof input === "string" ? { messages: [user(input)] } : input)

@@ -1,5 +1,6 @@
 // A double cannot hold an id of 19 digits, so arguments that came as text with one go on as that text.
 import type { Json } from "./json.js"
+import type { InvalidToolCall, ToolCall } from "./Part.js"
 
 const texts = new WeakMap<object, string>()
 
@@ -11,3 +12,7 @@ export const parsedFrom = (value: Json, text: string): Json => {
 
 export const argumentText = (value: Json): string =>
   (value instanceof Object && texts.get(value)) || JSON.stringify(value)
+
+/** What the model wrote as the arguments of a call, whole or broken. */
+export const writtenArguments = (call: ToolCall | InvalidToolCall): string =>
+  call.type === "toolCall" ? argumentText(call.arguments) : call.raw

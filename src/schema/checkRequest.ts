@@ -1,5 +1,6 @@
 import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
+import { isPlainObject } from "./json.js"
 import { Message } from "./Message.js"
 import { MappingError } from "./ModelError.js"
 import { ModelRequest } from "./ModelRequest.js"
@@ -42,10 +43,9 @@ const withMend = ({ path, message }: Problem): string => {
   return mend === undefined ? message : `${message} ${mend}`
 }
 
-/** A Map, a Headers or a Promise has no fields of its own, so a schema takes it for an empty object. */
 const hiddenFields = ({ settings, output, context }: ModelRequest): Problem | undefined => {
   const check = (path: string, value: unknown): Problem | undefined =>
-    value === undefined || Object.prototype.toString.call(value) === "[object Object]"
+    value === undefined || isPlainObject(value)
       ? undefined
       : { path, message: `${path} must be a plain object, not a Map, a Headers or a Promise.` }
   return (

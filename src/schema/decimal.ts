@@ -35,6 +35,17 @@ export const fromNumber = (number: number): string => {
   return fromUnits(value, scale)
 }
 
+/** An amount as a user gives it. */
+export const Dollars: Schema.Schema<number | string> = Schema.declare(
+  (value): value is number | string =>
+    typeof value === "number"
+      ? Number.isFinite(value) && value >= 0
+      : typeof value === "string" && /^\d+(\.\d+)?$/.test(value),
+  { description: 'US dollars from 0 up, such as 0.25 or "0.25"' }
+)
+
+export const toDecimal = (amount: number | string): string => (typeof amount === "number" ? fromNumber(amount) : amount)
+
 const combine = (a: string, b: string, sign: bigint): string => {
   const scale = Math.max(scaleOf(a), scaleOf(b))
   return fromUnits(toUnits(a, scale) + sign * toUnits(b, scale), scale)

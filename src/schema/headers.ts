@@ -1,4 +1,5 @@
 import * as Schema from "effect/Schema"
+import { isPlainObject } from "./json.js"
 
 export type HeaderMap = Readonly<Record<string, string>>
 
@@ -13,8 +14,7 @@ type MapOf<A> = Readonly<Record<string, A>>
 
 export const headerMapOf = <A>(value: Schema.Schema<A>): Schema.Schema<MapOf<A>> =>
   Schema.compose(
-    // A `Headers` or a `Map` has no keys of its own, so it would pass for an empty record.
-    Schema.declare((input): input is MapOf<A> => Object.prototype.toString.call(input) === "[object Object]"),
+    Schema.declare((input): input is MapOf<A> => isPlainObject(input)),
     Schema.Record({ key: Schema.String, value }).pipe(
       Schema.filter((headers) => Object.keys(headers).every((name) => NAME.test(name)), {
         description: "an object whose keys are HTTP header names"

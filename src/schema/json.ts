@@ -3,6 +3,7 @@ import * as Schema from "effect/Schema"
 /** A value that survives `JSON.stringify`. A property that is `undefined` counts as absent. */
 export type Json = null | boolean | number | string | ReadonlyArray<Json> | JsonObject
 
+/** A JSON object. */
 export interface JsonObject {
   readonly [key: string]: Json | undefined
 }
@@ -10,13 +11,15 @@ export interface JsonObject {
 /** Far beyond real data, and far below what overflows the stack in `JSON.stringify`. It also stops at cycles. */
 export const MAX_JSON_DEPTH = 256
 
+/** A Map, a Headers, a Date or a Promise has no fields of its own, so a schema would take it for an empty object. */
+export const isPlainObject = (value: unknown): boolean => Object.prototype.toString.call(value) === "[object Object]"
+
 const fitsDepth = (value: unknown, depthLeft: number): boolean => {
   if (typeof value === "string" || typeof value === "boolean" || value === null) return true
   if (typeof value === "number") return Number.isFinite(value)
   if (typeof value !== "object" || depthLeft === 0) return false
   if (Array.isArray(value)) return value.every((item) => fitsDepth(item, depthLeft - 1))
-  // A Map, a Date or a byte array would not come back from JSON as it went in.
-  if (Object.prototype.toString.call(value) !== "[object Object]") return false
+  if (!isPlainObject(value)) return false
   return Object.values(value).every((item) => item === undefined || fitsDepth(item, depthLeft - 1))
 }
 
@@ -37,16 +40,22 @@ export const parseJson = (text: string): Json | undefined => {
   }
 }
 
+/** Sets a property as `JSON.parse` does: `__proto__` is a key like any other. */
+export const setData = (target: object, key: PropertyKey, value: unknown): void => {
+  if (key === "__proto__")
+    Object.defineProperty(target, key, { value, enumerable: true, writable: true, configurable: true })
+  else (target as Record<PropertyKey, unknown>)[key] = value
+}
+
+/** One step of a JSON Pointer, as the key that it stands for. */
+export const pointerKey = (step: string): string => step.replaceAll("~1", "/").replaceAll("~0", "~")
+
 /** As a spread, except that a property set to `undefined` leaves the base's value alone. */
 export const overlayDefined = <A extends object>(base: A, overlay: Partial<A> = {}): A => {
   const merged = { ...base }
   for (const key of Object.keys(overlay) as Array<keyof A>) {
     const value = overlay[key]
-    if (value === undefined) continue
-    // To assign that one would set the prototype.
-    if (key === "__proto__")
-      Object.defineProperty(merged, key, { value, enumerable: true, writable: true, configurable: true })
-    else merged[key] = value
+    if (value !== undefined) setData(merged, key, value)
   }
   return merged
 }

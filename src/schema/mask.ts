@@ -1,7 +1,7 @@
 import type { HeaderMap } from "./headers.js"
 import { isList, isObject, type Json, type JsonObject } from "./json.js"
 
-const REDACTED = "[redacted]"
+export const REDACTED = "[redacted]"
 const REDACTED_JSON = { redacted: true }
 
 /** Anything shorter turns up by chance. */

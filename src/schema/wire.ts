@@ -5,6 +5,8 @@ const NOTHING: JsonObject = {}
 
 export const objectOf = (value: Json | undefined): JsonObject => (isObject(value) ? value : NOTHING)
 
+export const listOf = (value: Json | undefined): ReadonlyArray<Json> => (isList(value) ? value : [])
+
 export const objectsOf = (value: Json | undefined): ReadonlyArray<JsonObject> =>
   isList(value) ? value.filter(isObject) : []
 
@@ -16,3 +18,11 @@ export const countOf = (value: Json | undefined): number | undefined =>
   typeof value === "number" && Number.isSafeInteger(value) && value >= 0 ? value : undefined
 
 export const isPresent = (value: Json | undefined): value is NonNullable<Json> => value !== undefined && value !== null
+
+/** The named fields that say something, or `undefined` if none does. */
+export const pickPresent = (source: JsonObject, names: ReadonlyArray<string>): JsonObject | undefined => {
+  const entries = names
+    .map((name) => [name, source[name]] as const)
+    .filter(([, value]) => isPresent(value) && !(isList(value) && value.length === 0))
+  return entries.length === 0 ? undefined : Object.fromEntries(entries)
+}

@@ -1,9 +1,10 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
+import { user } from "../schema/Message.js"
 import type { ModelError } from "../schema/ModelError.js"
 import type { ModelProfile } from "../schema/ModelProfile.js"
-import * as ModelRequest from "../schema/ModelRequest.js"
+import type * as ModelRequest from "../schema/ModelRequest.js"
 import type { ModelResponse } from "../schema/ModelResponse.js"
 import type { ModelSettings } from "../schema/ModelSettings.js"
 import { makeSignalReader } from "../schema/signals.js"
@@ -23,13 +24,16 @@ export interface Service {
 /** The model that a program talks to. */
 export class ModelAdapter extends Context.Tag("heddle/ModelAdapter")<ModelAdapter, Service>() {}
 
+const toRequest = (input: ModelRequest.Input): ModelRequest.ModelRequest =>
+  typeof input === "string" ? { messages: [user(input)] } : input
+
 /** Sends a request and waits for the whole reply. */
 export const request = (input: ModelRequest.Input): Effect.Effect<ModelResponse, ModelError, ModelAdapter> =>
-  Effect.flatMap(ModelAdapter, (model) => model.request(ModelRequest.from(input)))
+  Effect.flatMap(ModelAdapter, (model) => model.request(toRequest(input)))
 
 /** Sends a request and gives its reply as it arrives. A stream that succeeds ends with one `finalResult`. */
 export const stream = (input: ModelRequest.Input): Stream.Stream<StreamEvent, ModelError, ModelAdapter> =>
-  Stream.unwrap(Effect.map(ModelAdapter, (model) => model.stream(ModelRequest.from(input))))
+  Stream.unwrap(Effect.map(ModelAdapter, (model) => model.stream(toRequest(input))))
 
 /** The progress of a reply that is safe to show to anyone: never reasoning, and never tool arguments. */
 export interface Signals<E = never, R = never> {

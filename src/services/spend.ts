@@ -29,10 +29,14 @@ class Meters extends Context.Tag("heddle/Ledger/Meters")<Meters, ReadonlyArray<W
 
 const metersIn = (context: Context.Context<never>): ReadonlyArray<Watcher> => serviceIn(context, Meters) ?? []
 
-/** For a call that has waited: the budgets that let it in may have been used up since. */
+/** The budgets that let a call in may have been used up since. Without a budget there is nothing to run. */
+export const readmitIn = (caller: Context.Context<never>): Effect.Effect<void, BudgetExceeded> | undefined => {
+  const checks = metersIn(caller).flatMap(({ admit }) => admit ?? [])
+  return checks.length === 0 ? undefined : Effect.all(checks, { discard: true })
+}
+
 export const readmit: Effect.Effect<void, BudgetExceeded> = Effect.contextWithEffect(
-  (context: Context.Context<never>) =>
-    Effect.forEach(metersIn(context), ({ admit }) => admit ?? Effect.void, { discard: true })
+  (caller: Context.Context<never>) => readmitIn(caller) ?? Effect.void
 )
 
 /** Tells the meters at once. It gives what tells the ledgers, if there are any. */

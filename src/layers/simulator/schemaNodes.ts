@@ -1,6 +1,6 @@
 import { unescape } from "node:querystring"
-import { isList, isObject, type Json, type JsonObject } from "../../schema/json.js"
-import { objectOf } from "../../schema/wire.js"
+import { isList, isObject, type Json, type JsonObject, pointerKey } from "../../schema/json.js"
+import { listOf, objectOf } from "../../schema/wire.js"
 
 export interface SchemaNode {
   readonly node: JsonObject
@@ -30,16 +30,15 @@ export const nodesOf = (schema: Json | undefined): ReadonlyArray<SchemaNode> => 
   return nodes
 }
 
-const unescapeStep = (step: string): string => unescape(step).replaceAll("~1", "/").replaceAll("~0", "~")
-
 /** Gives `undefined` for a reference to another document, or to nothing. */
 export const resolveRef = (root: Json | undefined, ref: Json | undefined): Json | undefined => {
   if (typeof ref !== "string" || !/^#(\/|$)/.test(ref)) return undefined
-  const steps = ref.split("/").slice(1).map(unescapeStep)
+  const steps = ref
+    .split("/")
+    .slice(1)
+    .map((step) => pointerKey(unescape(step)))
   return steps.reduce((node, step) => (isList(node) ? node[Number(step)] : objectOf(node)[step]), root)
 }
-
-export const listOf = (value: Json | undefined): ReadonlyArray<Json> => (isList(value) ? value : [])
 
 export const hasType = ({ type }: JsonObject, name: string): boolean => type === name || listOf(type).includes(name)
 

@@ -2,6 +2,7 @@ import * as Clock from "effect/Clock"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
+import { identity } from "effect/Function"
 import { STATUS_CODES } from "node:http"
 import { makeCache } from "../../schema/cache/cache.js"
 import type { WireProtocol } from "../../schema/cache/outline.js"
@@ -32,8 +33,6 @@ const endpoints: Record<WireProtocol, Endpoint> = {
   "openai-responses": responses
 }
 
-const setupError = ({ message }: { readonly message: string }) => new SetupError({ message })
-
 /** A function that throws, or gives no valid reply, is a defect of the test and no reply of a provider. */
 const scriptedReply = ({ replies = () => undefined }: Options, request: Request): Fields => {
   const entry = typeof replies === "function" ? replies : replies[request.call - 1]
@@ -42,7 +41,7 @@ const scriptedReply = ({ replies = () => undefined }: Options, request: Request)
     return { error: { status: 400, message } }
   }
   const reply = typeof entry === "function" ? (entry(request) ?? {}) : entry
-  const checked = Either.getOrThrowWith(checkReply(reply, "reply"), setupError)
+  const checked = Either.getOrThrowWith(checkReply(reply, "reply"), identity)
   return typeof checked === "string" ? { text: checked } : checked
 }
 
@@ -69,7 +68,7 @@ const responder = (endpoint: Endpoint, id: string) => {
 
 export const makeSimulator = (options: Options = {}): Effect.Effect<Simulate, SetupError> =>
   Effect.gen(function* () {
-    yield* Either.mapLeft(checkOptions(options, "options"), setupError)
+    yield* checkOptions(options, "options")
     const latency = Duration.toMillis(options.latency ?? 0)
     const catalog = yield* Catalog.current
     const cache = makeCache()

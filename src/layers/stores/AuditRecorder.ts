@@ -1,12 +1,11 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import * as Either from "effect/Either"
 import * as Layer from "effect/Layer"
 import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
 import { AUDIT_FORMAT, AuditPolicy, AuditRecord } from "../../schema/audit.js"
+import { checker } from "../../schema/checker.js"
 import { SetupError } from "../../schema/ModelError.js"
-import { decodeInput } from "../../schema/problem.js"
 import { type AuditOptions, AuditRecorder, type Recorder } from "../../services/audit.js"
 import { appendLines } from "./appendLines.js"
 import { readRecords } from "./readLines.js"
@@ -14,7 +13,7 @@ import { readRecords } from "./readLines.js"
 export { type AuditOptions as Options, AuditPolicy as Policy, AuditRecord as Snapshot, AuditRecorder, type Recorder }
 
 const Names = Schema.optional(Schema.Array(Schema.String))
-const decodeOptions = decodeInput(
+const checkOptions = checker(
   Schema.Struct({
     policy: Schema.optional(AuditPolicy),
     digests: Schema.optional(Schema.Boolean),
@@ -22,9 +21,6 @@ const decodeOptions = decodeInput(
     secretKeys: Names
   })
 )
-
-const checkOptions = (options: AuditOptions): Either.Either<AuditOptions, SetupError> =>
-  Either.mapLeft(decodeOptions(options, "options"), ({ message }) => new SetupError({ message }))
 
 /** The reading side of the in-memory recorder. */
 export class Memory extends Context.Tag("heddle/AuditRecorder/Memory")<
@@ -47,7 +43,7 @@ export const take: Effect.Effect<ReadonlyArray<AuditRecord>, never, Memory> = Ef
 /** Keeps every record in memory until it is taken. It is meant for tests. */
 export const layerMemory = (options: AuditOptions = {}): Layer.Layer<AuditRecorder | Memory, SetupError> =>
   Layer.effectContext(
-    Effect.map(checkOptions(options), (valid) => {
+    Effect.map(checkOptions(options, "options"), (valid) => {
       const kept: Array<AuditRecord> = []
       return Context.make(AuditRecorder, { ...valid, record: (snapshot) => void kept.push(snapshot) }).pipe(
         Context.add(Memory, { snapshots: Effect.sync(() => [...kept]), take: Effect.sync(() => kept.splice(0)) })
@@ -59,7 +55,7 @@ export const layerMemory = (options: AuditOptions = {}): Layer.Layer<AuditRecord
 export const layerFile = (path: string, options: AuditOptions = {}): Layer.Layer<AuditRecorder, SetupError> =>
   Layer.scoped(
     AuditRecorder,
-    Effect.zipWith(checkOptions(options), appendLines(path), (valid, record) => ({ ...valid, record }))
+    Effect.zipWith(checkOptions(options, "options"), appendLines(path), (valid, record) => ({ ...valid, record }))
   )
 
 /** The records of a log, as they are read. A line that a crash cut short is passed over with a warning. */

@@ -73,7 +73,7 @@ const inMemory = (keep: number): Context.Context<Ledger | Memory> => {
 }
 
 /** A ledger in memory, read with `summary` and `entries`. To store spend elsewhere, provide the `Ledger` tag yourself. */
-export const layer = ({ keep = DEFAULT_KEEP }: Options = {}): Layer.Layer<Ledger | Memory, SetupError> =>
+export const layerMemory = ({ keep = DEFAULT_KEEP }: Options = {}): Layer.Layer<Ledger | Memory, SetupError> =>
   keep >= 0
     ? Layer.syncContext(() => inMemory(keep))
     : Layer.fail(new SetupError({ message: "options.keep must be a number from 0 up." }))

@@ -1,12 +1,11 @@
 import * as Channel from "effect/Channel"
 import * as Effect from "effect/Effect"
-import * as Either from "effect/Either"
 import * as Layer from "effect/Layer"
 import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
-import { fromNumber, isAbove } from "../../schema/decimal.js"
+import { checker } from "../../schema/checker.js"
+import { Dollars, isAbove, toDecimal } from "../../schema/decimal.js"
 import { BudgetExceeded, SetupError } from "../../schema/ModelError.js"
-import { decodeInput } from "../../schema/problem.js"
 import { addSpend, noSpend, type Spend } from "../../schema/spend.js"
 import { ModelAdapter, type Service } from "../../services/ModelAdapter.js"
 import { metered } from "../../services/spend.js"
@@ -26,14 +25,9 @@ export interface Options {
 
 const { optional } = Schema
 
-const checkOptions = decodeInput(
+const checkOptions = checker(
   Schema.Struct({
-    usd: optional(
-      Schema.Union(
-        Schema.Finite.pipe(Schema.nonNegative({ description: "an amount from 0 up" })),
-        Schema.String.pipe(Schema.pattern(/^\d+(\.\d+)?$/, { description: 'a decimal such as "2.50"' }))
-      )
-    ),
+    usd: optional(Dollars),
     tokens: optional(Schema.NonNegativeInt.annotations({ description: "a whole number from 0 up" })),
     unpriced: optional(Schema.Literal("refuse", "allow"))
   }).pipe(
@@ -42,7 +36,7 @@ const checkOptions = decodeInput(
 )
 
 const budgeted = (inner: Service, { usd, tokens, unpriced = "refuse" }: Options): Service => {
-  const dollars = typeof usd === "number" ? fromNumber(usd) : usd
+  const dollars = usd === undefined ? undefined : toDecimal(usd)
   let totals = noSpend
   let blind = false
   const onSpend = (spend: Spend): void => {
@@ -73,15 +67,7 @@ const budgeted = (inner: Service, { usd, tokens, unpriced = "refuse" }: Options)
 
 /**
  * Fails calls with `BudgetExceeded` once those made through this layer have reached a limit. Every attempt counts,
- * failed ones too. Calls that are under way finish, so the total can pass the limit by what they cost.
+ * failed ones too. Attempts that are under way finish, so the total can pass the limit by what they cost.
  */
 export const layer = (options: Options): Layer.Layer<ModelAdapter, SetupError, ModelAdapter> =>
-  Layer.effect(
-    ModelAdapter,
-    Effect.flatMap(ModelAdapter, (inner) =>
-      Either.mapBoth(checkOptions(options, "options"), {
-        onLeft: ({ message }) => new SetupError({ message }),
-        onRight: (valid) => budgeted(inner, valid)
-      })
-    )
-  )
+  Layer.effect(ModelAdapter, Effect.zipWith(ModelAdapter, checkOptions(options, "options"), budgeted))

@@ -2,10 +2,10 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Layer from "effect/Layer"
 import * as Schema from "effect/Schema"
+import { checker } from "../../schema/checker.js"
 import { SetupError } from "../../schema/ModelError.js"
 import { Capabilities, type ModelProfile, Protocol } from "../../schema/ModelProfile.js"
 import { ModelSettings } from "../../schema/ModelSettings.js"
-import { decodeInput } from "../../schema/problem.js"
 import { ModelAdapter, type Service } from "../../services/ModelAdapter.js"
 import { type Shape, withReshape } from "../../services/reshape.js"
 
@@ -22,7 +22,7 @@ export interface Options {
 
 const { optional } = Schema
 
-const checkOptions = decodeInput(
+const checkOptions = checker(
   Schema.Struct({
     profile: Schema.Struct({ protocol: optional(Protocol), ...Capabilities.fields }),
     modelName: optional(Schema.NonEmptyTrimmedString),
@@ -40,14 +40,11 @@ const overridden = (inner: Service, options: Options): Either.Either<Service, Se
     profile: { ...profileFor(own.profile), protocol: own.profile.protocol },
     defaultSettings: settings ?? own.defaultSettings
   })
-  return Either.mapBoth(checkOptions({ ...options, profile: profileFor(inner.profile) }, "options"), {
-    onLeft: ({ message }) => new SetupError({ message }),
-    onRight: (): Service => ({
-      ...reshape(inner),
-      request: (request) => inner.request(withReshape(request, reshape)),
-      stream: (request) => inner.stream(withReshape(request, reshape))
-    })
-  })
+  return Either.map(checkOptions({ ...options, profile: profileFor(inner.profile) }, "options"), () => ({
+    ...reshape(inner),
+    request: (request) => inner.request(withReshape(request, reshape)),
+    stream: (request) => inner.stream(withReshape(request, reshape))
+  }))
 }
 
 /** The model that it is given, with another profile. Requests are shaped by the new one, through any wrappers between. */

@@ -5,10 +5,10 @@ import * as Either from "effect/Either"
 import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
 import type * as Schema from "effect/Schema"
+import { checker } from "../../schema/checker.js"
 import { sha256 } from "../../schema/digest.js"
 import { parseJson } from "../../schema/json.js"
 import { SetupError } from "../../schema/ModelError.js"
-import { decodeInput } from "../../schema/problem.js"
 
 const VERSION = 1
 
@@ -19,7 +19,7 @@ export const versionedReader = <A, I>(
   schema: Schema.Schema<A, I>,
   what: string
 ): ((stored: unknown) => Either.Either<A, SetupError>) => {
-  const decode = decodeInput(schema, "ignore")
+  const decode = checker(schema, "ignore")
   const refuse = (message: string): Either.Either<never, SetupError> => Either.left(new SetupError({ message }))
   return (stored) => {
     const record = typeof stored === "string" ? parseText(stored) : stored
@@ -29,7 +29,7 @@ export const versionedReader = <A, I>(
         `The ${what} has version ${record.version}, and this heddle reads up to ${VERSION}. Upgrade heddle.`
       )
     }
-    return Either.orElse(decode(record, what), ({ message }) => refuse(message))
+    return decode(record, what)
   }
 }
 

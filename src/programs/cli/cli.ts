@@ -8,7 +8,7 @@ import type { Host } from "./host.js"
 import { note, print } from "./output.js"
 
 /** Each is loaded on use, so that no command starts slower for the others. */
-const commands = new Map<string, () => Promise<Command>>([
+export const commands: ReadonlyMap<string, () => Promise<Command>> = new Map([
   ["run", async () => (await import("./commands/run.js")).run],
   ["models", async () => (await import("./commands/models.js")).models],
   ["doctor", async () => (await import("./commands/doctor.js")).doctor],

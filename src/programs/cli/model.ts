@@ -33,7 +33,7 @@ export const modelOptions: Options.Options<ModelChoice> = Options.all({
 
 const load = async (choice: ModelChoice): Promise<ModelLayer> => {
   const { model, protocol, baseUrl } = choice
-  if (model !== undefined) return (await import("./provider.js")).providerLayer(choice)
+  if (model !== undefined) return (await import("./provider.js")).namedModel(choice)
   if (protocol === undefined && baseUrl === undefined) return (await import("./offline.js")).offlineLayer
   const option = protocol === undefined ? "--base-url" : "--protocol"
   return Layer.fail(new UsageError({ message: `${option} needs a model. Name it with -m.` }))

@@ -5,7 +5,7 @@ import { Host } from "./host.js"
 const CLEAR_LINE = "\r\x1b[K"
 
 /** Shows on a terminal how far `work` has read, once it has taken a while. `totalBytes` is 0 for a pipe. */
-export const withProgress = <A, E, R>(
+export const showingProgress = <A, E, R>(
   totalBytes: number,
   work: (onBytes: (count: number) => void) => Effect.Effect<A, E, R>
 ): Effect.Effect<A, E, R | Host> =>

@@ -41,7 +41,7 @@ export const connect = (
     )
   )
 
-export const providerLayer = (choice: ModelChoice): ModelLayer<Host> =>
+export const namedModel = (choice: ModelChoice): ModelLayer<Host> =>
   Layer.unwrapEffect(
     Effect.map(modelId(choice), (id = "") => connect(choice, (options) => Provider.layer(id, options)))
   )

@@ -1,5 +1,6 @@
 import { AssertionError } from "node:assert"
-import { fromNumber, isAbove } from "../../schema/decimal.js"
+import * as Schema from "effect/Schema"
+import { Dollars, isAbove, toDecimal } from "../../schema/decimal.js"
 import type { Report } from "./report.js"
 import { describeCauses } from "./text.js"
 import { count, percent, skippedOf, undiagnosedOf } from "./words.js"
@@ -31,8 +32,8 @@ export const assertHitRate = (report: Report, atLeast: number): void => {
 
 /** Throws unless all requests have a price, and together cost at most this many US dollars. */
 export const assertCost = (report: Report, atMost: number | string): void => {
-  const limit = typeof atMost === "number" && Number.isFinite(atMost) ? fromNumber(atMost) : String(atMost)
-  if (!/^\d+(\.\d+)?$/.test(limit)) throw new RangeError('The cost must be in US dollars, such as 0.25 or "0.25".')
+  if (!Schema.is(Dollars)(atMost)) throw new RangeError('The cost must be in US dollars, such as 0.25 or "0.25".')
+  const limit = toDecimal(atMost)
   assertWhole(report)
   const { cost, requests } = report
   const unpriced = cost === undefined ? requests : (cost.unpricedRequests ?? 0)

@@ -5,12 +5,13 @@ import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
 import type { Line } from "../../layers/stores/readLines.js"
 import { makeCache } from "../../schema/cache/cache.js"
+import { firstDifference } from "../../schema/cache/difference.js"
 import { prefixesOf } from "../../schema/cache/prefixes.js"
 import { rulesFor } from "../../schema/cache/rules.js"
-import { listPrice } from "../../schema/catalog/estimate.js"
 import type { Snapshot } from "../../schema/catalog/snapshot.js"
 import { SetupError } from "../../schema/ModelError.js"
 import * as Catalog from "../../services/Catalog.js"
+import { guardedPrice } from "../../services/guardedPrice.js"
 import * as Pricing from "../../services/Pricing.js"
 import { advise } from "./advice.js"
 import { costOfMiss, predictedUsage, type Price } from "./bill.js"
@@ -41,6 +42,7 @@ const makeExaminer = (catalog: Snapshot, pricing: Pricing.Service | undefined, n
   const cache = makeCache(CACHE_CAPACITY)
   const history = makeHistory()
   const doubts = makeDoubts((finding) => tally.finding(finding))
+  const warnings = new Set<string>()
   let time = 0
 
   const priceOf =
@@ -48,16 +50,16 @@ const makeExaminer = (catalog: Snapshot, pricing: Pricing.Service | undefined, n
     (usage) => {
       const names = offering ?? { provider: outline.provider ?? "", providerModel: outline.model }
       const query = { providerName: names.provider, modelName: names.providerModel, usage, at }
-      const listed = () => listPrice(catalog, query)
-      return pricing === undefined ? listed() : pricing.price(query, listed)
+      return guardedPrice(pricing, catalog, query, (message) => warnings.add(message))
     }
 
   const examine = (entry: Entry): void => {
     const rules = rulesFor(catalog, entry.outline)
     const served = cache.serve(entry.outline, rules, (time = entry.at ?? time))
     const { relation, remember } = history.place(entry, served)
-    const outcome = readWithinBlock({ entry, rules, outcome: served, relation }, history)
-    const request = { entry, rules, outcome, relation }
+    const difference = relation && firstDifference(relation.earlier.outline, entry.outline, rules)
+    const outcome = readWithinBlock({ entry, rules, outcome: served, relation, difference }, history)
+    const request = { entry, rules, outcome, relation, difference }
     const usage = entry.usage ?? predictedUsage(outcome)
     const price = priceOf(request)
     const isNew = relation === undefined ? !entry.outline.storedHistory : !continues(relation)
@@ -82,6 +84,7 @@ const makeExaminer = (catalog: Snapshot, pricing: Pricing.Service | undefined, n
   }
 
   return {
+    warnings,
     take: ({ line, value }: Line): void => {
       const entry = readEntry(value, line)
       if (Either.isLeft(entry)) tally.skip(line, entry.left)
@@ -106,12 +109,13 @@ export const examineLines = <E, R>(
 ): Effect.Effect<Report, SetupError | E, R> =>
   Effect.gen(function* () {
     const pricing = Option.getOrUndefined(yield* Effect.serviceOption(Pricing.Pricing))
-    const { take, finish } = makeExaminer(yield* Catalog.current, pricing, yield* Clock.currentTimeMillis)
+    const { take, finish, warnings } = makeExaminer(yield* Catalog.current, pricing, yield* Clock.currentTimeMillis)
     yield* Stream.runForEachChunk(lines, (chunk) =>
       Effect.sync(() => {
         for (const line of chunk) take(line)
       })
     )
+    yield* Effect.forEach(warnings, (message) => Effect.logWarning(message))
     const report = finish()
     return report.requests > 0 ? report : yield* unusable(name, report)
   })

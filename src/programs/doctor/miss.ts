@@ -11,6 +11,8 @@ export interface Case {
   readonly rules: Rules
   readonly outcome: Outcome
   readonly relation: Relation | undefined
+  /** From the request that it is related to. */
+  readonly difference: Difference | undefined
 }
 
 export interface Miss {
@@ -62,16 +64,19 @@ const hasPoints = ({ outline }: Seen): boolean =>
   outline.automaticPoint !== undefined || outline.blocks.some(({ point }) => point)
 
 /** A new conversation often has a key of its own, which would hide an edit of the prompt. */
-const differenceFrom = (relation: Relation, { outline }: Entry, rules: Rules): Difference | undefined => {
+const differenceFrom = (
+  relation: Relation,
+  { entry: { outline }, rules, difference: first }: Case
+): Difference | undefined => {
   const before = relation.earlier.outline
-  const first = firstDifference(before, outline, rules)
   if (first?.cause !== "cacheKeyChanged" || continues(relation)) return first
   const edit = firstDifference(before, { ...outline, settings: before.settings }, rules)
   return edit?.cause === "toolsChanged" || edit?.cause === "systemChanged" ? edit : first
 }
 
 /** The likelier first. */
-function* suspicions({ entry, rules, outcome, relation }: Case): Generator<Suspicion> {
+function* suspicions(request: Case): Generator<Suspicion> {
+  const { entry, rules, outcome, relation } = request
   // Without usage, a write that was still pending is only two lines out of order.
   const missed = outcome.missed?.reason === "pending" && entry.usage === undefined ? undefined : outcome.missed
   const obstacle = missed && { cause: BY_OBSTACLE[missed.reason], missed, block: missed.block, wanted: missed.tokens }
@@ -81,7 +86,7 @@ function* suspicions({ entry, rules, outcome, relation }: Case): Generator<Suspi
   }
 
   const { earlier, overlap } = relation
-  const difference = differenceFrom(relation, entry, rules)
+  const difference = differenceFrom(relation, request)
   const unkept = whyUnkept(earlier, rules)
   const shared = difference?.sharedTokens ?? Infinity
   if (difference !== undefined && unkept === undefined) {

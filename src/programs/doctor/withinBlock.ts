@@ -1,15 +1,15 @@
 // The cache model knows whole blocks. Where the log holds text, the doctor can see inside the one that differs.
 import { type Outcome, STEP, ttlMillis } from "../../schema/cache/cache.js"
-import { firstDifference, firstOffset } from "../../schema/cache/difference.js"
+import { firstOffset } from "../../schema/cache/difference.js"
 import { pointsOf } from "../../schema/cache/points.js"
 import type { History } from "./history.js"
 import type { Case } from "./miss.js"
 
 /** An automatic cache reads up to the first token that differs, wherever that is. */
-export const readWithinBlock = ({ entry, rules, outcome, relation }: Case, history: History): Outcome => {
+export const readWithinBlock = ({ entry, rules, outcome, relation, difference }: Case, history: History): Outcome => {
   if (rules.scheme !== "automatic" || relation === undefined) return outcome
   const { outline, at } = relation.earlier
-  const { before, after, sharedTokens = 0 } = firstDifference(outline, entry.outline, rules) ?? {}
+  const { before, after, sharedTokens = 0 } = difference ?? {}
   if (before === undefined || after === undefined) return outcome
   const [old, text] = [history.textOf(outline.blocks[before]!), entry.texts?.[after]]
   const ttl = pointsOf(outline, rules).writes.at(-1)?.ttl

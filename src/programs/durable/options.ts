@@ -3,9 +3,10 @@ import * as Either from "effect/Either"
 import * as Option from "effect/Option"
 import * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
+import { checker } from "../../schema/checker.js"
 import type { SetupError } from "../../schema/ModelError.js"
+import { reveal } from "../../schema/secret.js"
 import { Retries } from "../agent/run/config.js"
-import { checker } from "../agent/run/plan.js"
 
 /** What `layerClient` takes. */
 export interface ClientOptions {
@@ -41,11 +42,9 @@ export const AgentName = Schema.declare(
   { description: "a name of 1 to 100 printable characters, by which runners find the agent" }
 )
 
-const revealed = (url: unknown): unknown => (Redacted.isRedacted(url) ? Redacted.value(url) : url)
-
 const Url = Schema.declare(
   (input): input is ClientOptions["url"] => {
-    const url = revealed(input)
+    const url = reveal(input)
     // A URL for a Unix socket names a user and no host, which `URL` alone refuses.
     return typeof url === "string" && /^postgres(ql)?:\/\//.test(url) && URL.canParse(url.replace("@/", "@socket/"))
   },

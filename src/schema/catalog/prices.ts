@@ -1,12 +1,7 @@
 import * as Schema from "effect/Schema"
-import { fromNumber, fromUnits, scaleOf, toUnits } from "../decimal.js"
+import { Dollars, fromNumber, fromUnits, scaleOf, toUnits } from "../decimal.js"
 
 const { optional } = Schema
-
-const isRate = (value: unknown): value is string | number =>
-  typeof value === "number"
-    ? Number.isFinite(value) && value >= 0
-    : typeof value === "string" && /^\d+(\.\d+)?$/.test(value)
 
 const rate = { description: 'US dollars per million tokens, zero or more, such as 2.5 or "2.50"' }
 
@@ -14,7 +9,7 @@ const rate = { description: 'US dollars per million tokens, zero or more, such a
 const spell = (value: string | number): string =>
   typeof value === "number" ? fromNumber(value) : fromUnits(toUnits(value, scaleOf(value)), scaleOf(value))
 
-const Rate = Schema.transform(Schema.declare(isRate, rate), Schema.String, {
+const Rate = Schema.transform(Dollars.annotations(rate), Schema.String, {
   decode: spell,
   encode: (text) => text
 }).annotations(rate)

@@ -1,7 +1,8 @@
 import { unescape } from "node:querystring"
 import { isDeepStrictEqual } from "node:util"
 import * as Arr from "effect/Array"
-import { isList, isObject, type Json, type JsonObject } from "../json.js"
+import { isList, isObject, type Json, type JsonObject, pointerKey } from "../json.js"
+import { listOf } from "../wire.js"
 import { type Step, Unfit } from "./unfit.js"
 
 /** Keywords that inform and do not constrain. */
@@ -15,16 +16,10 @@ const BOOKKEEPING = new Set(["$schema", "$id", "$anchor", "$comment", "$defs", "
 /** Effect writes `Schema.Struct({})` as "any object or array", where its users mean "no fields". */
 const EMPTY_STRUCT = /^\/schemas\/(%7B%7D|\{\})$/
 
-export const listOf = (value: Json | undefined): ReadonlyArray<Json> => (isList(value) ? value : [])
-
 export const entriesOf = (value: Json | undefined): Array<[string, Json]> =>
   Object.entries(isObject(value) ? value : {}).filter((entry): entry is [string, Json] => entry[1] !== undefined)
 
-export const pointerKeys = (ref: string): ReadonlyArray<string> =>
-  unescape(ref)
-    .split("/")
-    .slice(1)
-    .map((key) => key.replaceAll("~1", "/").replaceAll("~0", "~"))
+export const pointerKeys = (ref: string): ReadonlyArray<string> => unescape(ref).split("/").slice(1).map(pointerKey)
 
 export const resolve = (root: JsonObject, ref: string): Json => {
   let target: Json | undefined = /^#(\/|$)/.test(ref) ? root : undefined

@@ -1,6 +1,7 @@
 import { isObject, type Json, type JsonObject } from "../json.js"
+import { listOf } from "../wire.js"
 import type { Limits } from "./dialects.js"
-import { entriesOf, listOf, resolve } from "./flatten.js"
+import { entriesOf, resolve } from "./flatten.js"
 import { literalsOf } from "./node.js"
 
 export type Size = Required<Limits>

@@ -1,6 +1,7 @@
 import * as Arr from "effect/Array"
 import { isList, isObject, type Json, type JsonObject } from "../json.js"
-import { ANNOTATIONS, entriesOf, flatten, listOf, pointerKeys, resolve, weigh } from "./flatten.js"
+import { listOf } from "../wire.js"
+import { ANNOTATIONS, entriesOf, flatten, pointerKeys, resolve, weigh } from "./flatten.js"
 import { ANYTHING, type Definition, literalsOf, type Node, typeOf } from "./node.js"
 import { Allowance, boundedSteps } from "./unfit.js"
 

@@ -8,6 +8,7 @@ import { SetupError } from "../ModelError.js"
 import { Protocol } from "../ModelProfile.js"
 import { suggestName } from "../nearest.js"
 import { decodeInput } from "../problem.js"
+import { reveal, secret } from "../secret.js"
 import { vendors } from "../vendors.js"
 
 const { optional } = Schema
@@ -36,11 +37,7 @@ const Target = Schema.Struct({ providerName: Schema.String, modelName: Schema.St
 
 const Options = Schema.Struct({
   /** A local server needs none. */
-  apiKey: optional(
-    Schema.Union(Schema.String, Schema.RedactedFromSelf(Schema.String)).annotations({
-      description: "a string or a Redacted string"
-    })
-  ),
+  apiKey: optional(secret(Schema.String, "a string or a Redacted string")),
   /** As in the vendor's own SDK: the endpoint's path is added to it. By default the vendor's public API. */
   baseUrl: optional(Schema.String),
   headers: optional(HttpConfig.fields.headers),
@@ -72,7 +69,7 @@ const defaultBaseUrl = (
 }
 
 const readKey = (apiKey: string | Redacted.Redacted): Either.Either<Redacted.Redacted, string> => {
-  const key = (typeof apiKey === "string" ? apiKey : Redacted.value(apiKey)).trim()
+  const key = reveal(apiKey).trim()
   if (key === "") return Either.left("apiKey is blank. Give the key, or leave the option out for a local server.")
   return Schema.is(HeaderValue)(key)
     ? Either.right(Redacted.make(key))

@@ -34,7 +34,7 @@ const askFor = (context: ModelRequest.ModelRequest["context"]) =>
 /** What a new ledger holds after `call`, whether that succeeds or not. */
 const books = <A, E, R>(call: Effect.Effect<A, E, R>) =>
   Effect.zipRight(Effect.ignore(hurried(call)), Effect.all({ entries: Ledger.entries, summary: Ledger.summary })).pipe(
-    Effect.provide(Ledger.layer())
+    Effect.provide(Ledger.layerMemory())
   )
 
 const brief = ({ outcome, partial, usage, cost }: Ledger.Entry) => [outcome, partial, usage.totalTokens, cost?.total]
@@ -145,7 +145,7 @@ describe("the ledger", () => {
       )
       assert.hasAllKeys(byRun, ["a", "c"])
       assert.deepEqual([byRun.a?.usage.requests, total.usage.requests], [2, 4])
-    }).pipe(Effect.provide([scriptedModel(chat).layer, Ledger.layer({ keep: 2 })]))
+    }).pipe(Effect.provide([scriptedModel(chat).layer, Ledger.layerMemory({ keep: 2 })]))
   )
 })
 

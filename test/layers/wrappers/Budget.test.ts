@@ -1,6 +1,14 @@
 import { assert, describe, it } from "@effect/vitest"
-import { Effect, Layer } from "effect"
-import { Budget, ConcurrencyLimitedModel, ModelAdapter, ModelError, ModelResponse, Usage } from "../../../src/index.js"
+import { Effect, Layer, TestClock } from "effect"
+import {
+  Budget,
+  ConcurrencyLimitedModel,
+  FallbackModel,
+  ModelAdapter,
+  ModelError,
+  ModelResponse,
+  Usage
+} from "../../../src/index.js"
 import { anthropic, chat, scriptedModel, sse, stalls } from "../../support/provider.js"
 import { ask, drain, firstEvent } from "./models.js"
 
@@ -50,6 +58,28 @@ describe.each([
   )
 })
 
+describe("a budget that a call's first attempt uses up", () => {
+  const cutModel = (maxRetries: number) => scriptedModel(anthropic, { maxRetries }, sse(anthropic.opening))
+  const refusal = Effect.map(Effect.flip(ask), ({ _tag }) => _tag)
+
+  it.effect("stops its retry", () =>
+    Effect.gen(function* () {
+      const { sent, layer } = cutModel(2)
+      const call = yield* Effect.fork(Effect.provide(refusal, Layer.provide(Budget.layer({ tokens: 1 }), layer)))
+      yield* TestClock.adjust("1 minute")
+      assert.deepEqual([yield* call, sent.length], ["BudgetExceeded", 1])
+    })
+  )
+
+  it.effect("stops its fallback", () =>
+    Effect.gen(function* () {
+      const [first, second] = [cutModel(0), scriptedModel(chat)]
+      const model = Layer.provide(Budget.layer({ tokens: 1 }), FallbackModel.layer([first.layer, second.layer]))
+      assert.deepEqual([yield* Effect.provide(refusal, model), second.sent.length], ["BudgetExceeded", 0])
+    })
+  )
+})
+
 it.effect("failed attempts use up a budget", () =>
   Effect.gen(function* () {
     const cut = scriptedModel(anthropic, {}, sse([...anthropic.opening, anthropic.delta("he")]))
@@ -90,8 +120,8 @@ it.effect("an adapter of the user's own is charged what its responses say, once 
 
 it.effect.each([
   [{}, "options must be a limit in usd, tokens or both."],
-  [{ usd: "$5" }, 'options.usd must be a decimal such as "2.50".'],
-  [{ usd: -1 }, "options.usd must be an amount from 0 up."],
+  [{ usd: "$5" }, 'options.usd must be US dollars from 0 up, such as 0.25 or "0.25".'],
+  [{ usd: -1 }, 'options.usd must be US dollars from 0 up, such as 0.25 or "0.25".'],
   [{ tokens: 1.5 }, "options.tokens must be a whole number from 0 up."]
 ] as const)("the options %j are refused", ([options, message]) =>
   Effect.map(Effect.flip(untilRefused(ask, options)), (error) => assert.equal(error.message, message))

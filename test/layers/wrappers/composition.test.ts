@@ -36,7 +36,8 @@ it.effect.each(names)("%s over two models wraps each of them", (name) =>
 )
 
 describe.each(names.flatMap((outer) => names.map((inner) => [outer, inner])))("%s over %s", (outer, inner) => {
-  const wrap = (model: Model) => Effect.provide(Layer.merge(wrappers[outer]!(wrappers[inner]!(model)), Ledger.layer()))
+  const wrap = (model: Model) =>
+    Effect.provide(Layer.merge(wrappers[outer]!(wrappers[inner]!(model)), Ledger.layerMemory()))
 
   it.effect("gives whole replies, each counted once", () =>
     Effect.gen(function* () {

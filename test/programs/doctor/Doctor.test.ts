@@ -44,6 +44,19 @@ it("an attempt that the provider turned away is no request", () => {
   expect(reportOn(claude(said(1)), failed)).toMatchObject({ requests: 1, skippedLines: 0, findings: [] })
 })
 
+it.effect("a Pricing that throws leaves the report without a cost", () =>
+  Effect.gen(function* () {
+    const price = () => {
+      throw new Error("No such model.")
+    }
+    const log = [
+      { url: "/v1/chat/completions", body: { model: "gpt-4o", messages: [{ role: "user", content: "Hi" }] } }
+    ]
+    const { requests, cost } = yield* Effect.provideService(Doctor.diagnose(log), Pricing.Pricing, { price })
+    expect([requests, cost]).toEqual([1, undefined])
+  })
+)
+
 it.effect("it reads a stream, and prices by the Pricing that is provided", () =>
   Effect.gen(function* () {
     const log = Stream.make(gpt(["Hi"], { model: "mine" }, { usage: { inputTokens: 1000 } }))

@@ -126,7 +126,7 @@ it.effect.each([
 it.scoped("refuses a file that is missing, not UTF-8 or huge", () =>
   Effect.gen(function* () {
     const missing = yield* Effect.flatMap(scratchFile(), (path) => Effect.flip(AgentSpec.load(path)))
-    expect(missing.message).toContain("could not be read: no such file or directory.")
+    expect(missing.message).toContain("cannot be read: no such file or directory.")
     expect((yield* Effect.flip(load(Buffer.from(SPEC, "latin1")))).message).toContain("is not UTF-8 text")
     expect((yield* Effect.flip(load("#".repeat(3 * 2 ** 20)))).message).toContain("is larger than 2 MiB")
   })

@@ -1,10 +1,10 @@
 import { isList, isObject, type Json, type JsonObject, parseJson } from "../../../schema/json.js"
 import type { FinishReason } from "../../../schema/ModelResponse.js"
 import { REDACTED_THINKING } from "../../../schema/signals.js"
+import { countOf, isPresent, objectOf, objectsOf, pickPresent, textOf } from "../../../schema/wire.js"
 import type { Decoder } from "../client/protocol.js"
-import { CUT_OFF, type Draft } from "../client/reply/draft.js"
+import { type Draft } from "../client/reply/draft.js"
 import type { Reply } from "../client/reply/reply.js"
-import { countOf, isPresent, objectOf, objectsOf, pickPresent, textOf } from "../client/reply/wire.js"
 import { readUsage, updateCounters } from "./usage.js"
 
 const FINISH_REASONS = new Map<string, FinishReason>([
@@ -112,8 +112,7 @@ export const decoder = (reply: Reply): Decoder => {
   const readProgress = (fields: JsonObject, usage: Json | undefined): void => {
     const stopReason = textOf(fields.stop_reason)
     if (stopReason !== undefined) reply.stop(stopReason, FINISH_REASONS.get(stopReason))
-    const extras = pickPresent(fields, EXTRAS)
-    if (extras !== undefined) reply.extras = { ...reply.extras, ...extras }
+    reply.keep(pickPresent(fields, EXTRAS))
     counters = updateCounters(counters, objectOf(usage))
     reply.metering = readUsage(counters)
   }
@@ -135,9 +134,7 @@ export const decoder = (reply: Reply): Decoder => {
       if (body.type === "error" || isPresent(body.error)) return reply.failed(body)
       if (!isList(body.content)) return reply.garbled("no content list")
       readMessage(body)
-      // A plain reply mends the JSON of a call that it cut short, so only the stop reason tells.
-      const last = reply.drafts.at(-1)
-      if (reply.cutOff && last?.kind === "toolCall") last.flaw = CUT_OFF
+      reply.distrustLastCall()
       reply.progress = "closed"
     },
 

@@ -1,9 +1,9 @@
 import type { JsonObject } from "../../../schema/json.js"
 import type { ModelProfile } from "../../../schema/ModelProfile.js"
 import type { Part } from "../../../schema/Part.js"
+import { objectOf, objectsOf } from "../../../schema/wire.js"
 import { checkLifetimeOrder, countOverLimit, type Slot } from "../claude/cacheSlots.js"
 import type { CacheLayout, CacheRules, Point, Prompt } from "../client/protocol.js"
-import { objectOf, objectsOf } from "../client/reply/wire.js"
 import type { Report } from "../client/request/report.js"
 
 /** Not known for an id that names no model, unless the caller has named its family. */

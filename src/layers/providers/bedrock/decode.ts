@@ -1,9 +1,8 @@
 import { isList, isObject, type Json, type JsonObject } from "../../../schema/json.js"
 import type { FinishReason } from "../../../schema/ModelResponse.js"
+import { isPresent, objectOf, objectsOf, pickPresent, textOf } from "../../../schema/wire.js"
 import type { Decoder } from "../client/protocol.js"
-import { CUT_OFF } from "../client/reply/draft.js"
 import type { Reply } from "../client/reply/reply.js"
-import { isPresent, objectOf, objectsOf, pickPresent, textOf } from "../client/reply/wire.js"
 import { type Block, deltasOf, openBlock } from "./replyBlocks.js"
 import { readUsage } from "./usage.js"
 
@@ -25,8 +24,7 @@ export const decoder = (reply: Reply): Decoder => {
     const stopReason = textOf(fields.stopReason)
     if (stopReason !== undefined) reply.stop(stopReason, FINISH_REASONS.get(stopReason))
     reply.metering = readUsage(objectOf(fields.usage)) ?? reply.metering
-    const extras = pickPresent(fields, EXTRAS)
-    if (extras !== undefined) reply.extras = { ...reply.extras, ...extras }
+    reply.keep(pickPresent(fields, EXTRAS))
   }
 
   // Text and reasoning have no start event.
@@ -47,9 +45,7 @@ export const decoder = (reply: Reply): Decoder => {
         block.close()
       }
       readEnd(body)
-      // A plain reply mends the JSON of a call that it cut short, so only the stop reason tells.
-      const last = reply.drafts.at(-1)
-      if (reply.cutOff && last?.kind === "toolCall") last.flaw = CUT_OFF
+      reply.distrustLastCall()
       reply.progress = "closed"
     },
 

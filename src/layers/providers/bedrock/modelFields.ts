@@ -2,9 +2,9 @@
 import type { JsonObject } from "../../../schema/json.js"
 import type { ModelProfile } from "../../../schema/ModelProfile.js"
 import type { ModelSettings } from "../../../schema/ModelSettings.js"
+import { objectOf } from "../../../schema/wire.js"
 import * as claude from "../claude/thinking.js"
 import type { Prompt, Protocol } from "../client/protocol.js"
-import { objectOf } from "../client/reply/wire.js"
 import type { Report } from "../client/request/report.js"
 import { dropFromThinking, fitReasoning } from "../openai/effort.js"
 

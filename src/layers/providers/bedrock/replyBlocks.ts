@@ -1,9 +1,9 @@
 // A block of a plain reply is read as a stream would send it: its start, then deltas.
 import { isObject, type Json, type JsonObject, parseJson } from "../../../schema/json.js"
 import { REDACTED_THINKING } from "../../../schema/signals.js"
+import { isPresent, objectOf, objectsOf, pickPresent, textOf } from "../../../schema/wire.js"
 import type { Draft } from "../client/reply/draft.js"
 import type { Reply } from "../client/reply/reply.js"
-import { isPresent, objectOf, objectsOf, pickPresent, textOf } from "../client/reply/wire.js"
 
 /** One content block while it arrives. */
 export interface Block {

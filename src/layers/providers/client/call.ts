@@ -14,6 +14,7 @@ import * as ModelSettings from "../../../schema/ModelSettings.js"
 import { vendors } from "../../../schema/vendors.js"
 import { allowsRequests, requestBlocked } from "../../../services/guard.js"
 import { type Shape, takeShape } from "../../../services/reshape.js"
+import { readmitIn } from "../../../services/spend.js"
 import { type Attempt, type Call, type Emit, newAttempt, runAttempt } from "./attempt.js"
 import type { Authorizer, Outgoing } from "./authorizer.js"
 import { type Connection, urlOf } from "./connection.js"
@@ -92,14 +93,20 @@ const untilAnswered = (client: Client, call: Call, restore: Restore): Effect.Eff
       if (error === undefined) return Exit.failCause(exit.cause)
       const renews = renew !== undefined && attempt.head?.status === 401 && renewals === 0
       const wait = renews ? renew(attempt.headers) : waitToRetry(error, attempt, client.maxRetries + renewals)
-      return Effect.flatMap(restore(wait), () => from(attempts + 1, renewals + Number(renews)))
+      return Effect.flatMap(restore(wait), () => admitted(attempts + 1, renewals + Number(renews)))
     }
     return withExit(restore(send(client, call, attempt)), (exit) => {
       const telling = account(call, attempt, exit, client.catalog)
       return telling === undefined ? goOn(exit) : Effect.flatMap(telling, () => goOn(exit))
     })
   }
-  return from(1, 0)
+  const admitted = (attempts: number, renewals: number): Effect.Effect<ModelResponse, ModelError> => {
+    const admission = readmitIn(call.surroundings[0])
+    return admission === undefined
+      ? from(attempts, renewals)
+      : Effect.flatMap(admission, () => from(attempts, renewals))
+  }
+  return admitted(1, 0)
 }
 
 /** For a caller inside heddle that needs more than `ModelAdapter` offers. */

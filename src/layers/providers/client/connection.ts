@@ -8,6 +8,7 @@ import { type HeaderMap, mergeHeaders } from "../../../schema/headers.js"
 import { credentialsIn, isCredentialHeader } from "../../../schema/mask.js"
 import { SetupError } from "../../../schema/ModelError.js"
 import { suggestName } from "../../../schema/nearest.js"
+import { reveal } from "../../../schema/secret.js"
 import { type Vendor, vendors } from "../../../schema/vendors.js"
 import type { Options } from "./options.js"
 import type { Protocol } from "./protocol.js"
@@ -24,9 +25,6 @@ export interface Connection {
 }
 
 const refuse = (message: string): Effect.Effect<never, SetupError> => Effect.fail(new SetupError({ message }))
-
-export const reveal = (value: string | Redacted.Redacted): string =>
-  typeof value === "string" ? value : Redacted.value(value)
 
 const readVariable = (variable: string | undefined): Effect.Effect<string | undefined, SetupError> => {
   if (variable === undefined) return Effect.succeed(undefined)

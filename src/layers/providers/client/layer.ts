@@ -1,7 +1,6 @@
 import * as HttpClient from "@effect/platform/HttpClient"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
-import * as Either from "effect/Either"
 import * as Layer from "effect/Layer"
 import { resolveProfile } from "../../../schema/catalog/lookup.js"
 import { overlayDefined } from "../../../schema/json.js"
@@ -30,7 +29,7 @@ const makeClient = (
   authorizer: Authorizer | undefined
 ): Effect.Effect<Client, SetupError, HttpClient.HttpClient> =>
   Effect.gen(function* () {
-    yield* Either.mapLeft(checkOptions(options, "options"), ({ message }) => new SetupError({ message }))
+    yield* checkOptions(options, "options")
     const http = yield* HttpClient.HttpClient
     const catalog = yield* Catalog.current
     const identity = { providerName: options.vendor ?? protocol.defaultVendor, modelName: options.model.trim() }

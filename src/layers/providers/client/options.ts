@@ -2,12 +2,13 @@ import * as Duration from "effect/Duration"
 import * as Option from "effect/Option"
 import type * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
+import { checker } from "../../../schema/checker.js"
 import { headerMapOf, HeaderValue } from "../../../schema/headers.js"
 import { JsonObject } from "../../../schema/json.js"
 import { Capabilities, Protocol } from "../../../schema/ModelProfile.js"
 import type { ModelProfile } from "../../../schema/ModelProfile.js"
 import { ModelSettings } from "../../../schema/ModelSettings.js"
-import { decodeInput } from "../../../schema/problem.js"
+import { secret } from "../../../schema/secret.js"
 
 /** What every provider layer takes. */
 export interface Options {
@@ -43,10 +44,7 @@ const isPositiveDuration = (input: unknown): boolean =>
 
 const Name = Schema.String.pipe(Schema.pattern(/\S/, { description: "a name that is not blank" }))
 
-const secret = <A>(value: Schema.Schema<A>, description: string): Schema.Schema<A | Redacted.Redacted<A>> =>
-  Schema.Union(value, Schema.RedactedFromSelf(value)).annotations({ description })
-
-export const checkOptions = decodeInput(
+export const checkOptions = checker(
   Schema.Struct({
     model: Name,
     vendor: optional(Name),

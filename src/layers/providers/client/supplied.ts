@@ -2,10 +2,10 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import type * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
+import { checker } from "../../../schema/checker.js"
 import { asModelError } from "../../../schema/extension.js"
 import { type ModelError, SetupError } from "../../../schema/ModelError.js"
-import { decodeInput } from "../../../schema/problem.js"
-import { reveal } from "./connection.js"
+import { reveal, secret } from "../../../schema/secret.js"
 
 /** Credentials as they are, or an Effect that is run before each attempt. A failure of it fails the call. */
 export type Supplied<A, R = never> = A | Effect.Effect<A, unknown, R>
@@ -15,14 +15,12 @@ const Token = Schema.String.pipe(
   Schema.pattern(/^\s*[\x21-\x7e]+\s*$/, { description: "ASCII text with no space in it" })
 )
 
-export const Secret: Schema.Schema<string | Redacted.Redacted> = Schema.Union(
+export const Secret: Schema.Schema<string | Redacted.Redacted> = secret(
   Token,
-  Schema.RedactedFromSelf(Token)
-).annotations({
-  description: "ASCII text with no space in it, plain or Redacted"
-})
+  "ASCII text with no space in it, plain or Redacted"
+)
 
-export const revealSecret = (secret: string | Redacted.Redacted): string => reveal(secret).trim()
+export const revealSecret = (given: string | Redacted.Redacted): string => reveal(given).trim()
 
 /** Checks a plain value once, when the layer is built, and what an Effect gives on each run. */
 export const readSupplied = <A, R>(
@@ -30,9 +28,8 @@ export const readSupplied = <A, R>(
   schema: Schema.Schema<A>,
   supplied: Supplied<A, R>
 ): Effect.Effect<Effect.Effect<A, ModelError>, SetupError, R> => {
-  const decode = decodeInput(schema, "ignore")
-  const check = (value: unknown): Either.Either<A, SetupError> =>
-    Either.mapLeft(decode(value, name), ({ message }) => new SetupError({ message }))
+  const decode = checker(schema, "ignore")
+  const check = (value: unknown): Either.Either<A, SetupError> => decode(value, name)
   if (!Effect.isEffect(supplied)) return Effect.map(check(supplied), Effect.succeed)
   return Effect.map(Effect.context<R>(), (services) =>
     Effect.provide(supplied, services).pipe(

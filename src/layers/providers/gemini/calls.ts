@@ -1,7 +1,7 @@
 import { isObject, type JsonObject } from "../../../schema/json.js"
+import { objectsOf, textOf } from "../../../schema/wire.js"
 import { CUT_OFF, type Draft } from "../client/reply/draft.js"
 import type { Reply } from "../client/reply/reply.js"
-import { objectsOf, textOf } from "../client/reply/wire.js"
 import { addPartialArg, type Arguments } from "./partialArgs.js"
 
 export interface CallReader {

@@ -1,9 +1,9 @@
 import { isList, isObject, type JsonObject } from "../../../schema/json.js"
 import type { FinishReason } from "../../../schema/ModelResponse.js"
+import { isPresent, objectOf, objectsOf, pickPresent, textOf } from "../../../schema/wire.js"
 import type { Decoder } from "../client/protocol.js"
 import type { Draft } from "../client/reply/draft.js"
 import type { Reply } from "../client/reply/reply.js"
-import { isPresent, objectOf, objectsOf, pickPresent, textOf } from "../client/reply/wire.js"
 import { makeCallReader } from "./calls.js"
 import { readUsage } from "./usage.js"
 
@@ -71,10 +71,6 @@ export const decoder = (reply: Reply): Decoder => {
     else readWhole(part)
   }
 
-  const keep = (extras: JsonObject | undefined): void => {
-    if (extras !== undefined) reply.extras = { ...reply.extras, ...extras }
-  }
-
   const stop = (raw: string, finishReason: FinishReason): void => {
     reply.stop(raw, finishReason)
     reply.progress = "whole"
@@ -88,7 +84,7 @@ export const decoder = (reply: Reply): Decoder => {
 
     const blockReason = textOf(objectOf(chunk.promptFeedback).blockReason)
     if (blockReason !== undefined) {
-      keep({ promptFeedback: chunk.promptFeedback })
+      reply.keep({ promptFeedback: chunk.promptFeedback })
       stop(blockReason, "contentFilter")
     }
     // Further candidates come only when `candidateCount` is set.
@@ -98,9 +94,9 @@ export const decoder = (reply: Reply): Decoder => {
     const { parts } = objectOf(candidate.content)
     if (isPresent(parts) && !isList(parts)) return reply.garbled("parts that are not a list")
     for (const part of objectsOf(parts)) readPart(part)
-    keep(pickPresent(candidate, EXTRAS))
+    reply.keep(pickPresent(candidate, EXTRAS))
     const raw = textOf(candidate.finishReason)
-    if (raw === "CONTINUATION") keep(pickPresent(candidate, ["continuationToken"]))
+    if (raw === "CONTINUATION") reply.keep(pickPresent(candidate, ["continuationToken"]))
     if (raw !== undefined) stop(raw, finishReasonOf(raw))
   }
 

@@ -1,5 +1,5 @@
-import { type Json, type JsonObject, MAX_JSON_DEPTH, parseJson } from "../../../schema/json.js"
-import { textOf } from "../client/reply/wire.js"
+import { type Json, type JsonObject, MAX_JSON_DEPTH, parseJson, setData } from "../../../schema/json.js"
+import { textOf } from "../../../schema/wire.js"
 
 /** Arguments while they are being put together. */
 export type Arguments = Record<string, Json>
@@ -29,9 +29,6 @@ const takes = (holder: unknown, key: Key): holder is object =>
 // The keys are the model's, and may be `__proto__` or `constructor`.
 const get = (holder: object, key: Key): unknown => Object.getOwnPropertyDescriptor(holder, key)?.value
 
-const set = (holder: object, key: Key, value: unknown): unknown =>
-  Object.defineProperty(holder, key, { value, enumerable: true, writable: true, configurable: true })
-
 const valueOf = ({ stringValue, numberValue, boolValue }: JsonObject, before: unknown): Json =>
   typeof stringValue === "string"
     ? (typeof before === "string" ? before : "") + stringValue
@@ -49,7 +46,7 @@ export const addPartialArg = (args: Arguments, piece: JsonObject): boolean => {
     const before = get(holder, key)
     const next = keys[at + 1]
     const value = next === undefined ? valueOf(piece, before) : (before ?? (typeof next === "number" ? [] : {}))
-    set(holder, key, value)
+    setData(holder, key, value)
     holder = value
   }
   return keys.length > 0

@@ -1,7 +1,7 @@
 import { isObject, type Json, type JsonObject, parseJson } from "../../../schema/json.js"
+import { isPresent, objectOf, pickPresent, textOf } from "../../../schema/wire.js"
 import type { Draft } from "../client/reply/draft.js"
 import type { Reply } from "../client/reply/reply.js"
-import { isPresent, objectOf, pickPresent, textOf } from "../client/reply/wire.js"
 
 interface Call {
   readonly draft: Draft

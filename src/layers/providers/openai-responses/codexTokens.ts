@@ -1,12 +1,13 @@
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
-import * as Redacted from "effect/Redacted"
+import type * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
 import { asModelError } from "../../../schema/extension.js"
 import { bearer, type HeaderMap, HeaderValue } from "../../../schema/headers.js"
 import type { ModelError } from "../../../schema/ModelError.js"
 import { decodeInput } from "../../../schema/problem.js"
 import type { Authorizer } from "../client/authorizer.js"
+import { revealSecret, Secret } from "../client/supplied.js"
 
 /** What signing in to ChatGPT gives. */
 export interface Credentials {
@@ -24,13 +25,9 @@ export interface TokenSource<R = never> {
   readonly refresh: Effect.Effect<Credentials, unknown, R>
 }
 
-const Token = Schema.String.pipe(
-  Schema.pattern(/^[\x21-\x7e]+$/, { description: "a token with no space or line break" })
-)
-
 const decodeCredentials = decodeInput(
   Schema.Struct({
-    accessToken: Schema.Union(Token, Schema.RedactedFromSelf(Token)),
+    accessToken: Secret,
     accountId: Schema.optional(HeaderValue),
     fedramp: Schema.optional(Schema.Boolean)
   }),
@@ -41,7 +38,7 @@ const toHeaders = (given: Credentials): Either.Either<HeaderMap, Error> =>
   Either.mapBoth(decodeCredentials(given, "credentials"), {
     onLeft: ({ message }) => new Error(message),
     onRight: ({ accessToken, accountId, fedramp }) => ({
-      ...bearer(typeof accessToken === "string" ? accessToken : Redacted.value(accessToken)),
+      ...bearer(revealSecret(accessToken)),
       ...(accountId && { "chatgpt-account-id": accountId }),
       ...(fedramp && { "x-openai-fedramp": "true" })
     })

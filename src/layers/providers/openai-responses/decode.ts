@@ -1,9 +1,9 @@
 import { isList, isObject, type Json, type JsonObject } from "../../../schema/json.js"
 import type { FinishReason } from "../../../schema/ModelResponse.js"
+import { isPresent, objectOf, objectsOf, pickPresent, textOf } from "../../../schema/wire.js"
 import type { Decoder } from "../client/protocol.js"
 import type { Draft } from "../client/reply/draft.js"
 import type { Reply } from "../client/reply/reply.js"
-import { isPresent, objectOf, objectsOf, pickPresent, textOf } from "../client/reply/wire.js"
 import { readUsage } from "../openai/usage.js"
 import { closeItem, holdsRefusal, openItem } from "./items.js"
 

@@ -1,7 +1,7 @@
 import { endpoints } from "../../../schema/endpoints.js"
+import { isPresent } from "../../../schema/wire.js"
 import { addressOf } from "../client/address.js"
 import type { CacheRules, Protocol } from "../client/protocol.js"
-import { isPresent } from "../client/reply/wire.js"
 import { breakpointLayout, checkBreakpoint, finishCacheFields } from "../openai/cache.js"
 import { dropFromThinking, fitReasoning } from "../openai/effort.js"
 import { decoder } from "./decode.js"

@@ -1,8 +1,8 @@
 import { add, fromNumber, fromUnits } from "../../../schema/decimal.js"
 import type { Json, JsonObject } from "../../../schema/json.js"
 import * as Usage from "../../../schema/Usage.js"
+import { countOf, isPresent, objectOf } from "../../../schema/wire.js"
 import type { Metering } from "../client/reply/reply.js"
-import { countOf, isPresent, objectOf } from "../client/reply/wire.js"
 
 /** xAI counts ten billion ticks to the dollar. */
 const TICK_SCALE = 10

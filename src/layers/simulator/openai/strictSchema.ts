@@ -1,7 +1,7 @@
 import type { Json, JsonObject } from "../../../schema/json.js"
-import { objectOf } from "../../../schema/wire.js"
+import { listOf, objectOf } from "../../../schema/wire.js"
 import { type Refusals, refuse } from "../endpoint.js"
-import { commonFault, hasType, listOf, nodesOf, optionalNames, type SchemaNode } from "../schemaNodes.js"
+import { commonFault, hasType, nodesOf, optionalNames, type SchemaNode } from "../schemaNodes.js"
 
 const REFUSED = ["allOf", "oneOf", "not", "if", "propertyNames", "uniqueItems"]
 const MAX_DEPTH = 10

@@ -1,7 +1,7 @@
 import { isList, type Json, type JsonObject } from "../../../schema/json.js"
-import { objectOf } from "../../../schema/wire.js"
+import { listOf, objectOf } from "../../../schema/wire.js"
 import { numberOf } from "../endpoint.js"
-import { listOf, resolveRef } from "../schemaNodes.js"
+import { resolveRef } from "../schemaNodes.js"
 import { sampleNumber, sampleString } from "./scalars.js"
 
 /** Values, and characters that are asked for. A few definitions that refer to each other can demand billions. */

@@ -3,8 +3,8 @@ import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import type { WireProtocol } from "../../../schema/cache/outline.js"
+import { checker } from "../../../schema/checker.js"
 import { Json, type JsonObject } from "../../../schema/json.js"
-import { decodeInput } from "../../../schema/problem.js"
 
 const { optional } = Schema
 
@@ -72,9 +72,9 @@ const Reply = Schema.Union(Schema.String, Fields)
 const Responder = Schema.declare(Predicate.isFunction, { description: "a function" })
 const isDuration = (input: unknown): input is Duration.DurationInput => Option.isSome(Duration.decodeUnknown(input))
 
-export const checkReply = decodeInput(Reply)
+export const checkReply = checker(Reply)
 
-export const checkOptions = decodeInput(
+export const checkOptions = checker(
   Schema.Struct({
     replies: optional(Schema.Union(Responder, Schema.Array(Schema.Union(Responder, Reply)))),
     latency: optional(Schema.declare(isDuration, { description: 'a duration, such as "2 seconds"' }))

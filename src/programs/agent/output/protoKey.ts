@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect"
-import { isList, isObject, type Json } from "../../../schema/json.js"
+import { isList, isObject, type Json, setData } from "../../../schema/json.js"
 
 const PROTO = "__proto__"
 const STAND_IN = "__proto__0f3c9a7e"
@@ -11,12 +11,6 @@ const hide = (value: Json | undefined): Json | undefined => {
   if (isList(value)) return value.map((item) => hide(item) ?? null)
   if (!isObject(value)) return value
   return Object.fromEntries(Object.entries(value).map(([key, item]) => [key === PROTO ? STAND_IN : key, hide(item)]))
-}
-
-/** Sets a property as `JSON.parse` does: `__proto__` is a key like any other. */
-export const setData = (target: object, key: string, value: unknown): void => {
-  if (key === PROTO) Object.defineProperty(target, key, { value, enumerable: true, writable: true, configurable: true })
-  else (target as Record<string, unknown>)[key] = value
 }
 
 const restore = (value: unknown, seen: Set<unknown>): void => {

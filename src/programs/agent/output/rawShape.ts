@@ -1,6 +1,6 @@
 import type { ErrorObject, Options, ValidateFunction } from "ajv"
 import * as Effect from "effect/Effect"
-import type { Json, JsonObject } from "../../../schema/json.js"
+import { type Json, type JsonObject, pointerKey } from "../../../schema/json.js"
 import type { SetupError } from "../../../schema/ModelError.js"
 import { MAX_PROBLEMS, problemAt, type Shape, unusable } from "./shape.js"
 
@@ -53,7 +53,7 @@ const describe = ({ instancePath, keyword, params, message }: ErrorObject): stri
   const keys = instancePath
     .split("/")
     .slice(1)
-    .map((key) => (/^\d+$/.test(key) ? Number(key) : key.replaceAll("~1", "/").replaceAll("~0", "~")))
+    .map((key) => (/^\d+$/.test(key) ? Number(key) : pointerKey(key)))
   const { missingProperty, additionalProperty, unevaluatedProperty, allowedValues, allowedValue } = params as JsonObject
   const extra = additionalProperty ?? unevaluatedProperty
   if (typeof extra === "string") return problemAt([...keys, extra], "is not allowed")

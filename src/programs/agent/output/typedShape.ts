@@ -5,7 +5,7 @@ import * as Option from "effect/Option"
 import * as ParseResult from "effect/ParseResult"
 import * as Schema from "effect/Schema"
 import * as AST from "effect/SchemaAST"
-import { isObject, type JsonObject } from "../../../schema/json.js"
+import { isObject, type JsonObject, pointerKey } from "../../../schema/json.js"
 import { SetupError } from "../../../schema/ModelError.js"
 import { BAD_TAG, isBadTag } from "../../../schema/problem.js"
 import { describeIssue } from "./issues.js"
@@ -18,7 +18,7 @@ const NO_FIELDS = { type: "object", properties: {}, required: [], additionalProp
 const hoistRoot = (root: JsonObject): JsonObject => {
   const { $ref, $defs, ...rest } = root
   if (typeof $ref !== "string" || !isObject($defs)) return root
-  const name = $ref.replace("#/$defs/", "").replaceAll("~1", "/").replaceAll("~0", "~")
+  const name = pointerKey($ref.replace("#/$defs/", ""))
   const { [name]: definition, ...others } = $defs
   if (!isObject(definition)) return root
   const kept = JSON.stringify($defs).includes(JSON.stringify($ref)) ? $defs : others

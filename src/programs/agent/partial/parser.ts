@@ -1,5 +1,4 @@
-import { isJson, type Json, MAX_JSON_DEPTH, parseJson } from "../../../schema/json.js"
-import { setData } from "../output/protoKey.js"
+import { isJson, type Json, MAX_JSON_DEPTH, parseJson, setData } from "../../../schema/json.js"
 
 /** A list or an object that has not been closed. It holds its finished members only. */
 type Open = { readonly items: Array<Json> } | { readonly fields: Record<string, Json>; key: string | undefined }

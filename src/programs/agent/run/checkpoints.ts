@@ -7,7 +7,7 @@ import { pendingCalls } from "./history.js"
 import { plugged, type Run } from "./run.js"
 import type { Node } from "./state.js"
 
-export interface Recorder {
+export interface Checkpointer {
   readonly reached: (node: Node) => Effect.Effect<void, Reason>
   /** `resumeAt` is the last node that was reached, from which the run can be tried again. */
   readonly failed: (resumeAt: Node, cause: Cause.Cause<Reason>) => Effect.Effect<void>
@@ -15,10 +15,10 @@ export interface Recorder {
 
 const SOURCE = "The checkpoint sink"
 
-const silent: Recorder = { reached: () => Effect.void, failed: () => Effect.void }
+const silent: Checkpointer = { reached: () => Effect.void, failed: () => Effect.void }
 
 /** `sequence` is the number of the first checkpoint. */
-export const makeRecorder = (run: Run, sequence: number): Recorder => {
+export const makeCheckpointer = (run: Run, sequence: number): Checkpointer => {
   const { onCheckpoint, metadata = {}, limits } = run.options
   if (onCheckpoint === undefined) return silent
 

@@ -1,4 +1,5 @@
 import * as Schema from "effect/Schema"
+import { Dollars } from "../../../schema/decimal.js"
 import { JsonObject } from "../../../schema/json.js"
 import { Message } from "../../../schema/Message.js"
 import { ModelRequest } from "../../../schema/ModelRequest.js"
@@ -8,10 +9,6 @@ const { optional } = Schema
 
 const Count = Schema.Int.pipe(Schema.nonNegative({ description: "a whole number, 0 or more" }))
 const Positive = Schema.Int.pipe(Schema.positive({ description: "a whole number, 1 or more" }))
-const Dollars = Schema.Union(
-  Schema.Finite.pipe(Schema.nonNegative()),
-  Schema.String.pipe(Schema.pattern(/^\d+(\.\d+)?$/))
-).annotations({ description: 'US dollars, such as 0.25 or "0.25"' })
 
 /** What one run may use. Reaching a limit exactly is allowed. */
 export const Limits = Schema.Struct({

@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
 import type * as Stream from "effect/Stream"
+import { checker } from "../../../schema/checker.js"
 import { overlayDefined } from "../../../schema/json.js"
 import * as Message from "../../../schema/Message.js"
 import type { SetupError } from "../../../schema/ModelError.js"
@@ -11,10 +12,10 @@ import { ModelAdapter } from "../../../services/ModelAdapter.js"
 import { fromProducer, type Push } from "../../../services/producer.js"
 import { type AgentCheckpoint, decode, type Sink } from "../AgentCheckpoint.js"
 import type { RunError } from "../RunError.js"
-import { makeRecorder } from "./checkpoints.js"
+import { makeCheckpointer } from "./checkpoints.js"
 import type { Event, Result } from "./events.js"
 import { loop } from "./loop.js"
-import { checker, type Config, makePlan, type Overrides } from "./plan.js"
+import { type Config, makePlan, type Overrides } from "./plan.js"
 import { progressOf, resultOf, withProgress } from "./result.js"
 import { type Harness, Run } from "./run.js"
 import type { Node, State } from "./state.js"
@@ -109,7 +110,7 @@ export const execute = (
       limits,
       onCheckpoint: options.onCheckpoint
     })
-    return yield* loop(run, resumeAt, makeRecorder(run, sequence)).pipe(
+    return yield* loop(run, resumeAt, makeCheckpointer(run, sequence)).pipe(
       Effect.flatMap(() => resultOf(run)),
       // So that a tool, a validator or a compaction that asks the model is on the bill too.
       Effect.provideService(ModelAdapter, run.model),

@@ -7,14 +7,11 @@ export type Call = Part.ToolCall | Part.InvalidToolCall
 export const latestReply = ({ messages }: Pick<State, "messages">): Message.Assistant["parts"] =>
   messages.findLast((message) => message.role === "assistant")?.parts ?? []
 
-export const textOf = (parts: ReadonlyArray<Part.Part>): string =>
+export const visibleText = (parts: ReadonlyArray<Part.Part>): string =>
   parts.map((part) => (part.type === "text" ? part.text : "")).join("")
 
 export const callsOf = (parts: ReadonlyArray<Part.Part>): ReadonlyArray<Call> =>
   parts.filter((part) => part.type === "toolCall" || part.type === "invalidToolCall")
-
-export const argumentsText = (call: Call): string =>
-  call.type === "toolCall" ? JSON.stringify(call.arguments) : call.raw
 
 /** Calls are told apart by their place, since some servers give several the same id. */
 export const pendingCalls = (state: State): ReadonlyArray<{ readonly call: Call; readonly at: number }> =>

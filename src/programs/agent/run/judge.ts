@@ -2,12 +2,13 @@ import { isDeepStrictEqual } from "node:util"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Redacted from "effect/Redacted"
+import { writtenArguments } from "../../../schema/argumentText.js"
 import { isJson, type Json } from "../../../schema/json.js"
 import * as Message from "../../../schema/Message.js"
 import * as Part from "../../../schema/Part.js"
 import type { ModelAdapter } from "../../../services/ModelAdapter.js"
 import { OutputRetryLimitExceeded, type Reason } from "../RunError.js"
-import { argumentsText, type Call, callsOf, latestReply, skipped, textOf, withReturns } from "./history.js"
+import { type Call, callsOf, latestReply, skipped, visibleText, withReturns } from "./history.js"
 import type { Plan } from "./plan.js"
 import type { Run } from "./run.js"
 import { tryOutput } from "./verdict.js"
@@ -77,5 +78,5 @@ export const judge = (run: Run): Effect.Effect<unknown, Reason, ModelAdapter> =>
       complaints.set(at, outcome.left)
       last = { prompt: outcome.left, call }
     }
-    return yield* askAgain(run, last.prompt, last.call ? argumentsText(last.call) : textOf(reply), complaints)
+    return yield* askAgain(run, last.prompt, last.call ? writtenArguments(last.call) : visibleText(reply), complaints)
   })

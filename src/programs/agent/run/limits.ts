@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect"
-import { fromNumber, isAbove } from "../../../schema/decimal.js"
+import { isAbove, toDecimal } from "../../../schema/decimal.js"
 import type { Totals } from "../../../schema/spend.js"
 import { RunLimitExceeded } from "../RunError.js"
 import type { Limits } from "./config.js"
@@ -28,7 +28,7 @@ export const checkSpend = (limits: Limits, totals: Totals): Effect.Effect<void, 
     }
   }
   if (limits.maxCost === undefined) return Effect.void
-  const allowed = typeof limits.maxCost === "number" ? fromNumber(limits.maxCost) : limits.maxCost
+  const allowed = toDecimal(limits.maxCost)
   const used = totals.cost?.total ?? "0"
   if (isAbove(used, allowed)) {
     return Effect.fail(new RunLimitExceeded({ limit: "maxCost", allowed, used }))

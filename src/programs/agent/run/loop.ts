@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect"
 import type { ModelAdapter } from "../../../services/ModelAdapter.js"
 import type { Reason } from "../RunError.js"
 import { admit } from "./admit.js"
-import type { Recorder } from "./checkpoints.js"
+import type { Checkpointer } from "./checkpoints.js"
 import { withReturns } from "./history.js"
 import { judge, offersOutput } from "./judge.js"
 import { checkSpend, checkSteps } from "./limits.js"
@@ -20,7 +20,7 @@ const closeReply = (run: Run): Node => {
 const advance = (
   run: Run,
   node: Exclude<Node, "runComplete">,
-  recorder: Recorder
+  checkpointer: Checkpointer
 ): Effect.Effect<Node, Reason, ModelAdapter> => {
   const { limits } = run.plan
   switch (node) {
@@ -41,7 +41,7 @@ const advance = (
       return Effect.map(judge(run), () => (run.state.returns.includes(null) ? "toolCall" : closeReply(run)))
     case "toolCall":
     case "toolReturn":
-      return Effect.map(runTools(run, recorder.reached("toolReturn")), () => closeReply(run))
+      return Effect.map(runTools(run, checkpointer.reached("toolReturn")), () => closeReply(run))
   }
 }
 
@@ -49,14 +49,14 @@ const advance = (
 export const loop = (
   run: Run,
   resumeAt: Node | undefined,
-  recorder: Recorder
+  checkpointer: Checkpointer
 ): Effect.Effect<void, Reason, ModelAdapter> => {
   let node = resumeAt ?? "runStart"
   return Effect.gen(function* () {
-    if (resumeAt === undefined) yield* recorder.reached(node)
+    if (resumeAt === undefined) yield* checkpointer.reached(node)
     while (node !== "runComplete") {
-      node = yield* advance(run, node, recorder)
-      yield* recorder.reached(node)
+      node = yield* advance(run, node, checkpointer)
+      yield* checkpointer.reached(node)
     }
-  }).pipe(Effect.tapErrorCause((cause) => recorder.failed(node, cause)))
+  }).pipe(Effect.tapErrorCause((cause) => checkpointer.failed(node, cause)))
 }

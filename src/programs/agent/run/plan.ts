@@ -2,11 +2,11 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
+import { checker } from "../../../schema/checker.js"
 import { overlayDefined } from "../../../schema/json.js"
 import { SetupError } from "../../../schema/ModelError.js"
 import { type Output, OutputMode, ToolDefinition } from "../../../schema/ModelRequest.js"
 import * as ModelSettings from "../../../schema/ModelSettings.js"
-import { decodeInput } from "../../../schema/problem.js"
 import { type AnyFunction, type Format, isPolicy, type Policy } from "../output/policy.js"
 import { rawShape } from "../output/rawShape.js"
 import type { Shape } from "../output/shape.js"
@@ -38,14 +38,6 @@ export interface Plan extends AgentData {
   readonly validators: Policy["validators"]
   readonly schema: Shaped<{ readonly name: string }> | undefined
   readonly output: Output | undefined
-}
-
-export const checker = <A, I>(
-  schema: Schema.Schema<A, I>,
-  onExcessProperty?: "ignore"
-): ((input: unknown, root: string) => Either.Either<A, SetupError>) => {
-  const decode = decodeInput(schema, onExcessProperty)
-  return (input, root) => Either.mapLeft(decode(input, root), ({ message }) => new SetupError({ message }))
 }
 
 const { optional, Unknown } = Schema

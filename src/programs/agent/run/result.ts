@@ -1,10 +1,11 @@
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
+import { writtenArguments } from "../../../schema/argumentText.js"
 import type { Json } from "../../../schema/json.js"
 import { parseOutput } from "../output/parse.js"
 import type { Progress, Reason } from "../RunError.js"
 import type { Result } from "./events.js"
-import { argumentsText, type Call, callsOf, latestReply, textOf, withReturns } from "./history.js"
+import { type Call, callsOf, latestReply, visibleText, withReturns } from "./history.js"
 import { type State, totalsOf } from "./state.js"
 import { rereadOutput, type Standing } from "./verdict.js"
 
@@ -16,9 +17,9 @@ const recoverOutput = (run: Standing, call: Call | undefined): Effect.Effect<unk
 
 const answerOf = ({ plan, state }: Standing, call: Call | undefined): { text: string; json: Json | undefined } => {
   if (call?.type === "toolCall" && call.name === plan.schema?.name) {
-    return { text: argumentsText(call), json: call.arguments }
+    return { text: writtenArguments(call), json: call.arguments }
   }
-  const text = textOf(latestReply(state))
+  const text = visibleText(latestReply(state))
   if (call !== undefined) return { text, json: state.accepted?.value }
   return { text, json: plan.schema && Either.getOrUndefined(parseOutput(text)) }
 }

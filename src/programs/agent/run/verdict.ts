@@ -10,7 +10,7 @@ import { OutputRetry } from "../output/policy.js"
 import { listProblems } from "../output/shape.js"
 import { OutputRejected, type Reason } from "../RunError.js"
 import { decodeArguments } from "./arguments.js"
-import { type Call, latestReply, textOf } from "./history.js"
+import { type Call, latestReply, visibleText } from "./history.js"
 import { plugged, type Run } from "./run.js"
 import { toRunState } from "./state.js"
 
@@ -27,7 +27,7 @@ const verdictOf = <A>(source: string, call: () => Effect.Effect<A, unknown, unkn
 const asRetry = Effect.mapError((message: string) => new OutputRetry(message))
 
 const readText = ({ plan: { schema, output }, state }: Standing): Effect.Effect<unknown, string> => {
-  const text = textOf(latestReply(state))
+  const text = visibleText(latestReply(state))
   if (schema === undefined) return Effect.succeed(text)
   if ((state.reply?.outputMode ?? output?.mode) === "tool") {
     return Effect.fail(`Text is not accepted as the answer. Call the tool ${schema.name} with it.`)

@@ -14,7 +14,7 @@ import { type Command, makeCommand } from "../command.js"
 import { UsageError } from "../failure.js"
 import { textOption } from "../model.js"
 import { note, print, printJson } from "../output.js"
-import { withProgress } from "../progress.js"
+import { showingProgress } from "../progress.js"
 
 const SHOWN_SKIPPED = 20
 
@@ -46,7 +46,7 @@ export const doctor: Command = makeCommand(
       }
       // On a roomy machine V8 lets garbage pile up to three times the live heap, which a long log would fill.
       setFlagsFromString("--heap-growing-percent=30")
-      const report = yield* withProgress(source?.size ?? 0, (onBytes) => examineLines(log, readLines(log, onBytes)))
+      const report = yield* showingProgress(source?.size ?? 0, (onBytes) => examineLines(log, readLines(log, onBytes)))
       yield* Effect.forEach(skippedOf(report, SHOWN_SKIPPED), note)
       if (page !== undefined) yield* writePage(page, toHtml(report))
       yield* json ? printJson(report) : print(`${toText(report)}\n`)

@@ -32,7 +32,7 @@ const parameters = {
 }
 
 /** Flat, unlike Effect's own JSON logger and cheaper. The gateway logs a text and an object of fields. */
-const jsonLines = (output: Writable) =>
+const jsonLines = (output: Writable): Logger.Logger<unknown, unknown> =>
   Logger.make(({ date, logLevel, message: parts }) => {
     const [message, fields] = parts as [string, object?]
     output.write(

@@ -7,7 +7,7 @@ import type { ModelError, SetupError } from "../../../schema/ModelError.js"
 import type { Spend } from "../../../schema/spend.js"
 import { chargeBudget } from "../access/budget.js"
 import { type Exchange, tenantOf } from "../http/exchange.js"
-import type { Turn } from "../routing/attempts.js"
+import type { Terms } from "../routing/attempts.js"
 import type { Route } from "../routing/directory.js"
 import { isOwnTimeout } from "../routing/failures.js"
 import { type Bill, billOf } from "./bill.js"
@@ -33,7 +33,7 @@ export const callRoute = (
   chat: Chat,
   route: Route,
   relay: Relay | undefined,
-  { begin, answerMillis }: Turn
+  { begin, answerMillis }: Terms
 ): Effect.Effect<Answer, ModelError | SetupError> =>
   Effect.flatMap(route.client(), (client) => {
     const { offering } = route

@@ -45,11 +45,11 @@ const askProviders = (
       stickyKey && candidates.length > 1 ? yield* tryStore(exchange, stickyProviders.get(stickyKey)) : undefined
 
     const answer = yield* followPlan(orderPlan(candidates, chat, sticky, state.health), exchange, {
-      make: (route, turn) => {
+      make: (route, terms) => {
         record.model = route.offering.model
         record.provider = route.offering.provider
         relay = chat.body.stream ? new Relay(exchange, chat, route) : undefined
-        return callRoute(exchange, chat, route, relay, turn)
+        return callRoute(exchange, chat, route, relay, terms)
       },
       isDud,
       areStreams: chat.body.stream === true

@@ -1,5 +1,5 @@
 import * as Schema from "effect/Schema"
-import { argumentText } from "../../../schema/argumentText.js"
+import { writtenArguments } from "../../../schema/argumentText.js"
 import { JsonObject } from "../../../schema/json.js"
 import type { Protocol } from "../../../schema/ModelProfile.js"
 import * as ModelResponse from "../../../schema/ModelResponse.js"
@@ -51,7 +51,7 @@ const unlessEmpty = <A>(items: ReadonlyArray<A>): ReadonlyArray<A> | undefined =
 export const toCall = (part: Part.ToolCall | Part.InvalidToolCall): Call => ({
   id: part.id,
   type: "function",
-  function: { name: part.name, arguments: part.type === "toolCall" ? argumentText(part.arguments) : part.raw }
+  function: { name: part.name, arguments: writtenArguments(part) }
 })
 
 /** OpenRouter's entry for readable reasoning. `index` is the place of its part. */

@@ -16,7 +16,7 @@ const MAX_ATTEMPTS = 3
 const TIMER_SLACK_MILLIS = 20
 
 /** What an attempt is told. */
-export interface Turn {
+export interface Terms {
   /** To be called at its first streamed event, after which no other route can take over. */
   readonly begin: () => void
   /** How long it has until the reply or that event. */
@@ -24,7 +24,7 @@ export interface Turn {
 }
 
 export interface Attempts<A> {
-  readonly make: (route: Route, turn: Turn) => Effect.Effect<A, ModelError | SetupError>
+  readonly make: (route: Route, terms: Terms) => Effect.Effect<A, ModelError | SetupError>
   /** A success that is worth giving only if no other route does better. */
   readonly isDud: (answer: A) => boolean
   readonly areStreams: boolean

@@ -3,19 +3,17 @@ import * as Either from "effect/Either"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import { Offering } from "../../../schema/catalog/offering.js"
+import { checker } from "../../../schema/checker.js"
 import { headerMapOf, HeaderValue } from "../../../schema/headers.js"
 import { SetupError } from "../../../schema/ModelError.js"
 import { Protocol } from "../../../schema/ModelProfile.js"
-import { decodeInput } from "../../../schema/problem.js"
+import { secret } from "../../../schema/secret.js"
 import { parseListen } from "./listen.js"
 
 /** In YAML a key with nothing after it is null, as when all the lines under it are commented out. */
 const optional = <A, I>(schema: Schema.Schema<A, I>) => Schema.optionalWith(schema, { nullable: true })
 
 const text = (pattern: RegExp, description: string) => Schema.String.pipe(Schema.pattern(pattern, { description }))
-
-const secret = (schema: Schema.Schema<string>, description: string) =>
-  Schema.Union(schema, Schema.RedactedFromSelf(schema)).annotations({ description })
 
 const Count = Schema.Number.pipe(
   Schema.filter((count) => Number.isSafeInteger(count) && count > 0, { description: "a whole number from 1 up" })
@@ -119,8 +117,7 @@ export type Config = typeof Config.Type
 
 export const badConfig = (message: string): SetupError => new SetupError({ message })
 
-const decode = decodeInput(Config)
+const decode = checker(Config)
 
 /** An empty file is null. */
-export const decodeConfig = (input: unknown): Either.Either<Config, SetupError> =>
-  Either.mapLeft(decode(input ?? {}, "config"), ({ message }) => badConfig(message))
+export const decodeConfig = (input: unknown): Either.Either<Config, SetupError> => decode(input ?? {}, "config")

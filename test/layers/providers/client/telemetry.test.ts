@@ -159,7 +159,7 @@ describe.each(protocols)("on $name", (protocol) => {
         yield* Effect.forEach(errors, (error) => Effect.logError(error))
         return [errors, yield* Ledger.entries, yield* Metric.snapshot]
       }).pipe(
-        Effect.provide([model, Ledger.layer(), AuditRecorder.layerFile(log, { policy: "redactedPayloads" })]),
+        Effect.provide([model, Ledger.layerMemory(), AuditRecorder.layerFile(log, { policy: "redactedPayloads" })]),
         Effect.provide([logs.layer, spans.layer])
       )
 

@@ -135,7 +135,7 @@ describe("a token source", () => {
     ["fails", Effect.fail(new Error("refresh-secret")), "refresh-secret"],
     [
       "gives a token with a line break",
-      Effect.succeed({ accessToken: "refresh-secret\n" }),
+      Effect.succeed({ accessToken: "refresh-secret\nmore" }),
       "credentials.accessToken must be"
     ]
   ] as const)("that %s fails the call, and its words stay out of the span", ([, current, words]) =>

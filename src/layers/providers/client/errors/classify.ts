@@ -1,6 +1,6 @@
 import { isList, isObject, type Json } from "../../../../schema/json.js"
 import type { ApiErrorKind } from "../../../../schema/ModelError.js"
-import { objectOf, objectsOf, textOf } from "../reply/wire.js"
+import { objectOf, objectsOf, textOf } from "../../../../schema/wire.js"
 
 /** What an error body says, in whichever of the providers' shapes it came. */
 export interface Complaint {

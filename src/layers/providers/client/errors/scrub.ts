@@ -1,16 +1,14 @@
+import { MIN_SECRET_CHARS, REDACTED } from "../../../../schema/mask.js"
 import type { ModelRequest } from "../../../../schema/ModelRequest.js"
 import { type FindEchoes, makeEchoFinder } from "./echoes.js"
 
 /** Makes a provider's text fit for an error: one bounded line, with no secret and no echo of the prompt. */
 export type Scrub = (text: string) => string
 
-const REDACTED = "[redacted]"
 const MAX_BYTES = 512
 
 /** Only this much is searched for echoes. It leaves room for the text to shrink before the cut. */
 const SEARCHED_CHARS = 2048
-/** Anything shorter turns up by chance. */
-const MIN_SECRET_CHARS = 8
 
 const oneLine = (text: string): string => text.replace(/[\p{Cc}\s]+/gu, " ").trim()
 

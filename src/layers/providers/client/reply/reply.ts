@@ -3,7 +3,7 @@ import { isJson, type Json, type JsonObject, MAX_JSON_DEPTH } from "../../../../
 import type { FinishReason } from "../../../../schema/ModelResponse.js"
 import type { StreamEvent } from "../../../../schema/StreamEvent.js"
 import type { Usage } from "../../../../schema/Usage.js"
-import { type Draft, TOO_DEEP } from "./draft.js"
+import { CUT_OFF, type Draft, TOO_DEEP } from "./draft.js"
 
 /** Why a reply with a 2xx status is no answer. */
 export type Fault =
@@ -115,6 +115,16 @@ export class Reply {
     this.rawStopReason = rawStopReason
     this.finishReason = finishReason
     this.cutOff = finishReason === "length" || finishReason === "contentFilter" || /length|exceeded/.test(rawStopReason)
+  }
+
+  keep(extras: JsonObject | undefined): void {
+    if (extras !== undefined) this.extras = { ...this.extras, ...extras }
+  }
+
+  /** For a plain reply that mends the JSON of a call that it cut short, so that only its stop reason tells. */
+  distrustLastCall(): void {
+    const last = this.drafts.at(-1)
+    if (this.cutOff && last?.kind === "toolCall") last.flaw = CUT_OFF
   }
 
   failed(body: JsonObject): void {
