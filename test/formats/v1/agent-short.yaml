@@ -1,0 +1,5 @@
+instructions: Be brief.
+limits:
+model:
+  modelId: claude-sonnet
+  settingsPreset: anthropic_high
