@@ -53,6 +53,10 @@ const { metafile } = await build({
   target: "node20",
   minifyWhitespace: true,
   minifySyntax: true,
+  // The CommonJS packages inside, such as ws, require Node's own modules.
+  banner: {
+    js: 'import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);'
+  },
   metafile: true,
   logLevel: "warning",
   plugins: [standIns, outside]

@@ -6,7 +6,7 @@ import { decodeInput } from "./problem.js"
 /** `decodeInput` for options, files and whatever else a program is set up with. */
 export const checker = <A, I>(
   schema: Schema.Schema<A, I>,
-  onExcessProperty?: "ignore"
+  onExcessProperty?: "ignore" | "preserve"
 ): ((input: unknown, root: string) => Either.Either<A, SetupError>) => {
   const decode = decodeInput(schema, onExcessProperty)
   return (input, root) => Either.mapLeft(decode(input, root), ({ message }) => new SetupError({ message }))

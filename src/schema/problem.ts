@@ -94,7 +94,7 @@ export const BAD_TAG = "holds an object or a list where a word such as a type or
  */
 export const decodeInput = <A, I>(
   schema: Schema.Schema<A, I>,
-  onExcessProperty: "error" | "ignore" = "error"
+  onExcessProperty: "error" | "ignore" | "preserve" = "error"
 ): ((input: unknown, root: string) => Either.Either<A, Problem>) => {
   const decode = ParseResult.decodeUnknownEither(schema, { onExcessProperty })
   return (input, root) => {

@@ -48,9 +48,9 @@ export interface Totals {
 
 export const noSpend: Totals = { usage: Usage.zero, unpricedRequests: 0 }
 
-/** A request that the provider turned away costs nothing. */
-const mayBeBilled = ({ outcome, partial, usage }: Spend): boolean =>
-  outcome === "success" || partial || usage.totalTokens > 0
+/** A request that the provider turned away costs nothing, and nor does a reply that no provider gave, as a double's. */
+export const mayBeBilled = ({ outcome, partial, usage }: Spend): boolean =>
+  (outcome === "success" && usage.requests > 0) || partial || usage.totalTokens > 0
 
 export const addSpend = (totals: Totals, spend: Spend): Totals => {
   const usage = Usage.add(totals.usage, spend.usage)

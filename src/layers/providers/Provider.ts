@@ -1,3 +1,4 @@
+import type { HttpClient } from "@effect/platform/HttpClient"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Layer from "effect/Layer"
@@ -10,6 +11,7 @@ import { ProviderAlias } from "../../schema/Presets.js"
 import { decodeInput } from "../../schema/problem.js"
 import { vendors } from "../../schema/vendors.js"
 import * as Catalog from "../../services/Catalog.js"
+import type { ModelAdapter } from "../../services/ModelAdapter.js"
 import * as Anthropic from "./anthropic/Anthropic.js"
 import * as Bedrock from "./bedrock/Bedrock.js"
 import { streamingBedrock } from "./bedrock/protocol.js"
@@ -47,7 +49,10 @@ const speaking = (name: Protocol, options: VendorOptions): ProviderLayer => {
  * A model by its id, such as `anthropic/claude-sonnet-5-6` or `openrouter/openai/gpt-5.6`. One that the catalog lacks
  * still works, with a cautious profile and no cost.
  */
-export const layer = (id: string, { protocol, ...options }: Options = {}): ProviderLayer => {
+export const layer = (
+  id: string,
+  { protocol, ...options }: Options = {}
+): Layer.Layer<ModelAdapter, SetupError, HttpClient> => {
   const [, vendor, model] = /^([^/]+)\/(.+)$/.exec(String(id).trim()) ?? []
   if (vendor === undefined || model === undefined) {
     return refuse(`"${id}" is not a model id. Write VENDOR/MODEL, as in anthropic/claude-sonnet-5-6.`)
@@ -67,7 +72,7 @@ export const layer = (id: string, { protocol, ...options }: Options = {}): Provi
 const checkAlias = decodeInput(ProviderAlias)
 
 /** The model that an alias describes, at exactly its URL and with exactly its key. No environment variable is read. */
-export const fromAlias = (alias: ProviderAlias): ProviderLayer => {
+export const fromAlias = (alias: ProviderAlias): Layer.Layer<ModelAdapter, SetupError, HttpClient> => {
   const checked = checkAlias(alias, "alias")
   if (Either.isLeft(checked)) return refuse(checked.left.message)
   const { protocol: name, providerName: vendor, modelName: model, profile, defaultSettings: settings, http } = alias

@@ -3,10 +3,12 @@ import * as HttpClientResponse from "@effect/platform/HttpClientResponse"
 import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import { digestJson } from "../../schema/digest.js"
-import type { JsonObject } from "../../schema/json.js"
+import { isObject, type Json, type JsonObject } from "../../schema/json.js"
 import { MappingError } from "../../schema/ModelError.js"
+import { textOf } from "../../schema/wire.js"
 import { markOffline } from "../../services/offline.js"
 import { refusal } from "../../services/refusal.js"
+import { DERIVED_KEY_PREFIX } from "../providers/openai/cache.js"
 import { compare } from "./difference.js"
 import { type Exchange, hasNoBody, maskFor, storedRequest } from "./exchange.js"
 
@@ -15,11 +17,17 @@ export interface Recorded {
   readonly record: Exchange
 }
 
+/** That key follows from the session's id, which is random unless the caller gave one. */
+const withoutDerivedKey = (body: Json): Json =>
+  isObject(body) && textOf(body.prompt_cache_key)?.startsWith(DERIVED_KEY_PREFIX)
+    ? { ...body, prompt_cache_key: undefined }
+    : body
+
 /** The host is left out, so that a recording made through a proxy or on a passing port still matches. */
 const identityOf = ({ method, url, body }: Exchange["request"]): JsonObject => ({
   method,
   path: new URL(url).pathname,
-  body
+  body: withoutDerivedKey(body)
 })
 
 const mismatch = (file: string, recorded: Arr.NonEmptyReadonlyArray<Recorded>, sent: JsonObject): MappingError => {

@@ -1,6 +1,7 @@
+import * as Clock from "effect/Clock"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import { constVoid } from "effect/Function"
+import { constUndefined, constVoid } from "effect/Function"
 import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
 import { checkRequest } from "../../schema/checkRequest.js"
@@ -10,7 +11,10 @@ import type { ModelRequest } from "../../schema/ModelRequest.js"
 import type * as ModelResponse from "../../schema/ModelResponse.js"
 import * as ModelSettings from "../../schema/ModelSettings.js"
 import type { StreamEvent } from "../../schema/StreamEvent.js"
+import { mapFinalResult } from "../../services/finalResult.js"
 import { ModelAdapter, type Service } from "../../services/ModelAdapter.js"
+import { findService } from "../../services/optionalService.js"
+import { Pricing } from "../../services/Pricing.js"
 import { type Shape, takeShape } from "../../services/reshape.js"
 import { metered } from "../../services/spend.js"
 
@@ -56,6 +60,19 @@ export const finalResponseOf = (
     })
   )
 
+/** Scripted usage is priced by a `Pricing` that the test provides. */
+const priced = (
+  response: ModelResponse.ModelResponse,
+  { providerName, modelName }: Shape,
+  layer: Context.Context<never>
+): Effect.Effect<ModelResponse.ModelResponse> =>
+  Effect.zipWith(Effect.context<never>(), Clock.currentTimeMillis, (caller, at) => {
+    const { usage, cost: scripted } = response
+    const query = { providerName, modelName, usage, at }
+    const cost = scripted ?? findService([caller, layer], Pricing)?.price(query, constUndefined)
+    return cost === scripted ? response : { ...response, cost }
+  })
+
 /** Refuses a malformed request and reports its spend as a real model would, so that a test cannot pass on a difference. */
 export const makeDouble = (
   defaultName: string,
@@ -79,10 +96,12 @@ export const makeDouble = (
           return received
         })
       })
+    const price = (response: ModelResponse.ModelResponse) => priced(response, shape, layerServices)
     const model: Service = {
       ...shape,
-      request: (request) => Effect.flatMap(receive(request), behaviour.request),
-      stream: (request) => Stream.unwrap(Effect.map(receive(request), behaviour.stream))
+      request: (request) => Effect.flatMap(Effect.flatMap(receive(request), behaviour.request), price),
+      stream: (request) =>
+        Stream.fromChannel(mapFinalResult(Stream.unwrap(Effect.map(receive(request), behaviour.stream)), price))
     }
     return Context.make(ModelAdapter, metered(model, { onSpend: constVoid }, layerServices)).pipe(
       Context.add(

@@ -6,7 +6,7 @@ import * as Stream from "effect/Stream"
 import { checker } from "../../schema/checker.js"
 import { Dollars, isAbove, toDecimal } from "../../schema/decimal.js"
 import { BudgetExceeded, SetupError } from "../../schema/ModelError.js"
-import { addSpend, noSpend, type Spend } from "../../schema/spend.js"
+import { addSpend, mayBeBilled, noSpend, type Spend } from "../../schema/spend.js"
 import { ModelAdapter, type Service } from "../../services/ModelAdapter.js"
 import { metered } from "../../services/spend.js"
 
@@ -42,7 +42,7 @@ const budgeted = (inner: Service, { usd, tokens, unpriced = "refuse" }: Options)
   const onSpend = (spend: Spend): void => {
     totals = addSpend(totals, spend)
     // A stream left before its usage has no cost either, but says nothing about the model's price.
-    blind ||= unpriced === "refuse" && spend.outcome === "success" && spend.cost === undefined
+    blind ||= unpriced === "refuse" && spend.outcome === "success" && spend.cost === undefined && mayBeBilled(spend)
   }
 
   const admit = Effect.suspend(() => {

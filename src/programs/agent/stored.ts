@@ -14,21 +14,26 @@ const VERSION = 1
 
 const parseText = (text: string): unknown => parseJson(text.trim())
 
+/** The version of a record that a later release wrote. */
+export const newerVersion = (record: unknown): number | undefined =>
+  Predicate.hasProperty(record, "version") && typeof record.version === "number" && record.version > VERSION
+    ? record.version
+    : undefined
+
 /** Reads a stored record, given as a value or as JSON text. `what` names it in an error. */
 export const versionedReader = <A, I>(
   schema: Schema.Schema<A, I>,
   what: string
 ): ((stored: unknown) => Either.Either<A, SetupError>) => {
-  const decode = checker(schema, "ignore")
+  // Applications keep fields of their own on stored messages.
+  const decode = checker(schema, "preserve")
   const refuse = (message: string): Either.Either<never, SetupError> => Either.left(new SetupError({ message }))
   return (stored) => {
     const record = typeof stored === "string" ? parseText(stored) : stored
     if (record === undefined) return refuse(`The ${what} is not valid JSON. It may have been cut short.`)
-    if (Predicate.hasProperty(record, "version") && typeof record.version === "number" && record.version > VERSION) {
-      return refuse(
-        `The ${what} has version ${record.version}, and this heddle reads up to ${VERSION}. Upgrade heddle.`
-      )
-    }
+    const version = newerVersion(record)
+    if (version !== undefined)
+      return refuse(`The ${what} has version ${version}, and this heddle reads up to ${VERSION}. Upgrade heddle.`)
     return decode(record, what)
   }
 }

@@ -29,7 +29,7 @@ const version = Effect.suspend(() => {
 const dispatch = ([name = "--help", ...args]: ReadonlyArray<string>): Effect.Effect<void, Failure, Host> => {
   if (name === "help") return dispatch([...args.slice(0, 1), "--help"])
   if (name === "--help" || name === "-h") return help
-  if (name === "--version") return version
+  if (name === "--version" || name === "-v") return version
   const load = commands.get(name)
   if (load !== undefined) return Effect.flatMap(Effect.promise(load), (command) => command.execute(args))
   const problem = name.startsWith("-") ? "The command comes before its options." : "There is no such command."

@@ -45,7 +45,11 @@ const describeChange = ({ cause, path, ...at }: Difference, { entry, relation }:
     const values = settings && entry.settings && [settings[path] ?? "", entry.settings[path] ?? ""]
     const offset = values && (firstOffset(values[0]!, values[1]!) ?? 0)
     const [before, after] = values?.map((value) => excerpt(value, offset!)) ?? []
-    return { path, before, after, message: `${path} is not as on line ${line}.` }
+    const message =
+      path === "images" || path === "citations"
+        ? `One of this request and line ${line} has ${path} and the other none, which Claude caches apart.`
+        : `${path} is not as on line ${line}.`
+    return { path, before, after, message }
   }
 
   const old = at.before === undefined ? "" : history.textOf(outline.blocks[at.before]!)
@@ -81,13 +85,19 @@ const explain = ({ cause, missed }: Miss, path: string, { rules }: Case): string
   }
 }
 
+/** A point alone would only add a write, where something before it has changed too. */
+const editBefore = ({ cause, missed, block = 0 }: Miss, { difference }: Case): Difference | undefined =>
+  cause === "noCachePoint" && missed === undefined && (difference?.after ?? Infinity) <= block ? difference : undefined
+
 /** A miss in words, with the place and the mend. */
 export const advise = (miss: Miss, request: Case, history: History): Omit<Finding, "lostCost"> => {
   const { cause, lostTokens, difference, block = 0 } = miss
   const { entry, relation } = request
   const { path } = entry.outline.blocks[block]!
-  const details = difference
-    ? describeChange(difference, request, history)
-    : { path, message: explain(miss, path, request) }
+  const edit = editBefore(miss, request)
+  const explained = edit
+    ? `Most of the prompt up to ${path} repeats, with no cache point. ${describeChange(edit, request, history).message} Move what changes behind the point.`
+    : explain(miss, path, request)
+  const details = difference ? describeChange(difference, request, history) : { path, message: explained }
   return { line: entry.line, cause, ...details, lostTokens, earlierLine: relation?.earlier.line, mend: MENDS[cause] }
 }

@@ -3,13 +3,14 @@ import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
+import { parseJson } from "../../schema/json.js"
 import * as Message from "../../schema/Message.js"
 import { ModelError, SetupError } from "../../schema/ModelError.js"
 import { Spend } from "../../schema/spend.js"
 import { RunData } from "../agent/run/config.js"
 import { State, totalsFields } from "../agent/run/state.js"
 import * as RunError from "../agent/RunError.js"
-import { versionedReader } from "../agent/stored.js"
+import { newerVersion, versionedReader } from "../agent/stored.js"
 
 const Reason = Schema.Union(
   ModelError,
@@ -47,13 +48,16 @@ export const raise = (failure: Failure): Effect.Effect<never, RunError.Reason> =
 export interface Format<A> {
   readonly write: (content: A) => Effect.Effect<string, SetupError>
   readonly read: (text: string) => Effect.Effect<A, SetupError>
+  /** For a runner, which must not end a run that a later release wrote: it waits until the run moves. */
+  readonly readOrWait: (text: string) => Effect.Effect<A, SetupError>
 }
 
 /** JSON text escapes NUL and lone surrogates, so PostgreSQL keeps any string in it as it was. */
 const format = <A, I>(what: string, content: Schema.Schema<A, I>): Format<A> => {
   const record = Schema.Struct({ version: Schema.Literal(1), content })
   const encode = Schema.encode(Schema.parseJson(record))
-  const read = versionedReader(record, what)
+  const decode = versionedReader(record, what)
+  const read: Format<A>["read"] = (text) => Effect.map(decode(text), ({ content }) => content)
   return {
     // The parser's own error quotes the value.
     write: (content) =>
@@ -61,7 +65,14 @@ const format = <A, I>(what: string, content: Schema.Schema<A, I>): Format<A> => 
         encode({ version: 1, content }),
         () => new SetupError({ message: `The ${what} cannot be stored, as it does not fit its schema.` })
       ),
-    read: (text) => Effect.map(read(text), ({ content }) => content)
+    read,
+    readOrWait: (text) =>
+      Effect.catchIf(
+        read(text),
+        () => newerVersion(parseJson(text)) !== undefined,
+        ({ message }) =>
+          Effect.zipRight(Effect.logError(`${message} The run waits for a runner that can read it.`), Effect.never)
+      )
   }
 }
 

@@ -62,7 +62,7 @@ export const makeSteps = (
     const settle = <A, I>(step: Step<A, I>, attempt: number): Effect.Effect<Attempt<A>, Reason> => {
       const live = tryOnce({ ...step, work: unlessStopped(step.work, journal, runEnded) }, attempt, model)
       const charged = journal.record(`${step.name}.${attempt}`, live).pipe(
-        Effect.flatMap(attemptFormat(step.result).read),
+        Effect.flatMap(attemptFormat(step.result).readOrWait),
         Effect.tap(({ spent }) => spent.forEach((spend) => step.charge(spend)))
       )
       const fork = Effect.uninterruptible(FiberSet.run(underWay, Effect.interruptible(Effect.exit(charged))))

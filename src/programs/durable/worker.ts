@@ -46,7 +46,7 @@ const runToEnd = (
     const onSpend = (spend: Spend): void => void (totals = addSpend(totals, spend))
     const onCheckpoint = (checkpoint: AgentCheckpoint): Effect.Effect<unknown> =>
       Effect.sync(() => (state = checkpoint))
-    const exit = yield* requestFormat.read(request).pipe(
+    const exit = yield* requestFormat.readOrWait(request).pipe(
       Effect.flatMap(({ prompt, options }) =>
         execute(agent, prompt, { ...options, runId, onCheckpoint }, { perform, onSpend })
       ),

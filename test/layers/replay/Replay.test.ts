@@ -194,3 +194,14 @@ it.scoped("requests that differ only under a key named like a secret stay apart"
     assert.include(yield* Effect.flip(about("ETH")).pipe(replaying(file, anthropic)), { reason: "notRecorded" })
   })
 )
+
+it.scoped("a request matches whatever its session's id", () =>
+  Effect.gen(function* () {
+    const file = yield* scratchFile()
+    const inSession = (sessionId: string) =>
+      ModelAdapter.request({ messages: [Message.user("Hi")], context: { sessionId } })
+    const live = yield* inSession("first").pipe(recording(file, chat, [answers(chat)]))
+    assert.include(fs.readFileSync(file, "utf8"), "hd_first")
+    assert.deepEqual(yield* inSession("second").pipe(replaying(file, chat)), live)
+  })
+)

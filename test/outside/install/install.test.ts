@@ -23,6 +23,15 @@ export const ask = (baseUrl) => {
 }
 `
 
+/** A project that emits declarations has to be able to name whatever it is given. */
+const INFERRED = `
+import { Agent, Anthropic, Gateway, OpenAiResponses, OutputPolicy, Provider, Session, TestModel } from "heddle"
+export const layers = [Provider.layer("a/b"), Anthropic.layer({ model: "a" }), OpenAiResponses.layer({ model: "a" })]
+export const others = [Anthropic.fromEnv, OpenAiChat.layer({ model: "a" }), TestModel.layer(), Gateway.layer()]
+export const agent = Agent.make({ output: OutputPolicy.text() })
+export const uses = [Agent.run(agent, "Hi"), Agent.stream(agent, "Hi"), Session.make(agent)]
+`
+
 const scratch = scratchFolder()
 
 const sources = {
@@ -92,8 +101,11 @@ describe.each(Object.entries(sources))("installed in an empty folder from %s", (
 
   it("the types come with it", async () => {
     const typed = PROGRAM.replace("(baseUrl) =>", "(baseUrl: string): Promise<string> =>")
-    writeFileSync(join(folder, "program.mts"), `${typed}// @ts-expect-error\nOpenAiChat.layer({ model: 7 })\n`)
-    const flags = ["--strict", "--noEmit", "--skipLibCheck", "--module", "nodenext"]
+    writeFileSync(
+      join(folder, "program.mts"),
+      `${typed}${INFERRED}// @ts-expect-error\nOpenAiChat.layer({ model: 7 })\n`
+    )
+    const flags = ["--strict", "--declaration", "--noEmit", "--skipLibCheck", "--module", "nodenext"]
     expect(await run(folder, join(ROOT, "node_modules/.bin/tsc"), ...flags, "program.mts")).toBe("")
   })
 
@@ -111,6 +123,31 @@ describe.each(Object.entries(sources))("installed in an empty folder from %s", (
       const client = DurableAgent.layerClient({ url: "postgres://127.0.0.1:1/none" })
       console.log((await Effect.runPromise(Effect.flip(Layer.launch(client)))).message)`)
     expect(stdout).toMatch(/Run: npm install .*@effect\/sql-pg/)
+  })
+
+  it.each(["--help", "--version", "models sonnet", "keys new", "run --json Hi", "doctor --help"])(
+    "heddle %s works",
+    async (line) => {
+      const { code, stdout } = await start(folder, ["node_modules/.bin/heddle", ...line.split(" ")]).ended
+      expect([code, stdout]).toEqual([0, expect.stringMatching(/\S/)])
+    }
+  )
+
+  it("heddle serve answers from heddle simulate", async () => {
+    const urlOf = async (...args: Array<string>) => {
+      const { child, ended } = start(folder, ["node_modules/.bin/heddle", ...args, "--port", "0"])
+      onTestFinished(() => void child.kill("SIGKILL"))
+      const failed = ended.then(({ stderr }) => [stderr])
+      return String((await Promise.race([once(child.stdout, "data"), failed]))[0]).trim()
+    }
+    const anthropic = { baseUrl: await urlOf("simulate"), apiKey: "dummy" }
+    writeFileSync(join(folder, "gateway.yaml"), JSON.stringify({ providers: { anthropic } }))
+    const reply = await fetch(`${await urlOf("serve", "--config", "gateway.yaml")}/v1/chat/completions`, {
+      method: "POST",
+      headers: { "content-type": "application/json" },
+      body: JSON.stringify({ model: "anthropic/claude-sonnet-5-6", messages: [{ role: "user", content: "Hi" }] })
+    })
+    expect(await reply.json()).toMatchObject({ choices: [{ message: { content: "Simulated reply to: Hi" } }] })
   })
 
   it("internal files are out of reach", async () => {

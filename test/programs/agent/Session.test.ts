@@ -191,6 +191,14 @@ it.effect("a stored session needs an id, which may be long", () =>
   }).pipe(Effect.provide([TestModel.withText("ok"), KeyValueStore.layerMemory]))
 )
 
+it.effect("a stored session keeps the application's own fields on its messages", () =>
+  Effect.gen(function* () {
+    const first = { ...Message.user("Before"), shownAt: "noon" }
+    yield* (yield* Session.stored(Agent.make(), "own", { history: [first] })).run("Hi")
+    assert.deepEqual((yield* (yield* Session.stored(Agent.make(), "own")).history)[0], first)
+  }).pipe(Effect.provide([TestModel.withText("ok"), KeyValueStore.layerMemory]))
+)
+
 it.effect("a tool that gives a promise is named, with the mend", () =>
   Effect.gen(function* () {
     const run = (() => Promise.resolve(1)) as never

@@ -117,3 +117,15 @@ describe("a model's JSON", () => {
     }).pipe(scripted(reply(call("echo", JSON.parse(PROTO)), call("__proto__")), "Done."))
   )
 })
+
+it.effect.each([() => false, () => Effect.succeed(false)])("a validator that is a predicate is a defect", (validator) =>
+  Agent.run(
+    Agent.make({ output: OutputPolicy.withValidator(OutputPolicy.text(), validator as () => void) }),
+    "Hi"
+  ).pipe(
+    Effect.sandbox,
+    Effect.flip,
+    Effect.map((cause) => assert.match(String(cause), /gave a boolean. To refuse, give OutputPolicy.retry/)),
+    Effect.provide(TestModel.withText("ok"))
+  )
+)

@@ -212,7 +212,7 @@ describe("limits", () => {
       assert.deepEqual([result.cost, result.unpricedRequests], [undefined, 1])
       const error = yield* failure("RunLimitExceeded", Agent.run(Agent.make({ limits: { maxCost: 1 } }), "?"))
       assert.include(error.message, "no known price")
-    }).pipe(scripted("a", "b"))
+    }).pipe(scripted({ ...reply("a"), cost: undefined }, { ...reply("b"), cost: undefined }))
   )
 })
 

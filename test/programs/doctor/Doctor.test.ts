@@ -66,6 +66,18 @@ it.effect("it reads a stream, and prices by the Pricing that is provided", () =>
   })
 )
 
+it.effect("where a prompt has no point and also changes early, it says both", () =>
+  Effect.gen(function* () {
+    const ask = (name: string) =>
+      claude([], { system: undefined, messages: [{ role: "user", content: `${name}\n${MANUAL}` }] })
+    const [finding] = (yield* Doctor.diagnose([ask("Alice"), ask("Bob")])).findings
+    expect(finding).toMatchObject({
+      cause: "noCachePoint",
+      message: expect.stringContaining("differs from line 1 at character 0")
+    })
+  })
+)
+
 describe("assertions", () => {
   it("pass on a healthy run, at the limit itself", () => {
     expect(() => Doctor.assertStablePrefix(healthy)).not.toThrow()

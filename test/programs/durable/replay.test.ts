@@ -149,11 +149,9 @@ const FIRST_VERSION = JSON.stringify({
   }
 })
 
-it.effect("a record of version 1 is read, and one of a newer version is refused by name", () =>
+it.effect("a record of version 1 is read", () =>
   Effect.gen(function* () {
     const from = (record: string) => takeOver(Agent.make({ name: "agent" }), new Map([["model-1.1", record]]))
     assert.deepInclude(yield* from(FIRST_VERSION), { output: "Kept", usage })
-    const { message } = yield* failure("SetupError", from(FIRST_VERSION.replace('"version":1', '"version":2')))
-    assert.include(message, "has version 2")
   }).pipe(scripted())
 )

@@ -1,3 +1,4 @@
+import type { HttpClient } from "@effect/platform/HttpClient"
 import * as Config from "effect/Config"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
@@ -5,7 +6,8 @@ import * as Option from "effect/Option"
 import * as Redacted from "effect/Redacted"
 import { bearer } from "../../../schema/headers.js"
 import { SetupError } from "../../../schema/ModelError.js"
-import { type ProviderLayer, providerLayer } from "../client/layer.js"
+import type { ModelAdapter } from "../../../services/ModelAdapter.js"
+import { providerLayer } from "../client/layer.js"
 import type { VendorOptions } from "../client/options.js"
 import { variable } from "../client/variables.js"
 import { anthropic } from "./protocol.js"
@@ -23,7 +25,7 @@ const badAuthHeader = (field: string): SetupError =>
   new SetupError({ message: `${field} must be "x-api-key" or "authorization-bearer".` })
 
 /** A model behind Anthropic's Messages API. The key is `ANTHROPIC_API_KEY` unless one is given. */
-export const layer = (options: Options): ProviderLayer => {
+export const layer = (options: Options): Layer.Layer<ModelAdapter, SetupError, HttpClient> => {
   const { authHeader = "x-api-key", ...common } = { ...options }
   if (!isAuthHeader(authHeader)) return Layer.fail(badAuthHeader("options.authHeader"))
   return providerLayer(authHeader === "x-api-key" ? anthropic : { ...anthropic, authHeaders: bearer }, common)
@@ -48,7 +50,10 @@ const namingVariable = ({ message }: SetupError): SetupError =>
  * The layer that `HEDDLE_MODEL_BASE_URL`, `HEDDLE_MODEL_API_KEY`, `HEDDLE_MODEL_ID` and `HEDDLE_MODEL_AUTH` describe.
  * Without the URL or the key it is `none`, so that the caller can fall back on an offline model.
  */
-export const fromEnv: Effect.Effect<Option.Option<ProviderLayer>, SetupError> = Effect.gen(function* () {
+export const fromEnv: Effect.Effect<
+  Option.Option<Layer.Layer<ModelAdapter, SetupError, HttpClient>>,
+  SetupError
+> = Effect.gen(function* () {
   const { baseUrl, apiKey, model, authHeader } = yield* Effect.mapError(
     environment,
     () => new SetupError({ message: "The HEDDLE_MODEL_* variables could not be read from the ConfigProvider." })

@@ -18,6 +18,7 @@ import { checkOptions, type VendorOptions } from "./options.js"
 import type { Protocol } from "./protocol.js"
 import { transportOf } from "./transport/choose.js"
 
+/** Public signatures spell it out, since a user's declarations could not name it. */
 export type ProviderLayer = Layer.Layer<ModelAdapter, SetupError, HttpClient.HttpClient>
 
 const DEFAULT_MAX_RETRIES = 2

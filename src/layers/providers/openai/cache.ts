@@ -61,9 +61,11 @@ export const encodeCommonFields = (typed: ModelSettings["openAiChat"]): JsonObje
 const nonBlank = (value: Json | undefined): string | undefined =>
   (typeof value === "string" && value.trim()) || undefined
 
+export const DERIVED_KEY_PREFIX = "hd_"
+
 /** At most 64 characters. A hash, unlike a cut, keeps long ids with a common beginning apart. */
 const deriveKey = (sessionId: string): string =>
-  `hd_${/^[\w.-]{1,61}$/.test(sessionId) ? sessionId : sha256(sessionId).slice(0, 61)}`
+  DERIVED_KEY_PREFIX + (/^[\w.-]{1,61}$/.test(sessionId) ? sessionId : sha256(sessionId).slice(0, 61))
 
 /** `null` in an `extraBody` removes a field and keeps it from being filled in. */
 const orFill = (value: Json | undefined, fill: string | undefined): Json | undefined =>

@@ -7,7 +7,7 @@ import type { SetupError } from "../../../schema/ModelError.js"
 import { addUse, GatewayStore, NO_USE, type Shelf, type Use } from "../../../services/gatewayStore.js"
 import { type Link, openLink } from "./redisLink.js"
 
-/** Raise it when what a key holds changes. */
+/** Raising it starts every budget again. Cached replies have a version of their own in their keys. */
 const VERSION = "v1"
 
 interface Share {

@@ -58,11 +58,25 @@ export const readOutput = (run: Standing, call: Call | undefined): Verdict<unkno
   )
 }
 
+/** `void` admits a boolean, and to pass over a `false` would accept what its writer meant to refuse. */
+const notAPredicate = (
+  verdict: Effect.Effect<void, unknown, unknown> | void
+): Effect.Effect<unknown, unknown, unknown> => {
+  const check = (answer: unknown): Effect.Effect<void> =>
+    typeof answer === "boolean"
+      ? Effect.dieMessage(
+          "An output validator gave a boolean. To refuse, give OutputPolicy.retry or OutputPolicy.fail."
+        )
+      : Effect.void
+  if (Effect.isEffect(verdict)) return Effect.flatMap(verdict, check)
+  return typeof verdict === "boolean" ? check(verdict) : (verdict ?? Effect.void)
+}
+
 const attempt = (run: Run, call: Call | undefined): Effect.Effect<Either.Either<unknown, string>, Reason> =>
   readOutput(run, call).pipe(
     Effect.tap((value) =>
       Effect.forEach(run.plan.validators, (validate) =>
-        verdictOf("An output validator", () => validate(value, toRunState(run.state)) ?? Effect.void)
+        verdictOf("An output validator", () => notAPredicate(validate(value, toRunState(run.state))))
       )
     ),
     Effect.map(Either.right),

@@ -83,12 +83,13 @@ export const sealEnvelope = (response: ModelResponse, model: string, protocol: P
   return { type: "reasoning.encrypted", data, format: "unknown", index: response.parts.length }
 }
 
-export const isEnvelope = ({ data }: JsonObject): boolean => textOf(data)?.startsWith(PREFIX) === true
+/** Of any version, so that a later release's is never sent on to a provider. */
+export const isEnvelope = ({ data }: JsonObject): boolean => /^heddle\.v\d+\./.test(textOf(data) ?? "")
 
 /** A damaged one counts as absent: the conversation can go on without it. */
 export const openEnvelope = (details: ReadonlyArray<JsonObject>, parse: BoundedParse): Envelope | undefined => {
   const data = textOf(details.findLast(isEnvelope)?.data)
-  if (data === undefined) return undefined
+  if (!data?.startsWith(PREFIX)) return undefined
   const json = Either.getOrUndefined(parse(Buffer.from(data.slice(PREFIX.length), "base64url").toString()))
   return Either.getOrUndefined(decodeEnvelope(json, ""))
 }

@@ -25,7 +25,10 @@ const dispatch = (exchange: Exchange, path: string): Effect.Effect<void, Refusal
   if (refusal !== undefined) return refusal
   if (answerCors(exchange)) return Effect.void
   if (endpoint === undefined)
-    return new Refusal({ status: 404, message: "There is no such path. A client's base URL ends in /api/v1 or /v1." })
+    return new Refusal({
+      status: 404,
+      message: "There is no such path. The gateway serves Chat Completions, at a base URL that ends in /api/v1 or /v1."
+    })
   const { method, scope, pattern, answer } = endpoint
   if (method !== (request.method === "HEAD" ? "GET" : request.method)) {
     response.setHeader("Allow", method)

@@ -1,0 +1,4 @@
+import { writeFileSync } from "node:fs"
+import { report } from "./apiReport.js"
+
+writeFileSync("api.txt", report)
