@@ -2,7 +2,7 @@ import { expect, it } from "@effect/vitest"
 import { Effect } from "effect"
 import { readFileSync } from "node:fs"
 import { configOf, FIVE, row, serve } from "../../programs/gateway/kit.js"
-import { readExchanges } from "./corpus.js"
+import { readExchanges, type Wire } from "./corpus.js"
 import { brokenRules, protocols } from "./protocols.js"
 
 const requests = readExchanges("openai-chat").flatMap(({ id, request }) =>
@@ -17,6 +17,19 @@ const named: Array<string> = [
 const page = readFileSync(new URL("../../../docs/gateway-api.md", import.meta.url), "utf8")
 const [, section] = /## Not supported\n([^]*?)\n## /.exec(page)!
 const unsupported = [...section!.matchAll(/^\| ([a-z ,]+?) +\|/gim)].map(([, feature]) => feature!.toLowerCase())
+
+/** Chat fetches images alone, and Bedrock nothing. */
+const UNFETCHED: Record<string, RegExp> = {
+  chat: /"(file_data|document_url)":"http/,
+  converse: /"(file_data|document_url|image_url|url)":"http/
+}
+
+const mustBeRefused = (provider: string, { messages, tools }: Wire) =>
+  tools?.some(({ type = "function" }: Wire) => type !== "function") ||
+  messages.some(({ content }: Wire) => {
+    const parts = Array.isArray(content) ? JSON.stringify(content) : ""
+    return parts.includes('"file_id":"') || UNFETCHED[provider]?.test(parts)
+  })
 
 it.scoped.each(FIVE.map((provider, at) => ({ provider, protocol: protocols[at]! })))(
   "every recorded Chat request goes on to $provider as a sound body, or is refused for a feature that the docs list",
@@ -46,6 +59,7 @@ it.scoped.each(FIVE.map((provider, at) => ({ provider, protocol: protocols[at]! 
           refusals.push(id)
         }
       }
-      expect([requests.length, refusals.length <= 16]).toEqual([240, true])
+      expect(requests).toHaveLength(240)
+      expect(refusals).toEqual(requests.filter(({ body }) => mustBeRefused(provider, body)).map(({ id }) => id))
     })
 )
