@@ -1,3 +1,4 @@
+import * as Channel from "effect/Channel"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
@@ -33,7 +34,10 @@ export const request = (input: ModelRequest.Input): Effect.Effect<ModelResponse,
 
 /** Sends a request and gives its reply as it arrives. A stream that succeeds ends with one `finalResult`. */
 export const stream = (input: ModelRequest.Input): Stream.Stream<StreamEvent, ModelError, ModelAdapter> =>
-  Stream.unwrap(Effect.map(ModelAdapter, (model) => model.stream(toRequest(input))))
+  // As `Stream.unwrap`, in less memory.
+  Stream.fromChannel(
+    Channel.flatMap(Channel.fromEffect(ModelAdapter), (model) => Stream.toChannel(model.stream(toRequest(input))))
+  )
 
 /** The progress of a reply that is safe to show to anyone: never reasoning, and never tool arguments. */
 export interface Signals<E = never, R = never> {

@@ -2,6 +2,7 @@ import * as Channel from "effect/Channel"
 import * as Chunk from "effect/Chunk"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
+import * as Fiber from "effect/Fiber"
 import * as Stream from "effect/Stream"
 
 /**
@@ -18,7 +19,8 @@ export const fromProducer = <A, E, R>(
   produce: (push: Push<A>) => Effect.Effect<unknown, E, R>
 ): Stream.Stream<A, E, R> =>
   Stream.fromChannel(
-    Channel.unwrapScopedWith((scope) => {
+    // Not `unwrapScoped`, whose nested channels take kilobytes for as long as the stream is open.
+    Channel.suspend(() => {
       const batches: Array<Array<A>> = []
       let ending: Exit.Exit<void, E> | undefined
       // Not a Mailbox, which can lose a wake-up, nor a Queue, which costs more than decoding an event.
@@ -42,15 +44,21 @@ export const fromProducer = <A, E, R>(
       }
       const afterArrival = Channel.flatMap(Channel.fromEffect(arrival.await), next)
 
-      return produce(push).pipe(
+      let stop: Effect.Effect<unknown> = Effect.void
+      const start = Effect.suspend(() => produce(push)).pipe(
         Effect.exit,
         Effect.map((exit) => {
           ending = Exit.asVoid(exit)
           arrival.unsafeOpen()
         }),
         Effect.interruptible,
-        Effect.forkIn(scope),
-        Effect.as(afterArrival)
+        Effect.forkDaemon,
+        Effect.map((fiber) => (stop = Fiber.interrupt(fiber))),
+        Effect.uninterruptible
+      )
+      return Channel.ensuring(
+        Channel.flatMap(Channel.fromEffect(start), next),
+        Effect.suspend(() => stop)
       )
     })
   )
