@@ -75,12 +75,16 @@ const signaturesOf = (type: ts.Type): Array<string> =>
     )
 
 /** One line each. What Effect and `Error` add to a class is theirs to keep. */
-const membersOf = (type: ts.Type): Array<string> => [
+const membersOf = (type: ts.Type, isClass: boolean): Array<string> => [
   ...signaturesOf(type),
   ...checker.getIndexInfosOfType(type).map((info) => `[key: ${spell(info.keyType)}]: ${spell(info.type)}`),
   ...checker
     .getPropertiesOfType(type)
-    .filter((member) => !member.name.startsWith("__@") && (isOurs(member) || /^(_tag|Service)$/.test(member.name)))
+    .filter((member) => !member.name.startsWith("__@"))
+    // A mapped type's members have no declaration.
+    .filter(
+      (member) => isOurs(member) || (!isClass && !member.declarations?.length) || /^(_tag|Service)$/.test(member.name)
+    )
     .map(
       (member) =>
         `${member.name}${member.flags & ts.SymbolFlags.Optional ? "?" : ""}: ${spell(checker.getTypeOfSymbol(member))}`
@@ -98,7 +102,9 @@ const describeType = (name: string, symbol: ts.Symbol): Array<string> => {
   const head = `${symbol.flags & ts.SymbolFlags.Class ? "class" : "type"} ${name}${parametersOf(symbol)}`
   if (symbol.flags & ts.SymbolFlags.TypeAlias) return [`${head} = ${spell(type, ts.NodeBuilderFlags.InTypeAlias)}`]
   const service = symbol.flags & ts.SymbolFlags.Class && checker.getTypeOfSymbol(symbol).getProperty("Service")
-  const members = service ? [`provides ${spell(checker.getTypeOfSymbol(service))}`] : membersOf(type)
+  const members = service
+    ? [`provides ${spell(checker.getTypeOfSymbol(service))}`]
+    : membersOf(type, Boolean(symbol.flags & ts.SymbolFlags.Class))
   return [head, ...members.map((member) => `  ${member}`)]
 }
 

@@ -60,7 +60,7 @@ export const toMessage = ({ parts, providerName, modelName }: ModelResponse): Me
   modelName
 })
 
-/** A reply for tests and adapters of your own. It has zero usage unless `fields` says otherwise. */
+/** A reply for tests and adapters of your own. Without `usage` in `fields`, budgets count it as free. */
 export const fromParts = (parts: ModelResponse["parts"], fields?: Partial<ModelResponse>): ModelResponse => ({
   parts,
   finishReason: parts.some((part) => part.type === "toolCall") ? "toolCalls" : "stop",

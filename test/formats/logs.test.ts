@@ -47,8 +47,8 @@ it("stored digests match those that are made of the same requests now", () => {
   expect(linesOf(logOf("fullPayloads")).map((record) => readRequest(record)?.outline)).toMatchObject(outlines)
 })
 
-it("a ledger's entries are read with nothing lost", () => {
-  const stored = linesOf("v1/ledger.jsonl")
+it.each(["ledger", "ledger-billed"])("the entries of %s are read with nothing lost", (name) => {
+  const stored = linesOf(`v1/${name}.jsonl`)
   expect(Schema.decodeUnknownSync(Schema.Array(Ledger.Entry))(stored)).toMatchObject(stored)
 })
 

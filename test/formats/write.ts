@@ -5,7 +5,7 @@ import { NodeKeyValueStore } from "@effect/platform-node"
 import { Effect, Fiber, Layer, Schema, Stream, TestClock, TestContext } from "effect"
 import { Agent, AgentCheckpoint, AuditRecorder, FunctionModel, Ledger, Message, ModelAdapter } from "../../src/index.js"
 import { ModelContext, ModelError, ModelResponse, OutputPolicy, Part, Presets, Replay } from "../../src/index.js"
-import { Session, Simulator } from "../../src/index.js"
+import { Cost, Session, Simulator, TestModel, Usage } from "../../src/index.js"
 import { describeRun, type StartOptions } from "../../src/programs/durable/request.js"
 import { makeWorker } from "../../src/programs/durable/worker.js"
 import { serve, user, weather as chatTool } from "../programs/gateway/kit.js"
@@ -100,6 +100,21 @@ const audit = Effect.gen(function* () {
   }
   yield* Effect.provide(traffic, AuditRecorder.layerFile(join(folder, "audit-digests.jsonl"), { digests: true }))
   saveLines("ledger.jsonl", yield* Effect.provide(Effect.zipRight(traffic, Ledger.entries), Ledger.layerMemory()))
+})
+
+/** The fields that only some providers' replies have. */
+const billed = Effect.gen(function* () {
+  const listed = { total: "0.03", input: "0.01", cacheWrite: "0", cacheRead: "0", output: "0.02", saved: "0" }
+  const bill = { ...listed, reported: "0.05" }
+  const usage = Usage.make({ inputTokens: 10, outputTokens: 20, imageOutputTokens: 15 })
+  const replies = [bill, { ...Cost.sum([bill, listed]), unpricedRequests: 1 }].map((cost) =>
+    ModelResponse.fromText("Drawn.", { usage, cost })
+  )
+  const entries = Effect.zipRight(Effect.replicateEffect(ModelAdapter.request("Draw."), 2), Ledger.entries)
+  saveLines(
+    "ledger-billed.jsonl",
+    yield* Effect.provide(entries, [TestModel.withResponses(replies), Ledger.layerMemory()])
+  )
 })
 
 const recording = Effect.gen(function* () {
@@ -197,7 +212,7 @@ const durable = Effect.gen(function* () {
 
 save("preset-names.json", { settings: Presets.listModelSettingsPresets(), configs: Presets.listModelConfigPresets() })
 
-await Effect.all([history, checkpoints, audit, recording, envelopes, durable]).pipe(
+await Effect.all([history, checkpoints, audit, billed, recording, envelopes, durable]).pipe(
   pinned,
   Effect.provide(TestContext.TestContext),
   Effect.runPromise

@@ -26,13 +26,16 @@ export const visible = (text: string): string =>
 export const undiagnosedOf = ({ undiagnosedRequests }: Report): string =>
   `${count(undiagnosedRequests, "request")} could not be diagnosed: the provider holds the history.`
 
+const savingOf = (saved: string): string =>
+  saved.startsWith("-") ? `Writing the cache added ${dollars(saved.slice(1))}.` : `The cache saved ${dollars(saved)}.`
+
 export const summaryOf = (report: Report): ReadonlyArray<string> => {
   const { requests, conversations, inputTokens, hitRate, cost, estimatedRequests } = report
   const unpriced = cost?.unpricedRequests ? `, without ${count(cost.unpricedRequests, "request")} of unknown price` : ""
   return [
     `${count(requests, "request")} in ${count(conversations, "conversation")}. ` +
       `${percent(hitRate)} of ${count(inputTokens, "input token")} came from the cache.`,
-    ...(cost ? [`They cost ${dollars(cost.total)}${unpriced}. The cache saved ${dollars(cost.saved)}.`] : []),
+    ...(cost ? [`They cost ${dollars(cost.total)}${unpriced}. ${savingOf(cost.saved)}`] : []),
     ...(estimatedRequests > 0
       ? [
           `Without usage in the log, the input of ${count(estimatedRequests, "request")} is estimated and the output left out.`

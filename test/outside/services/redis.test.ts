@@ -184,14 +184,16 @@ it.scopedLive("a store that cannot be reached at the start is an error that name
   Effect.gen(function* () {
     const { url } = yield* redisServer
     const nobody = `redis://:${PASSWORD}@127.0.0.1:${yield* Effect.promise(freePort)}`
-    for (const [store, cause] of [
-      [url.replace("@", "2@"), "WRONGPASS"],
-      [nobody, "ECONNREFUSED"],
-      [`redis://:${PASSWORD}@[`, "ERR_INVALID_URL"]
+    for (const [store, cause, mend] of [
+      [url.replace("@", "2@"), "WRONGPASS", "Check the user and the password in its URL."],
+      [url.replace(/\/\/.*@/, "//"), "NOAUTH", "Redis wants a password: redis://:PASSWORD@HOST."],
+      [new URL("/99", url).href, "ERR", "Redis refused the connection's setup. Check the database number in its URL."],
+      [nobody, "ECONNREFUSED", "Check its URL, and that Redis runs."],
+      [`redis://:${PASSWORD}@[`, "ERR_INVALID_URL", "Check its URL, and percent-encode any # / ? or @ in the password."]
     ]) {
       const error = yield* Effect.flip(serve(configOf(offerings, { store })))
       expect(error).toMatchObject({
-        message: `config.store could not be reached (${cause}). Check its URL, and that Redis runs.`
+        message: `config.store could not be reached (${cause}). ${mend}`
       })
     }
   })

@@ -1,6 +1,6 @@
 import * as OldSchema from "@effect/schema/Schema"
 import { assert, describe, it } from "@effect/vitest"
-import { Effect, Schema } from "effect"
+import { Effect, Queue, Schema } from "effect"
 import { Agent, OutputPolicy, type Part, StreamEvent, TestModel, Tool } from "../../../src/index.js"
 import { Answer, call, eventsOf, failure, makeLookup, PARIS, reply, requestCount, scripted } from "./kit.js"
 
@@ -128,4 +128,12 @@ it.effect.each([() => false, () => Effect.succeed(false)])("a validator that is 
     Effect.map((cause) => assert.match(String(cause), /gave a boolean. To refuse, give OutputPolicy.retry/)),
     Effect.provide(TestModel.withText("ok"))
   )
+)
+
+it.effect("a validator whose Effect happens to end in true accepts", () =>
+  Effect.gen(function* () {
+    const seen = yield* Queue.unbounded<string>()
+    const output = OutputPolicy.withValidator(OutputPolicy.text(), (text) => Queue.offer(seen, text))
+    assert.equal((yield* Agent.run(Agent.make({ output }), "Hi")).output, yield* Queue.take(seen))
+  }).pipe(Effect.provide(TestModel.withText("ok")))
 )

@@ -26,8 +26,8 @@ describe("help", () => {
     })
   )
 
-  it.effect("--version is the package's", () =>
-    Effect.map(heddle("--version"), ({ stdout }) => expect(stdout).toBe(`${manifest.version}\n`))
+  it.effect.each(["--version", "-v"])("%s is the package's", (flag) =>
+    Effect.map(heddle(flag), ({ stdout }) => expect(stdout).toBe(`${manifest.version}\n`))
   )
 
   it("reads every kind of parameter back from its declaration", () => {

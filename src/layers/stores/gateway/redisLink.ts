@@ -17,6 +17,13 @@ export type Link = <A>(commands: (redis: Redis) => Promise<A>) => Effect.Effect<
 const reasonOf = (error: unknown): string =>
   (error as NodeJS.ErrnoException).code ?? /^[A-Z]{3,}\b/.exec((error as Error).message)?.[0] ?? (error as Error).name
 
+const MENDS: Readonly<Record<string, string>> = {
+  NOAUTH: "Redis wants a password: redis://:PASSWORD@HOST.",
+  WRONGPASS: "Check the user and the password in its URL.",
+  ERR: "Redis refused the connection's setup. Check the database number in its URL.",
+  ERR_INVALID_URL: "Check its URL, and percent-encode any # / ? or @ in the password."
+}
+
 /**
  * Connects, and connects again whenever the server has gone or falls silent. `upkeep` runs twice a second while there
  * is a connection, and is told when that is a new one.
@@ -62,7 +69,7 @@ export const openLink = (
       Effect.interruptible(connect),
       (reason) =>
         new SetupError({
-          message: `config.store could not be reached (${reason}). Check its URL, and that Redis runs.`
+          message: `config.store could not be reached (${reason}). ${MENDS[reason] ?? "Check its URL, and that Redis runs."}`
         })
     )
     const reconnect = Effect.logWarning("The store is down.").pipe(

@@ -62,14 +62,14 @@ export const readOutput = (run: Standing, call: Call | undefined): Verdict<unkno
 const notAPredicate = (
   verdict: Effect.Effect<void, unknown, unknown> | void
 ): Effect.Effect<unknown, unknown, unknown> => {
-  const check = (answer: unknown): Effect.Effect<void> =>
-    typeof answer === "boolean"
-      ? Effect.dieMessage(
-          "An output validator gave a boolean. To refuse, give OutputPolicy.retry or OutputPolicy.fail."
-        )
-      : Effect.void
-  if (Effect.isEffect(verdict)) return Effect.flatMap(verdict, check)
-  return typeof verdict === "boolean" ? check(verdict) : (verdict ?? Effect.void)
+  const misuse = (): Effect.Effect<never> =>
+    Effect.dieMessage(
+      "An output validator gave a boolean. To refuse, give OutputPolicy.retry or OutputPolicy.fail; to accept, Effect.void."
+    )
+  // An Effect may end in `true` by the way, as `Queue.offer` does.
+  if (Effect.isEffect(verdict))
+    return Effect.flatMap(verdict, (answer: unknown) => (answer === false ? misuse() : Effect.void))
+  return typeof verdict === "boolean" ? misuse() : (verdict ?? Effect.void)
 }
 
 const attempt = (run: Run, call: Call | undefined): Effect.Effect<Either.Either<unknown, string>, Reason> =>

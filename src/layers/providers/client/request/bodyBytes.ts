@@ -25,6 +25,8 @@ const copyOf = (value: Json | undefined): Json | undefined => {
 const isSame = (a: Json | undefined, b: Json | undefined): boolean => {
   if (isList(a)) return isList(b) && a.length === b.length && a.every((item, at) => isSame(item, b[at]))
   if (!isObject(a) || !isObject(b)) return a === b
+  // What it writes may not show in its fields.
+  if (typeof a.toJSON === "function") return false
   const [ours, theirs] = [Object.keys(a), Object.keys(b)]
   return ours.length === theirs.length && ours.every((key, at) => key === theirs[at] && isSame(a[key], b[key]))
 }

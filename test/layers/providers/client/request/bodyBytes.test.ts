@@ -48,3 +48,10 @@ it.effect.each(protocols)(
     }).pipe(Effect.provide(layer))
   }
 )
+
+it("a value that writes itself is written afresh", () => {
+  const history = longHistory()
+  let count = 0
+  const counter = Object.create({ toJSON: () => count })
+  for (; count < 4; count++) expect(String(bodyBytes({ messages: [counter] }, history))).toBe(`{"messages":[${count}]}`)
+})
