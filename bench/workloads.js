@@ -23,7 +23,8 @@ export const WORKLOADS = {
   },
   drip: { title: "Stream, one event a chunk", method: "stream", pace: "drip", calls: 1, deltas: 1000, unit: "event" },
   small: { title: "Small plain request", method: "request", calls: 250, deltas: 10, unit: "request" },
-  long: { title: "400 messages, 400 KB", method: "request", turns: 401, calls: 15, deltas: 10, unit: "request" },
+  // Enough calls that every round holds a full garbage collection.
+  long: { title: "400 messages, 400 KB", method: "request", turns: 401, calls: 150, deltas: 10, unit: "request" },
   tool: {
     title: "1 MB of tool arguments",
     method: "toolCall",

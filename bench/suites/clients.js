@@ -7,7 +7,7 @@ const SCHEDULES = {
   bulk: { warmUp: 6, rounds: 7 },
   drip: { warmUp: 8, rounds: 7 },
   small: { warmUp: 12, rounds: 7 },
-  long: { warmUp: 8, rounds: 7 },
+  long: { warmUp: 2, rounds: 7 },
   tool: { warmUp: 2, rounds: 5, patience: 6000 },
   open: { warmUp: 0, rounds: 1 }
 }

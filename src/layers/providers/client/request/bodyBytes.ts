@@ -19,14 +19,15 @@ const conversations = new WeakMap<Message, ReadonlyArray<Written>>()
 
 const copyOf = (value: Json | undefined): Json | undefined => {
   if (isList(value)) return value.map(copyOf) as Json
-  return isObject(value) ? Object.fromEntries(Object.entries(value).map(([key, inner]) => [key, copyOf(inner)])) : value
+  if (!isObject(value)) return value
+  // What it writes may not show in its fields, so it gets a copy that equals nothing.
+  if (typeof value.toJSON === "function") return NaN
+  return Object.fromEntries(Object.entries(value).map(([key, inner]) => [key, copyOf(inner)]))
 }
 
 const isSame = (a: Json | undefined, b: Json | undefined): boolean => {
   if (isList(a)) return isList(b) && a.length === b.length && a.every((item, at) => isSame(item, b[at]))
   if (!isObject(a) || !isObject(b)) return a === b
-  // What it writes may not show in its fields.
-  if (typeof a.toJSON === "function") return false
   const [ours, theirs] = [Object.keys(a), Object.keys(b)]
   return ours.length === theirs.length && ours.every((key, at) => key === theirs[at] && isSame(a[key], b[key]))
 }
