@@ -49,7 +49,7 @@ export const zero: Usage = make({ requests: 0 })
 
 /** Adds field by field. */
 export const add = (a: Usage, b: Usage): Usage => ({
-  requests: a.requests + b.requests,
+  requests: capped(a.requests + b.requests),
   inputTokens: capped(a.inputTokens + b.inputTokens),
   cacheReadTokens: capped(a.cacheReadTokens + b.cacheReadTokens),
   cacheWriteTokens: capped(a.cacheWriteTokens + b.cacheWriteTokens),

@@ -36,3 +36,8 @@ describe("usage", () => {
     expect(Schema.is(Usage.Usage)({ ...counts(1), inputTokens })).toBe(false)
   })
 })
+
+it.each(Object.keys(Usage.Usage.fields))("a sum of %s stops at the largest safe integer", (field) => {
+  const most = { ...counts(1), [field]: Number.MAX_SAFE_INTEGER }
+  expect(Usage.add(most, most)).toMatchObject({ [field]: Number.MAX_SAFE_INTEGER })
+})
