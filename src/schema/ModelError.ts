@@ -38,6 +38,8 @@ const apiErrorFields = {
   retryAfter: optional(Schema.Finite),
   /** True when the provider says that the input did not fit the model's window. */
   contextOverflow: optional(Schema.Boolean),
+  /** True when the provider refused the model's own tool call or structured output, and not the request. */
+  malformedOutput: optional(Schema.Boolean),
   /** How many times the request was sent. */
   attempts: optional(Schema.Int),
   /** The network error, when there was one. */

@@ -11,8 +11,19 @@ const { optional } = Schema
 export const Diagnostic = Schema.Struct({ kind: Schema.String, message: Schema.String, data: optional(Json) })
 export interface Diagnostic extends Schema.Schema.Type<typeof Diagnostic> {}
 
-/** Why the model stopped. More reasons may be added. */
-export const FinishReason = Schema.Literal("stop", "length", "toolCalls", "contentFilter", "unknown")
+/**
+ * Why the model stopped. `paused`: the provider wants the reply sent back, to go on with it. `malformed`: the provider
+ * could not read the model's tool call or structured output. More reasons may be added.
+ */
+export const FinishReason = Schema.Literal(
+  "stop",
+  "length",
+  "toolCalls",
+  "contentFilter",
+  "paused",
+  "malformed",
+  "unknown"
+)
 export type FinishReason = typeof FinishReason.Type
 
 /** A whole reply. */

@@ -40,6 +40,8 @@ const FINISH_REASONS = {
   length: "length",
   toolCalls: "tool_calls",
   contentFilter: "content_filter",
+  paused: "length",
+  malformed: "error",
   unknown: "stop"
 }
 
