@@ -2,23 +2,24 @@ import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import type * as Stream from "effect/Stream"
 import type { Json } from "../../schema/json.js"
-import { noSpend } from "../../schema/spend.js"
 import type { ModelAdapter } from "../../services/ModelAdapter.js"
-import { type AgentCheckpoint, decode, type Sink } from "./AgentCheckpoint.js"
 import type { OutputPolicy } from "./output/policy.js"
 import { listProblems } from "./output/shape.js"
 import { decoderOf } from "./output/typedShape.js"
 import * as OutputMedia from "./OutputMedia.js"
 import type { OutputSchema } from "./OutputSchema.js"
+import { type AgentCheckpoint, decodeCheckpoint, type Sink } from "./run/checkpoint.js"
 import type { AgentData, RunData } from "./run/config.js"
+import type { Decisions } from "./run/decisions.js"
 import type { Event, Result } from "./run/events.js"
-import { eventsOf, execute, type Options as AnyOptions, type Prompt } from "./run/execute.js"
+import { eventsOf, execute } from "./run/execute.js"
 import { latestReply } from "./run/history.js"
-import { withProgress } from "./run/result.js"
+import { beforeStart, type Options as AnyOptions, type Prompt } from "./run/start.js"
 import { type RunError, StructuredOutputError } from "./RunError.js"
 import type { Requirements, Tool } from "./Tool.js"
 
 export { EndStrategy, Limits } from "./run/config.js"
+export { Decision } from "./run/decisions.js"
 export type { Draft } from "./run/events.js"
 export type { Event, Prompt, Result }
 
@@ -50,10 +51,12 @@ type AnyAgent = Agent<unknown, unknown>
 export interface RunOptions<R = never> extends RunData {
   /** Is handed each checkpoint of the run. */
   readonly onCheckpoint?: Sink<R> | undefined
+  /** For a suspended checkpoint: what becomes of each pending call, by its `id`. A call with no decision never runs. */
+  readonly decisions?: Decisions | undefined
 }
 
 /** The three forms of a call: with the agent's output, with a policy for this run alone, and with a raw schema. */
-interface Runner<Input, Fixed extends keyof RunData = never> {
+interface Runner<Input, Fixed extends keyof RunOptions> {
   <A, R, SinkR = never>(
     agent: Agent<A, R>,
     input: Input,
@@ -75,13 +78,16 @@ const start = (agent: AnyAgent, input: Prompt | AgentCheckpoint, options: AnyOpt
   execute(agent, input, options)
 
 /** Asks the model, and runs the tools that it calls, until it gives a valid output. */
-export const run = start as Runner<Prompt>
+export const run = start as Runner<Prompt, "decisions">
 
-/** Goes on from a checkpoint. Give the same `output` as the run had, since a checkpoint holds no policy. */
+/**
+ * Goes on from a checkpoint, and from a suspended one only with `decisions`. Give the same `output` as the run had,
+ * since a checkpoint holds no policy.
+ */
 export const resume = ((agent: AnyAgent, checkpoint: AgentCheckpoint, options?: AnyOptions) =>
   // Text is a checkpoint that has not been decoded yet, and must not be taken for a prompt.
-  Effect.matchEffect(decode(checkpoint), {
-    onFailure: (error) => Effect.fail(withProgress(error, { runId: "", ...noSpend, messages: [] })),
+  Effect.matchEffect(decodeCheckpoint(checkpoint), {
+    onFailure: (error) => Effect.fail(beforeStart("")(error)),
     onSuccess: (decoded) => start(agent, decoded, options)
   })) as Runner<AgentCheckpoint, "history" | "runId" | "sessionId" | "conversationId">
 

@@ -3,6 +3,8 @@ import { DecimalText } from "../../schema/decimal.js"
 import type { Message } from "../../schema/Message.js"
 import type { ModelError, SetupError } from "../../schema/ModelError.js"
 import type { Totals } from "../../schema/spend.js"
+import type { AgentCheckpoint } from "./run/checkpoint.js"
+import type { PendingCall } from "./run/decisions.js"
 
 /** The model gave no valid output, and the retry budget is spent. */
 export class OutputRetryLimitExceeded extends Schema.TaggedError<OutputRetryLimitExceeded>()(
@@ -44,11 +46,39 @@ export class RunLimitExceeded extends Schema.TaggedError<RunLimitExceeded>()("Ru
   }
 }
 
-/** A checkpoint sink paused the run. It can be resumed from that checkpoint or a later one. */
+/** The model, or its provider's filter, refused to answer. The reply is not added to the history. */
+export class ModelRefused extends Schema.TaggedError<ModelRefused>()("ModelRefused", {
+  /** The provider's own word for it. */
+  rawStopReason: Schema.optional(Schema.String),
+  /** What the model wrote until it stopped. It may echo the prompt, so it is kept out of logs. */
+  text: Schema.Redacted(Schema.String)
+}) {
+  override get message(): string {
+    return "The model refused to answer, or a content filter stopped it. Change the prompt, or use another model."
+  }
+}
+
+/** A stored session was changed from elsewhere after its history had been read. That change stands. */
+export class SessionConflict extends Schema.TaggedError<SessionConflict>()("SessionConflict", {
+  id: Schema.String
+}) {
+  override get message(): string {
+    return "The session was changed from elsewhere in the meantime, and nothing was overwritten. Try again on its new history."
+  }
+}
+
+/** A checkpoint sink paused the run. It goes on when it is resumed with `decisions`. */
 export class RunSuspended extends Schema.TaggedError<RunSuspended>()("RunSuspended", { reason: Schema.String }) {
   override get message(): string {
     return `The run was suspended: ${this.reason}`
   }
+}
+
+/** What a run adds to its `RunSuspended`. Neither field is enumerable, so logs and JSON leave them out. */
+export interface Suspension {
+  readonly checkpoint: AgentCheckpoint
+  /** The calls that wait for a decision. */
+  readonly pending: ReadonlyArray<PendingCall>
 }
 
 /** A result holds no structured value, or one that does not fit the type asked for. */
@@ -58,7 +88,14 @@ export class StructuredOutputError extends Schema.TaggedError<StructuredOutputEr
 
 /** Why a run can fail. More reasons may be added. */
 export type Reason =
-  ModelError | SetupError | OutputRetryLimitExceeded | OutputRejected | RunLimitExceeded | RunSuspended
+  | ModelError
+  | SetupError
+  | OutputRetryLimitExceeded
+  | OutputRejected
+  | ModelRefused
+  | RunLimitExceeded
+  | RunSuspended
+  | SessionConflict
 
 /** How far a run got. */
 export interface Progress extends Totals {
@@ -68,4 +105,4 @@ export interface Progress extends Totals {
 }
 
 /** The error that ended a run, with its own class and tag, and with the run's progress added. */
-export type RunError = Reason & Progress
+export type RunError = (Exclude<Reason, RunSuspended> | (RunSuspended & Suspension)) & Progress

@@ -1,40 +1,36 @@
 import { randomUUID } from "node:crypto"
 import type { PlatformError } from "@effect/platform/Error"
-import { KeyValueStore } from "@effect/platform/KeyValueStore"
+import type { KeyValueStore } from "@effect/platform/KeyValueStore"
 import * as Effect from "effect/Effect"
-import * as Option from "effect/Option"
-import * as Schema from "effect/Schema"
 import type * as Stream from "effect/Stream"
-import { checker } from "../../schema/checker.js"
 import type { Json } from "../../schema/json.js"
-import { Message } from "../../schema/Message.js"
-import { ExtensionError, type SetupError } from "../../schema/ModelError.js"
-import { addSpend, noSpend, type Totals } from "../../schema/spend.js"
+import type { ExtensionError, SetupError } from "../../schema/ModelError.js"
+import type { Totals } from "../../schema/spend.js"
 import type { ModelAdapter } from "../../services/ModelAdapter.js"
 import type * as Agent from "./Agent.js"
 import type { AgentCheckpoint } from "./AgentCheckpoint.js"
 import type { OutputPolicy } from "./output/policy.js"
 import type { OutputSchema } from "./OutputSchema.js"
-import { withoutStaleThinking } from "./run/admit.js"
-import { eventsOf, execute, type Options as AnyOptions } from "./run/execute.js"
-import { withProgress } from "./run/result.js"
-import type { Compact, Harness } from "./run/run.js"
-import { totalsFields, totalsOf } from "./run/state.js"
-import type { RunError } from "./RunError.js"
-import { checkedKey, readRecord, removeRecord, versionedReader, writeRecord } from "./stored.js"
+import { eventsOf } from "./run/execute.js"
+import type { Compact } from "./run/run.js"
+import type { Options as AnyOptions } from "./run/start.js"
+import type { RunError, SessionConflict } from "./RunError.js"
+import { Conversation } from "./session/conversation.js"
+import { inMemory, inStore, removeFromStore, type Saved, type Storage } from "./session/storage.js"
+import type { History } from "./session/turns.js"
+import { checkedKey } from "./store/record.js"
 
 export type { Compact }
 
-type History = ReadonlyArray<Message>
 type Input = Agent.Prompt | AgentCheckpoint
 
 /** What one of a session's runs may set. */
 export type RunOptions<R = never> = Omit<Agent.RunOptions<R>, "history" | "sessionId">
 
-/** A conversation with one agent. Its runs take turns, and only one that succeeds changes the history. */
+/** A conversation with one agent. Its runs take turns. One that fails is kept only if it has run a tool. */
 export interface Session<out A = string, out R = never, I = unknown> {
   readonly id: string
-  /** `Agent.run` on the history so far. Given a checkpoint it resumes that run, whose history becomes the session's. */
+  /** `Agent.run` on the history so far. Given a checkpoint it resumes that run, whose turn then ends the history. */
   readonly run: {
     <SinkR = never>(
       input: Input,
@@ -65,8 +61,11 @@ export interface Session<out A = string, out R = never, I = unknown> {
     ): Stream.Stream<Agent.Event<Json, Json>, RunError, ModelAdapter | R | SinkR>
   }
   readonly history: Effect.Effect<History>
-  /** Replaces the history between runs. Reasoning that follows the first changed message is dropped. */
-  readonly setHistory: (history: History) => Effect.Effect<void, SetupError | ExtensionError>
+  /**
+   * Replaces the history between runs, unless another holder of the session has changed it since this one read it.
+   * Reasoning that follows the first changed message is dropped.
+   */
+  readonly setHistory: (history: History) => Effect.Effect<void, SetupError | ExtensionError | SessionConflict>
   /** The bill of all its runs, failed and interrupted ones included. */
   readonly totals: Effect.Effect<Totals>
 }
@@ -80,53 +79,20 @@ export interface Options<R = never> {
   readonly compact?: Compact<R> | undefined
 }
 
-const Stored = Schema.Struct({ version: Schema.Literal(1), messages: Schema.Array(Message), ...totalsFields })
-const checkHistory = checker(Stored.fields.messages, "ignore")
-const readStored = versionedReader(Stored, "session")
-
 const open = <A, R, I>(
   agent: Agent.Agent<unknown, unknown>,
   { id = randomUUID(), history = [], compact }: Options<unknown>,
-  totals: Totals,
-  store: (record: typeof Stored.Type) => Effect.Effect<void, PlatformError>
+  storage: Storage,
+  saved?: Saved
 ): Session<A, R, I> => {
-  const inTurn = Effect.unsafeMakeSemaphore(1).withPermits(1)
-
-  const commit = (next: History): Effect.Effect<void, ExtensionError> =>
-    Effect.suspend(() => store({ version: 1, messages: next, ...totals })).pipe(
-      Effect.mapBoth({
-        onFailure: (cause) => new ExtensionError({ source: "Saving the session", cause }),
-        onSuccess: () => void (history = next)
-      }),
-      Effect.uninterruptible
-    )
-  // The run's own failure matters more than a store that misses what it cost.
-  const keepBill = Effect.suspend(() => Effect.ignoreLogged(commit(history)))
-
-  const turn = (input: Input, options: AnyOptions = {}, emit?: Harness["emit"]) =>
-    Effect.suspend(() =>
-      execute(
-        agent,
-        input,
-        { ...options, history, sessionId: id },
-        { emit, session: { compact }, onSpend: (spend) => (totals = addSpend(totals, spend)) }
-      )
-    ).pipe(
-      Effect.onError(() => keepBill),
-      Effect.tap(({ runId, messages, ...result }) =>
-        Effect.mapError(commit([...messages]), (error) => withProgress(error, { runId, messages, ...totalsOf(result) }))
-      ),
-      inTurn
-    )
-
+  const conversation = new Conversation(agent, id, storage, { history, compact }, saved)
   const session = {
     id,
-    run: (input: Input, options?: AnyOptions) => turn(input, options),
-    stream: (input: Input, options?: AnyOptions) => eventsOf((emit) => turn(input, options, emit)),
-    history: Effect.sync(() => history),
-    setHistory: (next: History) =>
-      inTurn(Effect.flatMap(checkHistory(next, "history"), () => commit([...withoutStaleThinking(history, next)]))),
-    totals: Effect.sync(() => totals)
+    run: (input: Input, options?: AnyOptions) => conversation.run(input, options),
+    stream: (input: Input, options?: AnyOptions) => eventsOf((emit) => conversation.run(input, options, emit)),
+    history: conversation.history,
+    setHistory: (next: History) => conversation.setHistory(next),
+    totals: conversation.totals
   }
   return session as Session<A, R, I>
 }
@@ -135,24 +101,22 @@ const open = <A, R, I>(
 export const make = <A, R, I, CompactR = never>(
   agent: Agent.Agent<A, R, I>,
   options: Options<CompactR> = {}
-): Effect.Effect<Session<A, R | CompactR, I>> => Effect.sync(() => open(agent, options, noSpend, () => Effect.void))
+): Effect.Effect<Session<A, R | CompactR, I>> => Effect.sync(() => open(agent, options, inMemory()))
 
-/** The session of this id in the store, or else a new one. It is saved after every run. */
+/**
+ * The session of this id in the store, or else a new one. Each run starts from the stored history and saves it again,
+ * so an id may be opened any number of times at once.
+ */
 export const stored = <A, R, I, CompactR = never>(
   agent: Agent.Agent<A, R, I>,
   id: string,
   options: Omit<Options<CompactR>, "id"> = {}
 ): Effect.Effect<Session<A, R | CompactR, I>, PlatformError | SetupError, KeyValueStore> =>
   Effect.gen(function* () {
-    const store = yield* KeyValueStore
-    const key = yield* checkedKey("session", id)
-    const found = Option.getOrUndefined(yield* readRecord(key, readStored))
-    const history = found?.messages ?? options.history
-    return open(agent, { ...options, id, history }, totalsOf(found ?? noSpend), (record) =>
-      Effect.provideService(writeRecord(key, record), KeyValueStore, store)
-    )
+    const storage = yield* Effect.flatMap(checkedKey("session", id), inStore)
+    return open(agent, { ...options, id }, storage, yield* storage.read)
   })
 
-/** Deletes a stored session. */
+/** Deletes a stored session, after any run on it that is under way in this process. */
 export const remove = (id: string): Effect.Effect<void, PlatformError | SetupError, KeyValueStore> =>
-  Effect.flatMap(checkedKey("session", id), removeRecord)
+  Effect.flatMap(checkedKey("session", id), removeFromStore)

@@ -60,7 +60,9 @@ const asFailure = (error: RunError): Failure => {
     case "OutputRetryLimitExceeded":
     case "OutputRejected":
     case "RunLimitExceeded":
+    case "ModelRefused":
     case "RunSuspended":
+    case "SessionConflict":
       return new RunFailed({ message: error.message })
     default:
       return error

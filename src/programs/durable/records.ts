@@ -10,14 +10,16 @@ import { Spend } from "../../schema/spend.js"
 import { RunData } from "../agent/run/config.js"
 import { State, totalsFields } from "../agent/run/state.js"
 import * as RunError from "../agent/RunError.js"
-import { newerVersion, versionedReader } from "../agent/stored.js"
+import { versionedReader, versionOf } from "../agent/store/version.js"
 
 const Reason = Schema.Union(
   ModelError,
   SetupError,
   RunError.OutputRetryLimitExceeded,
   RunError.OutputRejected,
-  RunError.RunLimitExceeded
+  RunError.ModelRefused,
+  RunError.RunLimitExceeded,
+  RunError.SessionConflict
 )
 
 /** With its stack, since the process that hears of it is not the one in which it was thrown. */
@@ -69,7 +71,7 @@ const format = <A, I>(what: string, content: Schema.Schema<A, I>): Format<A> => 
     readOrWait: (text) =>
       Effect.catchIf(
         read(text),
-        () => newerVersion(parseJson(text)) !== undefined,
+        () => versionOf(parseJson(text)) > 1,
         ({ message }) =>
           Effect.zipRight(Effect.logError(`${message} The run waits for a runner that can read it.`), Effect.never)
       )

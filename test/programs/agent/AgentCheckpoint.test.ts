@@ -105,7 +105,9 @@ describe("checkpoints", () => {
       assert.deepEqual([paused.reason, asked], ["approval", ["a"]])
 
       const session = yield* Session.make(agent)
-      const result = yield* session.run(yield* Effect.flatten(AgentCheckpoint.load(paused.runId)))
+      const result = yield* session.run(yield* Effect.flatten(AgentCheckpoint.load(paused.runId)), {
+        decisions: { b: { approved: true } }
+      })
       assert.deepEqual([result.output, result.cost?.total, asked], [{ answer: "Paris" }, "0.2", ["a", "b"]])
       assert.lengthOf(yield* session.history, 4)
       yield* AgentCheckpoint.remove(paused.runId)

@@ -3,7 +3,19 @@ import { assert, describe, it } from "@effect/vitest"
 import { Effect, Fiber, Schema, Stream } from "effect"
 import { Agent, FunctionModel, Message, ModelAdapter, ModelError, ModelResponse } from "../../../src/index.js"
 import { OutputPolicy, type Part, Session, TestModel, Tool, Usage } from "../../../src/index.js"
-import { Answer, call, eventsOf, failure, lookUp, makeLookup, PARIS, reply, requestCount, scripted } from "./kit.js"
+import {
+  Answer,
+  call,
+  eventsOf,
+  failure,
+  lookUp,
+  makeLookup,
+  PARIS,
+  reply,
+  requestCount,
+  returnsIn,
+  scripted
+} from "./kit.js"
 
 const agent = Agent.make()
 const busy = new ModelError.ApiError({ kind: "overloaded", message: "Busy." })
@@ -35,22 +47,28 @@ describe("a session", () => {
     }).pipe(Effect.provide(FunctionModel.layer(({ messages }) => Effect.as(Effect.yieldNow(), `${messages.length}`))))
   )
 
-  it.effect.each(["failure", "defect", "interruption", "abandoned stream"])("is usable after a %s", (ending) =>
-    Effect.gen(function* () {
-      const started = yield* Effect.makeLatch()
-      const work = ending === "failure" ? Effect.void : ending === "defect" ? Effect.die("A bug.") : Effect.never
-      const tool = Tool.make({ name: "work", run: () => Effect.zipRight(started.open, work) })
-      const session = yield* Session.make(Agent.make({ tools: [tool] }), { history: [Message.user("before")] })
-      const lost = ending === "abandoned stream" ? Stream.runDrain(session.stream("lost")) : session.run("lost")
-      const fiber = yield* lost.pipe(Effect.asVoid, scripted(reply(call("work")), busy), Effect.fork)
-      yield* started.await
-      const exit = yield* work === Effect.never ? Fiber.interrupt(fiber) : Fiber.await(fiber)
-      assert.equal(exit._tag, "Failure")
+  it.effect.each(["failure", "defect", "interruption", "abandoned stream"])(
+    "is usable after a %s, and remembers the tool that ran",
+    (ending) =>
+      Effect.gen(function* () {
+        const started = yield* Effect.makeLatch()
+        const work = ending === "failure" ? Effect.void : ending === "defect" ? Effect.die("A bug.") : Effect.never
+        const tool = Tool.make({ name: "work", run: () => Effect.zipRight(started.open, work) })
+        const session = yield* Session.make(Agent.make({ tools: [tool] }), { history: [Message.user("before")] })
+        const lost = ending === "abandoned stream" ? Stream.runDrain(session.stream("lost")) : session.run("lost")
+        const fiber = yield* lost.pipe(Effect.asVoid, scripted(reply(call("work")), busy), Effect.fork)
+        yield* started.await
+        const exit = yield* work === Effect.never ? Fiber.interrupt(fiber) : Fiber.await(fiber)
+        assert.equal(exit._tag, "Failure")
 
-      yield* session.run("again").pipe(scripted(reply("ok")))
-      assert.deepEqual(texts(yield* session.history), ["before", "again", "ok"])
-      assert.equal((yield* session.totals).cost?.total, "0.2")
-    })
+        yield* session.run("again").pipe(scripted(reply("ok")))
+        const history = yield* session.history
+        assert.deepEqual(texts(history), ["before", "lost", "toolCall", "toolResult", "again", "ok"])
+        const [result] = returnsIn(history)
+        if (ending === "failure") assert.include(result, { content: null })
+        else assert.nestedInclude(result, { "content.status": "interrupted" })
+        assert.equal((yield* session.totals).cost?.total, "0.2")
+      })
   )
 
   it.effect("drops the reasoning that follows an edit of its history", () =>

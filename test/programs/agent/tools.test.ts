@@ -102,7 +102,7 @@ describe("tools", () => {
       assert.deepInclude(yield* heard(Effect.fail("No.")), { content: "No.", isError: true })
       assert.deepInclude(yield* heard(Effect.fail(new Error("No."))), { content: "No.", isError: true })
       assert.equal((yield* heard(new Refused({ message: "No.", key: "SECRET" }))).content, "Refused: No.")
-      assert.deepEqual((yield* heard(new NotFound({ id: "7" }))).content, { _tag: "NotFound", id: "7" })
+      assert.equal((yield* heard(new NotFound({ id: "7" }))).content, "NotFound")
     })
   )
 

@@ -17,21 +17,24 @@ type History = ReadonlyArray<Message>
 
 const SOURCE = "The compaction function"
 
-const isThinking = (part: Part): boolean =>
+export const isThinking = (part: Part): boolean =>
   part.type === "thinking" || (part.type === "opaque" && part.kind === REDACTED_THINKING)
 
 const firstChange = (before: History, after: History): number =>
   after.findIndex(({ role, parts }, at) => role !== before[at]?.role || !isDeepStrictEqual(parts, before[at].parts))
 
+export const withoutThinking = (messages: History): History =>
+  messages.flatMap((message) => {
+    if (message.role !== "assistant" || !message.parts.some(isThinking)) return message
+    const parts = message.parts.filter((part) => !isThinking(part))
+    return parts.length === 0 ? [] : { ...message, parts }
+  })
+
 /** Signed reasoning is bound to all that came before it, so providers refuse what follows an edit. */
 export const withoutStaleThinking = (before: History, after: History): History => {
   const changed = firstChange(before, after)
   if (changed < 0 || changed >= before.length) return after
-  return after.flatMap((message, at) => {
-    if (at < changed || message.role !== "assistant" || !message.parts.some(isThinking)) return message
-    const parts = message.parts.filter((part) => !isThinking(part))
-    return parts.length === 0 ? [] : { ...message, parts }
-  })
+  return [...after.slice(0, changed), ...withoutThinking(after.slice(changed))]
 }
 
 /** A window too small for the usual reserve has a threshold of 1, which would compact before every request. */

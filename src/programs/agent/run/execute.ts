@@ -1,73 +1,16 @@
-import { randomUUID } from "node:crypto"
 import * as Effect from "effect/Effect"
-import * as Either from "effect/Either"
-import * as Schema from "effect/Schema"
 import type * as Stream from "effect/Stream"
-import { checker } from "../../../schema/checker.js"
-import { overlayDefined } from "../../../schema/json.js"
-import * as Message from "../../../schema/Message.js"
-import type { SetupError } from "../../../schema/ModelError.js"
-import { noSpend } from "../../../schema/spend.js"
 import { ModelAdapter } from "../../../services/ModelAdapter.js"
 import { fromProducer, type Push } from "../../../services/producer.js"
-import { type AgentCheckpoint, decode, type Sink } from "../AgentCheckpoint.js"
-import type { RunError } from "../RunError.js"
-import { makeCheckpointer } from "./checkpoints.js"
+import type { Progress, RunError } from "../RunError.js"
+import type { AgentCheckpoint } from "./checkpoint.js"
+import { makeCheckpointer } from "./checkpointer.js"
 import type { Event, Result } from "./events.js"
 import { loop } from "./loop.js"
-import { type Config, makePlan, type Overrides } from "./plan.js"
+import { type Config, makePlan } from "./plan.js"
 import { progressOf, resultOf, withProgress } from "./result.js"
 import { type Harness, Run } from "./run.js"
-import type { Node, State } from "./state.js"
-
-/** What the user says: text, or a message with files and cache points. */
-export type Prompt = string | Message.User
-
-export interface Options extends Overrides {
-  readonly onCheckpoint?: Sink<unknown> | undefined
-}
-
-interface Start {
-  readonly state: State
-  readonly resumeAt?: Node | undefined
-  readonly sequence: number
-  readonly metadata: Options["metadata"]
-  readonly limits: Options["limits"]
-}
-
-export const checkPrompt = checker(
-  Schema.Union(Schema.String, Message.User).annotations({ description: "a string, or a message from Message.user" }),
-  "ignore"
-)
-// The model checks each message, and remembers those that it has seen.
-const checkHistory = checker(Schema.UndefinedOr(Schema.Array(Schema.Object)))
-
-const begin = (prompt: Prompt, options: Options, runId: string): Start => {
-  const { history = [], sessionId, conversationId = sessionId ?? runId, metadata, limits } = options
-  const messages = [...history, typeof prompt === "string" ? Message.user(prompt) : prompt]
-  const ids = { runId, conversationId, ...(sessionId !== undefined && { sessionId }) }
-  const state = { ...ids, runStep: 0, messages, ...noSpend, outputRetries: 0, diagnostics: [], returns: [] }
-  return { state, sequence: 0, metadata, limits }
-}
-
-const resume = (checkpoint: AgentCheckpoint, options: Options): Start => {
-  const { version, checkpointId, sequence, node, status, resumeAt, pendingToolCalls, metadata, limits, ...state } =
-    checkpoint
-  return {
-    state,
-    resumeAt: node === "runFailed" ? resumeAt : node,
-    sequence: sequence + 1,
-    metadata: options.metadata ?? (Object.keys(metadata).length > 0 ? metadata : undefined),
-    limits: limits ? overlayDefined(limits, options.limits) : options.limits
-  }
-}
-
-const startOf = (input: Prompt | AgentCheckpoint, options: Options, runId: string): Either.Either<Start, SetupError> =>
-  typeof input === "object" && input !== null && "version" in input
-    ? Either.map(decode(input), (checkpoint) => resume(checkpoint, options))
-    : Either.map(Either.all([checkPrompt(input, "prompt"), checkHistory(options.history, "options.history")]), () =>
-        begin(input, options, runId)
-      )
+import { type Options, type Prompt, startOf } from "./start.js"
 
 const traced = (run: Run): (<A, E, R>(work: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>) => {
   const { name } = run.plan
@@ -97,11 +40,7 @@ export const execute = (
   harness: Harness = {}
 ): Effect.Effect<Result<unknown>, RunError, ModelAdapter> =>
   Effect.gen(function* () {
-    const runId = options.runId ?? randomUUID()
-    const { state, resumeAt, sequence, metadata, limits } = yield* Either.mapLeft(
-      startOf(input, options, runId),
-      (error) => withProgress(error, { runId, ...noSpend, messages: [] })
-    )
+    const { state, node, isCleared, hold, sequence, metadata, limits } = yield* startOf(input, options)
     const plan = yield* Effect.mapError(makePlan(agent, { ...options, limits }), (error) =>
       withProgress(error, progressOf(state))
     )
@@ -110,11 +49,14 @@ export const execute = (
       limits,
       onCheckpoint: options.onCheckpoint
     })
-    return yield* loop(run, resumeAt, makeCheckpointer(run, sequence)).pipe(
+    run.hold = hold
+    const progress = (): Progress => progressOf(run.state, run.begun.get(run.state.runStep))
+    return yield* loop(run, node, isCleared, makeCheckpointer(run, sequence)).pipe(
       Effect.flatMap(() => resultOf(run)),
       // So that a tool, a validator or a compaction that asks the model is on the bill too.
       Effect.provideService(ModelAdapter, run.model),
-      Effect.mapError((error) => withProgress(error, progressOf(run.state))),
+      Effect.mapError((error) => withProgress(error, progress())),
+      Effect.ensuring(Effect.sync(() => run.begun.size > 0 && harness.onActed?.(progress().messages))),
       traced(run)
     )
   })

@@ -8,9 +8,10 @@ import * as Message from "../../../schema/Message.js"
 import * as Part from "../../../schema/Part.js"
 import type { ModelAdapter } from "../../../services/ModelAdapter.js"
 import { OutputRetryLimitExceeded, type Reason } from "../RunError.js"
-import { type Call, callsOf, latestReply, skipped, visibleText, withReturns } from "./history.js"
+import { type Call, callsOf, latestReply, pendingCalls, skipped, visibleText, withReturns } from "./history.js"
 import type { Plan } from "./plan.js"
 import type { Run } from "./run.js"
+import type { State } from "./state.js"
 import { tryOutput } from "./verdict.js"
 
 const isOutputCall = ({ functions, schema }: Plan, { name }: Call): boolean =>
@@ -18,7 +19,7 @@ const isOutputCall = ({ functions, schema }: Plan, { name }: Call): boolean =>
 
 /** A reply with nothing but ordinary calls is not meant as the answer, whatever text comes with them. */
 export const offersOutput = ({ plan, state }: Run): boolean =>
-  state.returns.length === 0 || callsOf(latestReply(state)).some((call) => isOutputCall(plan, call))
+  state.returns.length === 0 || pendingCalls(state).some(({ call }) => isOutputCall(plan, call))
 
 const survivesJson = (value: unknown): value is Json =>
   isJson(value) && isDeepStrictEqual(JSON.parse(JSON.stringify(value)), value)
@@ -28,6 +29,8 @@ const acceptCall = (run: Run, winner: number, value: unknown, complaints: Readon
   const runsTheRest = (run.plan.endStrategy ?? "early") !== "early"
   const returns = calls.map((call, at) => {
     const complaint = complaints.get(at)
+    const denial = run.state.returns[at]
+    if (denial) return denial
     if (at === winner) return Part.toolResult(call, "The output was accepted.")
     if (complaint !== undefined) return Part.toolResult(call, complaint, { isError: true })
     return runsTheRest && !isOutputCall(run.plan, call) ? null : skipped(call, "The run already had its output.")
@@ -36,40 +39,60 @@ const acceptCall = (run: Run, winner: number, value: unknown, complaints: Readon
   run.update({ returns, accepted: { call: winner, ...(run.plan.functions.has(calls[winner]!.name) && kept) } })
 }
 
+interface Retry {
+  /** How many have been used, with this one. */
+  readonly retries: number
+  readonly prompt: string
+  /** What the model wrote. */
+  readonly raw: string
+  /** By the place of the call that each answers. */
+  readonly complaints: ReadonlyMap<number, string>
+}
+
 const askAgain = (
   run: Run,
-  prompt: string,
-  raw: string,
-  complaints: ReadonlyMap<number, string>
+  { retries, prompt, raw, complaints }: Retry,
+  change?: Partial<State>
 ): Effect.Effect<unknown, Reason> => {
   const { state } = run
-  if (state.outputRetries >= run.plan.outputRetries) {
+  if (retries > run.plan.outputRetries) {
     const last = { lastMessage: prompt, lastOutput: Redacted.make(raw) }
-    return Effect.fail(new OutputRetryLimitExceeded({ retries: state.outputRetries, ...last }))
+    return Effect.fail(new OutputRetryLimitExceeded({ retries: retries - 1, ...last }))
   }
-  const returns = callsOf(latestReply(state)).map(({ id }, at): Part.RetryPrompt | null => {
+  const returns = callsOf(latestReply(state)).map(({ id }, at): State["returns"][number] => {
     const text = complaints.get(at)
-    return text === undefined ? null : { type: "retryPrompt", text, toolCallId: id }
+    return state.returns[at] ?? (text === undefined ? null : { type: "retryPrompt", text, toolCallId: id })
   })
   const messages =
     returns.length === 0
       ? [...state.messages, Message.user({ type: "retryPrompt", text: prompt })]
       : withReturns({ ...state, returns }, "The output in the same reply was not valid.")
-  const retries = state.outputRetries + 1
-  run.update({ messages, returns: [], outputRetries: retries })
+  run.update({ messages, returns: [], ...change })
   return run.emit({ type: "outputRetry", step: state.runStep, retries, prompt })
 }
+
+const MALFORMED =
+  "The last reply held a tool call or an answer that could not be read, so nothing was run. Try again, with valid JSON that fits the schema."
+
+/** Only those `inARow` count against the retries, or a long run would not survive its second slip. */
+export const askAfterMalformed = (run: Run, inARow: number): Effect.Effect<unknown, Reason> =>
+  askAgain(run, {
+    retries: inARow,
+    prompt: MALFORMED,
+    raw: visibleText(latestReply(run.state)),
+    complaints: new Map(run.state.returns.map((_, at) => [at, MALFORMED]))
+  })
 
 /** Accepts the first valid output of the latest reply, or else uses a retry. */
 export const judge = (run: Run): Effect.Effect<unknown, Reason, ModelAdapter> =>
   Effect.gen(function* () {
     const reply = latestReply(run.state)
-    const calls = callsOf(reply)
-    const candidates = calls.length === 0 ? [{ call: undefined, at: 0 }] : calls.map((call, at) => ({ call, at }))
+    const candidates = run.state.returns.length === 0 ? [{ call: undefined, at: 0 }] : pendingCalls(run.state)
     const complaints = new Map<number, string>()
     let last = { prompt: "", call: undefined as Call | undefined }
     for (const { call, at } of candidates) {
       if (call !== undefined && !isOutputCall(run.plan, call)) continue
+      if (call !== undefined && run.plan.functions.has(call.name)) run.begin(at)
       const outcome = yield* tryOutput(run, call, at)
       if (Either.isRight(outcome)) {
         run.output = { value: outcome.right }
@@ -78,5 +101,7 @@ export const judge = (run: Run): Effect.Effect<unknown, Reason, ModelAdapter> =>
       complaints.set(at, outcome.left)
       last = { prompt: outcome.left, call }
     }
-    return yield* askAgain(run, last.prompt, last.call ? writtenArguments(last.call) : visibleText(reply), complaints)
+    const retries = run.state.outputRetries + 1
+    const raw = last.call ? writtenArguments(last.call) : visibleText(reply)
+    return yield* askAgain(run, { retries, prompt: last.prompt, raw, complaints }, { outputRetries: retries })
   })

@@ -1,10 +1,10 @@
 import * as Effect from "effect/Effect"
 import type { ModelAdapter } from "../../../services/ModelAdapter.js"
-import type { Reason } from "../RunError.js"
+import { type Reason, RunSuspended, type Suspension } from "../RunError.js"
 import { admit } from "./admit.js"
-import type { Checkpointer } from "./checkpoints.js"
+import type { Checkpointer } from "./checkpointer.js"
 import { withReturns } from "./history.js"
-import { judge, offersOutput } from "./judge.js"
+import { askAfterMalformed, judge, offersOutput } from "./judge.js"
 import { checkSpend, checkSteps } from "./limits.js"
 import { askModel } from "./request.js"
 import type { Run } from "./run.js"
@@ -14,6 +14,21 @@ import { runTools } from "./tools.js"
 const closeReply = (run: Run): Node => {
   run.update({ messages: withReturns(run.state, "The call was not run."), returns: [] })
   return run.state.accepted === undefined ? "prepareModelRequest" : "runComplete"
+}
+
+const unlessHeld = (run: Run): Effect.Effect<void, RunSuspended> =>
+  Effect.suspend(() => (run.hold ? new RunSuspended({ reason: run.hold.reason }) : Effect.void))
+
+const afterReply = (run: Run): Effect.Effect<Node, Reason> => {
+  const { reply, returns } = run.state
+  if (reply?.malformed) {
+    // None of its calls will run, so there is nothing to wait for.
+    run.hold = undefined
+    return Effect.as(askAfterMalformed(run, reply.malformed), "prepareModelRequest")
+  }
+  // The provider goes on with a paused reply when that is the last message.
+  if (reply?.finishReason === "paused" && returns.length === 0) return Effect.succeed("prepareModelRequest")
+  return Effect.succeed(offersOutput(run) ? "validateOutput" : "toolCall")
 }
 
 /** Does the work that follows `node`, and gives the next one. It depends on the state alone, so a run resumes anywhere. */
@@ -36,27 +51,38 @@ const advance = (
     case "beforeModelRequest":
       return Effect.as(askModel(run), "modelResponse")
     case "modelResponse":
-      return Effect.as(checkSpend(limits, run.state), offersOutput(run) ? "validateOutput" : "toolCall")
+      return Effect.flatMap(checkSpend(limits, run.state), () => afterReply(run))
     case "validateOutput":
-      return Effect.map(judge(run), () => (run.state.returns.includes(null) ? "toolCall" : closeReply(run)))
+      return unlessHeld(run).pipe(
+        // The output's call may have been denied since.
+        Effect.zipRight(offersOutput(run) ? judge(run) : Effect.void),
+        Effect.map(() => (run.state.returns.includes(null) ? "toolCall" : closeReply(run)))
+      )
     case "toolCall":
     case "toolReturn":
-      return Effect.map(runTools(run, checkpointer.reached("toolReturn")), () => closeReply(run))
+      return runTools(run, checkpointer.reached("toolReturn")).pipe(
+        Effect.zipRight(unlessHeld(run)),
+        Effect.map(() => closeReply(run))
+      )
   }
 }
 
-/** Goes on from `resumeAt`, whose checkpoint has already been handed over, or else from the start. */
+/** Goes on from the node `from`. Its checkpoint goes to the sink first, unless the run `isCleared` to pass it. */
 export const loop = (
   run: Run,
-  resumeAt: Node | undefined,
+  from: Node,
+  isCleared: boolean,
   checkpointer: Checkpointer
-): Effect.Effect<void, Reason, ModelAdapter> => {
-  let node = resumeAt ?? "runStart"
+): Effect.Effect<void, Exclude<Reason, RunSuspended> | (RunSuspended & Suspension), ModelAdapter> => {
+  let node = from
   return Effect.gen(function* () {
-    if (resumeAt === undefined) yield* checkpointer.reached(node)
+    if (!isCleared) yield* checkpointer.reached(node)
     while (node !== "runComplete") {
       node = yield* advance(run, node, checkpointer)
       yield* checkpointer.reached(node)
     }
-  }).pipe(Effect.tapErrorCause((cause) => checkpointer.failed(node, cause)))
+  }).pipe(
+    Effect.tapErrorCause((cause) => checkpointer.failed(node, cause)),
+    Effect.catchTag("RunSuspended", ({ reason }) => checkpointer.suspended(node, reason))
+  )
 }

@@ -43,7 +43,7 @@ export interface Plan extends AgentData {
 const { optional, Unknown } = Schema
 const checkAgent = checker(Schema.Struct({ ...AgentData.fields, tools: Schema.Array(Unknown), output: Unknown }))
 const checkOptions = checker(
-  Schema.Struct({ ...RunData.fields, history: Unknown, output: Unknown, onCheckpoint: Unknown })
+  Schema.Struct({ ...RunData.fields, history: Unknown, output: Unknown, onCheckpoint: Unknown, decisions: Unknown })
 )
 const checkPolicy = checker(Schema.Struct({ mode: optional(OutputMode), retries: Retries }), "ignore")
 const checkOutputSchema = checker(OutputSchema)

@@ -1,16 +1,17 @@
 import * as Arr from "effect/Array"
 import * as Chunk from "effect/Chunk"
 import * as Effect from "effect/Effect"
+import * as Redacted from "effect/Redacted"
 import * as Stream from "effect/Stream"
 import { anchoredAssistantMessage } from "../../../schema/ModelContext.js"
 import type { ModelError } from "../../../schema/ModelError.js"
 import type { ModelRequest } from "../../../schema/ModelRequest.js"
-import { ModelResponse, toMessage } from "../../../schema/ModelResponse.js"
+import { fromParts, ModelResponse, text, toMessage } from "../../../schema/ModelResponse.js"
 import type { ModelSettings } from "../../../schema/ModelSettings.js"
 import { missingFinalResult } from "../../../services/finalResult.js"
 import { ModelAdapter, type Service } from "../../../services/ModelAdapter.js"
 import { makeDraftReader } from "../partial/reader.js"
-import type { Reason } from "../RunError.js"
+import { ModelRefused, type Reason } from "../RunError.js"
 import type { StepEvent } from "./events.js"
 import { callsOf } from "./history.js"
 import type { Plan } from "./plan.js"
@@ -77,23 +78,46 @@ const streamReply = (
     return response ?? (yield* missingFinalResult())
   })
 
+const isMalformedOutput = (error: ModelError): boolean =>
+  error._tag === "FallbackExhausted"
+    ? error.failures.some((failure) => isMalformedOutput(failure.error))
+    : error._tag === "ApiError" && error.malformedOutput === true
+
+const refusalOf = (response: ModelResponse): ModelRefused =>
+  new ModelRefused({ rawStopReason: response.rawStopReason, text: Redacted.make(text(response)) })
+
 /** Sends the history and adds the reply to it. */
 export const askModel = (run: Run): Effect.Effect<void, Reason, ModelAdapter> => {
   const request = nextRequest(run)
   const { emit, session } = run.harness
   const step = run.state.runStep + 1
   const ask = Effect.flatMap(ModelAdapter, (model) =>
-    emit === undefined ? model.request(request) : streamReply(model, request, run.plan, step, emit)
+    Effect.catchIf(
+      emit === undefined ? model.request(request) : streamReply(model, request, run.plan, step, emit),
+      // Some providers give an error where others give a reply that says it is malformed.
+      isMalformedOutput,
+      () =>
+        Effect.succeed(
+          fromParts([], { finishReason: "malformed", providerName: model.providerName, modelName: model.modelName })
+        )
+    )
   )
-  return Effect.map(run.step(`model-${step}`, ModelResponse, ask), (response) => {
+  return Effect.flatMap(run.step(`model-${step}`, ModelResponse, ask), (response) => {
+    const { finishReason } = response
+    if (finishReason === "contentFilter") return Effect.fail(refusalOf(response))
     const message = session ? anchoredAssistantMessage(run.model, request, response) : toMessage(response)
     const outputMode = response.metadata?.outputMode
     run.note(response.diagnostics)
     run.update({
       runStep: step,
       messages: [...request.messages, message],
-      reply: { finishReason: response.finishReason, ...(typeof outputMode === "string" && { outputMode }) },
+      reply: {
+        finishReason,
+        ...(typeof outputMode === "string" && { outputMode }),
+        ...(finishReason === "malformed" && { malformed: (run.state.reply?.malformed ?? 0) + 1 })
+      },
       returns: callsOf(response.parts).map(() => null)
     })
+    return Effect.void
   })
 }

@@ -2,15 +2,16 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import { writtenArguments } from "../../../schema/argumentText.js"
 import type { Json } from "../../../schema/json.js"
+import { toolResult } from "../../../schema/Part.js"
 import { parseOutput } from "../output/parse.js"
-import type { Progress, Reason } from "../RunError.js"
+import type { Progress } from "../RunError.js"
 import type { Result } from "./events.js"
 import { type Call, callsOf, latestReply, visibleText, withReturns } from "./history.js"
 import { type State, totalsOf } from "./state.js"
-import { rereadOutput, type Standing } from "./verdict.js"
+import { type OutputError, rereadOutput, type Standing } from "./verdict.js"
 
 /** A run that was resumed after its output had passed has only the state to go by. */
-const recoverOutput = (run: Standing, call: Call | undefined): Effect.Effect<unknown, Reason> => {
+const recoverOutput = (run: Standing, call: Call | undefined): Effect.Effect<unknown, OutputError> => {
   const { value, nothing } = run.state.accepted ?? {}
   return value !== undefined || nothing ? Effect.succeed(value) : rereadOutput(run, call)
 }
@@ -24,7 +25,7 @@ const answerOf = ({ plan, state }: Standing, call: Call | undefined): { text: st
   return { text, json: plan.schema && Either.getOrUndefined(parseOutput(text)) }
 }
 
-export const resultOf = (run: Standing): Effect.Effect<Result<unknown>, Reason> => {
+export const resultOf = (run: Standing): Effect.Effect<Result<unknown>, OutputError> => {
   const at = run.state.accepted?.call
   const call = at === undefined ? undefined : callsOf(latestReply(run.state))[at]
   return Effect.map(run.output ? Effect.succeed(run.output.value) : recoverOutput(run, call), (output) => {
@@ -44,11 +45,23 @@ export const resultOf = (run: Standing): Effect.Effect<Result<unknown>, Reason> 
   })
 }
 
-export const progressOf = (state: State): Progress => ({
-  runId: state.runId,
-  ...totalsOf(state),
-  messages: withReturns(state, "The run ended before this call had a result.")
-})
+const INTERRUPTED = {
+  status: "interrupted",
+  reason: "The run ended while this call was under way. It may have had its effect."
+}
+
+/** `begun` holds the places of the latest reply's calls that were started. */
+export const progressOf = (state: State, begun?: ReadonlySet<number>): Progress => {
+  const calls = callsOf(latestReply(state))
+  const returns = state.returns.map(
+    (result, at) => result ?? (begun?.has(at) ? toolResult(calls[at]!, INTERRUPTED) : null)
+  )
+  return {
+    runId: state.runId,
+    ...totalsOf(state),
+    messages: withReturns({ ...state, returns }, "The run ended before this call had a result.")
+  }
+}
 
 /**
  * A copy of the error, since the same one may end other runs. It keeps its class and tag, so it is caught as if there

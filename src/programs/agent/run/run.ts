@@ -7,9 +7,10 @@ import type { Diagnostic } from "../../../schema/ModelResponse.js"
 import { addSpend, type Spend } from "../../../schema/spend.js"
 import type { ModelAdapter, Service } from "../../../services/ModelAdapter.js"
 import { metered } from "../../../services/spend.js"
-import type { Sink } from "../AgentCheckpoint.js"
 import type { Reason } from "../RunError.js"
+import type { Sink } from "./checkpoint.js"
 import type { Limits } from "./config.js"
+import type { Hold } from "./decisions.js"
 import type { StepEvent } from "./events.js"
 import type { Plan } from "./plan.js"
 import type { State } from "./state.js"
@@ -39,6 +40,8 @@ export interface Harness {
   readonly session?: { readonly compact: Compact<unknown> | undefined } | undefined
   /** Hears of spend as it happens, even in a run that is then interrupted. */
   readonly onSpend?: ((spend: Spend) => void) | undefined
+  /** Is given the history when the run ends, however it ends, if one of its tools may have had an effect. */
+  readonly onActed?: ((messages: ReadonlyArray<Message>) => void) | undefined
   /** Runs a step on a model of its own, or gives what it recorded for that name, and charges the run either way. */
   readonly perform?: (<A, I>(step: Step<A, I>) => Effect.Effect<A, Reason>) | undefined
 }
@@ -49,6 +52,10 @@ export class Run {
   readonly model: Service
   /** The accepted output, which need not be JSON and so is no part of the state. */
   output: { readonly value: unknown } | undefined
+  /** Set while the run waits for a decision. */
+  hold: Hold | undefined
+  /** The places of the calls whose tool or output function this process has begun, for each step. */
+  readonly begun: Map<number, Set<number>> = new Map()
   private readonly noted: Set<string>
 
   constructor(
@@ -73,6 +80,11 @@ export class Run {
   note(diagnostics: ReadonlyArray<Diagnostic>): void {
     const fresh = diagnostics.filter(({ message }) => !this.noted.has(message) && this.noted.add(message))
     if (fresh.length > 0) this.update({ diagnostics: [...this.state.diagnostics, ...fresh] })
+  }
+
+  begin(at: number): void {
+    const { runStep } = this.state
+    this.begun.set(runStep, (this.begun.get(runStep) ?? new Set<number>()).add(at))
   }
 
   emit(event: StepEvent): Effect.Effect<unknown> {

@@ -48,7 +48,14 @@ export const State = Schema.Struct({
   outputRetries: NonNegativeInt,
   diagnostics: Schema.Array(Diagnostic),
   /** What the history does not say about the latest reply. */
-  reply: optional(Schema.Struct({ finishReason: FinishReason, outputMode: optional(Schema.String) })),
+  reply: optional(
+    Schema.Struct({
+      finishReason: FinishReason,
+      outputMode: optional(Schema.String),
+      /** How many replies in a row, up to this one, were malformed. */
+      malformed: optional(NonNegativeInt)
+    })
+  ),
   /** A place for each call of the latest reply, until all are answered and join the history. */
   returns: Schema.Array(Schema.NullOr(Schema.Union(Part.ToolResult, Part.RetryPrompt))),
   /** Set once an output has passed: the place of its call, if it came as one, and what an output function returned: JSON, or nothing. */

@@ -3,7 +3,7 @@ import { digestJson } from "../../../schema/digest.js"
 import { suggestName } from "../../../schema/nearest.js"
 import * as Part from "../../../schema/Part.js"
 import type { ModelAdapter } from "../../../services/ModelAdapter.js"
-import type { Reason, RunSuspended } from "../RunError.js"
+import type { Reason } from "../RunError.js"
 import type * as Tool from "../Tool.js"
 import { decodeArguments } from "./arguments.js"
 import { type Call, pendingCalls } from "./history.js"
@@ -35,6 +35,7 @@ const answer = (run: Run, call: Call, at: number): Effect.Effect<Part.ToolResult
     return Effect.succeed(refuse(`There is no tool of that name. ${suggestName(call.name, names)}`))
   }
   return decodeArguments(call, tool.shape).pipe(
+    Effect.tap(() => run.begin(at)),
     Effect.flatMap((args) => plugged(`The tool ${tool.name}`, () => tool.run(args as never, contextOf(run, call, at)))),
     Effect.match({ onFailure: refuse, onSuccess: (value) => toResult(call, value) }),
     Effect.tap(({ isError }) => isError && Effect.annotateCurrentSpan("error.type", "tool_error")),
@@ -49,24 +50,22 @@ const answer = (run: Run, call: Call, at: number): Effect.Effect<Part.ToolResult
   )
 }
 
-/** Answers the calls that have no return yet. `onReturn` runs after each one is recorded. */
+/** Answers the calls that have no return yet and are not held. `onReturn` runs after each one is recorded. */
 export const runTools = (run: Run, onReturn: Effect.Effect<void, Reason>): Effect.Effect<void, Reason, ModelAdapter> =>
   Effect.gen(function* () {
     const step = run.state.runStep
-    // A pause lets the calls under way finish and be recorded, or they would have to run again.
-    let pause: RunSuspended | undefined
     const runOne = (call: Call, at: number): Effect.Effect<void, Reason, ModelAdapter> =>
       Effect.gen(function* () {
-        if (pause !== undefined) return
+        if (run.hold?.calls.has(at)) return
         yield* run.emit({ type: "toolCall", step, call })
         const result = yield* run.step(`tool-${step}-${at}`, Part.ToolResult, answer(run, call, at))
         run.update({ returns: run.state.returns.with(at, result) })
-        yield* Effect.catchTag(onReturn, "RunSuspended", (suspended) => Effect.sync(() => (pause ??= suspended)))
+        // A sink's pause holds the calls that have not begun. Those under way finish, or they would have to run again.
+        yield* Effect.catchTag(onReturn, "RunSuspended", () => Effect.void)
         yield* run.emit({ type: "toolResult", step, result })
       })
 
     const pending = pendingCalls(run.state)
     const concurrency = Math.min(pending.length, run.plan.toolConcurrency ?? DEFAULT_CONCURRENCY)
     yield* Effect.forEach(pending, ({ call, at }) => runOne(call, at), { concurrency, discard: true })
-    if (pause !== undefined) return yield* pause
   })

@@ -3,7 +3,7 @@ import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
 import { asModelError } from "../../../schema/extension.js"
 import { isJson, Json } from "../../../schema/json.js"
-import { SetupError } from "../../../schema/ModelError.js"
+import { type ModelError, SetupError } from "../../../schema/ModelError.js"
 import type { ModelAdapter } from "../../../services/ModelAdapter.js"
 import { parseOutput } from "../output/parse.js"
 import { OutputRetry } from "../output/policy.js"
@@ -17,7 +17,10 @@ import { toRunState } from "./state.js"
 /** All that it takes to read a run's output. */
 export type Standing = Pick<Run, "plan" | "state" | "output">
 
-type Verdict<A> = Effect.Effect<A, OutputRetry | Reason>
+/** How reading an output can end a run. */
+export type OutputError = ModelError | SetupError | OutputRejected
+
+type Verdict<A> = Effect.Effect<A, OutputRetry | OutputError>
 
 const verdictOf = <A>(source: string, call: () => Effect.Effect<A, unknown, unknown>): Verdict<A> =>
   Effect.mapError(plugged(source, call), (error) =>
@@ -27,8 +30,16 @@ const verdictOf = <A>(source: string, call: () => Effect.Effect<A, unknown, unkn
 const asRetry = Effect.mapError((message: string) => new OutputRetry(message))
 
 const readText = ({ plan: { schema, output }, state }: Standing): Effect.Effect<unknown, string> => {
-  const text = visibleText(latestReply(state))
-  if (schema === undefined) return Effect.succeed(text)
+  const reply = latestReply(state)
+  const text = visibleText(reply)
+  if (schema === undefined) {
+    // A model that has stopped by itself may have nothing to add, as after its tools have done the work.
+    if (text.trim() !== "" || state.reply?.finishReason === "stop" || reply.some(({ type }) => type === "file")) {
+      return Effect.succeed(text)
+    }
+    const ending = state.reply?.finishReason === "length" ? "reached the token limit" : "ended"
+    return Effect.fail(`The reply ${ending} before the answer began. Answer now, briefly.`)
+  }
   if ((state.reply?.outputMode ?? output?.mode) === "tool") {
     return Effect.fail(`Text is not accepted as the answer. Call the tool ${schema.name} with it.`)
   }
@@ -84,7 +95,7 @@ const attempt = (run: Run, call: Call | undefined): Effect.Effect<Either.Either<
   )
 
 /** Reads an output that has already passed, which the policy may have changed since. */
-export const rereadOutput = (run: Standing, call: Call | undefined): Effect.Effect<unknown, Reason> => {
+export const rereadOutput = (run: Standing, call: Call | undefined): Effect.Effect<unknown, OutputError> => {
   const message = "The stored output does not fit this output policy. Use the policy that the run had."
   return Effect.catchTag(readOutput(run, call), "OutputRetry", () => new SetupError({ message }))
 }

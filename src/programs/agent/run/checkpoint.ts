@@ -1,0 +1,45 @@
+import type * as Effect from "effect/Effect"
+import type * as Either from "effect/Either"
+import * as Schema from "effect/Schema"
+import { JsonObject } from "../../../schema/json.js"
+import type { SetupError } from "../../../schema/ModelError.js"
+import * as Part from "../../../schema/Part.js"
+import { versionedReader } from "../store/version.js"
+import { Limits } from "./config.js"
+import { Node, State } from "./state.js"
+
+/** Where a run stood, as plain JSON. It holds the conversation, and no key, policy or function. */
+export const AgentCheckpoint = Schema.Struct({
+  version: Schema.Literal(1),
+  checkpointId: Schema.String,
+  /** Counts a run's checkpoints from 0. */
+  sequence: Schema.NonNegativeInt,
+  node: Schema.Literal(...Node.literals, "runFailed"),
+  /** A `suspended` run goes on only when it is resumed with `decisions`. */
+  status: Schema.Literal("running", "suspended", "completed", "failed"),
+  /** Why it is suspended. */
+  reason: Schema.optional(Schema.String),
+  /** For `runFailed`: the node from which the run is tried again. */
+  resumeAt: Schema.optional(Node),
+  ...State.fields,
+  /** The calls of the latest reply that have no return yet. */
+  pendingToolCalls: Schema.Array(Schema.Union(Part.ToolCall, Part.InvalidToolCall)),
+  /** The run's `metadata` option. */
+  metadata: JsonObject,
+  /** The run's `limits` option, which still holds when it is resumed. */
+  limits: Schema.optional(Limits)
+}).pipe(
+  Schema.filter(({ node, resumeAt }) => node !== "runFailed" || resumeAt !== undefined, {
+    description: "a checkpoint that has resumeAt if its node is runFailed"
+  })
+)
+export interface AgentCheckpoint extends Schema.Schema.Type<typeof AgentCheckpoint> {}
+
+/** Takes a run's checkpoints, one at a time. The run goes on when it succeeds, pauses on `suspend`, and else fails. */
+export type Sink<R = never> = (checkpoint: AgentCheckpoint) => Effect.Effect<unknown, unknown, R>
+
+/** Reads a stored checkpoint, given as a value or as JSON text. It refuses one that a newer release wrote. */
+export const decodeCheckpoint: (stored: unknown) => Either.Either<AgentCheckpoint, SetupError> = versionedReader(
+  AgentCheckpoint,
+  "checkpoint"
+)

@@ -1,0 +1,94 @@
+import { randomUUID } from "node:crypto"
+import * as Either from "effect/Either"
+import * as Schema from "effect/Schema"
+import { checker } from "../../../schema/checker.js"
+import { overlayDefined } from "../../../schema/json.js"
+import * as Message from "../../../schema/Message.js"
+import { SetupError } from "../../../schema/ModelError.js"
+import { noSpend } from "../../../schema/spend.js"
+import type { Progress, RunError } from "../RunError.js"
+import { type AgentCheckpoint, decodeCheckpoint, type Sink } from "./checkpoint.js"
+import { suspensionAt } from "./checkpointer.js"
+import { decide, type Decisions, type Hold } from "./decisions.js"
+import type { Overrides } from "./plan.js"
+import { progressOf, withProgress } from "./result.js"
+import type { Node, State } from "./state.js"
+
+/** What the user says: text, or a message with files and cache points. */
+export type Prompt = string | Message.User
+
+export interface Options extends Overrides {
+  readonly onCheckpoint?: Sink<unknown> | undefined
+  readonly decisions?: Decisions | undefined
+}
+
+/** Where a run sets out, from a prompt or from a checkpoint. */
+export interface Start {
+  readonly state: State
+  readonly node: Node
+  /** Whether the run may pass `node` without asking its sink. */
+  readonly isCleared: boolean
+  readonly hold?: Hold | undefined
+  readonly sequence: number
+  readonly metadata: Options["metadata"]
+  readonly limits: Options["limits"]
+}
+
+export const checkPrompt = checker(
+  Schema.Union(Schema.String, Message.User).annotations({ description: "a string, or a message from Message.user" }),
+  "ignore"
+)
+// The model checks each message, and remembers those that it has seen.
+const checkHistory = checker(Schema.UndefinedOr(Schema.Array(Schema.Object)))
+
+export const isCheckpoint = (input: Prompt | AgentCheckpoint): input is AgentCheckpoint =>
+  typeof input === "object" && input !== null && "version" in input
+
+/** For an error that comes before the run has done anything. */
+export const beforeStart =
+  (runId: string) =>
+  <E extends Error>(error: E): E & Progress =>
+    withProgress(error, { runId, ...noSpend, messages: [] })
+
+const begin = (prompt: Prompt, options: Options, runId: string): Either.Either<Start, SetupError> =>
+  Either.gen(function* () {
+    const { history = [], sessionId, conversationId = sessionId ?? runId, metadata, limits } = options
+    yield* checkPrompt(prompt, "prompt")
+    yield* checkHistory(history, "options.history")
+    if (options.decisions !== undefined) {
+      return yield* Either.left(
+        new SetupError({ message: "options.decisions needs a checkpoint in place of the prompt." })
+      )
+    }
+    const messages = [...history, typeof prompt === "string" ? Message.user(prompt) : prompt]
+    const ids = { runId, conversationId, ...(sessionId !== undefined && { sessionId }) }
+    const state = { ...ids, runStep: 0, messages, ...noSpend, outputRetries: 0, diagnostics: [], returns: [] }
+    return { state, node: "runStart" as const, isCleared: false, sequence: 0, metadata, limits }
+  })
+
+const resume = (checkpoint: AgentCheckpoint, options: Options): Either.Either<Start, RunError> => {
+  const { version, checkpointId, sequence, node, status, reason, resumeAt, pendingToolCalls, ...rest } = checkpoint
+  const { metadata, limits, ...state } = rest
+  const { decisions } = options
+  const refuse = <E extends Error>(error: E): E & Progress => withProgress(error, progressOf(state))
+  if (status === "suspended" && decisions === undefined) return Either.left(refuse(suspensionAt(checkpoint)))
+  return Either.mapBoth(decisions === undefined ? Either.right({ state }) : decide(state, decisions, reason), {
+    onLeft: refuse,
+    onRight: (decided) => ({
+      ...decided,
+      node: node === "runFailed" ? resumeAt! : node,
+      // A process may have died between storing a checkpoint and suspending at it, so the sink is asked again.
+      isCleared: decisions !== undefined || status === "completed",
+      sequence: sequence + 1,
+      metadata: options.metadata ?? (Object.keys(metadata).length > 0 ? metadata : undefined),
+      limits: limits ? overlayDefined(limits, options.limits) : options.limits
+    })
+  })
+}
+
+export const startOf = (input: Prompt | AgentCheckpoint, options: Options): Either.Either<Start, RunError> => {
+  const runId = options.runId ?? randomUUID()
+  return isCheckpoint(input)
+    ? Either.flatMap(Either.mapLeft(decodeCheckpoint(input), beforeStart(runId)), (decoded) => resume(decoded, options))
+    : Either.mapLeft(begin(input, options, runId), beforeStart(runId))
+}

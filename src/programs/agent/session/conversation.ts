@@ -1,0 +1,160 @@
+import * as Cause from "effect/Cause"
+import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import * as Schema from "effect/Schema"
+import { checker } from "../../../schema/checker.js"
+import { Message } from "../../../schema/Message.js"
+import { ExtensionError, type SetupError } from "../../../schema/ModelError.js"
+import { addSpend, noSpend, type Spend, type Totals } from "../../../schema/spend.js"
+import type { ModelAdapter } from "../../../services/ModelAdapter.js"
+import { withoutStaleThinking } from "../run/admit.js"
+import type { AgentCheckpoint } from "../run/checkpoint.js"
+import type { Result } from "../run/events.js"
+import { execute } from "../run/execute.js"
+import type { Config } from "../run/plan.js"
+import { withProgress } from "../run/result.js"
+import type { Compact, Harness } from "../run/run.js"
+import { beforeStart, isCheckpoint, type Options, type Prompt } from "../run/start.js"
+import { totalsOf } from "../run/state.js"
+import { type RunError, SessionConflict } from "../RunError.js"
+import type { Saved, Storage, StorageError } from "./storage.js"
+import { afterResume, appendTurn, type History, isSameHistory, untilLastResults } from "./turns.js"
+
+const checkHistory = checker(Schema.Array(Message), "ignore")
+
+const asFailureOf =
+  (source: string) =>
+  (cause: StorageError): SetupError | ExtensionError =>
+    cause._tag === "SetupError" ? cause : new ExtensionError({ source, cause })
+
+/** One holder's view of a session. Others may hold the same session, so each change starts from what is stored. */
+export class Conversation {
+  /** What this holder last read or wrote, and so what its next change is based on. */
+  #seen: Saved | undefined
+  /** Spend that is not in the storage yet. */
+  readonly #unsaved: Array<Spend> = []
+  /** A read in the middle of a save would count the unsaved spend twice. */
+  readonly #alone = Effect.unsafeMakeSemaphore(1).withPermits(1)
+
+  constructor(
+    private readonly agent: Config,
+    private readonly id: string,
+    private readonly storage: Storage,
+    private readonly options: { readonly history: History; readonly compact: Compact<unknown> | undefined },
+    seen?: Saved
+  ) {
+    this.#seen = seen
+  }
+
+  #historyOf(saved: Saved | undefined): History {
+    return saved?.messages ?? this.options.history
+  }
+
+  #totalsOf(saved: Saved | undefined): Totals {
+    return this.#unsaved.reduce(addSpend, totalsOf(saved ?? noSpend))
+  }
+
+  /** The getters cannot fail, so while the storage does they give what was seen last. */
+  #latest<A>(view: (saved: Saved | undefined) => A): Effect.Effect<A> {
+    return this.storage.read.pipe(
+      Effect.catchAll(() => Effect.as(Effect.logWarning("The session could not be read again."), this.#seen)),
+      Effect.map(view),
+      this.#alone
+    )
+  }
+
+  /** Saves the bill, and the history that `change` makes of the latest one. Gives whether that was still `base`. */
+  #save(
+    base: Saved | undefined,
+    change: (latest: History, isCurrent: boolean) => History
+  ): Effect.Effect<boolean, SetupError | ExtensionError> {
+    return Effect.suspend(() => {
+      let isCurrent = false
+      let next: Saved | undefined
+      let counted = 0
+      const update = this.storage.update((latest) => {
+        counted = this.#unsaved.length
+        // A session that was removed stays removed.
+        if (latest === undefined && base !== undefined) return undefined
+        isCurrent = isSameHistory(this.#historyOf(latest), this.#historyOf(base))
+        return (next = { messages: change(this.#historyOf(latest), isCurrent), ...this.#totalsOf(latest) })
+      })
+      return Effect.map(update, () => {
+        this.#unsaved.splice(0, counted)
+        if (isCurrent) this.#seen = next
+        return isCurrent
+      })
+    }).pipe(Effect.mapError(asFailureOf("Saving the session")), this.#alone, Effect.uninterruptible)
+  }
+
+  get history(): Effect.Effect<History> {
+    return this.#latest((saved) => this.#historyOf((this.#seen = saved)))
+  }
+
+  get totals(): Effect.Effect<Totals> {
+    return this.#latest((saved) => this.#totalsOf(saved))
+  }
+
+  setHistory(next: History): Effect.Effect<void, SetupError | ExtensionError | SessionConflict> {
+    return checkHistory(next, "history").pipe(
+      Effect.flatMap(() =>
+        this.#save(this.#seen, (latest, isCurrent) => (isCurrent ? [...withoutStaleThinking(latest, next)] : latest))
+      ),
+      Effect.flatMap((isCurrent) => (isCurrent ? Effect.void : new SessionConflict({ id: this.id }))),
+      this.storage.inTurn
+    )
+  }
+
+  run(
+    input: Prompt | AgentCheckpoint,
+    options: Options = {},
+    emit?: Harness["emit"]
+  ): Effect.Effect<Result<unknown>, RunError, ModelAdapter> {
+    const turn = (base: Saved | undefined): Effect.Effect<Result<unknown>, RunError, ModelAdapter> => {
+      const history = this.#historyOf(base)
+      let acted: History | undefined
+      /** What a tool has done is never forgotten, so such a turn is added even to a history that has moved on. */
+      const save = (messages: History | undefined): Effect.Effect<boolean, SetupError | ExtensionError> =>
+        this.#save(base, (latest, isCurrent) => {
+          if (messages === undefined || !(isCurrent || acted)) return latest
+          if (isCheckpoint(input)) return afterResume(latest, input.messages, messages)
+          return isCurrent ? [...messages] : appendTurn(latest, messages)
+        })
+      const running = execute(
+        this.agent,
+        input,
+        { ...options, history, sessionId: this.id },
+        {
+          emit,
+          session: this.options,
+          onSpend: (spend) => this.#unsaved.push(spend),
+          onActed: (messages) => (acted = messages)
+        }
+      )
+      return Effect.uninterruptibleMask((restore) =>
+        Effect.matchCauseEffect(restore(running), {
+          onFailure: (cause) =>
+            save(acted && untilLastResults(acted, Option.getOrUndefined(Cause.failureOption(cause)))).pipe(
+              // The run's own failure matters more.
+              Effect.catchAll(() => Effect.logWarning("The session could not be saved after a run that failed.")),
+              Effect.zipRight(Effect.failCause(cause))
+            ),
+          onSuccess: (result) =>
+            save(result.messages).pipe(
+              Effect.filterOrFail(Boolean, () => new SessionConflict({ id: this.id })),
+              Effect.mapBoth({
+                onFailure: (error) =>
+                  withProgress(error, { runId: result.runId, messages: result.messages, ...totalsOf(result) }),
+                onSuccess: () => result
+              })
+            )
+        })
+      )
+    }
+    return this.storage.read.pipe(
+      Effect.mapError((error) => beforeStart(options.runId ?? "")(asFailureOf("Reading the session")(error))),
+      Effect.flatMap(turn),
+      this.storage.inTurn
+    )
+  }
+}

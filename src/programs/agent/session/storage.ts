@@ -1,0 +1,59 @@
+import type { PlatformError } from "@effect/platform/Error"
+import { KeyValueStore } from "@effect/platform/KeyValueStore"
+import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import * as Schema from "effect/Schema"
+import { Message } from "../../../schema/Message.js"
+import type { SetupError } from "../../../schema/ModelError.js"
+import type { Totals } from "../../../schema/spend.js"
+import { totalsFields, totalsOf } from "../run/state.js"
+import { inTurn, locked } from "../store/lock.js"
+import { readRecord, removeRecord, writeRecord } from "../store/record.js"
+import { versionedReader } from "../store/version.js"
+import type { History } from "./turns.js"
+
+export interface Saved extends Totals {
+  readonly messages: History
+}
+
+export type StorageError = PlatformError | SetupError
+
+/** Where one session is kept. Both functions see `undefined` until it has been saved. */
+export interface Storage {
+  readonly read: Effect.Effect<Saved | undefined, StorageError>
+  /** Nothing comes between the read and the write. `undefined` from `change` writes nothing. */
+  readonly update: (change: (latest: Saved | undefined) => Saved | undefined) => Effect.Effect<void, StorageError>
+  readonly inTurn: <A, E, R>(work: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
+}
+
+export const inMemory = (): Storage => {
+  let saved: Saved | undefined
+  return {
+    read: Effect.sync(() => saved),
+    update: (change) => Effect.sync(() => void (saved = change(saved) ?? saved)),
+    inTurn: Effect.unsafeMakeSemaphore(1).withPermits(1)
+  }
+}
+
+const readStored = versionedReader(
+  Schema.Struct({ version: Schema.Literal(1), messages: Schema.Array(Message), ...totalsFields }),
+  "session"
+)
+
+export const inStore = (key: string): Effect.Effect<Storage, never, KeyValueStore> =>
+  Effect.map(KeyValueStore, (store): Storage => {
+    const withStore = Effect.provideService(KeyValueStore, store)
+    const read = withStore(Effect.map(readRecord(key, readStored), Option.getOrUndefined))
+    const write = (next: Saved | undefined): Effect.Effect<void, PlatformError, KeyValueStore> =>
+      next ? writeRecord(key, { version: 1, messages: next.messages, ...totalsOf(next) }) : Effect.void
+    return {
+      read,
+      update: (change) => read.pipe(Effect.map(change), Effect.flatMap(write), locked(key), withStore),
+      // By the key alone, since a web server may well build its store's layer for each request.
+      inTurn: inTurn(key)
+    }
+  })
+
+/** It waits for a run under way, which would save the session again. */
+export const removeFromStore = (key: string): Effect.Effect<void, PlatformError, KeyValueStore> =>
+  removeRecord(key).pipe(locked(key), inTurn(key))

@@ -1,0 +1,68 @@
+import type { PlatformError } from "@effect/platform/Error"
+import { KeyValueStore } from "@effect/platform/KeyValueStore"
+import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import { sha256 } from "../../../schema/digest.js"
+import { SetupError } from "../../../schema/ModelError.js"
+import { parseText } from "./version.js"
+
+/** A store of files makes a key into a file's name, at up to three characters a byte and 255 in all. */
+const MAX_ID_BYTES = 72
+
+type Kind = "run" | "session"
+
+export const keyOf = (kind: Kind, id: string): string =>
+  Buffer.byteLength(id) <= MAX_ID_BYTES ? `heddle-${kind}-${id}` : `heddle-long-${kind}-${sha256(id)}`
+
+/** All callers whose id is missing would share one record. */
+export const checkedKey = (kind: Kind, id: string): Effect.Effect<string, SetupError> =>
+  typeof id === "string" && id !== ""
+    ? Effect.succeed(keyOf(kind, id))
+    : Effect.fail(new SetupError({ message: `The ${kind}'s id must be a string that is not empty.` }))
+
+const spareOf = (key: string): string => `spare-${key}`
+
+export const removeKey = (key: string): Effect.Effect<void, PlatformError, KeyValueStore> =>
+  Effect.flatMap(KeyValueStore, (store) => store.remove(key)).pipe(
+    Effect.catchIf(
+      (error) => error._tag === "SystemError" && error.reason === "NotFound",
+      () => Effect.void
+    )
+  )
+
+/** A store of files overwrites in place, so a spare copy stands until the write is whole. */
+export const writeRecord = (key: string, record: object): Effect.Effect<void, PlatformError, KeyValueStore> =>
+  Effect.gen(function* () {
+    const store = yield* KeyValueStore
+    const text = JSON.stringify(record)
+    const isWhole = (left: Option.Option<string>): left is Option.Some<string> =>
+      Option.isSome(left) && parseText(left.value) !== undefined
+    // After a torn write the spare is the only whole copy.
+    const spare = yield* store.get(spareOf(key))
+    if (isWhole(spare) && !isWhole(yield* store.get(key))) yield* store.set(key, spare.value)
+    yield* store.set(spareOf(key), text)
+    yield* store.set(key, text)
+    yield* removeKey(spareOf(key))
+  })
+
+export const removeRecord = (key: string): Effect.Effect<void, PlatformError, KeyValueStore> =>
+  Effect.zipRight(removeKey(spareOf(key)), removeKey(key))
+
+/** `read` is given the record's value, or its text if that is not JSON. */
+export const readRecord = <A, E, R>(
+  key: string,
+  read: (stored: unknown) => Effect.Effect<A, E, R>
+): Effect.Effect<Option.Option<A>, PlatformError | E, KeyValueStore | R> =>
+  Effect.gen(function* () {
+    const store = yield* KeyValueStore
+    const text = yield* store.get(key)
+    if (Option.isNone(text)) return Option.none()
+    const stored =
+      parseText(text.value) ??
+      Option.getOrUndefined(Option.map(yield* store.get(spareOf(key)), parseText)) ??
+      text.value
+    return Option.some(yield* read(stored))
+  }).pipe(
+    // Readers take no lock, so a record looks damaged to one that overlaps a write.
+    Effect.retry({ times: 3, while: (error) => error instanceof SetupError })
+  )
