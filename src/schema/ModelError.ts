@@ -26,7 +26,7 @@ const mayPass = (kind: ApiErrorKind, status = 0): boolean =>
 
 const apiErrorFields = {
   kind: ApiErrorKind,
-  /** The provider's words, on one line, cut to 512 bytes, without keys or echoes of the prompt. */
+  /** The provider's words, on one line, cut to 512 bytes, without keys, echoes of the prompt or refused output. */
   message: Schema.String,
   /** Whether the same request may succeed later. It follows from `kind` unless it is given. */
   retryable: Schema.Boolean,

@@ -1,41 +1,8 @@
-import { isList, isObject, type Json } from "../../../../schema/json.js"
-import type { ApiErrorKind } from "../../../../schema/ModelError.js"
-import { objectOf, objectsOf, textOf } from "../../../../schema/wire.js"
-
-/** What an error body says, in whichever of the providers' shapes it came. */
-export interface Complaint {
-  readonly message: string | undefined
-  readonly type: string | undefined
-  readonly code: string | undefined
-  readonly requestId: string | undefined
-  /** The wait that the body asks for, in milliseconds. */
-  readonly retryAfter?: number | undefined
-}
-
-/** Google's `details` is a list of records, among them `RetryInfo` and `ErrorInfo`. */
-const googleDetail = (details: Json | undefined, field: string): string | undefined =>
-  textOf(objectsOf(details).find((detail) => field in detail)?.[field])
-
-const millisOf = (duration = ""): number | undefined =>
-  (/^\d{1,9}(\.\d+)?s$/.test(duration) && Math.ceil(parseFloat(duration) * 1000)) || undefined
-
-export const readComplaint = (json: Json | undefined): Complaint => {
-  const body = objectOf(isList(json) ? json[0] : json)
-  const error = isObject(body.error) ? body.error : body
-  const message = textOf(error.message ?? error.Message) ?? textOf(body.error) ?? textOf(body.detail)
-  // OpenRouter says only "Provider returned error", and keeps the provider's own words here.
-  const upstream = textOf(objectOf(error.metadata).raw)
-  return {
-    message: message && upstream ? `${message}: ${upstream}` : message,
-    type: error.type === "error" ? undefined : (textOf(error.type) ?? textOf(error.status)),
-    code: textOf(objectOf(error.details).error_code) ?? googleDetail(error.details, "reason") ?? textOf(error.code),
-    requestId: textOf(body.request_id),
-    retryAfter: millisOf(googleDetail(error.details, "retryDelay"))
-  }
-}
-
-/** These come as 429s, but no amount of waiting pays the bill. */
-const OUT_OF_FUNDS = ["insufficient_quota", "enforced_spend_limit_reached", "contract_spend_limit_reached"]
+import type { ApiError, ApiErrorKind } from "../../../../schema/ModelError.js"
+import { isOutOfFunds } from "./billing.js"
+import { type Complaint, isNamed } from "./complaint.js"
+import { isMalformedOutput } from "./malformed.js"
+import { isContextOverflow } from "./overflow.js"
 
 const BY_STATUS = new Map<number, ApiErrorKind>([
   [401, "authentication"],
@@ -79,6 +46,39 @@ const BY_TYPE = new Map<string | undefined, ApiErrorKind>([
   ["ModelStreamErrorException", "server"]
 ])
 
+/** OpenAI names the failure of a response by a code alone. These would be 400s, had they come before it began. */
+const INVALID_REQUEST_CODES = [
+  "invalid_prompt",
+  "context_length_exceeded",
+  "data_residency_mismatch",
+  "bio_policy",
+  "cyber_policy",
+  "content_filter",
+  "misalignment_policy_violation",
+  "invalid_image",
+  "invalid_image_format",
+  "invalid_image_mode",
+  "invalid_image_url",
+  "invalid_base64_image",
+  "image_too_large",
+  "image_too_small",
+  "image_parse_error",
+  "image_content_policy_violation",
+  "image_file_too_large",
+  "image_file_not_found",
+  "unsupported_image_media_type",
+  "empty_image_file",
+  "failed_to_download_image"
+]
+
+const BY_CODE = new Map<string | undefined, ApiErrorKind>([
+  ...INVALID_REQUEST_CODES.map((code) => [code, "invalid_request"] as const),
+  ["rate_limit_exceeded", "rate_limit"],
+  ["slow_down", "rate_limit"],
+  ["server_is_overloaded", "overloaded"],
+  ["vector_store_timeout", "timeout"]
+])
+
 /** Google answers a bad key with a 400, and Amazon with a 403. */
 const BAD_CREDENTIALS = [
   "API_KEY_INVALID",
@@ -90,31 +90,29 @@ const BAD_CREDENTIALS = [
 /** xAI's and Bedrock's API keys get no code of their own. */
 const BAD_KEY = /^(Incorrect API key|Authentication failed)/
 
-const OVERFLOW = new RegExp(
-  [
-    "context_length_exceeded|exceed_context_size|context_window_exceeded",
-    "(prompt|input) (is )?too (long|large)",
-    "exceed\\w* .{0,40}context (window|length|size|limit)",
-    "(maximum|max) (context|prompt) (length|window)",
-    "context (window|length|size) .{0,20}exceeded",
-    "input token count.{0,40}exceeds",
-    "reduce the length of the messages"
-  ].join("|"),
-  "i"
-)
-
-export const isContextOverflow = ({ type, code, message }: Complaint): boolean =>
-  OVERFLOW.test(`${type} ${code} ${message?.slice(0, 2000)}`)
-
-export const classify = (status: number, complaint: Complaint): ApiErrorKind => {
-  const { type, code } = complaint
-  if (OUT_OF_FUNDS.some((name) => name === type || name === code)) return "billing"
-  if (BAD_CREDENTIALS.some((name) => name === type || name === code)) return "authentication"
+const kindOf = (status: number, complaint: Complaint): ApiErrorKind => {
+  if (isOutOfFunds(complaint)) return "billing"
+  if (isNamed(complaint, BAD_CREDENTIALS)) return "authentication"
   if ((status === 400 || status === 403) && BAD_KEY.test(complaint.message ?? "")) return "authentication"
-  const byType = BY_TYPE.get(type)
-  if (status < 300) return byType ?? (isContextOverflow(complaint) ? "invalid_request" : "server")
+  const byType = BY_TYPE.get(complaint.type)
+  if (status < 300) return BY_CODE.get(complaint.code) ?? byType ?? "server"
   const byStatus = BY_STATUS.get(status)
   if (byStatus !== undefined) return byStatus
   if (status >= 500) return byType === "timeout" || byType === "overloaded" ? byType : "server"
   return byType ?? (status >= 400 ? "invalid_request" : "unknown")
+}
+
+/** Servers refuse a long input or the model's output under any of these. The other kinds tell a cause of their own. */
+const VAGUE_KINDS: ReadonlyArray<ApiErrorKind> = ["invalid_request", "request_too_large", "permission", "server"]
+
+type Verdict = Pick<ApiError, "kind" | "contextOverflow" | "malformedOutput"> & { readonly retryable?: true }
+
+export const classify = (status: number, complaint: Complaint): Verdict => {
+  const kind = kindOf(status < 300 ? (complaint.status ?? status) : status, complaint)
+  if (!VAGUE_KINDS.includes(kind)) return { kind, contextOverflow: false }
+  if (isContextOverflow(complaint))
+    return { kind: kind === "request_too_large" ? kind : "invalid_request", contextOverflow: true }
+  return isMalformedOutput(complaint)
+    ? { kind: "invalid_request", contextOverflow: false, malformedOutput: true, retryable: true }
+    : { kind, contextOverflow: false }
 }

@@ -3,7 +3,9 @@ import { isJson, type Json, overlayDefined, parseJson } from "../../../../schema
 import { ApiError, MappingError, RequestBlocked, ResponseParseError } from "../../../../schema/ModelError.js"
 import type { ModelRequest } from "../../../../schema/ModelRequest.js"
 import type { Fault } from "../reply/reply.js"
-import { classify, isContextOverflow, readComplaint } from "./classify.js"
+import { classify } from "./classify.js"
+import { readComplaint } from "./complaint.js"
+import { withoutOutput } from "./malformed.js"
 import { retryAfterOf } from "./retryAfter.js"
 import { makeScrub, type Scrub } from "./scrub.js"
 
@@ -33,21 +35,19 @@ const providerError = (
 ): ApiError => {
   const said = readComplaint(body)
   // Amazon names the type in a header, with a URL after it.
-  const complaint = { ...said, type: said.type ?? headers["x-amzn-errortype"]?.split(":")[0] }
+  const type = said.type ?? headers["x-amzn-errortype"]?.split(":")[0]
+  const complaint = withoutOutput({ ...said, type, message: said.message ?? raw })
   const label = (text: string | undefined): string | undefined => text && makeScrub(scene.secrets())(String(text))
-  const kind = classify(status, complaint)
-  const overflows = kind !== "rate_limit" && isContextOverflow({ ...complaint, message: complaint.message ?? raw })
   return new ApiError(
     defined({
-      kind,
+      ...classify(status, complaint),
       statusCode: status,
       type: label(complaint.type),
-      message: makeScrub(scene.secrets(), scene.request)(complaint.message ?? raw) || "(empty body)",
+      message: makeScrub(scene.secrets(), scene.request)(complaint.message ?? "") || "(empty body)",
       requestId: label(
         headers["request-id"] || headers["x-request-id"] || headers["x-amzn-requestid"] || complaint.requestId
       ),
       retryAfter: retryAfterOf(headers, now) ?? complaint.retryAfter,
-      contextOverflow: overflows,
       attempts: scene.attempts
     })
   )

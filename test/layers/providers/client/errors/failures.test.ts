@@ -99,10 +99,15 @@ describe("an error's headers", () => {
 
   it.effect.each<[Record<string, string>, number | undefined]>([
     [after(" 7 "), 7000],
+    [after("1.5"), 1500],
+    [after("0.07"), 70],
+    [{ "x-amz-retry-after": "1500" }, 1500],
+    [{ "x-amz-retry-after": "soon" }, undefined],
+    [{ ...after("7"), "x-amz-retry-after": "6500" }, 6500],
     [after("Fri, 25 Dec 2026 12:00:30 GMT"), 30_000],
     [after("Friday, 25-Dec-26 12:00:30 GMT"), 30_000],
     [after("Fri Dec 25 12:00:30 2026"), 30_000],
-    ...["", "0", "-3", "1.5", "soon", "1e3", "9".repeat(400), "Fri, 25 Dec 2026 11:59:59 GMT", "Fri, later"].map(
+    ...["", "0", "-3", "1.5.2", "soon", "1e3", "9".repeat(400), "Fri, 25 Dec 2026 11:59:59 GMT", "Fri, later"].map(
       (value): [Record<string, string>, undefined] => [after(value), undefined]
     ),
     [{ ...after("7"), "retry-after-ms": "250.5" }, 250.5],
