@@ -4,9 +4,11 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Stream from "effect/Stream"
 import type { JsonObject } from "../../schema/json.js"
+import type { Message } from "../../schema/Message.js"
 import { FallbackExhausted, type ModelError, SetupError } from "../../schema/ModelError.js"
 import type { ModelRequest } from "../../schema/ModelRequest.js"
-import type { ModelResponse } from "../../schema/ModelResponse.js"
+import type { Diagnostic, ModelResponse } from "../../schema/ModelResponse.js"
+import { cachePoint, type Part } from "../../schema/Part.js"
 import { type EventChannel, mapFinalResult } from "../../services/finalResult.js"
 import { ModelAdapter, type Service } from "../../services/ModelAdapter.js"
 
@@ -16,9 +18,14 @@ export interface Options {
   readonly when?: ((error: ModelError) => boolean) | undefined
 }
 
-/** The default reason to try the next model: a retryable failure, a model that is not found, or a spent inner list. */
+/**
+ * The default reason to try the next model: a retryable failure, a model that is not found, an account without funds,
+ * or a spent inner list.
+ */
 export const isUnavailable = (error: ModelError): boolean =>
-  error._tag === "ApiError" ? error.retryable || error.kind === "not_found" : error._tag === "FallbackExhausted"
+  error._tag === "ApiError"
+    ? error.retryable || error.kind === "not_found" || error.kind === "billing"
+    : error._tag === "FallbackExhausted"
 
 type Failures = FallbackExhausted["failures"]
 
@@ -30,8 +37,28 @@ const describe = ({ modelName, providerName, error }: Failures[number]): JsonObj
   message: error.message
 })
 
-const withRoute = (response: ModelResponse, model: Service, failures: Failures): ModelResponse => ({
+const hasLifetime = (part: Part): boolean => part.type === "cachePoint" && part.ttl !== undefined
+
+/** No lifetime suits both Claude and GPT, and a hint to one cache must not keep another model from answering. */
+const withoutRefusedLifetimes = (request: ModelRequest, error: ModelError): ModelRequest | undefined => {
+  const isRefused = error._tag === "MappingError" && ["perPointTtl", "invalidCacheControl"].includes(error.reason)
+  if (!isRefused || !request.messages.some(({ parts }) => parts.some(hasLifetime))) return undefined
+  const messages = request.messages.map(
+    (message) =>
+      ({ ...message, parts: message.parts.map((part) => (hasLifetime(part) ? cachePoint() : part)) }) as Message
+  )
+  return { ...request, messages }
+}
+
+const LIFETIMES_DROPPED: Diagnostic = {
+  kind: "settingDropped",
+  message: "cachePoint.ttl was left out: the model that answered has other lifetimes.",
+  data: { setting: "cachePoint.ttl" }
+}
+
+const withRoute = (response: ModelResponse, model: Service, failures: Failures, refitted: boolean): ModelResponse => ({
   ...response,
+  ...(refitted && { diagnostics: [...response.diagnostics, LIFETIMES_DROPPED] }),
   metadata: {
     ...response.metadata,
     fallback: {
@@ -50,27 +77,38 @@ const inTurn = (first: Service, models: ReadonlyArray<Service>, when: (error: Mo
     { modelName, providerName, error }
   ]
 
-  const answer = (request: ModelRequest, failures: Failures): Effect.Effect<ModelResponse, ModelError> => {
+  const answer = (
+    request: ModelRequest,
+    failures: Failures,
+    sent = request
+  ): Effect.Effect<ModelResponse, ModelError> => {
     const model = models[failures.length]
     if (model === undefined) return Effect.fail(new FallbackExhausted({ failures }))
-    return Effect.matchEffect(model.request(request), {
-      onSuccess: (response) => Effect.succeed(withRoute(response, model, failures)),
-      onFailure: (error) => (movesOn(error) ? answer(request, after(failures, model, error)) : Effect.fail(error))
+    return Effect.matchEffect(model.request(sent), {
+      onSuccess: (response) => Effect.succeed(withRoute(response, model, failures, sent !== request)),
+      onFailure: (error) => {
+        const refitted = withoutRefusedLifetimes(sent, error)
+        if (refitted !== undefined) return answer(request, failures, refitted)
+        return movesOn(error) ? answer(request, after(failures, model, error)) : Effect.fail(error)
+      }
     })
   }
 
-  const events = (request: ModelRequest, failures: Failures): EventChannel => {
+  const events = (request: ModelRequest, failures: Failures, sent = request): EventChannel => {
     const model = models[failures.length]
     if (model === undefined) return Channel.fail(new FallbackExhausted({ failures }))
     let delivered = false
     return mapFinalResult(
-      model.stream(request),
-      (response) => Effect.succeed(withRoute(response, model, failures)),
+      model.stream(sent),
+      (response) => Effect.succeed(withRoute(response, model, failures, sent !== request)),
       () => void (delivered = true)
     ).pipe(
-      Channel.catchAll((error) =>
-        !delivered && movesOn(error) ? events(request, after(failures, model, error)) : Channel.fail(error)
-      )
+      Channel.catchAll((error) => {
+        if (delivered) return Channel.fail(error)
+        const refitted = withoutRefusedLifetimes(sent, error)
+        if (refitted !== undefined) return events(request, failures, refitted)
+        return movesOn(error) ? events(request, after(failures, model, error)) : Channel.fail(error)
+      })
     )
   }
 

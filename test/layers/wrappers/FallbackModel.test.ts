@@ -2,8 +2,18 @@ import type { HttpClient } from "@effect/platform"
 import { assert, describe, expectTypeOf, it } from "@effect/vitest"
 import { Context, Effect, Exit, Fiber, Layer, Stream, TestClock } from "effect"
 import { FallbackModel, FunctionModel, Message, ModelAdapter, ModelError, Part, TestModel } from "../../../src/index.js"
-import { deltasOf, streamed } from "../../support/outcomes.js"
-import { answers, anthropic, responses, scriptedClient, scriptedModel, sse, status } from "../../support/provider.js"
+import { checkedResponse, deltasOf, streamed } from "../../support/outcomes.js"
+import {
+  answers,
+  anthropic,
+  responses,
+  scriptedClient,
+  scriptedModel,
+  sse,
+  status,
+  type Step
+} from "../../support/provider.js"
+import { marksOf, notesOf } from "../../support/sending.js"
 import { ask, delta, final, firstEvent, invalid, overloaded, streaming } from "./models.js"
 
 const failing = (error: ModelError.ModelError, modelName = "first") => streaming(Stream.fail(error), modelName)
@@ -35,6 +45,16 @@ describe.each([
           ]
         }
       })
+    })
+  )
+
+  it.effect("goes on at once when an account has no credit", () =>
+    Effect.gen(function* () {
+      const error = { type: "invalid_request_error", message: "Your credit balance is too low to access the API." }
+      const first = scriptedModel(anthropic, {}, status(400, { type: "error", error }))
+      const response = yield* Effect.provide(call, FallbackModel.layer([first.layer, second()]))
+      assert.nestedPropertyVal(response, "metadata.fallback.failures[0].kind", "billing")
+      assert.lengthOf(first.sent, 1)
     })
   )
 
@@ -82,6 +102,29 @@ describe.each([
     })
   )
 })
+
+it.effect.each([
+  { ttl: "1h", stream: false },
+  { ttl: "1h", stream: true },
+  { ttl: "12h", stream: false },
+  { ttl: "12h", stream: true }
+])("a lifetime of $ttl goes only to the model that has it (stream: $stream)", ({ ttl, stream }) =>
+  Effect.gen(function* () {
+    const claude = (step: Step) => scriptedModel(anthropic, { maxRetries: 0 }, step)
+    const gpt = (step: Step) => scriptedModel(responses, { model: "gpt-5.6-terra", maxRetries: 0 }, step)
+    const [down, up] =
+      ttl === "1h" ? [claude(status(500)), gpt(answers(responses))] : [gpt(status(500)), claude(answers(anthropic))]
+    const request = { messages: [Message.user("a", { type: "cachePoint", ttl }, "b")] }
+    const call = stream
+      ? Effect.map(Stream.runCollect(ModelAdapter.stream(request)), (events) => checkedResponse([...events]))
+      : ModelAdapter.request(request)
+    const response = yield* Effect.provide(call, FallbackModel.layer([down.layer, up.layer]))
+    if (ttl === "1h") assert.include(down.sent[0]?.raw, '"ttl":"1h"')
+    assert.deepEqual(marksOf(up.sent[0]?.body), ["a"])
+    assert.notInclude(up.sent[0]?.raw, `"ttl":"${ttl}"`)
+    assert.include(notesOf(response), "settingDropped cachePoint.ttl")
+  })
+)
 
 describe("a stream with fallback", () => {
   it.effect("fails once it has given an event", () =>
