@@ -94,6 +94,13 @@ describe("Chat Completions", () => {
     ["is not supported with this model", { messages: [user(text("Hi", BREAKPOINT))] }]
   ])("refuses: %s", async (words, fields) => expect(await send(fields)).toMatchObject(refused(words)))
 
+  it("takes 12 hours for a point, and not for the whole request", async () => {
+    const model = "gpt-5.6-terra"
+    const long = { prompt_cache_breakpoint: { mode: "explicit", ttl: "12h" } }
+    expect((await send({ model, messages: [user(text("Hi", long))] })).status).toBe(200)
+    expect(await send({ model, prompt_cache_options: { ttl: "12h" } })).toMatchObject(refused("must be one of"))
+  })
+
   it("refuses a prompt past the window with OpenAI's code", async () =>
     expect((await send({ messages: [user(text(sized(128_001)))] })).json).toMatchObject({
       error: { type: "invalid_request_error", code: "context_length_exceeded", param: "messages" }
@@ -107,6 +114,10 @@ describe("Responses", () => {
 
   it.each<[string, object]>([
     ["empty text", { input: [{ role: "user", content: "" }] }],
+    [
+      "12 hours beside a retention",
+      { input: "Hi", prompt_cache_options: { ttl: "12h" }, prompt_cache_retention: "24h" }
+    ],
     ["an output that answers a stored call", { previous_response_id: "resp_1", input: [output] }]
   ])("accepts %s", async (_, fields) => expect((await send(fields)).status).toBe(200))
 

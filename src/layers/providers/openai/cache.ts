@@ -8,6 +8,8 @@ import type { Report } from "../client/request/report.js"
 
 export const BREAKPOINT: JsonObject = { prompt_cache_breakpoint: { mode: "explicit" } }
 
+const LIFETIMES = ["30m", "12h"]
+
 /**
  * Entries are sure to be found only at a breakpoint of the request, so nothing is left to looking back. Unless the mode
  * is explicit, the provider's own point on the newest message takes one of the four writes.
@@ -72,12 +74,12 @@ const orFill = (value: Json | undefined, fill: string | undefined): Json | undef
   value === null ? undefined : (value ?? fill)
 
 /** Other fields, such as `prewarm`, are the provider's to judge. */
-const areValid = (options: Json): boolean =>
+const areValid = (options: Json, lifetimes: ReadonlyArray<Json>): boolean =>
   isObject(options) &&
-  (options.ttl ?? "30m") === "30m" &&
+  lifetimes.includes(options.ttl ?? "30m") &&
   (options.mode === "explicit" || (options.mode ?? "implicit") === "implicit")
 
-/** Fills in the cache key and retention where no layer set them, and rejects fields that cannot go together. */
+/** Fills in the cache key and retention where no layer set them, and rejects options that the model does not take. */
 export const finishCacheFields = (body: JsonObject, prompt: Prompt, report: Report): JsonObject => {
   const { profile, modelName, metadata = {} } = prompt
   const sessionId = profile.derivesCacheKey === true ? nonBlank(prompt.context?.sessionId) : undefined
@@ -87,21 +89,17 @@ export const finishCacheFields = (body: JsonObject, prompt: Prompt, report: Repo
   )
   let retention = orFill(body.prompt_cache_retention, nonBlank(metadata["heddle.prompt_cache_retention"]))
   const options = body.prompt_cache_options ?? undefined
+  const lifetimes = profile.protocol === "openai-chat" ? ["30m"] : LIFETIMES
 
-  if (isPresent(options) && isPresent(retention)) {
-    report.reject(
-      "retentionWithOptions",
-      "prompt_cache_retention and prompt_cache_options are both set. Keep one; newer models want promptCacheOptions."
-    )
-  } else if (isPresent(options) && profile.cacheBreakpoints !== true) {
+  if (isPresent(options) && profile.cacheBreakpoints !== true) {
     report.reject(
       "cacheOptionsUnsupported",
       `${modelName} does not take prompt_cache_options. Leave promptCacheOptions out for this model.`
     )
-  } else if (isPresent(options) && !areValid(options)) {
+  } else if (isPresent(options) && !areValid(options, lifetimes)) {
     report.reject(
       "invalidCacheOptions",
-      'prompt_cache_options in extraBody is not valid. Its mode must be "implicit" or "explicit", and its ttl "30m".'
+      'prompt_cache_options is not valid. Its mode must be "implicit" or "explicit", and its ttl "30m" or, on Responses, "12h".'
     )
   }
   if (isPresent(retention) && profile.supportsCacheRetention === false) {

@@ -19,7 +19,6 @@ const holdersIn = (list: Json | undefined, path: string): Array<{ path: string; 
   ])
 
 function* checkCacheFields({ body, outline, rules }: Received): Refusals {
-  const lifetimes: ReadonlyArray<Json> = outline.protocol === "openai-chat" ? ["30m"] : ["30m", "12h"]
   const marks = ["tools", "messages", "input"]
     .flatMap((field) => holdersIn(body[field], field))
     .filter(({ holder }) => isPresent(holder.prompt_cache_breakpoint))
@@ -38,6 +37,8 @@ function* checkCacheFields({ body, outline, rules }: Received): Refusals {
     const { mode, ttl } = objectOf(value)
     if (mode !== "explicit" && (path !== "prompt_cache_options" || (mode ?? "implicit") !== "implicit"))
       yield refuse(`${path}.mode`, "is not a mode that this field takes.", "invalid_value")
+    const isChatDefault = outline.protocol === "openai-chat" && path === "prompt_cache_options"
+    const lifetimes: ReadonlyArray<Json> = isChatDefault ? ["30m"] : ["30m", "12h"]
     if (!lifetimes.includes(ttl ?? "30m"))
       yield refuse(`${path}.ttl`, `must be one of ${JSON.stringify(lifetimes)}.`, "invalid_value")
   }

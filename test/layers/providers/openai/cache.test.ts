@@ -65,17 +65,8 @@ describe.each([
       ["cachePointFirst", { messages: [Message.user(point, "a")] }],
       ["perPointTtl", { messages: [Message.user("a", hour)] }],
       ["perPointTtl", { messages: [Message.user("a", Part.cachePoint({ ttl: "5m" }))] }],
-      ["invalidCacheOptions", typed({ promptCacheOptions: { mode: "explicit", ttl: "12h" as never } })],
-      ["invalidCacheOptions", { extraBody: { prompt_cache_options: { mode: "always" } } }],
-      ["retentionWithOptions", typed({ promptCacheOptions: EXPLICIT, promptCacheRetention: "24h" })],
-      [
-        "retentionWithOptions",
-        { ...typed({ promptCacheOptions: EXPLICIT }), extraBody: { prompt_cache_retention: "24h" } }
-      ],
-      [
-        "retentionWithOptions",
-        { extraBody: { prompt_cache_options: EXPLICIT }, metadata: { "heddle.prompt_cache_retention": "24h" } }
-      ]
+      ["invalidCacheOptions", { extraBody: { prompt_cache_options: { ttl: "24h" } } }],
+      ["invalidCacheOptions", { extraBody: { prompt_cache_options: { mode: "always" } } }]
     ])("rejects as %s (case %#)", async (reason, request) => expect(await reasonFor(gpt, request)).toBe(reason))
 
     it.each([EXPLICIT, { mode: "implicit" } as const])(
@@ -84,6 +75,23 @@ describe.each([
         expect((await bodyOf(gpt, typed({ promptCacheOptions }))).prompt_cache_options).toEqual(promptCacheOptions)
       }
     )
+
+    it.each([
+      typed({ promptCacheOptions: EXPLICIT, promptCacheRetention: "24h" }),
+      { ...typed({ promptCacheOptions: EXPLICIT }), extraBody: { prompt_cache_retention: "24h" } },
+      { extraBody: { prompt_cache_options: EXPLICIT }, metadata: { "heddle.prompt_cache_retention": "24h" } }
+    ])("sends retention beside options (case %#)", async (request) => {
+      expect(await bodyOf(gpt, request)).toMatchObject({
+        prompt_cache_options: EXPLICIT,
+        prompt_cache_retention: "24h"
+      })
+    })
+
+    it("asks for 12 hours for the whole request on Responses alone", async () => {
+      const extraBody = { prompt_cache_options: { ttl: "12h" } }
+      if (protocol === "openai-chat") expect(await reasonFor(gpt, { extraBody })).toBe("invalidCacheOptions")
+      else expect(await bodyOf(gpt, { extraBody })).toMatchObject(extraBody)
+    })
 
     it("passes retention on, until GPT-6 refuses it", async () => {
       const request = typed({ promptCacheRetention: "24h" })
@@ -125,11 +133,6 @@ describe.each([
         expect([reason, message]).toEqual(["cacheOptionsUnsupported", expect.stringContaining("gpt-5.5")])
       }
     )
-
-    it("reports options beside retention first", async () => {
-      const request = typed({ promptCacheOptions: EXPLICIT, promptCacheRetention: "24h" })
-      expect(await reasonFor(earlier, request)).toBe("retentionWithOptions")
-    })
   })
 
   describe("the cache key", () => {
