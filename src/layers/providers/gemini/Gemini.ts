@@ -9,6 +9,7 @@ import { providerLayer } from "../client/layer.js"
 import type { VendorOptions } from "../client/options.js"
 import { readSupplied, revealSecret, Secret, type Supplied } from "../client/supplied.js"
 import { gemini } from "./protocol.js"
+import { isVertex, vertex } from "./vertex.js"
 
 /** The options of every provider layer, and a bearer token for Vertex AI. */
 export interface Options<R = never> extends VendorOptions {
@@ -16,17 +17,16 @@ export interface Options<R = never> extends VendorOptions {
   readonly accessToken?: Supplied<string | Redacted.Redacted, R> | undefined
 }
 
-const VERTEX_URL = /aiplatform\.([\w-]+\.rep\.)?googleapis\.com|\/locations\/|\/publishers\//
-
 /**
  * A model behind Google's `generateContent`. The key is `GEMINI_API_KEY` unless one is given. For Vertex AI, give an
  * `accessToken` and a `baseUrl` that ends in `/projects/PROJECT/locations/LOCATION`.
  */
 export const layer = <R = never>(options: Options<R>): Layer.Layer<ModelAdapter, SetupError, HttpClient | R> => {
   const { accessToken, ...given } = { ...options }
+  const protocol = isVertex(given) ? vertex : gemini
   // The vendor decides the prices, and keeps the Gemini API's key from being sent to Vertex.
-  const common = { ...given, vendor: given.vendor ?? (VERTEX_URL.test(given.baseUrl ?? "") ? "vertex" : undefined) }
-  if (accessToken === undefined) return providerLayer(gemini, common)
+  const common = { ...given, vendor: given.vendor ?? (protocol === vertex ? "vertex" : undefined) }
+  if (accessToken === undefined) return providerLayer(protocol, common)
   if (given.apiKey !== undefined || given.baseUrl === undefined) {
     const message =
       "options.accessToken takes the place of apiKey, and needs a baseUrl such as https://aiplatform.googleapis.com/v1/projects/PROJECT/locations/global."
@@ -34,7 +34,7 @@ export const layer = <R = never>(options: Options<R>): Layer.Layer<ModelAdapter,
   }
   return Layer.unwrapEffect(
     Effect.map(readSupplied("options.accessToken", Secret, accessToken), (token) =>
-      providerLayer(gemini, common, { sign: () => Effect.map(token, (secret) => bearer(revealSecret(secret))) })
+      providerLayer(protocol, common, { sign: () => Effect.map(token, (secret) => bearer(revealSecret(secret))) })
     )
   )
 }
