@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import { createReadStream } from "node:fs"
 import { buffer } from "node:stream/consumers"
-import { fileProblem } from "../layers/stores/fileProblem.js"
+import { fileProblem, hasWideCharacters, NOT_UTF8 } from "../layers/stores/fileProblem.js"
 import { SetupError } from "../schema/ModelError.js"
 
 const MAX_MIB = 2
@@ -20,7 +20,11 @@ export const readTextFile = (path: string): Effect.Effect<string, SetupError> =>
     ),
     Effect.tryMap({
       try: (bytes) => new TextDecoder("utf-8", { fatal: true }).decode(bytes),
-      catch: () => refuse("is not UTF-8 text. Save it again as UTF-8.")
-    })
+      catch: () => refuse(NOT_UTF8)
+    }),
+    Effect.filterOrFail(
+      (text) => !hasWideCharacters(text),
+      () => refuse(NOT_UTF8)
+    )
   )
 }

@@ -6,3 +6,8 @@ export const fileProblem = (path: string, verb: string, error: unknown): { reado
   const known = Predicate.hasProperty(error, "errno") ? getSystemErrorMap().get(Number(error.errno)) : undefined
   return { message: `${path} cannot be ${verb}: ${known?.[1] ?? String(error)}.` }
 }
+
+export const NOT_UTF8 = "is not UTF-8 text. Save the file again as UTF-8."
+
+/** UTF-16 with no byte-order mark is valid UTF-8, in which every other character is a zero. */
+export const hasWideCharacters = (text: string): boolean => /\0[^\0]\0/.test(text)

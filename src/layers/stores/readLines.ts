@@ -1,3 +1,4 @@
+import { isUtf8 } from "node:buffer"
 import { createReadStream } from "node:fs"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
@@ -8,7 +9,7 @@ import * as Stream from "effect/Stream"
 import { isObject, type Json, parseJson } from "../../schema/json.js"
 import { SetupError } from "../../schema/ModelError.js"
 import { decodeInput } from "../../schema/problem.js"
-import { fileProblem } from "./fileProblem.js"
+import { fileProblem, hasWideCharacters, NOT_UTF8 } from "./fileProblem.js"
 
 /** Above the largest request and reply that heddle handles. */
 const MAX_LINE_MIB = 256
@@ -18,18 +19,27 @@ export interface Line {
   /** Counted from 1. */
   readonly line: number
   readonly value: Json | undefined
+  readonly isNotUtf8?: boolean
+}
+
+const toLine = (bytes: Buffer, line: number): Option.Option<Line> => {
+  const text = bytes.toString().trim()
+  if (text === "") return Option.none()
+  const value = parseJson(text)
+  // A crash may cut a line within a character, which says nothing of the encoding.
+  return Option.some({ line, value, isNotUtf8: value === undefined ? hasWideCharacters(text) : !isUtf8(bytes) })
 }
 
 /** The lines of a JSON Lines file, as they are read. */
 export const readLines = (path: string, onBytes?: (count: number) => void): Stream.Stream<Line, SetupError> =>
   Stream.suspend(() =>
-    Stream.fromAsyncIterable<Uint8Array, SetupError>(
-      createReadStream(path),
+    Stream.fromAsyncIterable<string, SetupError>(
+      // One character for each byte, so that each line is decoded by itself and a bad one spoils no other.
+      createReadStream(path, "latin1"),
       (error) => new SetupError(fileProblem(path, "read", error))
     )
   ).pipe(
     Stream.tap(({ length }) => Effect.sync(() => onBytes?.(length))),
-    Stream.decodeText(),
     Stream.mapAccumEffect(0, (unbroken, text) =>
       unbroken > MAX_LINE_MIB * 2 ** 20
         ? Effect.fail(new SetupError({ message: `${path} has a line of more than ${MAX_LINE_MIB} MiB.` }))
@@ -37,10 +47,7 @@ export const readLines = (path: string, onBytes?: (count: number) => void): Stre
     ),
     Stream.splitLines,
     Stream.zipWithIndex,
-    Stream.filterMap(([raw, index]) => {
-      const text = raw.trim()
-      return text === "" ? Option.none() : Option.some({ line: index + 1, value: parseJson(text) })
-    })
+    Stream.filterMap(([raw, index]) => toLine(Buffer.from(raw, "latin1"), index + 1))
   )
 
 /** What a stored line says it is. */
@@ -59,7 +66,7 @@ export const readRecords = <A>(
   schema: Schema.Schema<A>
 ): Stream.Stream<{ readonly line: number; readonly record: A }, SetupError> => {
   const decode = decodeInput(schema, "ignore")
-  const toRecord = (value: Json): Either.Either<A, string> => {
+  const toRecord = (value: Json | undefined): Either.Either<A, string> => {
     if (!isObject(value) || value.format !== format) return Either.left(`it is not a ${format} record.`)
     if (typeof value.version === "number" && value.version > version) {
       return Either.left(
@@ -69,13 +76,13 @@ export const readRecords = <A>(
     return Either.mapLeft(decode(value, "record"), ({ message }) => message)
   }
   return readLines(path).pipe(
-    Stream.mapEffect(({ line, value }) =>
-      value === undefined
+    Stream.mapEffect(({ line, value, isNotUtf8 }) =>
+      value === undefined && !isNotUtf8
         ? Effect.as(
             Effect.logWarning(`${path}, line ${line}: it is cut short or not JSON, and was passed over.`),
             Option.none()
           )
-        : Effect.mapBoth(toRecord(value), {
+        : Effect.mapBoth(isNotUtf8 ? Either.left(`it ${NOT_UTF8}`) : toRecord(value), {
             onFailure: (problem) => new SetupError({ message: `${path}, line ${line}: ${problem}` }),
             onSuccess: (record) => Option.some({ line, record })
           })

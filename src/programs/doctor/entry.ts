@@ -2,6 +2,8 @@ import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
 import { readUsage as readAnthropicUsage } from "../../layers/providers/anthropic/usage.js"
 import { readUsage as readOpenAiUsage } from "../../layers/providers/openai/usage.js"
+import { NOT_UTF8 } from "../../layers/stores/fileProblem.js"
+import type { Line } from "../../layers/stores/readLines.js"
 import { AUDIT_FORMAT } from "../../schema/audit.js"
 import { Outline } from "../../schema/cache/outline.js"
 import { protocolOf, type Reading, readRequest } from "../../schema/cache/read.js"
@@ -69,7 +71,8 @@ const readingOf = (fields: JsonObject): Either.Either<Pick<Entry, "outline" | "t
 }
 
 /** Gives the reason if the line is of no use, and `undefined` for an attempt that never reached a cache. */
-export const readEntry = (value: Json | undefined, line: number): Either.Either<Entry | undefined, string> => {
+export const readEntry = ({ line, value, isNotUtf8 }: Line): Either.Either<Entry | undefined, string> => {
+  if (isNotUtf8) return Either.left(`It ${NOT_UTF8}`)
   if (value === undefined) return Either.left("It is cut short or not JSON.")
   if (!isObject(value)) return Either.left("It is not a JSON object.")
   const isAudit = value.format === AUDIT_FORMAT.format

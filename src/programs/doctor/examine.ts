@@ -85,9 +85,9 @@ const makeExaminer = (catalog: Snapshot, pricing: Pricing.Service | undefined, n
 
   return {
     warnings,
-    take: ({ line, value }: Line): void => {
-      const entry = readEntry(value, line)
-      if (Either.isLeft(entry)) tally.skip(line, entry.left)
+    take: (given: Line): void => {
+      const entry = readEntry(given)
+      if (Either.isLeft(entry)) tally.skip(given.line, entry.left)
       else if (entry.right !== undefined) examine(entry.right)
     },
     finish: (): Report => {
