@@ -1,25 +1,13 @@
 import type { HeaderMap } from "./headers.js"
 import { isList, isObject, type Json, type JsonObject } from "./json.js"
+import { foldName, isSecretName, REDACTED, REDACTED_JSON, redactJson } from "./redact.js"
 
-export const REDACTED = "[redacted]"
-const REDACTED_JSON = { redacted: true }
+export { REDACTED }
 
 /** Anything shorter turns up by chance. */
 export const MIN_SECRET_CHARS = 8
 
 const ACCOUNT_HEADER = "chatgpt-account-id"
-
-const SECRET_KEYS = [
-  "api_key",
-  "apikey",
-  "authorization",
-  "access_token",
-  "refresh_token",
-  "id_token",
-  "token",
-  "password",
-  "secret"
-]
 
 /** `name` is in lower case. */
 export const isCredentialHeader = (name: string): boolean => /auth|key|token|secret|cookie|password/.test(name)
@@ -47,7 +35,7 @@ export interface Mask {
   readonly url: (url: string) => string
   readonly headers: (headers: HeaderMap) => HeaderMap
   readonly json: (value: JsonObject) => JsonObject
-  /** As `json`, but no value is hidden for the name of its key. */
+  /** Hides only the secrets that are known, as `text` does. */
   readonly values: (value: Json) => Json
 }
 
@@ -57,30 +45,26 @@ export const makeMask = (
   moreHeaders: ReadonlyArray<string> = [],
   moreKeys: ReadonlyArray<string> = []
 ): Mask => {
-  const lowered = (names: ReadonlyArray<string>): Set<string> => new Set(names.map((name) => name.toLowerCase()))
-  const headerNames = lowered([ACCOUNT_HEADER, ...moreHeaders])
-  const keys = lowered([...SECRET_KEYS, ...moreKeys])
+  const headerNames = new Set([ACCOUNT_HEADER, ...moreHeaders].map((name) => name.toLowerCase()))
+  const keys = new Set(moreKeys.map(foldName))
+  const isSecretKey = (name: string): boolean => isSecretName(name) || (keys.size > 0 && keys.has(foldName(name)))
   const distinctive = [...new Set(secrets)].filter(({ length }) => length >= MIN_SECRET_CHARS)
 
   const text = (given: string): string => distinctive.reduce((rest, secret) => rest.replaceAll(secret, REDACTED), given)
-  const anyJson = (value: Json, hidden: ReadonlySet<string>): Json => {
+  const values = (value: Json): Json => {
     if (typeof value === "string") return text(value)
-    if (isList(value)) return value.map((item) => anyJson(item, hidden))
-    return isObject(value) ? fields(value, hidden) : value
+    if (isList(value)) return value.map(values)
+    return isObject(value)
+      ? Object.fromEntries(Object.entries(value).map(([key, inner]) => [key, inner && values(inner)]))
+      : value
   }
-  const fields = (object: JsonObject, hidden: ReadonlySet<string>): JsonObject =>
-    Object.fromEntries(
-      Object.entries(object).flatMap(([key, value]) =>
-        value === undefined ? [] : [[key, hidden.has(key.toLowerCase()) ? REDACTED_JSON : anyJson(value, hidden)]]
-      )
-    )
   const isSecretHeader = (name: string, value: string): boolean =>
     isCredentialHeader(name) || headerNames.has(name) || secrets.includes(value) || text(value) !== value
 
   return {
     text,
-    json: (object) => fields(object, keys),
-    values: (value) => anyJson(value, new Set()),
+    json: (object) => redactJson(values(object), isSecretKey) as JsonObject,
+    values,
     url: (given) => {
       const { origin, pathname, searchParams } = new URL(given)
       const query = [...searchParams.keys()].map((name) => `${encodeURIComponent(name)}=${REDACTED}`).join("&")

@@ -4,8 +4,9 @@ import * as UrlParams from "@effect/platform/UrlParams"
 import * as Record from "effect/Record"
 import * as Schema from "effect/Schema"
 import { type HeaderMap, headerMapOf } from "../../schema/headers.js"
-import { Json, isJson, isObject, parseJson } from "../../schema/json.js"
+import { Json, isJson, isObject, type JsonObject, parseJson } from "../../schema/json.js"
 import { credentialsIn, makeMask, type Mask } from "../../schema/mask.js"
+import { foldName, type IsSecret, isSecretName, REDACTED_JSON, redactJson } from "../../schema/redact.js"
 import { registeredSecrets } from "../../services/secrets.js"
 
 export const RECORDING_FORMAT = { format: "heddle.recording", version: 1 } as const
@@ -50,21 +51,29 @@ const bodyOf = ({ body }: HttpClientRequest): Json => {
   return isJson(parsed) ? parsed : text
 }
 
-/** In these a key such as `token` is data, and two requests that differ in it must stay apart. */
+/** In these `token` alone is as often a coin or a word, and two requests that differ in it must stay apart. */
 const PROMPT_FIELDS = /^(messages|input|contents|tools|toolConfig)$/
 
-const maskBody = (body: Json, mask: Mask): Json =>
+const isSecretInPrompt: IsSecret = (name) => foldName(name) !== "token" && isSecretName(name)
+
+/** Whatever stands under such a name, a schema or a flag too: the recordings that users have were made so. */
+const hideByName = (object: JsonObject): JsonObject =>
+  JSON.parse(JSON.stringify(object, (key, value: Json) => (isSecretName(key) ? REDACTED_JSON : value))) as JsonObject
+
+export const redactBody = (body: Json): Json =>
   isObject(body)
     ? Record.map(body, (value = null, key) =>
-        PROMPT_FIELDS.test(key) ? mask.values(value) : mask.json({ [key]: value })[key]
+        PROMPT_FIELDS.test(key)
+          ? redactJson(value, isSecretInPrompt)
+          : redactJson(hideByName({ [key]: value })[key] ?? null)
       )
-    : mask.values(body)
+    : redactJson(body)
 
 /** The request without its headers and credentials. A request to be replayed goes through this too, so the two match. */
 export const storedRequest = (request: HttpClientRequest, mask: Mask): Exchange["request"] => ({
   method: request.method,
   url: mask.url(urlOf(request).href),
-  body: maskBody(bodyOf(request), mask)
+  body: redactBody(mask.values(bodyOf(request)))
 })
 
 export const storedResponse = (

@@ -10,7 +10,7 @@ import { markOffline } from "../../services/offline.js"
 import { refusal } from "../../services/refusal.js"
 import { DERIVED_KEY_PREFIX } from "../providers/openai/cache.js"
 import { compare } from "./difference.js"
-import { type Exchange, hasNoBody, maskFor, storedRequest } from "./exchange.js"
+import { type Exchange, hasNoBody, maskFor, redactBody, storedRequest } from "./exchange.js"
 
 export interface Recorded {
   readonly line: number
@@ -27,7 +27,8 @@ const withoutDerivedKey = (body: Json): Json =>
 const identityOf = ({ method, url, body }: Exchange["request"]): JsonObject => ({
   method,
   path: new URL(url).pathname,
-  body: withoutDerivedKey(body)
+  // The release that made a recording may have hidden less.
+  body: withoutDerivedKey(redactBody(body))
 })
 
 const mismatch = (file: string, recorded: Arr.NonEmptyReadonlyArray<Recorded>, sent: JsonObject): MappingError => {

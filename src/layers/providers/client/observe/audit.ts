@@ -5,6 +5,7 @@ import { readRequest } from "../../../../schema/cache/read.js"
 import type { JsonObject } from "../../../../schema/json.js"
 import { makeMask } from "../../../../schema/mask.js"
 import type { ModelError } from "../../../../schema/ModelError.js"
+import { redactText } from "../../../../schema/redact.js"
 import type { Spend } from "../../../../schema/spend.js"
 import { AuditRecorder, type Recorder } from "../../../../services/audit.js"
 import { observe } from "../../../../services/observer.js"
@@ -52,7 +53,7 @@ export const audit = (
       // Zeros would read as a cache miss.
       ...(attempt.reply.metering && { usage }),
       ...(attempt.head && { status: attempt.head.status }),
-      ...(error && { error: { type: errorType(error), message: error.message } }),
+      ...(error && { error: { type: errorType(error), message: redactText(error.message) } }),
       durationMillis: clock.unsafeCurrentTimeMillis() - attempt.at,
       attempt: attempt.scene.attempts,
       stream: call.prepared.prompt.stream,
