@@ -25,7 +25,8 @@ export type Requirements<T> = T extends Tool<infer R> ? R : never
 
 /**
  * A tool whose arguments are decoded with `parameters`. What `run` returns goes to the model as JSON, and so does its
- * typed failure, as an error. A defect ends the run.
+ * typed failure, as an error. Of an `Error` the model gets the tag and the message, with credentials hidden; to tell it
+ * more, fail with plain data. A defect ends the run.
  */
 export const make = <Args = object, Encoded = object, DecodeR = never, R = never>(options: {
   readonly name: string
