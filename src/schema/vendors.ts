@@ -44,6 +44,8 @@ export interface Vendor {
   /** The path that the endpoint's own is added to, where that is not simply the base URL's. */
   readonly basePath?: (baseUrl: URL, protocol: Protocol, modelName: string) => string | undefined
   readonly keyVariable?: string
+  /** Its hosts beside that of `baseUrl`, such as regional ones. None may be a name that a customer can claim. */
+  readonly otherHosts?: RegExp
   /** The header that takes the bare key, if it is not the protocol's own. */
   readonly keyHeader?: string
   /** What holds for all its models over its usual protocol, unless the catalog says otherwise. */
@@ -80,6 +82,7 @@ export const vendors: ReadonlyMap<string, Vendor> = new Map(
       protocols: ["openai-responses", "openai-chat"],
       baseUrl: "https://api.openai.com/v1",
       keyVariable: "OPENAI_API_KEY",
+      otherHosts: /\.api\.openai\.com$/,
       quirks: OPENAI
     },
     // The model's name is that of a deployment.
@@ -102,13 +105,16 @@ export const vendors: ReadonlyMap<string, Vendor> = new Map(
       protocols: ["gemini"],
       baseUrl: "https://aiplatform.googleapis.com/v1/publishers/google",
       keyVariable: "GOOGLE_VERTEX_API_KEY",
+      otherHosts: /^([a-z\d-]+-aiplatform|aiplatform\.[a-z\d-]+\.rep)\.googleapis\.com$/,
       quirks: { allowedTools: true }
     },
     // `Bedrock.layer` puts the caller's region into the URL.
     bedrock: {
       protocols: ["bedrock"],
       baseUrl: "https://bedrock-runtime.us-east-1.amazonaws.com",
-      keyVariable: "AWS_BEARER_TOKEN_BEDROCK"
+      keyVariable: "AWS_BEARER_TOKEN_BEDROCK",
+      otherHosts:
+        /^(vpce-[\w-]+\.)?bedrock-runtime(-fips)?\.[a-z]{2,4}(-[a-z]+)+-\d+\.((vpce\.)?amazonaws\.com(\.cn)?|api\.aws)$/
     },
     xai: {
       protocols: ["openai-responses", "openai-chat"],

@@ -11,6 +11,7 @@ export interface ModelChoice {
   readonly model: string | undefined
   readonly protocol: string | undefined
   readonly baseUrl: string | undefined
+  readonly apiKeyEnv: string | undefined
 }
 
 type ModelLayer = Layer.Layer<ModelAdapter, UsageError | SetupError, Host>
@@ -28,14 +29,20 @@ export const modelOptions: Options.Options<ModelChoice> = Options.all({
     Options.withAlias("m")
   ),
   protocol: textOption("protocol", "NAME", "The wire format, such as openai-chat. -m is then the provider's own name."),
-  baseUrl: textOption("base-url", "URL", "Send the request here instead of to the vendor.")
+  baseUrl: textOption(
+    "base-url",
+    "URL",
+    "Send the request here instead of to the vendor, with no key but that of --api-key-env."
+  ),
+  apiKeyEnv: textOption("api-key-env", "NAME", "The environment variable that holds the key.")
 })
 
 const load = async (choice: ModelChoice): Promise<ModelLayer> => {
-  const { model, protocol, baseUrl } = choice
+  const { model, protocol, baseUrl, apiKeyEnv } = choice
   if (model !== undefined) return (await import("./provider.js")).namedModel(choice)
-  if (protocol === undefined && baseUrl === undefined) return (await import("./offline.js")).offlineLayer
-  const option = protocol === undefined ? "--base-url" : "--protocol"
+  const given = Object.entries({ "--protocol": protocol, "--base-url": baseUrl, "--api-key-env": apiKeyEnv })
+  const [option] = given.find(([, value]) => value !== undefined) ?? []
+  if (option === undefined) return (await import("./offline.js")).offlineLayer
   return Layer.fail(new UsageError({ message: `${option} needs a model. Name it with -m.` }))
 }
 

@@ -8,6 +8,7 @@ import { SetupError } from "../../schema/ModelError.js"
 import { suggestName } from "../../schema/nearest.js"
 import type { ModelAdapter } from "../../services/ModelAdapter.js"
 import * as RequestGuard from "../../services/RequestGuard.js"
+import { withKey } from "./apiKey.js"
 import { Host } from "./host.js"
 import type { ModelChoice } from "./model.js"
 
@@ -37,7 +38,10 @@ export const connect = (
 ): ModelLayer<Host> =>
   Layer.unwrapEffect(
     Effect.map(protocolOf(choice), (spoken) =>
-      Layer.provide(makeModel({ protocol: spoken?.name, baseUrl: choice.baseUrl }), transport)
+      Layer.provide(
+        withKey(choice, (apiKey) => makeModel({ protocol: spoken?.name, baseUrl: choice.baseUrl, apiKey })),
+        transport
+      )
     )
   )
 

@@ -106,7 +106,7 @@ describe("the model", () => {
     ],
     [
       "-m openai/x --base-url http://a:b@127.0.0.1",
-      "--base-url holds credentials. Put the key in the vendor's variable."
+      "--base-url holds credentials. Put the key in a variable, and name that with --api-key-env."
     ],
     ["-m x --protocol openai_chat", '--protocol openai_chat is not known. Did you mean "openai-chat"?'],
     ["--base-url http://127.0.0.1:1", "--base-url needs a model. Name it with -m."]

@@ -7,7 +7,7 @@ import { isCredentialHeader } from "../../../schema/mask.js"
 import { SetupError } from "../../../schema/ModelError.js"
 import type { ModelAdapter } from "../../../services/ModelAdapter.js"
 import { isOffline } from "../../../services/offline.js"
-import { isLocal } from "../client/connection.js"
+import { isLocal, readsVariables } from "../client/connection.js"
 import { providerLayer } from "../client/layer.js"
 import type { VendorOptions } from "../client/options.js"
 import { readSupplied, type Supplied } from "../client/supplied.js"
@@ -66,6 +66,7 @@ export const layer = <R = never>(options: Options<R>): Layer.Layer<ModelAdapter,
       const baseUrl = common.baseUrl ?? (isAmazon ? urlIn(yield* region) : undefined)
       const usesVariables =
         isAmazon &&
+        readsVariables("bedrock", common) &&
         common.apiKey === undefined &&
         !env.hasApiKey &&
         !Object.keys(common.headers ?? {}).some((name) => isCredentialHeader(name.toLowerCase()))
@@ -83,6 +84,7 @@ export const layer = <R = never>(options: Options<R>): Layer.Layer<ModelAdapter,
         credentials === undefined
           ? undefined
           : yield* signer(yield* region, yield* readSupplied(name, Credentials, credentials))
-      return providerLayer(yield* streamingBedrock, { ...common, baseUrl }, authorizer)
+      const vendor = common.baseUrl === undefined ? (common.vendor ?? "bedrock") : common.vendor
+      return providerLayer(yield* streamingBedrock, { ...common, vendor, baseUrl }, authorizer)
     })
   )

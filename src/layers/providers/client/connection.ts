@@ -10,7 +10,7 @@ import { SetupError } from "../../../schema/ModelError.js"
 import { suggestName } from "../../../schema/nearest.js"
 import { reveal } from "../../../schema/secret.js"
 import { type Vendor, vendors } from "../../../schema/vendors.js"
-import type { Options } from "./options.js"
+import type { Options, VendorOptions } from "./options.js"
 import type { Protocol } from "./protocol.js"
 
 /** Where requests go, and the credentials that go with them. */
@@ -73,11 +73,28 @@ const ENDPOINT = /\/chat\/completions$|(?<=\/v1)\/(messages|responses)$/
 export const isLocal = ({ protocol, hostname }: URL): boolean =>
   protocol === "http:" || /^(localhost|127\.[\d.]+|\[::1\])$/.test(hostname)
 
+/**
+ * Whether the vendor's variables may be read for `baseUrl`. Many servers speak a protocol, so to choose it is not to
+ * choose its maker: another host gets them only where the caller has named the vendor too.
+ */
+export const readsVariables = (vendorName: string, { vendor, baseUrl }: VendorOptions): boolean => {
+  if (vendor !== undefined || baseUrl === undefined) return true
+  const own = vendors.get(vendorName)
+  return Either.match(parseBaseUrl(baseUrl), {
+    onLeft: () => false,
+    onRight: ({ protocol, origin, hostname }) =>
+      `${own?.baseUrl}/`.startsWith(`${origin}/`) || (protocol === "https:" && own?.otherHosts?.test(hostname) === true)
+  })
+}
+
+const noKeyFor = (vendorName: string, variable: string): string =>
+  `baseUrl is not ${vendorName}'s own, so ${variable} is not sent there. Pass that server's apiKey, or vendor: "${vendorName}" if it is a proxy for ${vendorName}.`
+
 /** `keyNeed` is `optional` on an offline client, and `none` where an authorizer brings the credentials. */
 export const connect = (
   protocol: Protocol,
   vendorName: string,
-  options: Options,
+  options: VendorOptions,
   keyNeed: "usual" | "optional" | "none"
 ): Effect.Effect<Connection, SetupError> =>
   Effect.gen(function* () {
@@ -89,7 +106,8 @@ export const connect = (
       return yield* refuse(`baseUrl ends in ${endpoint}, which heddle adds by itself. Leave that part out.`)
 
     const variable = keyNeed === "none" ? undefined : vendor?.keyVariable
-    const key = yield* readKey(options.apiKey, variable)
+    const isRead = readsVariables(vendorName, options)
+    const key = yield* readKey(options.apiKey, isRead ? variable : undefined)
     if (key !== undefined && !/^[\x20-\x7e]+$/.test(key)) {
       const source = options.apiKey === undefined ? variable : "apiKey"
       return yield* refuse(`${source} holds a line break or a character outside ASCII. Copy the key again.`)
@@ -97,7 +115,11 @@ export const connect = (
     const headers = mergeHeaders(Record.map(options.headers ?? {}, reveal))
     const hasOwnAuth = Object.keys(headers).some(isCredentialHeader)
     if (key === undefined && variable !== undefined && keyNeed === "usual" && !isLocal(url) && !hasOwnAuth) {
-      return yield* refuse(`${variable} is not set. Set it to your ${vendorName} API key, or pass apiKey.`)
+      return yield* refuse(
+        isRead
+          ? `${variable} is not set. Set it to your ${vendorName} API key, or pass apiKey.`
+          : noKeyFor(vendorName, variable)
+      )
     }
     const marked = Object.values(options.headers ?? {})
       .filter(Redacted.isRedacted)

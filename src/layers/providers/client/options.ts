@@ -14,7 +14,10 @@ import { secret } from "../../../schema/secret.js"
 export interface Options {
   /** The provider's own name for the model. */
   readonly model: string
-  /** By default the vendor's usual variable, read through `Config`. A local server needs none. */
+  /**
+   * By default the vendor's usual variable, read through `Config`. For a `baseUrl` on another host, that holds only if
+   * the vendor is named. A local server needs none.
+   */
   readonly apiKey?: string | Redacted.Redacted | undefined
   /** As in the vendor's own SDK: the endpoint's path is added to it. */
   readonly baseUrl?: string | undefined

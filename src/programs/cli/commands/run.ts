@@ -6,9 +6,9 @@ import * as ModelResponse from "../../../schema/ModelResponse.js"
 import * as ModelAdapter from "../../../services/ModelAdapter.js"
 import { auditLayer, auditOption } from "../audit.js"
 import { type Command, makeCommand } from "../command.js"
-import { UsageError } from "../failure.js"
+import { type Failure, UsageError } from "../failure.js"
 import { MAX_INPUT_MIB, pipedText } from "../input.js"
-import { modelLayer, modelOptions, textOption } from "../model.js"
+import { type ModelChoice, modelLayer, modelOptions, textOption } from "../model.js"
 import { note, printJson } from "../output.js"
 import { inPieces } from "../pieces.js"
 import { receipt } from "../receipt.js"
@@ -52,6 +52,11 @@ const askModel = (prompt: string, json: boolean) =>
       )
     : inPieces((printPiece) => ModelAdapter.requestWithSignals(prompt, { onTextDelta: (_, text) => printPiece(text) }))
 
+const explainMissingKey = ({ baseUrl, apiKeyEnv }: ModelChoice, failure: Failure) =>
+  baseUrl !== undefined && apiKeyEnv === undefined && failure._tag === "ApiError" && failure.kind === "authentication"
+    ? note("No key was sent to --base-url. To send one, name its variable with --api-key-env.")
+    : Effect.void
+
 const loadAgent = Effect.promise(() => import("../askAgent.js"))
 
 export const run: Command = makeCommand(
@@ -62,12 +67,16 @@ export const run: Command = makeCommand(
         ? Effect.provide(askModel(prompt, json), modelLayer(choice))
         : Effect.flatMap(loadAgent, ({ askAgent }) => askAgent({ prompt, choice, specFile, schemaFile, json }))
       yield* Effect.forEach(receipt(answer), note)
-    }).pipe(Effect.provide(auditLayer(audit)))
+    }).pipe(
+      Effect.tapError((failure) => explainMissingKey(choice, failure)),
+      Effect.provide(auditLayer(audit))
+    )
   ).pipe(Cli.withDescription("Send a prompt. The answer streams to stdout; tokens and cost go to stderr.")),
   [
     'heddle run -m anthropic/claude-sonnet-5-6 "What is a heddle?"',
     "git diff | heddle run -m openai/gpt-5.6-terra Review this change",
     "heddle run --spec agent.yaml --schema order.json --json < email.txt",
-    "heddle run --protocol openai-chat --base-url http://127.0.0.1:8080/v1 -m my-model Hello"
+    "heddle run --protocol openai-chat --base-url http://127.0.0.1:8080/v1 -m my-model Hello",
+    "heddle run --protocol openai-chat --base-url https://llm.acme.example/v1 --api-key-env ACME_KEY -m tiny Hello"
   ]
 )
