@@ -122,7 +122,8 @@ export const measureRequestContext = (model: Model | string, request: ModelReque
 
 const decide = (tokens: number, { inputLimit, compactThreshold }: ContextLimits): Admission["decision"] => {
   if (tokens >= inputLimit) return "overLimit"
-  return tokens >= compactThreshold ? "compact" : "ok"
+  // A window too small for the usual reserve has a threshold of 1, which would compact before every request.
+  return tokens >= (compactThreshold > 1 ? compactThreshold : inputLimit * 0.75) ? "compact" : "ok"
 }
 
 /** Measures a request and says whether to send it, shorten it first, or give up. */

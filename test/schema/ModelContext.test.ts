@@ -268,6 +268,12 @@ describe("admission", () => {
     expect(holding(tokens)).toMatchObject({ tokens, decision, anchored: true, limits: { inputLimit: 195_904 } })
   })
 
+  it("is compact in a small window only when that is three quarters full", () => {
+    const decision = (bytes: number) =>
+      ModelContext.admitRequest(withWindow(8192), { messages: [Message.user("x".repeat(bytes))] }).decision
+    expect([10, 9000, 9300, 12_300].map(decision)).toEqual(["ok", "ok", "compact", "overLimit"])
+  })
+
   it("is an error, when enforced, only over the limit", () => {
     expect(Either.getOrThrow(ModelContext.enforceAdmission(holding(195_903))).decision).toBe("compact")
     expect(Either.merge(ModelContext.enforceAdmission(holding(196_000)))).toMatchObject({

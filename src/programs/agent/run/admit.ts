@@ -37,10 +37,6 @@ export const withoutStaleThinking = (before: History, after: History): History =
   return [...after.slice(0, changed), ...withoutThinking(after.slice(changed))]
 }
 
-/** A window too small for the usual reserve has a threshold of 1, which would compact before every request. */
-const isNearLimit = ({ decision, tokens, limits }: Admission): boolean =>
-  limits.compactThreshold > 1 ? decision !== "ok" : tokens >= limits.inputLimit * 0.75
-
 const measure = (run: Run): Effect.Effect<Admission, ModelError> =>
   Effect.map(checkRequest(nextRequest(run)), (request) => admitRequest(run.model, request))
 
@@ -72,7 +68,7 @@ export const admit = (run: Run): Effect.Effect<unknown, Reason, ModelAdapter> =>
   if (session === undefined) return Effect.void
   return measure(run).pipe(
     Effect.flatMap((admission) =>
-      session.compact && isNearLimit(admission)
+      session.compact && admission.decision !== "ok"
         ? compactHistory(run, session.compact, admission)
         : Effect.succeed(admission)
     ),
