@@ -63,8 +63,10 @@ export const makeRestorer = (whole: boolean, recall?: Recall): Restorer => {
   }
 
   const remembered = (node: Node, value: Json): boolean => {
-    const known = verdicts.get(node) ?? new Map<Json, boolean>()
-    if (!known.has(value)) verdicts.set(node, known.set(value, plainFits(node, value)))
+    // Stored first, as a recursive schema comes back to this node before `plainFits` returns.
+    if (!verdicts.has(node)) verdicts.set(node, new Map())
+    const known = verdicts.get(node)!
+    if (!known.has(value)) known.set(value, plainFits(node, value))
     return known.get(value)!
   }
 

@@ -20,6 +20,8 @@ const kindOf = (ast: AST.AST): string => {
       return kindOf(ast.from)
     case "Suspend":
       return kindOf(ast.f())
+    case "Declaration":
+      return Option.match(AST.getSurrogateAnnotation(ast), { onSome: kindOf, onNone: () => String(ast) })
     case "Union":
       return Arr.dedupe(ast.types.filter((member) => !AST.isUndefinedKeyword(member)).map(kindOf)).join(" or ")
     case "Enums":
@@ -47,40 +49,59 @@ const ruleOf = ({ ast, issue }: ParseResult.Refinement): string => {
   return `must be ${Option.getOrElse(AST.getDescriptionAnnotation(ast), () => "a value that passes its filter")}`
 }
 
+const under = (path: ParseResult.Path, inner: ReadonlyArray<Complaint>): ReadonlyArray<Complaint> =>
+  inner.slice(0, MAX_PROBLEMS).map(({ keys, text }) => ({ keys: [...Arr.ensure(path), ...keys], text }))
+
 /** What a filter of the user's own returned: a message, or messages with paths. */
-const filterComplaints = (issue: ParseResult.ParseIssue, keys: Complaint["keys"]): ReadonlyArray<Complaint> => {
-  if (issue._tag === "Pointer") return filterComplaints(issue.issue, [...keys, ...Arr.ensure(issue.path)])
-  if (issue._tag === "Composite") return Arr.ensure(issue.issues).flatMap((inner) => filterComplaints(inner, keys))
-  return issue._tag === "Type" && issue.message ? [{ keys, text: `is invalid: ${issue.message}` }] : []
+const filterComplaints = (issue: ParseResult.ParseIssue): ReadonlyArray<Complaint> => {
+  if (issue._tag === "Pointer") return under(issue.path, filterComplaints(issue.issue))
+  if (issue._tag === "Composite") return Arr.ensure(issue.issues).flatMap(filterComplaints)
+  return issue._tag === "Type" && issue.message ? [{ keys: [], text: `is invalid: ${issue.message}` }] : []
 }
+
+/** Faults further down mostly belong to other values, and say little about which member this one is. */
+const countNear = (all: ReadonlyArray<Complaint>): number => all.filter(({ keys }) => keys.length <= 1).length
+
+const depthOf = (all: ReadonlyArray<Complaint>): number =>
+  all.reduce((most, { keys }) => Math.max(most, keys.length), 0)
 
 /** A member that the value does not even resemble says nothing; of the others, the closest is the one that was meant. */
-const unionComplaints = (issue: ParseResult.Composite, keys: Complaint["keys"]): ReadonlyArray<Complaint> => {
+const unionComplaints = (issue: ParseResult.Composite): ReadonlyArray<Complaint> => {
   const [closest] = Arr.ensure(issue.issues)
-    .map((member) => complaints(member, keys))
-    .filter(([first]) => first !== undefined && !(first.keys.length === keys.length && first.mismatch))
-    .sort((a, b) => a.length - b.length)
-  return closest ?? [{ keys, text: `must be ${kindOf(issue.ast)}`, mismatch: true }]
+    .map(complaints)
+    .filter(([first]) => first !== undefined && !first.mismatch)
+    .sort((a, b) => countNear(a) - countNear(b) || depthOf(b) - depthOf(a) || a.length - b.length)
+  return closest ?? [{ keys: [], text: `must be ${kindOf(issue.ast)}`, mismatch: true }]
 }
 
-const complaints = (issue: ParseResult.ParseIssue, keys: Complaint["keys"]): ReadonlyArray<Complaint> => {
+/** The members of a union share the issue of a part that they all decoded, so very many paths may lead to one issue. */
+const known = new WeakMap<ParseResult.Composite, ReadonlyArray<Complaint>>()
+
+/** Their paths start at the value that the issue is about. */
+const complaints = (issue: ParseResult.ParseIssue): ReadonlyArray<Complaint> => {
+  const keys: Complaint["keys"] = []
   switch (issue._tag) {
     case "Pointer":
-      return complaints(issue.issue, [...keys, ...Arr.ensure(issue.path)])
-    case "Composite":
-      return AST.isUnion(issue.ast)
-        ? unionComplaints(issue, keys)
-        : Arr.take(Arr.ensure(issue.issues), MAX_PROBLEMS).flatMap((inner) => complaints(inner, keys))
+      return under(issue.path, complaints(issue.issue))
+    case "Composite": {
+      const all =
+        known.get(issue) ??
+        (AST.isUnion(issue.ast)
+          ? unionComplaints(issue)
+          : Arr.take(Arr.ensure(issue.issues), MAX_PROBLEMS).flatMap(complaints))
+      known.set(issue, all)
+      return all
+    }
     case "Refinement": {
-      if (issue.kind === "From") return complaints(issue.issue, keys)
-      const own = filterComplaints(issue.issue, keys)
+      if (issue.kind === "From") return complaints(issue.issue)
+      const own = filterComplaints(issue.issue).slice(0, MAX_PROBLEMS)
       return own.length > 0 ? own : [{ keys, text: ruleOf(issue) }]
     }
     case "Transformation":
-      if (issue.kind !== "Transformation") return complaints(issue.issue, keys)
+      if (issue.kind !== "Transformation") return complaints(issue.issue)
       // Schema.filterEffect is a transformation whose issues are the user's own.
       return issue.issue._tag === "Type" && !/^Unable to |JSON/.test(issue.issue.message ?? "JSON")
-        ? filterComplaints(issue.issue, keys)
+        ? filterComplaints(issue.issue)
         : [{ keys, text: `cannot be read as ${String(issue.ast.to).replace(/FromSelf$/, "")}` }]
     case "Missing":
       return [{ keys, text: `is missing, and must be ${kindOf(issue.ast.type)}` }]
@@ -94,6 +115,6 @@ const complaints = (issue: ParseResult.ParseIssue, keys: Complaint["keys"]): Rea
 
 /** The first problems of a failed decode, each with its path and the constraint that was broken. */
 export const describeIssue = (issue: ParseResult.ParseIssue): ReadonlyArray<string> =>
-  complaints(issue, [])
+  complaints(issue)
     .slice(0, MAX_PROBLEMS)
     .map(({ keys, text }) => problemAt(keys, text))

@@ -2,13 +2,13 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as JSONSchema from "effect/JSONSchema"
 import * as Option from "effect/Option"
-import * as ParseResult from "effect/ParseResult"
 import * as Schema from "effect/Schema"
 import * as AST from "effect/SchemaAST"
 import { isObject, type JsonObject, pointerKey } from "../../../schema/json.js"
 import { SetupError } from "../../../schema/ModelError.js"
 import { BAD_TAG, isBadTag } from "../../../schema/problem.js"
 import { describeIssue } from "./issues.js"
+import { memoizedDecoder } from "./memoizedDecoder.js"
 import { keepingProtoKeys } from "./protoKey.js"
 import { problemAt, type Shape, unusable } from "./shape.js"
 
@@ -34,7 +34,7 @@ const jsonSchemaOf = (type: Schema.Schema.Any): JsonObject => {
 
 /** The type of the run has already made the caller provide what the schema requires. */
 export const decoderOf = (type: Schema.Schema.Any, onExcessProperty: "error" | "ignore"): Shape["decode"] => {
-  const decode = ParseResult.decodeUnknown(type as Schema.Schema<unknown>, { errors: "all", onExcessProperty })
+  const decode = memoizedDecoder(type.ast, { errors: "all", onExcessProperty })
   return keepingProtoKeys((value) =>
     Effect.catchSomeDefect(
       Effect.suspend(() => Effect.mapError(decode(value), describeIssue)),
