@@ -57,7 +57,7 @@ export const Capabilities = Schema.Struct({
 
   /** Whether the conversation may end in an assistant turn for the model to finish. */
   supportsPrefill: Flag,
-  /** Anthropic: whether a system message may stand in the middle of the conversation. */
+  /** Whether a system message may stand in the middle of the conversation. */
   supportsInlineSystem: Flag,
   /** Bedrock: whose rules and own fields apply. Set it for an application inference profile, which names no model. */
   bedrockFamily: optional(Schema.Literal("claude", "nova", "gpt", "gpt-oss", "qwen", "llama", "mistral", "other")),

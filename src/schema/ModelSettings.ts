@@ -50,7 +50,7 @@ export const ModelSettings = Schema.Struct({
   thinking: optional(Thinking),
   /** `auto` places cache points for the target model, around the caller's own. `off` undoes an `auto` beneath it. */
   cache: optional(Schema.Literal("auto", "off")),
-  /** Top-level fields for the provider's request body. They replace those that heddle writes. */
+  /** Top-level fields for the provider's request body. Its tools join the request's; other fields replace heddle's. */
   extraBody: optional(JsonObject),
   extraHeaders: optional(headerMapOf(HeaderValue)),
   openAiChat: optional(Schema.Struct(openAiFields)),

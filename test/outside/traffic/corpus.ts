@@ -35,11 +35,18 @@ export interface Exchange {
   readonly expected: Success | Failure
 }
 
+/** The SDKs leave an opening think block in the text, where heddle reads it as reasoning. */
+const withThinkingApart = (exchange: Exchange): Exchange => {
+  const expected = successOf(exchange)
+  const [, thinking, text = ""] = /^\s*<think>(.*?)(?:<\/think>\s*(.*))?$/s.exec(expected?.text ?? "") ?? []
+  return expected && thinking !== undefined ? { ...exchange, expected: { ...expected, thinking, text } } : exchange
+}
+
 export const readExchanges = (protocol: string): ReadonlyArray<Exchange> =>
   readFileSync(sharedPath(`corpus/${protocol}.jsonl`), "utf8")
     .trim()
     .split("\n")
-    .map((line) => JSON.parse(line))
+    .map((line) => withThinkingApart(JSON.parse(line)))
 
 export const bytesOf = ({ response: { body = "", bodyBase64 } }: Exchange): Buffer =>
   bodyBase64 === undefined ? Buffer.from(body) : Buffer.from(bodyBase64, "base64")

@@ -45,8 +45,13 @@ const bareBlock = (part: Turn["parts"][number], prompt: Prompt, report: Report):
   }
 }
 
-export const encodeBlocks = ({ parts }: Turn, prompt: Prompt, report: Report): Array<JsonObject> =>
-  parts.map((part) => {
-    const block = bareBlock(part, prompt, report)
+/** A paused reply has to go back whole. Elsewhere citations are left out, as they may point at documents that are gone. */
+const withCitations = (block: JsonObject, { providerData }: Part.Part): JsonObject =>
+  block.type === "text" ? { ...block, citations: providerData?.anthropic?.citations } : block
+
+export const encodeBlocks = (turn: Turn, prompt: Prompt, report: Report): Array<JsonObject> =>
+  turn.parts.map((part) => {
+    const bare = bareBlock(part, prompt, report)
+    const block = turn.role === "assistant" && turn.paused ? withCitations(bare, part) : bare
     return part.cachePoint === undefined ? block : { ...block, cache_control: markFor(part.cachePoint) }
   })

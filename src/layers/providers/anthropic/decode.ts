@@ -1,19 +1,10 @@
 import { isList, isObject, type Json, type JsonObject, parseJson } from "../../../schema/json.js"
-import type { FinishReason } from "../../../schema/ModelResponse.js"
 import { REDACTED_THINKING } from "../../../schema/signals.js"
 import { countOf, isPresent, objectOf, objectsOf, pickPresent, textOf } from "../../../schema/wire.js"
 import type { Decoder } from "../client/protocol.js"
 import { type Draft } from "../client/reply/draft.js"
 import type { Reply } from "../client/reply/reply.js"
 import { readUsage, updateCounters } from "./usage.js"
-
-const FINISH_REASONS = new Map<string, FinishReason>([
-  ["end_turn", "stop"],
-  ["stop_sequence", "stop"],
-  ["max_tokens", "length"],
-  ["tool_use", "toolCalls"],
-  ["refusal", "contentFilter"]
-])
 
 const KINDS = new Map<Json | undefined, Draft["kind"]>([
   ["text", "text"],
@@ -66,7 +57,7 @@ export const decoder = (reply: Reply): Decoder => {
 
   const openBlock = (index: number, fields: JsonObject): void => {
     // Some compatible servers give every block the index 0.
-    const place = places.has(index) ? reply.drafts.length : index
+    const place = places.has(index) ? places.size : index
     places.add(place)
     const draft = reply.open(KINDS.get(fields.type) ?? "opaque", place)
     open.set(index, { draft, fields, citations: [...objectsOf(fields.citations)] })
@@ -111,7 +102,7 @@ export const decoder = (reply: Reply): Decoder => {
 
   const readProgress = (fields: JsonObject, usage: Json | undefined): void => {
     const stopReason = textOf(fields.stop_reason)
-    if (stopReason !== undefined) reply.stop(stopReason, FINISH_REASONS.get(stopReason))
+    if (stopReason !== undefined) reply.stop(stopReason)
     reply.keep(pickPresent(fields, EXTRAS))
     counters = updateCounters(counters, objectOf(usage))
     reply.metering = readUsage(counters)
@@ -169,7 +160,7 @@ export const decoder = (reply: Reply): Decoder => {
 
     finish: () => {
       for (const index of open.keys()) closeBlock(index)
-      if (reply.rawStopReason !== "schema_enforcement_failed") return
+      if (reply.finishReason !== "malformed") return
       for (const draft of reply.drafts) draft.flaw = "The provider could not hold this reply to its schema."
     }
   }

@@ -5,6 +5,7 @@ import type { Protocol } from "../client/protocol.js"
 import { cacheRules, checkCacheLayout } from "./cacheMarks.js"
 import { decoder } from "./decode.js"
 import { encode } from "./encode.js"
+import { joinExtraBody } from "./extraBody.js"
 
 /** Anthropic's Messages API. */
 export const anthropic: Protocol = {
@@ -23,6 +24,7 @@ export const anthropic: Protocol = {
   cacheRules: () => cacheRules,
   fitThinking,
   encode,
+  joinExtraBody,
   finishBody: checkCacheLayout,
   decoder
 }

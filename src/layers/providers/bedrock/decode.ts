@@ -1,19 +1,9 @@
 import { isList, isObject, type Json, type JsonObject } from "../../../schema/json.js"
-import type { FinishReason } from "../../../schema/ModelResponse.js"
 import { isPresent, objectOf, objectsOf, pickPresent, textOf } from "../../../schema/wire.js"
 import type { Decoder } from "../client/protocol.js"
 import type { Reply } from "../client/reply/reply.js"
 import { type Block, deltasOf, openBlock } from "./replyBlocks.js"
 import { readUsage } from "./usage.js"
-
-const FINISH_REASONS = new Map<string, FinishReason>([
-  ["end_turn", "stop"],
-  ["stop_sequence", "stop"],
-  ["max_tokens", "length"],
-  ["tool_use", "toolCalls"],
-  ["guardrail_intervened", "contentFilter"],
-  ["content_filtered", "contentFilter"]
-])
 
 const EXTRAS = ["additionalModelResponseFields", "trace"]
 
@@ -22,7 +12,7 @@ export const decoder = (reply: Reply): Decoder => {
 
   const readEnd = (fields: JsonObject): void => {
     const stopReason = textOf(fields.stopReason)
-    if (stopReason !== undefined) reply.stop(stopReason, FINISH_REASONS.get(stopReason))
+    if (stopReason !== undefined) reply.stop(stopReason)
     reply.metering = readUsage(objectOf(fields.usage)) ?? reply.metering
     reply.keep(pickPresent(fields, EXTRAS))
   }
@@ -70,7 +60,7 @@ export const decoder = (reply: Reply): Decoder => {
 
     finish: () => {
       for (const block of open.values()) block.close()
-      if (!reply.rawStopReason?.startsWith("malformed_")) return
+      if (reply.finishReason !== "malformed") return
       for (const draft of reply.drafts) draft.flaw = "The provider says that the model's output was malformed."
     }
   }

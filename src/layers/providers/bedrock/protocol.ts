@@ -7,6 +7,7 @@ import type { Protocol } from "../client/protocol.js"
 import { cacheRules, checkCacheLayout } from "./cache.js"
 import { decoder } from "./decode.js"
 import { encode } from "./encode.js"
+import { joinExtraBody } from "./extraBody.js"
 import { eventFrames } from "./frames.js"
 import { fitThinking, nestClaudeFields } from "./modelFields.js"
 
@@ -19,6 +20,7 @@ export const bedrock: Protocol = {
   toolCallId: /^[\w-]{1,64}$/,
   hasJsonObjectMode: false,
   refusesBlankText: true,
+  refusesBlankStops: true,
   // One provider name covers many makers, and each refuses the signatures of the others.
   readsDataOf: (author, { modelName, profile }) =>
     author === modelName || (familyOf(author) ?? profile.bedrockFamily) === (profile.bedrockFamily ?? familyOf(author)),
@@ -26,6 +28,7 @@ export const bedrock: Protocol = {
   cacheRules,
   fitThinking,
   encode,
+  joinExtraBody,
   finishBody: (body, prompt, report) => checkCacheLayout(nestClaudeFields(body, prompt), report),
   decoder
 }

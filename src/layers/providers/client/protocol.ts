@@ -40,6 +40,8 @@ export interface UserTurn {
 export interface AssistantTurn {
   readonly role: "assistant"
   readonly parts: ReadonlyArray<Marked<Part.Text | Part.Thinking | Part.ToolCall | Part.File | Part.Opaque>>
+  /** The provider paused this reply, and wants it back as it came. */
+  readonly paused?: boolean
 }
 
 export interface ToolTurn {
@@ -149,6 +151,10 @@ export interface Protocol {
   readonly hasJsonObjectMode: boolean
   /** Whether white space alone is refused, as empty text is. */
   readonly refusesBlankText: boolean
+  /** Whether a stop sequence of white space alone is refused for every model, and not for Claude alone. */
+  readonly refusesBlankStops?: boolean
+  /** Whether a system message may stay in the middle of the conversation. By default the encoder sees to it. */
+  readonly takesLaterSystem?: (target: Target) => boolean
   /** Whether empty text goes back all the same when it carries the protocol's own data. */
   readonly replaysEmptyText?: boolean
   /** Whether the target takes the `providerData` that another model of its provider made. By default it does. */
@@ -164,6 +170,8 @@ export interface Protocol {
   readonly fitThinking: (settings: ModelSettings, target: Target, report: Report, hasTools: boolean) => ModelSettings
 
   readonly encode: (prompt: Prompt, report: Report) => JsonObject
+  /** The fields in which `extraBody` adds to what `encode` wrote, such as the tools, with both sides joined. */
+  readonly joinExtraBody: (encoded: JsonObject, extraBody: JsonObject, prompt: Prompt, report: Report) => JsonObject
   /** Completes and checks the body after all overrides. */
   readonly finishBody: (body: JsonObject, prompt: Prompt, report: Report) => JsonObject
   readonly decoder: (reply: Reply) => Decoder

@@ -15,7 +15,7 @@ export interface CallReader {
  * are streamed as one delta once they are complete.
  */
 export const makeCallReader = (reply: Reply): CallReader => {
-  let open: { readonly draft: Draft; readonly args: Arguments } | undefined
+  let open: { readonly draft: Draft; args: Arguments } | undefined
 
   const close = (): void => {
     if (open === undefined) return
@@ -34,7 +34,8 @@ export const makeCallReader = (reply: Reply): CallReader => {
     if (name !== undefined) abandon()
     // The empty piece that ends a call may follow one that has already ended it.
     else if (open === undefined && Object.keys(call).length === 0) return
-    open ??= { draft: reply.open("toolCall"), args: (isObject(call.args) ? call.args : {}) as Arguments }
+    open ??= { draft: reply.open("toolCall"), args: {} }
+    if (isObject(call.args)) open.args = { ...open.args, ...(call.args as Arguments) }
     const { draft, args } = open
     reply.identifyCall(draft, textOf(call.id), name)
     draft.providerData ??= providerData

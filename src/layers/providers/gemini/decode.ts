@@ -7,15 +7,6 @@ import type { Reply } from "../client/reply/reply.js"
 import { makeCallReader } from "./calls.js"
 import { readUsage } from "./usage.js"
 
-const FILTERED = /^(SAFETY|RECITATION|LANGUAGE|BLOCKLIST|PROHIBITED_CONTENT|SPII|MODEL_ARMOR|IMAGE_.*)$/
-
-const finishReasonOf = (raw: string): FinishReason => {
-  if (raw === "STOP") return "stop"
-  // CONTINUATION is the limit of one request: the model had more to say.
-  if (raw === "MAX_TOKENS" || raw === "CONTINUATION") return "length"
-  return FILTERED.test(raw) ? "contentFilter" : "unknown"
-}
-
 const EXTRAS = [
   "finishMessage",
   "safetyRatings",
@@ -71,7 +62,7 @@ export const decoder = (reply: Reply): Decoder => {
     else readWhole(part)
   }
 
-  const stop = (raw: string, finishReason: FinishReason): void => {
+  const stop = (raw: string, finishReason?: FinishReason): void => {
     reply.stop(raw, finishReason)
     reply.progress = "whole"
   }
@@ -97,7 +88,7 @@ export const decoder = (reply: Reply): Decoder => {
     reply.keep(pickPresent(candidate, EXTRAS))
     const raw = textOf(candidate.finishReason)
     if (raw === "CONTINUATION") reply.keep(pickPresent(candidate, ["continuationToken"]))
-    if (raw !== undefined) stop(raw, finishReasonOf(raw))
+    if (raw !== undefined) stop(raw)
   }
 
   return {

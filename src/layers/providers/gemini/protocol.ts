@@ -3,6 +3,7 @@ import type { Protocol } from "../client/protocol.js"
 import { addressOf } from "../client/address.js"
 import { decoder } from "./decode.js"
 import { encode } from "./encode.js"
+import { joinExtraBody } from "./extraBody.js"
 import { fitThinking } from "./thinking.js"
 
 /** Google's `generateContent`, at the Gemini API and at Vertex AI. */
@@ -21,6 +22,7 @@ export const gemini: Protocol = {
   cacheRules: () => undefined,
   fitThinking,
   encode,
+  joinExtraBody,
   finishBody: (body) => body,
   decoder
 }

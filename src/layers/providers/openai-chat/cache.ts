@@ -3,7 +3,7 @@ import { isPresent, objectOf, textOf } from "../../../schema/wire.js"
 import { fitCacheLayout } from "../claude/cacheLayout.js"
 import type { CacheRules, Protocol } from "../client/protocol.js"
 import { isBlank } from "../client/request/content.js"
-import { dialectOf } from "../client/request/schemas.js"
+import { isClaude } from "../client/request/schemas.js"
 import { breakpointLayout, checkBreakpoint, finishCacheFields } from "../openai/cache.js"
 
 const isSentAsText = ({ type }: Part): boolean => type === "text" || type === "toolResult" || type === "retryPrompt"
@@ -28,9 +28,7 @@ export const cacheRules: Protocol["cacheRules"] = ({ cacheBreakpoints, cacheCont
   return cacheControlParts === true ? controlParts : undefined
 }
 
-/** A model with Claude's dialect of schemas is Claude, which refuses the same layouts behind any host. */
 export const finishCaching: Protocol["finishBody"] = (body, prompt, report) => {
-  const { profile } = prompt
-  const reachesClaude = profile.cacheControlParts === true && dialectOf(profile) === "anthropic"
+  const reachesClaude = prompt.profile.cacheControlParts === true && isClaude(prompt)
   return finishCacheFields(reachesClaude ? fitCacheLayout(body, report) : body, prompt, report)
 }

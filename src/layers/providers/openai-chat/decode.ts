@@ -1,23 +1,22 @@
 import { isList, isObject, type Json, type JsonObject, parseJson } from "../../../schema/json.js"
-import type { FinishReason } from "../../../schema/ModelResponse.js"
 import { isPresent, objectOf, objectsOf, pickPresent, textOf } from "../../../schema/wire.js"
 import type { Decoder } from "../client/protocol.js"
 import { CUT_OFF, type Draft } from "../client/reply/draft.js"
 import type { Reply } from "../client/reply/reply.js"
+import { finishReasonOf } from "../client/reply/stopReasons.js"
 import { readUsage } from "../openai/usage.js"
 import { makeReasoningReader } from "./reasoning.js"
 import { makeCallReader } from "./toolCalls.js"
 
-const FINISH_REASONS = new Map<string, FinishReason>([
-  ["stop", "stop"],
-  ["length", "length"],
-  ["tool_calls", "toolCalls"],
-  ["function_call", "toolCalls"],
-  ["content_filter", "contentFilter"]
-])
-
 /** OpenRouter's, vLLM's and DeepSeek's words for a reply that the server could not finish. */
 const FAILURES = new Set<string | undefined>(["error", "abort", "insufficient_system_resource"])
+
+/** OpenRouter says `stop` or `error` where it has no word for the maker's reason, which it then gives beside its own. */
+const stopReasonOf = (choice: JsonObject): string | undefined => {
+  const own = textOf(choice.finish_reason)
+  const native = own === "stop" || own === "error" ? textOf(choice.native_finish_reason) : undefined
+  return native === undefined || ["stop", "toolCalls", "unknown"].includes(finishReasonOf(native)) ? own : native
+}
 
 export const decoder = (reply: Reply): Decoder => {
   const reasoning = makeReasoningReader(reply)
@@ -35,6 +34,7 @@ export const decoder = (reply: Reply): Decoder => {
 
   const readBlock = (block: JsonObject): void => {
     const url = textOf(objectOf(block.image_url).url)
+    refused ||= block.type === "refusal"
     if (block.type === "text" || block.type === "refusal") return say(textOf(block[block.type]))
     if (block.type === "thinking") return
     const draft = reply.open(url === undefined ? "opaque" : "file")
@@ -67,17 +67,19 @@ export const decoder = (reply: Reply): Decoder => {
     const choice = isList(chunk.choices) ? chunk.choices.find((one) => (objectOf(one).index ?? 0) === 0) : undefined
     const usage = chunk.usage ?? objectOf(choice).usage ?? objectOf(chunk.x_groq).usage
     if (isPresent(usage)) reply.metering = readUsage(usage, "prompt", "completion") ?? reply.metering
-    if (chunk.error || chunk.object === "error") return reply.failed(chunk)
+    const finishReason = stopReasonOf(objectOf(choice))
+    // An error beside a malformed call only says the same, and the model can be asked again.
+    const isMalformed = finishReason !== undefined && finishReasonOf(finishReason) === "malformed"
+    if (!isMalformed && (chunk.error || chunk.object === "error")) return reply.failed(chunk)
     if (!isObject(choice)) return
-    const finishReason = textOf(choice.finish_reason)
-    if (choice.error || FAILURES.has(finishReason)) {
+    if (!isMalformed && (choice.error || FAILURES.has(finishReason))) {
       return reply.failed({ error: choice.error ?? { message: `The provider gave up the reply: ${finishReason}.` } })
     }
     const message = whole ? choice.message : choice.delta
     sawChoice ||= isObject(message) || !whole
     readMessage(objectOf(message), whole)
     if (finishReason === undefined) return
-    reply.stop(finishReason, FINISH_REASONS.get(finishReason))
+    reply.stop(finishReason)
     reply.progress = "whole"
   }
 
@@ -98,7 +100,7 @@ export const decoder = (reply: Reply): Decoder => {
       const last = reply.drafts.at(-1)
       if (reply.cutOff && last?.kind === "toolCall" && parseJson(last.text) === undefined) last.flaw ??= CUT_OFF
       reasoning.finish()
-      if (refused && reply.finishReason === "stop") reply.finishReason = "contentFilter"
+      if (refused) reply.finishReason = "contentFilter"
       if (text !== undefined && annotations.length > 0) text.providerData = { annotations }
     }
   }

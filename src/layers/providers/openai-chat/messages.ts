@@ -8,6 +8,7 @@ import { decodeText, encodeFile, isBlank, type Media, resultText } from "../clie
 import type { Report } from "../client/request/report.js"
 import { BREAKPOINT, plainText } from "../openai/cache.js"
 import { fileNameOf } from "../openai/files.js"
+import { oneSystemTurn } from "../openai/system.js"
 
 const AUDIO_FORMATS = new Map([
   ["audio/wav", "wav"],
@@ -138,7 +139,7 @@ const encodeTurn = (turn: Turn, prompt: Prompt, report: Report): ReadonlyArray<J
 }
 
 export const encodeMessages = (prompt: Prompt, report: Report): ReadonlyArray<JsonObject> => {
-  const messages = [...prompt.system, ...prompt.turns].flatMap((turn) => encodeTurn(turn, prompt, report))
+  const messages = [...oneSystemTurn(prompt), ...prompt.turns].flatMap((turn) => encodeTurn(turn, prompt, report))
   if (prompt.quirks.assistantAfterResults !== true) return messages
   return messages.flatMap((message, at) => {
     if (message.role !== "user" || messages[at - 1]?.role !== "tool") return [message]

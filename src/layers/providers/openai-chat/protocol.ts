@@ -1,8 +1,11 @@
 import { endpoints } from "../../../schema/endpoints.js"
+import { objectOf } from "../../../schema/wire.js"
 import { addressOf } from "../client/address.js"
 import type { Protocol } from "../client/protocol.js"
+import { joinTools } from "../client/request/extraBody.js"
 import { isOff } from "../client/request/thinking.js"
 import { canSwitchOff, dropFromThinking, fitReasoning } from "../openai/effort.js"
+import { takesLaterSystem } from "../openai/system.js"
 import { cacheRules, finishCaching } from "./cache.js"
 import { decoder } from "./decode.js"
 import { encode } from "./encode.js"
@@ -40,10 +43,14 @@ export const openAiChat: Protocol = {
   toolCallId: /^[\w.:-]{1,40}$/,
   hasJsonObjectMode: true,
   refusesBlankText: false,
+  takesLaterSystem,
   readsDataOf,
   cacheRules,
   fitThinking,
   encode,
+  joinExtraBody: (encoded, extraBody, _prompt, report) => ({
+    tools: joinTools(encoded.tools, extraBody.tools, (tool) => objectOf(tool.function ?? tool.custom).name, report)
+  }),
   finishBody: finishCaching,
   decoder
 }

@@ -1,6 +1,7 @@
 import { isObject, type Json, type JsonObject, parseJson } from "../../../schema/json.js"
 import { isPresent, objectOf, pickPresent, textOf } from "../../../schema/wire.js"
 import type { Draft } from "../client/reply/draft.js"
+import { isPlaceholder } from "../client/reply/placeholder.js"
 import type { Reply } from "../client/reply/reply.js"
 
 interface Call {
@@ -16,6 +17,8 @@ const hasWholeArguments = ({ draft }: Call): boolean =>
 const startsOver = (call: Call, id: string | undefined, fragment: Json | undefined): boolean => {
   const opens = typeof fragment === "string" ? /^\s*\{/.test(fragment) : isPresent(fragment)
   const announces = id === undefined && call.id === undefined && !fragment
+  const given = typeof fragment === "string" ? fragment : JSON.stringify(fragment ?? "")
+  if (opens && isPlaceholder(call.draft.text) && !isPlaceholder(given)) return false
   return (opens || announces) && hasWholeArguments(call)
 }
 

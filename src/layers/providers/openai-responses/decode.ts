@@ -1,17 +1,10 @@
 import { isList, isObject, type Json, type JsonObject } from "../../../schema/json.js"
-import type { FinishReason } from "../../../schema/ModelResponse.js"
 import { isPresent, objectOf, objectsOf, pickPresent, textOf } from "../../../schema/wire.js"
 import type { Decoder } from "../client/protocol.js"
 import type { Draft } from "../client/reply/draft.js"
 import type { Reply } from "../client/reply/reply.js"
 import { readUsage } from "../openai/usage.js"
 import { closeItem, holdsRefusal, openItem } from "./items.js"
-
-const FINISH_REASONS = new Map<string, FinishReason>([
-  ["completed", "stop"],
-  ["max_output_tokens", "length"],
-  ["content_filter", "contentFilter"]
-])
 
 const EXTRAS = ["input_transformations", "prompt_cache_diagnostics"]
 
@@ -88,9 +81,9 @@ export const decoder = (reply: Reply): Decoder => {
     if (!isList(response.output) && assumedStatus === undefined) return reply.garbled("no output list")
     reconcile(objectsOf(response.output))
     const reason = textOf(objectOf(response.incomplete_details).reason) ?? status
-    if (reason !== undefined)
-      reply.stop(reason, refused && reason === "completed" ? "contentFilter" : FINISH_REASONS.get(reason))
-    reply.cutOff ||= status === "incomplete"
+    if (reason !== undefined) reply.stop(reason)
+    if (reason !== undefined && status === "incomplete" && !reply.cutOff) reply.stop(reason, "length")
+    if (refused) reply.finishReason = "contentFilter"
     reply.progress = "closed"
   }
 

@@ -3,6 +3,7 @@ import type { Prompt } from "../client/protocol.js"
 import { systemText, unlessEmpty } from "../client/request/content.js"
 import type { Report } from "../client/request/report.js"
 import { encodeCommonFields } from "../openai/cache.js"
+import { oneSystemTurn } from "../openai/system.js"
 import { encodeTurn, isStored } from "./input.js"
 
 const MIN_OUTPUT_TOKENS = 16
@@ -75,6 +76,6 @@ export const encode = (prompt: Prompt, report: Report): JsonObject => {
     tool_choice: encodeToolChoice(prompt),
     tools: encodeTools(prompt),
     instructions: inInput ? undefined : systemText(system) || undefined,
-    input: (inInput ? [...system, ...turns] : turns).flatMap((turn) => encodeTurn(turn, prompt, report))
+    input: (inInput ? [...oneSystemTurn(prompt), ...turns] : turns).flatMap((turn) => encodeTurn(turn, prompt, report))
   }
 }

@@ -2,8 +2,8 @@ import { argumentText } from "../../../schema/argumentText.js"
 import type { Json, JsonObject } from "../../../schema/json.js"
 import * as Part from "../../../schema/Part.js"
 import { isPresent, textOf } from "../../../schema/wire.js"
-import type { AssistantTurn, Marked, Prompt, Turn, UserTurn } from "../client/protocol.js"
-import { decodeText, encodeFile, type Media, resultText } from "../client/request/content.js"
+import type { AssistantTurn, Marked, Prompt, SystemTurn, Turn, UserTurn } from "../client/protocol.js"
+import { decodeText, encodeFile, type Media, resultText, systemText } from "../client/request/content.js"
 import type { Report } from "../client/request/report.js"
 import { BREAKPOINT, plainText } from "../openai/cache.js"
 import { fileNameOf } from "../openai/files.js"
@@ -90,13 +90,19 @@ const encodeAssistant = ({ parts }: AssistantTurn, prompt: Prompt, report: Repor
   })
 }
 
+/** Servers join blocks in ways of their own, so they are used only where a cache point has or may need one. */
+const encodeSystem = (turn: SystemTurn, prompt: Prompt, report: Report): Json =>
+  prompt.automaticPoints !== undefined || turn.parts.some(({ cachePoint }) => cachePoint)
+    ? encodeContent(turn.parts, prompt, report)
+    : systemText([turn])
+
 export const encodeTurn = (turn: Turn, prompt: Prompt, report: Report): ReadonlyArray<JsonObject> => {
   switch (turn.role) {
     case "system":
       return [
         {
           role: prompt.profile.instructionsAsInput ? "developer" : "system",
-          content: encodeContent(turn.parts, prompt, report)
+          content: encodeSystem(turn, prompt, report)
         }
       ]
     case "user":

@@ -1,9 +1,12 @@
 import { endpoints } from "../../../schema/endpoints.js"
-import { isPresent } from "../../../schema/wire.js"
+import { isList } from "../../../schema/json.js"
+import { isPresent, listOf } from "../../../schema/wire.js"
 import { addressOf } from "../client/address.js"
 import type { CacheRules, Protocol } from "../client/protocol.js"
+import { joinTools } from "../client/request/extraBody.js"
 import { breakpointLayout, checkBreakpoint, finishCacheFields } from "../openai/cache.js"
 import { dropFromThinking, fitReasoning } from "../openai/effort.js"
+import { takesLaterSystem } from "../openai/system.js"
 import { decoder } from "./decode.js"
 import { encode } from "./encode.js"
 import { ownData } from "./input.js"
@@ -35,6 +38,17 @@ const breakpoints: CacheRules = {
     )
 }
 
+/** Image output is asked for with a tool that has no name, and `include` may ask for reasoning to replay. */
+const joinExtraBody: Protocol["joinExtraBody"] = (encoded, { tools, include }, _prompt, report) => ({
+  tools: joinTools(
+    encoded.tools,
+    tools,
+    ({ name, type }) => name ?? (type === "image_generation" ? type : undefined),
+    report
+  ),
+  include: isList(include) ? [...new Set([...listOf(encoded.include), ...include])] : undefined
+})
+
 /** OpenAI's Responses API. */
 export const openAiResponses: Protocol = {
   name: "openai-responses",
@@ -44,11 +58,13 @@ export const openAiResponses: Protocol = {
   toolCallId: /^[\w-]{1,64}$/,
   hasJsonObjectMode: true,
   refusesBlankText: false,
+  takesLaterSystem,
   continuesStoredHistory,
   replaysFile: (file) => ownData(file)?.id !== undefined,
   cacheRules: ({ cacheBreakpoints }) => (cacheBreakpoints === true ? breakpoints : undefined),
   fitThinking,
   encode,
+  joinExtraBody,
   finishBody: finishCacheFields,
   decoder
 }

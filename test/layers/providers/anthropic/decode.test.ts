@@ -65,7 +65,7 @@ describe("an Anthropic reply", () => {
     ["max_tokens", "length"],
     ["tool_use", "toolCalls"],
     ["refusal", "contentFilter"],
-    ["pause_turn", "unknown"],
+    ["pause_turn", "paused"],
     ["constructor", "unknown"]
   ] as const)("maps its stop reason and keeps the raw one: %j", ([rawStopReason, finishReason]) =>
     Effect.gen(function* () {

@@ -24,7 +24,7 @@ describe("a Chat reply", () => {
     ["tool_calls", "toolCalls"],
     ["function_call", "toolCalls"],
     ["content_filter", "contentFilter"],
-    ["eos", "unknown"]
+    ["something_new", "unknown"]
   ] as const)("maps its finish reason and keeps the raw one: %j", ([rawStopReason, finishReason]) =>
     Effect.gen(function* () {
       const message = { content: "a" }

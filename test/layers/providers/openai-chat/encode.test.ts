@@ -29,7 +29,7 @@ describe("a request over Chat Completions", () => {
       model: "gpt-4.1",
       tools: [{ type: "function", function: { ...lookup, strict: false } }],
       messages: [
-        ...["a\n\nb", "stored", "clock"].map((content) => ({ role: "system", content })),
+        { role: "system", content: "a\n\nb\n\nstored\n\nclock" },
         { role: "user", content: "Hi" }
       ]
     }

@@ -113,7 +113,7 @@ describe("a Responses reply", () => {
   it.effect.each([
     ["max_output_tokens", "length"],
     ["content_filter", "contentFilter"],
-    ["steered", "unknown"]
+    ["steered", "length"]
   ] as const)("that is incomplete says why, and its last call is invalid: %j", ([rawStopReason, finishReason]) =>
     Effect.gen(function* () {
       for (const raw of ["", '{"n":']) {

@@ -4,6 +4,9 @@ import type { FinishReason } from "../../../../schema/ModelResponse.js"
 import type { StreamEvent } from "../../../../schema/StreamEvent.js"
 import type { Usage } from "../../../../schema/Usage.js"
 import { CUT_OFF, type Draft, TOO_DEEP } from "./draft.js"
+import { mayBecomePlaceholder, trailsArguments, withoutPlaceholder } from "./placeholder.js"
+import { finishReasonOf } from "./stopReasons.js"
+import { splitThinking, taggedData, ThinkSplitter } from "./thinkTags.js"
 
 /** Why a reply with a 2xx status is no answer. */
 export type Fault =
@@ -17,6 +20,24 @@ export interface Metering {
   /** US dollars, where the provider states its bill. */
   readonly billed?: string | undefined
 }
+
+/** The reply's first text, which may open with reasoning in think tags. */
+interface Opening {
+  readonly text: Draft
+  readonly splitter: ThinkSplitter
+  thinking?: Draft
+}
+
+const newDraft = (kind: Draft["kind"], index: number): Draft => ({
+  index,
+  kind,
+  text: "",
+  id: "",
+  name: "",
+  providerData: undefined,
+  flaw: undefined,
+  state: "new"
+})
 
 const DELTA_TYPES = { text: "text", thinking: "thinking", toolCall: "toolCallArguments" } as const
 
@@ -40,25 +61,56 @@ export class Reply {
 
   readonly drafts: Array<Draft> = []
   #events: Array<StreamEvent> = []
+  #opening: Opening | undefined
+  /** How many parts the provider's own numbering does not count. */
+  #added = 0
+  /** Calls whose arguments have not been streamed, as they may be a placeholder. */
+  #withheld: Set<Draft> | undefined
   readonly #callerName: (wireName: string) => string
 
   constructor(callerName: (wireName: string) => string) {
     this.#callerName = callerName
   }
 
-  open(kind: Draft["kind"], index: number = this.drafts.length): Draft {
-    const draft: Draft = {
-      index,
-      kind,
-      text: "",
-      id: "",
-      name: "",
-      providerData: undefined,
-      flaw: undefined,
-      state: "new"
-    }
+  /** `place` is the provider's own number for the part. */
+  open(kind: Draft["kind"], place?: number): Draft {
+    if (this.#opening?.splitter.phase === "before") this.#opening.splitter.flush()
+    const draft = newDraft(kind, place === undefined ? this.drafts.length : place + this.#added)
+    if (kind === "text" && this.#opening === undefined && !this.#hasText()) this.#opening = this.#watchOpening(draft)
     this.drafts.push(draft)
     return draft
+  }
+
+  #hasText(): boolean {
+    return this.drafts.some(({ kind, text }) => kind === "text" && /\S/.test(text))
+  }
+
+  /** Reasoning takes the place of `text`, which becomes a part again only if an answer follows. */
+  #watchOpening(text: Draft): Opening {
+    const thinking = newDraft("thinking", text.index)
+    let gap = ""
+    const splitter = new ThinkSplitter({
+      begin: () => {
+        opening.thinking = this.drafts[this.drafts.indexOf(text)] = thinking
+        thinking.providerData = taggedData(gap)
+        this.start(thinking)
+      },
+      think: (piece) => this.append(thinking, piece),
+      end: () => this.end(thinking),
+      gap: (space) => (thinking.providerData = taggedData((gap += space))),
+      answer: (piece) => {
+        if (opening.thinking === undefined) this.#opening = undefined
+        else this.#putLast(text)
+        this.append(text, piece)
+      }
+    })
+    const opening: Opening = { text, splitter }
+    return opening
+  }
+
+  #putLast(draft: Draft): void {
+    this.#added++
+    this.drafts.push(Object.assign(draft, { index: this.drafts.length }))
   }
 
   start(draft: Draft): void {
@@ -76,7 +128,25 @@ export class Reply {
 
   append(draft: Draft, text: string): void {
     if (text === "") return
+    const opening = this.#opening
+    if (draft === opening?.text && opening.splitter.phase !== "answer") return opening.splitter.push(text)
+    if (draft.kind === "toolCall") return this.#appendArguments(draft, text)
     draft.text += text
+    this.#emit(draft, text)
+  }
+
+  #appendArguments(draft: Draft, text: string): void {
+    if (draft.text === "" || this.#withheld?.delete(draft)) {
+      draft.text = withoutPlaceholder(draft.text + text)
+      if (mayBecomePlaceholder(draft.text)) (this.#withheld ??= new Set()).add(draft)
+      else this.#emit(draft, draft.text)
+    } else if (!trailsArguments(draft.text, text)) {
+      draft.text += text
+      this.#emit(draft, text)
+    }
+  }
+
+  #emit(draft: Draft, text: string): void {
     if (draft.kind === "file" || draft.kind === "opaque" || draft.state === "ended") return
     this.start(draft)
     this.#events.push({ type: "partDelta", index: draft.index, delta: { type: DELTA_TYPES[draft.kind], text } })
@@ -89,10 +159,18 @@ export class Reply {
   }
 
   /** The provider's last word on a part's whole text. Whatever the deltas left out is streamed now. */
-  settle(draft: Draft, text: string): void {
-    if (text === "") return
-    if (text.startsWith(draft.text)) this.append(draft, text.slice(draft.text.length))
-    else draft.text = text
+  settle(draft: Draft, given: string): void {
+    if (given === "") return
+    const text = draft.kind === "toolCall" ? withoutPlaceholder(given) : given
+    const opening = draft === this.#opening?.text ? this.#opening : undefined
+    const written = (opening?.splitter.head ?? "") + draft.text
+    if (text.startsWith(written)) return this.append(draft, text.slice(written.length))
+    opening?.splitter.flush()
+    if (opening?.thinking === undefined) return void (draft.text = text)
+    const { thinking, answer } = splitThinking(text)
+    opening.thinking.text = thinking || opening.thinking.text
+    if (answer !== "" && !this.drafts.includes(draft)) this.#putLast(draft)
+    draft.text = answer
   }
 
   /** The first id and the first name count: some servers repeat them on every delta. */
@@ -106,22 +184,29 @@ export class Reply {
 
   end(draft: Draft): void {
     if (draft.state === "ended") return
+    const opening = this.#opening
+    if (draft === opening?.text || draft === opening?.thinking) opening.splitter.flush()
+    if (draft === opening?.text && opening.thinking !== undefined) {
+      this.end(opening.thinking)
+      if (!this.drafts.includes(draft)) return void (draft.state = "ended")
+    }
+    if (this.#withheld?.delete(draft)) this.#emit(draft, draft.text)
     this.start(draft)
     draft.state = "ended"
     this.#events.push({ type: "partEnd", index: draft.index, partKind: draft.kind })
   }
 
-  stop(rawStopReason: string, finishReason: FinishReason = "unknown"): void {
+  stop(rawStopReason: string, finishReason: FinishReason = finishReasonOf(rawStopReason)): void {
     this.rawStopReason = rawStopReason
     this.finishReason = finishReason
-    this.cutOff = finishReason === "length" || finishReason === "contentFilter" || /length|exceeded/.test(rawStopReason)
+    this.cutOff = finishReason === "length" || finishReason === "contentFilter"
   }
 
   keep(extras: JsonObject | undefined): void {
     if (extras !== undefined) this.extras = { ...this.extras, ...extras }
   }
 
-  /** For a plain reply that mends the JSON of a call that it cut short, so that only its stop reason tells. */
+  /** For a plain reply that fixes the JSON of a call that it cut short, so that only its stop reason tells. */
   distrustLastCall(): void {
     const last = this.drafts.at(-1)
     if (this.cutOff && last?.kind === "toolCall") last.flaw = CUT_OFF

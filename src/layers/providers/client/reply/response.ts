@@ -1,6 +1,7 @@
 import type { Cost } from "../../../../schema/Cost.js"
 import type { ModelResponse } from "../../../../schema/ModelResponse.js"
 import * as Usage from "../../../../schema/Usage.js"
+import { markPaused } from "../request/prefill.js"
 import type { Prepared } from "../request/prepare.js"
 import { toPart } from "./draft.js"
 import type { Reply } from "./reply.js"
@@ -15,8 +16,9 @@ export const toResponse = (reply: Reply, prepared: Prepared, cost: Cost | undefi
   const awaitsTools =
     (reply.finishReason === "stop" || rawStopReason === undefined) && drafts.some(({ kind }) => kind === "toolCall")
   const metadata = { ...(output && { outputMode: output.mode }), ...(extras && { provider: extras }) }
+  const restored = restoreParts(parts, prepared)
   return {
-    parts: restoreParts(parts, prepared),
+    parts: reply.finishReason === "paused" ? markPaused(restored) : restored,
     finishReason: awaitsTools ? "toolCalls" : reply.finishReason,
     ...(rawStopReason !== undefined && { rawStopReason }),
     modelName: reply.modelName ?? prompt.modelName,

@@ -34,7 +34,7 @@ export interface Media {
   readonly base64: string | undefined
 }
 
-const mediaTypeOf = (file: Part.File): string =>
+export const mediaTypeOf = (file: Part.File): string =>
   file.mediaType.replace(/;.*/s, "").trim().toLowerCase().replace("image/jpg", "image/jpeg")
 
 const kindOf = (type: string): Media["kind"] => {

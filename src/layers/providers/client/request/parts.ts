@@ -1,8 +1,13 @@
 import type { Message } from "../../../../schema/Message.js"
-import type * as Part from "../../../../schema/Part.js"
+import * as Part from "../../../../schema/Part.js"
 import type { CacheRules, Marked, Point, Protocol, Target } from "../protocol.js"
+import { taggedText } from "../reply/thinkTags.js"
 import { isBlank, type LocatedFile } from "./content.js"
+import { fixMediaType } from "./mediaType.js"
+import { isPaused } from "./prefill.js"
+import { hideRefKeys } from "./refKeys.js"
 import type { Report } from "./report.js"
+import { isClaude } from "./schemas.js"
 
 export type Content = Marked<Exclude<Part.Part, Part.CachePoint>>
 
@@ -11,16 +16,17 @@ export interface Sifted {
   readonly role: Message["role"]
   readonly parts: ReadonlyArray<Content>
   readonly position: string
+  readonly paused: boolean
 }
 
 type Omission = readonly [repair: string, what: string]
 
-const omissionOf = (part: Content, role: Message["role"], protocol: Protocol): Omission | undefined => {
+const omissionOf = (part: Content, role: Message["role"], protocol: Protocol, target: Target): Omission | undefined => {
   switch (part.type) {
     case "text":
     case "retryPrompt": {
       const answersCall = part.type === "retryPrompt" && part.toolCallId !== undefined
-      const empty = (protocol.refusesBlankText ? part.text.trim() : part.text) === ""
+      const empty = (protocol.refusesBlankText || isClaude(target) ? part.text.trim() : part.text) === ""
       const carriesData = protocol.replaysEmptyText === true && part.providerData?.[protocol.name] !== undefined
       return empty && !answersCall && !carriesData ? ["emptyText", "empty text was left out"] : undefined
     }
@@ -62,8 +68,11 @@ const mendText = (part: Content, note: (...repair: Omission) => void): Content =
 }
 
 /** A file is refused only when it is spelt, after its message has been merged and moved. */
-const locateFiles = (part: Content, position: string): Content => {
-  const located = (file: Part.File, position: string): LocatedFile => ({ ...file, position })
+const locateFiles = (part: Content, position: string, report: Report): Content => {
+  const located = (file: Part.File, position: string): LocatedFile => ({
+    ...fixMediaType(file, position, report),
+    position
+  })
   if (part.type === "file") return located(part, position)
   if (part.type !== "toolResult" || part.files === undefined) return part
   return { ...part, files: part.files.map((file, at) => located(file, `${position}.files[${at}]`)) }
@@ -90,6 +99,7 @@ const siftMessage = (
   const kept: Array<Content> = []
   let previous: Content | undefined
   let lastHolder = -1
+  let thought = ""
 
   for (const [at, given] of message.parts.entries()) {
     if (given.type === "cachePoint") {
@@ -108,17 +118,29 @@ const siftMessage = (
       continue
     }
     const owned = foreign && given.providerData !== undefined ? { ...given, providerData: undefined } : given
-    const part = mendText(owned, (repair, what) => report.historyRepaired(repair, `${position}.parts[${at}]`, what))
+    const tagged = owned.type === "thinking" ? taggedText(owned, protocol.name) : undefined
+    // Reasoning that came in tags goes back as one text with the answer that followed it.
+    if (tagged !== undefined && message.parts[at + 1]?.type === "text") {
+      thought = tagged
+      continue
+    }
+    const whole = owned.type === "text" && thought !== "" ? { ...owned, text: thought + owned.text } : owned
+    thought = ""
+    const part = mendText(tagged === undefined ? whole : Part.text(tagged), (repair, what) =>
+      report.historyRepaired(repair, `${position}.parts[${at}]`, what)
+    )
     previous = part
-    const omission = omissionOf(part, role, protocol)
+    const omission = omissionOf(part, role, protocol, target)
     if (omission !== undefined) {
       report.historyRepaired(omission[0], `${position}.parts[${at}]`, omission[1])
       continue
     }
     if (rules?.holds(part, role)) lastHolder = kept.length
-    kept.push(locateFiles(part, `${position}.parts[${at}]`))
+    const place = `${position}.parts[${at}]`
+    const fitted = part.type === "toolResult" ? hideRefKeys(part, target.profile, place, report) : part
+    kept.push(locateFiles(fitted, place, report))
   }
-  return { role, parts: kept, position }
+  return { role, parts: kept, position, paused: role === "assistant" && !foreign && isPaused(message) }
 }
 
 export const cacheRulesOf = (protocol: Protocol, { profile }: Target): CacheRules | undefined =>

@@ -1,37 +1,55 @@
+import type { Message } from "../../../../schema/Message.js"
 import * as Part from "../../../../schema/Part.js"
 import { REDACTED_THINKING } from "../../../../schema/signals.js"
 import type { Target, Turn } from "../protocol.js"
 import type { Report } from "./report.js"
+import { isClaude } from "./schemas.js"
 
-/** A turn that was paused while the provider ran its own tools is meant to be sent back as it is. */
+/** Nothing in the content of a paused reply tells it from a prefill, so its last part carries this into the history. */
+export const markPaused = <P extends Part.Part>(parts: ReadonlyArray<P>): ReadonlyArray<P> =>
+  parts.map((part, at) =>
+    at < parts.length - 1 ? part : { ...part, providerData: { ...part.providerData, heddle: { paused: true } } }
+  )
+
+export const isPaused = ({ parts }: Message): boolean =>
+  parts.some((part) => part.type !== "cachePoint" && part.providerData?.heddle?.paused === true)
+
+/** A turn that ends in the provider's own work is unfinished too, and is sent back as it is. */
 const isPrefill = (turn: Turn | undefined): boolean => {
   const last = turn?.parts.at(-1)
-  return turn?.role === "assistant" && (last?.type !== "opaque" || last.kind === REDACTED_THINKING)
+  return turn?.role === "assistant" && !turn.paused && (last?.type !== "opaque" || last.kind === REDACTED_THINKING)
+}
+
+/** Claude refuses to go on from white space. Blank text is gone by now, so some text is always left. */
+const trimPrefill = (turns: ReadonlyArray<Turn>, report: Report): ReadonlyArray<Turn> => {
+  const at = turns.findLastIndex(({ role }) => role !== "system")
+  const turn = turns[at]
+  if (turn?.role !== "assistant" || !isPrefill(turn)) return turns
+  const last = turn.parts.at(-1)
+  if (last?.type !== "text" || last.text === last.text.trimEnd()) return turns
+  report.historyRepaired("prefillTrimmed", "messages", "the white space that ends the last assistant turn was left out")
+  return turns.with(at, { ...turn, parts: turn.parts.with(-1, { ...last, text: last.text.trimEnd() }) })
 }
 
 /**
  * Asks a model that cannot finish an assistant turn to continue. The same words go between two assistant turns,
  * because the second is then the reply to them, and the cache and its signatures hold only while they stay.
  */
-export const avoidPrefill = (
-  turns: ReadonlyArray<Turn>,
-  { modelName, profile }: Target,
-  report: Report
-): ReadonlyArray<Turn> => {
-  if (profile.supportsPrefill !== false) return turns
-  const mended: Array<Turn> = []
+export const fitPrefill = (turns: ReadonlyArray<Turn>, target: Target, report: Report): ReadonlyArray<Turn> => {
+  if (target.profile.supportsPrefill !== false) return isClaude(target) ? trimPrefill(turns, report) : turns
+  const fitted: Array<Turn> = []
   let lastSpoken: Turn | undefined
   const askToContinue = (): void => {
     if (!isPrefill(lastSpoken)) return
-    const what = `${modelName} cannot finish an assistant turn, so it was asked to continue`
+    const what = `${target.modelName} cannot finish an assistant turn, so it was asked to continue`
     report.historyRepaired("prefill", "messages", what)
-    mended.push({ role: "user", parts: [Part.text("Continue.")] })
+    fitted.push({ role: "user", parts: [Part.text("Continue.")] })
   }
   for (const turn of turns) {
     if (turn.role === "assistant") askToContinue()
     if (turn.role !== "system") lastSpoken = turn
-    mended.push(turn)
+    fitted.push(turn)
   }
   askToContinue()
-  return mended
+  return fitted
 }

@@ -1,6 +1,6 @@
 import * as Either from "effect/Either"
 import { splitInstructions } from "../../../../schema/instructions.js"
-import { type JsonObject, overlayDefined } from "../../../../schema/json.js"
+import type { JsonObject } from "../../../../schema/json.js"
 import type { MappingError } from "../../../../schema/ModelError.js"
 import type { ModelRequest } from "../../../../schema/ModelRequest.js"
 import type { Diagnostic } from "../../../../schema/ModelResponse.js"
@@ -8,10 +8,11 @@ import * as ModelSettings from "../../../../schema/ModelSettings.js"
 import * as Part from "../../../../schema/Part.js"
 import type { Prompt, Protocol, SystemTurn, Target, Turn } from "../protocol.js"
 import { placeCachePoints } from "./autoCache.js"
+import { applyExtraBody } from "./extraBody.js"
 import { makeCallIds, makeToolNames, type ToolNames } from "./names.js"
 import { isOfferedAsTool, type OutputPlan, planOutput } from "./output.js"
 import { cacheRulesOf, siftMessages } from "./parts.js"
-import { avoidPrefill } from "./prefill.js"
+import { fitPrefill } from "./prefill.js"
 import { Report } from "./report.js"
 import { makeSchemas } from "./schemas.js"
 import { fitSettings } from "./settings.js"
@@ -30,6 +31,14 @@ export interface Prepared {
 
 const asSystem = (texts: ReadonlyArray<string>, dynamic: boolean): ReadonlyArray<SystemTurn> =>
   texts.length === 0 ? [] : [{ role: "system", parts: texts.map(Part.text), dynamic }]
+
+/** Later system messages join those that open the history. */
+const hoistSystem = (history: ReadonlyArray<Turn>, report: Report): ReadonlyArray<Turn> => {
+  const system = history.filter(({ role }) => role === "system")
+  if (system.every((turn, at) => turn === history[at])) return history
+  report.historyRepaired("systemMoved", "messages", "a later system message joined the system prompt")
+  return [...system, ...history.filter(({ role }) => role !== "system")]
+}
 
 const splitPreamble = (
   history: ReadonlyArray<Turn>,
@@ -89,7 +98,11 @@ export const prepare = (
     report.reject("invalidRequest", "request.messages holds nothing to send. Give a message with some text or a file.")
   }
 
-  const turns = avoidPrefill(history, target, report)
+  const turns = fitPrefill(
+    protocol.takesLaterSystem?.(target) === false ? hoistSystem(history, report) : history,
+    target,
+    report
+  )
   const { translations, tools: wireTools, toolChoice } = fitTools(offer, toolNames, target, report)
   const { system, turns: spoken } = splitPreamble(rewrapCalls(turns, translations, toolNames), request, output)
   const fitted: Prompt = {
@@ -109,11 +122,7 @@ export const prepare = (
   }
   const prompt = placeCachePoints(fitted, cacheRulesOf(protocol, target), report)
   const encoded = protocol.encode(prompt, report)
-  const body = protocol.finishBody(
-    settings.extraBody ? overlayDefined(encoded, settings.extraBody) : encoded,
-    prompt,
-    report
-  )
+  const body = protocol.finishBody(applyExtraBody(encoded, protocol, prompt, report), prompt, report)
   return report.rejection === undefined
     ? Either.right({ prompt, body, output, toolNames, translations, diagnostics: report.diagnostics })
     : Either.left(report.rejection)

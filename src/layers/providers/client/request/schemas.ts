@@ -2,6 +2,8 @@ import { dialects } from "../../../../schema/dialect/dialects.js"
 import { translate, type Translation, untranslated, type Use } from "../../../../schema/dialect/translate.js"
 import { Unfit } from "../../../../schema/dialect/unfit.js"
 import type { ModelProfile, Protocol, SchemaDialect } from "../../../../schema/ModelProfile.js"
+import { vendors } from "../../../../schema/vendors.js"
+import type { Target } from "../protocol.js"
 import type { Report } from "./report.js"
 
 const USUAL_DIALECT: Readonly<Record<Protocol, SchemaDialect>> = {
@@ -29,6 +31,13 @@ export interface Schemas {
 
 export const dialectOf = ({ schemaDialect, protocol }: ModelProfile): SchemaDialect =>
   schemaDialect ?? USUAL_DIALECT[protocol]
+
+/** A model with Claude's dialect of schemas is taken to be Claude, which refuses the same things behind any host. */
+export const isClaude = ({ profile, providerName }: Target): boolean =>
+  dialectOf(profile) === "anthropic" &&
+  (profile.bedrockFamily ?? "claude") === "claude" &&
+  // A local server speaks Anthropic's protocol for its own models.
+  vendors.get(providerName)?.capabilities?.schemaDialect !== "full"
 
 const subject = ({ tool }: Owner): string =>
   tool === undefined ? "The output's schema" : `The schema of the tool ${tool}`

@@ -1,6 +1,7 @@
 import type { ModelSettings } from "../../../../schema/ModelSettings.js"
 import type { Protocol, Target } from "../protocol.js"
 import type { Report } from "./report.js"
+import { isClaude } from "./schemas.js"
 import { isActive, isOff } from "./thinking.js"
 
 type Names = ReadonlyArray<keyof ModelSettings>
@@ -14,6 +15,14 @@ const limitOutput = (settings: ModelSettings, { modelName, profile }: Target, re
   if (maxTokens === undefined || limit === undefined || maxTokens <= limit) return settings
   report.settingChanged("maxTokens", maxTokens, limit, `that is the most that ${modelName} writes`)
   return { ...settings, maxTokens: limit }
+}
+
+const withoutBlankStops = (settings: ModelSettings, { modelName }: Target, report: Report): ModelSettings => {
+  const stopSequences = settings.stopSequences?.filter((sequence) => sequence.trim() !== "")
+  if (stopSequences?.length === settings.stopSequences?.length) return settings
+  const message = `A stop sequence of white space alone was left out: ${modelName} refuses it.`
+  report.note("settingDropped", message, { setting: "stopSequences" })
+  return { ...settings, stopSequences }
 }
 
 /** Leaves out or adjusts each setting that the target would answer with a 400. */
@@ -48,5 +57,5 @@ export const fitSettings = (
   if (profile.sampling === "oneOf" && settings.temperature !== undefined) {
     drop(["topP"], `${modelName} takes either temperature or topP`)
   }
-  return settings
+  return protocol.refusesBlankStops || isClaude(target) ? withoutBlankStops(settings, target, report) : settings
 }

@@ -75,13 +75,14 @@ export const toTurns = (messages: ReadonlyArray<Sifted>, pairing: Pairing, repor
   let runStart = 0
   let answered: ReadonlySet<string | undefined> | undefined
   let awaitsResult = false
+  let paused = false
 
   const flush = (): void => {
     for (const { call, position } of open.size === 0 ? [] : [...open.values()].flat()) {
       report.historyRepaired("missingResult", position, "a tool call with no result was answered with an error")
       results.push(Part.toolResult(call, "This call was not run, so it has no result.", { isError: true }))
     }
-    if (said.length > 0) turns.push({ role: "assistant", parts: said })
+    if (said.length > 0) turns.push({ role: "assistant", parts: said, paused })
     if (results.length > 0) turns.push({ role: "tool", parts: results })
     for (const turn of afterResults) turns.push(turn)
     said = []
@@ -106,6 +107,7 @@ export const toTurns = (messages: ReadonlyArray<Sifted>, pairing: Pairing, repor
     if (startsRun) [runStart, answered] = [at, undefined]
     // Messages are joined only to bring a call next to its result. A reply to a made-up result has to stay behind it.
     if (startsRun || !awaitsResult) flush()
+    paused = messages[at]!.paused
     for (const part of parts) {
       if (part.type === "invalidToolCall") {
         report.historyRepaired("invalidToolCall", position, "broken tool arguments were wrapped in an object")

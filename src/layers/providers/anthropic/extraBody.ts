@@ -1,0 +1,21 @@
+import type { JsonObject } from "../../../schema/json.js"
+import { isPresent, objectOf, objectsOf, textOf } from "../../../schema/wire.js"
+import type { Protocol } from "../client/protocol.js"
+import { joinTools } from "../client/request/extraBody.js"
+
+/** Anthropic defines some tools that the caller runs. */
+const runsAtProvider = ({ type }: JsonObject): boolean =>
+  !/^(custom$|bash_\d|text_editor_\d|computer_\d|memory_\d)/.test(textOf(type) ?? "custom")
+
+/** The cache point of the tools stays on the last that can hold one, which a deferred tool cannot. */
+export const joinExtraBody: Protocol["joinExtraBody"] = (encoded, extraBody, _prompt, report) => {
+  if (extraBody.tools === undefined) return {}
+  const own = objectsOf(encoded.tools)
+  const mark = own.at(-1)?.cache_control
+  const unmarked = own.length === 0 ? undefined : own.map(({ cache_control, ...tool }) => tool)
+  const tools = joinTools(unmarked, extraBody.tools, ({ name }) => name, report, runsAtProvider)
+  const at = tools?.findLastIndex((tool) => objectOf(tool).defer_loading !== true) ?? -1
+  const last = objectOf(tools?.[at])
+  const isMarked = mark === undefined || at < 0 || isPresent(last.cache_control)
+  return { tools: isMarked ? tools : tools?.with(at, { ...last, cache_control: mark }) }
+}

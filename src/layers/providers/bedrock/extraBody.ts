@@ -1,0 +1,41 @@
+import { isList, isObject, type Json, type JsonObject, overlayDefined } from "../../../schema/json.js"
+import { listOf, objectOf } from "../../../schema/wire.js"
+import type { Protocol } from "../client/protocol.js"
+import { joinTools } from "../client/request/extraBody.js"
+import type { Report } from "../client/request/report.js"
+
+const isPoint = (entry: Json | undefined): boolean => objectOf(entry).cachePoint !== undefined
+
+/** The cache point of the tools stays after the last. */
+const joinToolConfig = (own: JsonObject, extra: JsonObject, report: Report): JsonObject => {
+  const entries = listOf(own.tools)
+  const tools = joinTools(
+    entries.filter((entry) => !isPoint(entry)),
+    extra.tools ?? [],
+    ({ toolSpec, systemTool }) => objectOf(toolSpec ?? systemTool).name,
+    report,
+    ({ systemTool }) => systemTool !== undefined
+  )
+  const points = isPoint(tools?.at(-1)) ? [] : entries.filter(isPoint)
+  return { ...overlayDefined(own, extra), tools: [...(tools ?? []), ...points] }
+}
+
+/** Claude's own tools go here, with the betas that they need, and must not cost the request its thinking. */
+const joinModelFields = (own: JsonObject, extra: JsonObject): JsonObject => {
+  const betas = extra.anthropic_beta
+  const joined = overlayDefined(own, extra)
+  return isList(betas) ? { ...joined, anthropic_beta: [...new Set([...listOf(own.anthropic_beta), ...betas])] } : joined
+}
+
+export const joinExtraBody: Protocol["joinExtraBody"] = (encoded, extraBody, _prompt, report) => {
+  const { toolConfig, additionalModelRequestFields: fields } = extraBody
+  return {
+    toolConfig:
+      toolConfig !== undefined && isObject(encoded.toolConfig)
+        ? joinToolConfig(encoded.toolConfig, objectOf(toolConfig), report)
+        : undefined,
+    additionalModelRequestFields: isObject(fields)
+      ? joinModelFields(objectOf(encoded.additionalModelRequestFields), fields)
+      : undefined
+  }
+}
