@@ -77,8 +77,17 @@ const unionComplaints = (issue: ParseResult.Composite): ReadonlyArray<Complaint>
 /** The members of a union share the issue of a part that they all decoded, so very many paths may lead to one issue. */
 const known = new WeakMap<ParseResult.Composite, ReadonlyArray<Complaint>>()
 
+type PassingOn =
+  | (ParseResult.Refinement & { readonly kind: "From" })
+  | (ParseResult.Transformation & { readonly kind: "Encoded" | "Type" })
+
+const onlyPassesOn = (issue: ParseResult.ParseIssue): issue is PassingOn =>
+  "kind" in issue && issue.kind !== "Predicate" && issue.kind !== "Transformation"
+
 /** Their paths start at the value that the issue is about. */
 const complaints = (issue: ParseResult.ParseIssue): ReadonlyArray<Complaint> => {
+  // A loop, to spare the stack: a deep value may pass several filters at each level.
+  while (onlyPassesOn(issue)) issue = issue.issue
   const keys: Complaint["keys"] = []
   switch (issue._tag) {
     case "Pointer":
@@ -93,12 +102,10 @@ const complaints = (issue: ParseResult.ParseIssue): ReadonlyArray<Complaint> => 
       return all
     }
     case "Refinement": {
-      if (issue.kind === "From") return complaints(issue.issue)
       const own = filterComplaints(issue.issue).slice(0, MAX_PROBLEMS)
       return own.length > 0 ? own : [{ keys, text: ruleOf(issue) }]
     }
     case "Transformation":
-      if (issue.kind !== "Transformation") return complaints(issue.issue)
       // Schema.filterEffect is a transformation whose issues are the user's own.
       return issue.issue._tag === "Type" && !/^Unable to |JSON/.test(issue.issue.message ?? "JSON")
         ? filterComplaints(issue.issue)
