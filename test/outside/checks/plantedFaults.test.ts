@@ -1,5 +1,5 @@
 // A lint rule with a broken resolver finds nothing and passes, so each check is shown a fault that it must find.
-import { copyFileSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs"
+import { cpSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs"
 import { dirname, join } from "node:path"
 import { beforeAll, expect, it } from "vitest"
 import { ROOT } from "../../docs/pages.js"
@@ -10,6 +10,9 @@ const FAULTS = {
   "src/schema/upward.ts": 'export { high } from "../layers/high.js"\n',
   "src/services/egg.ts": 'import { hen } from "./hen.js"\nexport const egg = (): unknown => hen\n',
   "src/services/hen.ts": 'import { egg } from "./egg.js"\nexport const hen = (): unknown => egg\n',
+  "src/programs/unawaited.ts": "export const go = (): void => {\n  Promise.resolve()\n}\n",
+  "test/loose.ts": "export const same = (a: unknown) => a == 1\n",
+  "test/mistyped.ts": 'export const count: number = "one"\n',
   "src/programs/floating.ts": `import * as Effect from "effect/Effect"
 export const program = Effect.gen(function* () {
   Effect.log("Never run.")
@@ -18,30 +21,37 @@ export const program = Effect.gen(function* () {
 `
 }
 
-const project = scratchFolder()
-const script = (name: string) => start(project.path, ["npm", "run", name]).ended
+let result: Awaited<ReturnType<typeof start>["ended"]>
 
-beforeAll(() => {
-  for (const file of ["package.json", "tsconfig.json", "eslint.config.js"]) {
-    copyFileSync(join(ROOT, file), join(project.path, file))
+beforeAll(async () => {
+  const project = scratchFolder()
+  for (const file of ["package.json", "tsconfig.json", "eslint.config.js", "scripts/check.js"]) {
+    cpSync(join(ROOT, file), join(project.path, file))
   }
   symlinkSync(join(ROOT, "node_modules"), join(project.path, "node_modules"))
   for (const [file, code] of Object.entries(FAULTS)) {
     mkdirSync(dirname(join(project.path, file)), { recursive: true })
     writeFileSync(join(project.path, file), code)
   }
+  result = await start(project.path, ["npm", "run", "check"]).ended
   return project.remove
 })
 
-it("the linter fails on an import that points upward, and on a cycle", async () => {
-  const { code, stdout } = await script("lint")
-  expect(code).toBe(1)
-  expect(stdout).toMatch(/upward\.ts\n.*import-x\/no-restricted-paths/)
-  expect(stdout).toMatch(/egg\.ts\n.*import-x\/no-cycle/)
+it("npm run check fails, and counts each fault as an error", () => {
+  expect(result).toMatchObject({ code: 1, stderr: "" })
+  expect(result.stdout).toMatch(/^Types and Effect: 2 errors .*\nESLint: 5 errors /m)
 })
 
-it("the Effect check fails on a floating Effect", async () => {
-  const { code, stdout } = await script("check:effects")
-  expect(code).toBe(1)
-  expect(stdout).toMatch(/floating\.ts.*floatingEffect/)
+it("the linter finds an import that points upward, and a cycle", () => {
+  expect(result.stdout).toMatch(/upward\.ts\n.*import-x\/no-restricted-paths/)
+  expect(result.stdout).toMatch(/egg\.ts\n.*import-x\/no-cycle/)
 })
+
+it("the linter knows the types of the source, and reads the tests", () => {
+  expect(result.stdout).toMatch(/unawaited\.ts\n.*no-floating-promises/)
+  expect(result.stdout).toMatch(/loose\.ts\n.*eqeqeq/)
+})
+
+it("the compiler finds a wrong type", () => expect(result.stdout).toMatch(/mistyped\.ts.*TS2322/))
+
+it("the Effect check finds a floating Effect", () => expect(result.stdout).toMatch(/floating\.ts.*floatingEffect/))
