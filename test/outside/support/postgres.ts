@@ -1,4 +1,5 @@
-import { execFile, execFileSync } from "node:child_process"
+import { type ChildProcess, execFile, execFileSync, spawn } from "node:child_process"
+import { once } from "node:events"
 import { chownSync, existsSync, readdirSync, realpathSync, writeFileSync } from "node:fs"
 import { delimiter, dirname, join } from "node:path"
 import { promisify } from "node:util"
@@ -28,9 +29,9 @@ export const startPostgres = async ({ fsync = false } = {}) => {
   // PostgreSQL refuses to run as root.
   const owner = process.getuid?.() === 0 ? { uid: idOfNobody("-u"), gid: idOfNobody("-g") } : undefined
   if (owner) chownSync(folder.path, owner.uid, owner.gid)
+  const place = { cwd: folder.path, env: { LC_ALL: "C" }, ...owner }
   const run = async (program: string, ...args: Array<string>) =>
-    (await promisify(execFile)(join(binaries, program), args, { cwd: folder.path, env: { LC_ALL: "C" }, ...owner }))
-      .stdout
+    (await promisify(execFile)(join(binaries, program), args, place)).stdout
 
   writeFileSync(join(folder.path, "password"), PASSWORD, { mode: 0o644 })
   await run(
@@ -46,10 +47,21 @@ export const startPostgres = async ({ fsync = false } = {}) => {
     "UTF8",
     "--no-sync"
   )
-  const settings = `-p ${port} -c listen_addresses=127.0.0.1 -c unix_socket_directories='' -c fsync=${fsync}`
-  const start = () => run("pg_ctl", "start", "-D", "data", "-l", "log", "-o", settings)
+  const settings = [`--port=${port}`, "--listen_addresses=127.0.0.1", "--unix_socket_directories=", `--fsync=${fsync}`]
+  let server: ChildProcess
+  // pg_ctl would detach the server, which would then outlive a run that is interrupted.
+  const start = () =>
+    new Promise<void>((resolve, reject) => {
+      let log = ""
+      server = spawn(join(binaries, "postgres"), ["-D", "data", ...settings], place)
+      server.on("error", reject).on("close", () => reject(new Error(`PostgreSQL did not start:\n${log}`)))
+      server.stderr!.setEncoding("utf8").on("data", (text: string) => {
+        log += text
+        if (log.includes("ready to accept connections")) resolve()
+      })
+    })
   /** Without a goodbye to its clients, as in a crash. */
-  const stop = () => run("pg_ctl", "stop", "-D", "data", "-m", "immediate")
+  const stop = async () => void (server.kill("SIGQUIT") && (await once(server, "exit")))
   await start()
 
   const urlOf = (database: string) => `postgres://heddle:${PASSWORD}@127.0.0.1:${port}/${database}`
@@ -66,7 +78,7 @@ export const startPostgres = async ({ fsync = false } = {}) => {
       return urlOf(name)
     },
     remove: async () => {
-      if (existsSync(join(folder.path, "data/postmaster.pid"))) await stop()
+      await stop()
       folder.remove()
     }
   }

@@ -1,12 +1,11 @@
-import { fileURLToPath } from "node:url"
+import { ROOT } from "../../../docs/pages.js"
+import { bundled } from "../../support/bundle.js"
 import { start } from "../../support/processes.js"
 
 /** Starts a runner of the shop's agent as a process of its own. */
 export const spawnRunner = (url: string, origin: string, options: object = {}) =>
-  start(fileURLToPath(new URL(".", import.meta.url)), [
+  start(ROOT, [
     process.execPath,
-    "--import",
-    "tsx",
-    "runner.ts",
+    bundled("test/outside/services/durable/runner.ts"),
     JSON.stringify({ url, origin, ...options })
   ])
