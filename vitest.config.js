@@ -21,6 +21,8 @@ export default defineConfig({
     isolate: false,
     // The default leaves one core idle, which is half of a small machine.
     maxWorkers: "100%",
+    // On a busy machine the default would list most tests as slow.
+    slowTestThreshold: 5_000,
     projects: [
       {
         extends: true,

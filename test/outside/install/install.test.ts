@@ -1,10 +1,12 @@
+// It installs a tarball, or with INSTALL_FROM=git a git URL.
 import { once } from "node:events"
-import { mkdirSync, readdirSync, writeFileSync } from "node:fs"
+import { mkdirSync, writeFileSync } from "node:fs"
 import { createServer, type ServerResponse } from "node:http"
 import type { AddressInfo } from "node:net"
 import { join } from "node:path"
 import { pathToFileURL } from "node:url"
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest"
+import manifest from "../../../package.json" with { type: "json" }
 import { ROOT } from "../../docs/pages.js"
 import { chat, sseText } from "../../support/provider.js"
 import { type LlamaServer, startLlama } from "../support/llama.js"
@@ -34,17 +36,13 @@ export const uses = [Agent.run(agent, "Hi"), Agent.stream(agent, "Hi"), Session.
 
 const scratch = scratchFolder()
 
-const sources = {
-  "npm pack": async () => {
-    await run(ROOT, "npm", "pack", "--pack-destination", scratch.path)
-    return join(
-      scratch.path,
-      readdirSync(scratch.path).find((file) => file.endsWith(".tgz"))!
-    )
-  },
-  // This installs the last commit, not the working tree.
-  "a git URL": async () => `git+${pathToFileURL(ROOT).href.replace(/\/$/, "")}`
-}
+const tool = (name: string) => join(ROOT, "node_modules/.bin", name)
+
+/** A git URL gives the last commit, not the working tree, and npm installs all of its tools to build it. */
+const fromGit = process.env.INSTALL_FROM === "git"
+const source = fromGit
+  ? `git+${pathToFileURL(ROOT).href.replace(/\/$/, "")}`
+  : join(scratch.path, `${manifest.name}-${manifest.version}.tgz`)
 
 /** A provider that sends the first word of a reply, and leaves the rest to the test. */
 const slowProvider = async () => {
@@ -61,14 +59,25 @@ const slowProvider = async () => {
 
 let llama: LlamaServer
 beforeAll(async () => {
+  if (!fromGit) await run(ROOT, "npm", "pack", "--pack-destination", scratch.path)
   llama = await startLlama()
   return llama.stop
 })
 afterAll(scratch.remove)
 
-describe.each(Object.entries(sources))("installed in an empty folder from %s", (name, source) => {
+describe.skipIf(fromGit)("the tarball", () => {
+  it.each([
+    ["publint", "--strict"],
+    ["attw", "--profile=esm-only"]
+  ])("passes %s", async (name, flag) => {
+    const { code, stdout, stderr } = await start(ROOT, [tool(name), source, flag]).ended
+    expect(code, stdout + stderr).toBe(0)
+  })
+})
+
+describe(`installed in an empty folder from ${fromGit ? "a git URL" : "the tarball"}`, () => {
   // The name holds a space, as users' paths do.
-  const folder = join(scratch.path, name)
+  const folder = join(scratch.path, "my app")
   const node = (code: string) => start(folder, ["node", "--input-type=module", "-e", code]).ended
   const heddleRun = (protocol: string, baseUrl: string, input?: string) => {
     const options = ["--protocol", protocol, "--base-url", baseUrl, "-m", llama.model]
@@ -79,7 +88,7 @@ describe.each(Object.entries(sources))("installed in an empty folder from %s", (
 
   beforeAll(async () => {
     mkdirSync(folder)
-    await run(folder, "npm", "install", "--prefix", ".", "--no-audit", "--no-fund", await source())
+    await run(folder, "npm", "install", "--prefix", ".", "--no-audit", "--no-fund", source)
   })
 
   it.each(["anthropic", "openai-chat", "openai-responses"])(
@@ -106,7 +115,7 @@ describe.each(Object.entries(sources))("installed in an empty folder from %s", (
       `${typed}${INFERRED}// @ts-expect-error\nOpenAiChat.layer({ model: 7 })\n`
     )
     const flags = ["--strict", "--declaration", "--noEmit", "--skipLibCheck", "--module", "nodenext"]
-    expect(await run(folder, join(ROOT, "node_modules/.bin/tsc"), ...flags, "program.mts")).toBe("")
+    expect(await run(folder, tool("tsc"), ...flags, "program.mts")).toBe("")
   })
 
   it("a feature whose optional package is missing says what to install", async () => {
