@@ -1,5 +1,6 @@
 // All that a program can depend on, as text. Types are spelt out by the compiler, so a change shows wherever it is made.
 import { resolve } from "node:path"
+import { setImmediate } from "node:timers/promises"
 import ts from "typescript"
 import { commands } from "../src/programs/cli/cli.js"
 import { endpoints } from "../src/programs/gateway/http/endpoints.js"
@@ -151,8 +152,18 @@ const describeCommands = async (): Promise<Array<string>> =>
     ...options.map(({ name, alias, value }) => `  ${[name, alias, value].filter(Boolean).join(" ")}`)
   ])
 
+const describeModules = async (): Promise<Array<string>> => {
+  const sections: Array<string> = []
+  for (const module of modules) {
+    // The report takes long on a busy machine, and vitest fails a worker that does not answer it.
+    await setImmediate()
+    sections.push(section(`heddle/${module.name}`, exportsOf(module).flatMap(describe)))
+  }
+  return sections
+}
+
 export const report = [
-  ...modules.map((module) => section(`heddle/${module.name}`, exportsOf(module).flatMap(describe))),
+  ...(await describeModules()),
   section("Types that those mention", describeMentioned()),
   section("Commands", await describeCommands()),
   section(

@@ -2,6 +2,7 @@
 import { Effect } from "effect"
 import { existsSync } from "node:fs"
 import { dirname, join } from "node:path"
+import { setImmediate } from "node:timers/promises"
 import { beforeAll, describe, expect, it } from "vitest"
 import manifest from "../package.json" with { type: "json" }
 import { type Block, filesIn, lineAt, type Page, parsePage, readPages, ROOT } from "./docs/pages.js"
@@ -59,11 +60,13 @@ heddle run --json "--fine" | heddle run --missing
 
 let workshop: ReturnType<typeof openWorkshop>
 
-beforeAll(() => {
+beforeAll(async () => {
   workshop = openWorkshop(
     [...pages, faulty].flatMap(({ blocks }) => blocks.filter(isScript)),
     examples.map((path) => join(ROOT, path))
   )
+  // The first test keeps the worker busy for as long again, and vitest fails one that does not answer it.
+  await setImmediate()
   return workshop.close
 }, 120_000)
 

@@ -1,4 +1,5 @@
-// SOAK_REQUESTS sets another count than 100,000.
+// SOAK_REQUESTS sets another count than 100,000. A tenth still finds leaked sockets and timers, but only heap leaks
+// ten times as large.
 import { expect, it } from "@effect/vitest"
 import { Array as Arr, Context, Effect, Layer, Schedule, Stream } from "effect"
 import { Message, ModelAdapter, type ModelError, type ModelRequest, UndiciHttpClient } from "../../../src/index.js"
