@@ -48,6 +48,7 @@ const rest = {
   audit: { file: "audit.jsonl", prompts: true },
   cors: ["https://app.example.com"],
   maxBodyMiB: 1,
+  maxBodyMemoryMiB: 64,
   timeouts: { upload: "10 minutes", reply: "20 minutes", attempt: [900, 0], idle: "1 hour", drain: "1 second" }
 }
 

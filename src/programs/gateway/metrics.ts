@@ -34,7 +34,7 @@ export const makeMetrics = (health: HealthBoard): Metrics => {
   const cache = new Counter(metric("response_cache_total", "Lookups in the response cache", "result"))
   const storeFailures = new Counter(metric("store_failures_total", "Store operations that got no answer"))
   new Gauge({
-    ...metric("circuit_open", "1 while a route is left alone", "route"),
+    ...metric("circuit_open", "1 while a route's circuit is open, for one key or for all", "route"),
     collect() {
       for (const [route, { isOpen }] of health) this.set({ route }, Number(isOpen))
     }

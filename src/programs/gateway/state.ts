@@ -1,6 +1,8 @@
+import type { Windows } from "../../layers/stores/gateway/windows.js"
 import type { Store } from "../../services/gatewayStore.js"
 import type * as Effect from "effect/Effect"
 import type { SetupError } from "../../schema/ModelError.js"
+import type { BodyMemory } from "./http/bodyMemory.js"
 import type { Metrics } from "./metrics.js"
 import type { HealthBoard } from "./routing/health.js"
 import type { Generation } from "./setup/generation.js"
@@ -11,6 +13,9 @@ export interface State {
   generation: Generation
   isDraining: boolean
   readonly store: Store
+  /** The rate windows to count in while the store is down. */
+  readonly ownWindows: Windows
+  readonly bodies: BodyMemory
   readonly health: HealthBoard
   readonly metrics: Metrics
   readonly reload: Effect.Effect<string, SetupError>

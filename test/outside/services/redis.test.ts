@@ -1,10 +1,22 @@
 import { describe, expect, it } from "@effect/vitest"
-import { Effect, Fiber, Layer } from "effect"
+import { Effect, Fiber, Layer, type Scope } from "effect"
 import { writeFileSync } from "node:fs"
-import { Cost, type Gateway } from "../../../src/index.js"
+import { Cost, Gateway, UndiciHttpClient } from "../../../src/index.js"
 import { redisStore } from "../../../src/layers/stores/gateway/redis.js"
 import { storeSuite } from "../../layers/stores/gateway/storeSuite.js"
-import { as, configOf, keyFor, listenOnLoopback, row, serve, until, user } from "../../programs/gateway/kit.js"
+import {
+  as,
+  type callerOf,
+  configOf,
+  keyFor,
+  listenOnLoopback,
+  row,
+  serve,
+  serveOver,
+  until,
+  user,
+  type Wire
+} from "../../programs/gateway/kit.js"
 import { scratchFile } from "../../support/files.js"
 import { chat } from "../../support/provider.js"
 import { serveProcess } from "../../support/serveProcess.js"
@@ -30,11 +42,37 @@ const offerings = [row("chat", { prices: PRICES }), row("other", { prices: { inp
 const keys = [
   keyFor("plain"),
   keyFor("limited", { requestsPerMinute: 100 }),
+  keyFor("rare", { requestsPerMinute: 3 }),
   keyFor("metered", { budget: { usd: 50, per: "month" } })
 ]
 
-/** Two gateway processes on one Redis, in front of one provider. */
-const replicas = (rest: Gateway.Config = {}) =>
+type Start = (file: string) => Effect.Effect<
+  {
+    readonly ask: ReturnType<typeof callerOf>["ask"]
+    readonly logs: () => ReadonlyArray<Wire>
+    readonly reload: Effect.Effect<unknown, unknown>
+  },
+  unknown,
+  Scope.Scope
+>
+
+const asProcess: Start = (file) =>
+  Effect.map(serveProcess("--config", file), ({ ask, logs, child }) => ({
+    ask,
+    logs,
+    reload: Effect.sync(() => child.kill("SIGHUP"))
+  }))
+
+/** It has its own state and its own connection to Redis too, and starts seconds sooner. */
+const inThisProcess: Start = (file) =>
+  Effect.map(serveOver(Gateway.readConfig(file), UndiciHttpClient.layer), ({ ask, logs, reload }) => ({
+    ask,
+    logs: () => logs,
+    reload
+  }))
+
+/** Two gateways on one Redis, in front of one provider. */
+const replicas = (start: Start, rest: Gateway.Config = {}) =>
   Effect.gen(function* () {
     const redis = yield* redisServer
     const provider = { calls: 0 }
@@ -51,7 +89,7 @@ const replicas = (rest: Gateway.Config = {}) =>
         JSON.stringify(configOf(offerings, { keys, store: redis.url, responseCache: {}, ...rest, ...more }, origin))
       )
     write({})
-    const both = yield* Effect.replicateEffect(serveProcess("--config", file), 2, { concurrency: 2 })
+    const both = yield* Effect.replicateEffect(start(file), 2, { concurrency: 2 })
     const logged = (message: string, times: number) =>
       until(() => both.every(({ logs }) => logs().filter((line) => line.message === message).length >= times))
 
@@ -62,7 +100,7 @@ const replicas = (rest: Gateway.Config = {}) =>
     /** What each replica says that the key has spent, when its budget is cut to nothing. */
     const spent = Effect.gen(function* () {
       write({ keys: [keyFor("metered", { budget: { usd: 0, per: "month" } })] })
-      for (const { child } of both) child.kill("SIGHUP")
+      for (const { reload } of both) yield* reload
       yield* logged("config loaded", 2)
       const refusals = yield* Effect.replicateEffect(ask("metered"), 2)
       return refusals.map(({ json }) => /with \$(\S+) and (\d+) tokens/.exec(json.error.message)?.slice(1))
@@ -83,7 +121,7 @@ it.scopedLive(
   "two replicas admit exactly the limit, share hits and sticky routes, and count spend to the last digit",
   () =>
     Effect.gen(function* () {
-      const { redis, provider, both, ask, spent } = yield* replicas()
+      const { redis, provider, both, ask, spent } = yield* replicas(asProcess)
       expect([statusesOf(yield* many(400, ask("limited"))), provider.calls]).toEqual([{ 200: 100, 429: 300 }, 100])
 
       const verdicts = yield* Effect.forEach(both, ({ ask }) =>
@@ -109,7 +147,7 @@ it.scopedLive.each(["killed", "frozen"])(
   "with Redis %s under load no request hangs, and service returns with it",
   (fault) =>
     Effect.gen(function* () {
-      const { redis, both, logged, ask, spent } = yield* replicas()
+      const { redis, both, logged, ask, spent } = yield* replicas(inThisProcess)
       const repeat = (replica: number) =>
         Effect.map(both[replica]!.ask({}, as("plain")), (it) => [it.status, it.headers["x-cache"]])
       const replies = { metered: [] as Array<{ status: number }>, limited: [] as Array<{ status: number }> }
@@ -124,14 +162,16 @@ it.scopedLive.each(["killed", "frozen"])(
         { concurrency: "unbounded" }
       ).pipe(Effect.fork)
       yield* repeat(0)
-      yield* until(() => replies.limited.some(({ status }) => status === 429))
+      for (const { ask } of both)
+        yield* Effect.repeat(ask({}, as("limited")), { until: ({ status }) => status === 429 })
 
       if (fault === "killed") yield* redis.kill
       else redis.signal("SIGSTOP")
       yield* logged("The store is down.", 1)
       expect(yield* repeat(1)).toEqual([200, "MISS"])
       expect(statusesOf(yield* many(20, ask("metered")))).toEqual({ 503: 20 })
-      expect(statusesOf(yield* many(20, ask("limited")))).toEqual({ 200: 20 })
+      expect(statusesOf(yield* many(20, ask("limited")))).toEqual({ 429: 20 })
+      expect(statusesOf(yield* many(20, ask("rare")))).toEqual({ 200: 6, 429: 14 })
 
       if (fault === "killed") yield* redis.start
       else redis.signal("SIGCONT")
@@ -152,7 +192,7 @@ it.scopedLive.each(["killed", "frozen"])(
 
 it.scopedLive("whenStoreIsDown: allow lets a budgeted key through, and its spend is booked when Redis is back", () =>
   Effect.gen(function* () {
-    const { redis, logged, ask, spent } = yield* replicas({ whenStoreIsDown: "allow" })
+    const { redis, logged, ask, spent } = yield* replicas(inThisProcess, { whenStoreIsDown: "allow" })
     yield* redis.kill
     expect(statusesOf(yield* many(30, ask("metered")))).toEqual({ 200: 30 })
     yield* logged("The store is down.", 1)

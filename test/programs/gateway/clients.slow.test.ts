@@ -16,7 +16,7 @@ import {
   Tool,
   UndiciHttpClient
 } from "../../../src/index.js"
-import { chat, sse } from "../../support/provider.js"
+import { anthropic, chat, json, sse, status } from "../../support/provider.js"
 import { configOf, keyFor, marked, row, serve, serveOver, weather, type Wire } from "./kit.js"
 
 const CLAUDE = "anthropic/claude-haiku-4-5"
@@ -41,6 +41,9 @@ const simulated = Effect.gen(function* () {
 })
 
 const cut = Effect.suspend(() => serve(configOf([row("chat")]), { chat: sse([chat.delta("Half")]) }))
+const paused = Effect.suspend(() =>
+  serve(configOf([row("claude")]), { claude: json({ ...anthropic.body("Half"), stop_reason: "pause_turn" }) })
+)
 const hi = [{ role: "user", content: "Hi" } as const]
 
 const withGateway = <G>(gateway: Effect.Effect<G, unknown, Wire>, use: (gateway: G) => Promise<void>) =>
@@ -77,6 +80,13 @@ describe.each(["/v1", "/api/v1"])("the openai SDK at %s", (path) => {
     })
   )
 
+  it.scopedLive("refuses to parse a reply that was paused", () =>
+    withGateway(paused, async ({ url }) => {
+      const parsed = clientOf(url).chat.completions.parse({ model: "acme/tiny", messages: hi })
+      await expect(parsed).rejects.toThrow(/length limit/)
+    })
+  )
+
   it.scopedLive("throws on a stream that is cut", () =>
     withGateway(cut, async ({ url }) => {
       const stream = clientOf(url).chat.completions.stream({ model: "acme/tiny", messages: hi })
@@ -84,6 +94,29 @@ describe.each(["/v1", "/api/v1"])("the openai SDK at %s", (path) => {
     })
   )
 })
+
+it.scopedLive.each([1, 2])(
+  "a prompt that draws a 500 through all the openai SDK's retries costs other keys nothing (routes: %i)",
+  (routes) => {
+    const offerings = [row("chat"), row("other")].slice(0, routes)
+    const poisoned = ({ raw }: { raw: string }) => (raw.includes("Poison") ? status(500) : undefined)
+    const gateway = serve(configOf(offerings, { keys: [keyFor("a"), keyFor("b")] }), {
+      chat: poisoned,
+      other: poisoned
+    })
+    return withGateway(gateway, async ({ url, called }) => {
+      const ask = (id: string, content: string, options: object = { maxRetries: 0 }) =>
+        new OpenAI({ baseURL: `${url}/api/v1`, apiKey: `key-of-${id}`, ...options }).chat.completions.create({
+          model: "chat/tiny",
+          messages: [{ role: "user", content }],
+          ...{ models: ["acme/tiny"] }
+        })
+      await expect(ask("a", "Poison", {})).rejects.toMatchObject({ status: 503 })
+      expect(called()).toHaveLength(3 * routes)
+      expect([await ask("b", "Hi"), await ask("a", "Hi")]).toMatchObject([{ provider: "chat" }, { provider: "chat" }])
+    })
+  }
+)
 
 describe("OpenRouter's SDK", () => {
   const clientOf = (url: string, key = apiKey) =>
@@ -125,6 +158,14 @@ describe("OpenRouter's SDK", () => {
       await expect(send(url, request, "wrong")).rejects.toThrow(OpenRouterErrors.UnauthorizedResponseError)
       await expect(send(url, request, "key-of-spent")).rejects.toThrow(OpenRouterErrors.PaymentRequiredResponseError)
       await expect(send(url, { ...request, temperature: 3 })).rejects.toThrow(OpenRouterErrors.BadRequestResponseError)
+    })
+  )
+
+  it.scopedLive("sees that a paused reply is unfinished", () =>
+    withGateway(paused, async ({ url }) => {
+      expect((await send(url, { model: "acme/tiny", messages: hi })).choices).toMatchObject([
+        { finishReason: "length" }
+      ])
     })
   )
 

@@ -1,7 +1,18 @@
 import { describe, expect, it } from "@effect/vitest"
 import { Effect, Fiber, Stream, TestClock } from "effect"
-import { chat, json, KEY, silence, sse, sseBody, sseText, status, transportFailure } from "../../support/provider.js"
-import { configOf, row, type Script, serve, until, user, weather } from "./kit.js"
+import {
+  chat,
+  json,
+  KEY,
+  silence,
+  sse,
+  sseBody,
+  sseText,
+  status,
+  textFrames,
+  transportFailure
+} from "../../support/provider.js"
+import { as, configOf, keyFor, row, type Script, serve, until, user, weather } from "./kit.js"
 
 const at = (input: number) => ({ prices: { input, output: input } })
 const two = [row("chat", at(1)), row("other", at(2))]
@@ -177,8 +188,6 @@ describe("a circuit", () => {
       const { ask, called, sent } = yield* serve(configOf(two), script)
       yield* Effect.repeatN(ask(), 3)
       expect(called().join(" ")).toBe("chat other chat other chat other other")
-      const { status, headers } = yield* ask({ model: "chat/tiny" })
-      expect([status, headers["retry-after"], called()]).toEqual([503, "30", []])
 
       yield* TestClock.adjust("30 seconds")
       yield* Effect.repeatN(ask(), 1)
@@ -197,22 +206,74 @@ describe("a circuit", () => {
     })
   )
 
+  it.scoped("that is open puts its route last, and never removes it", () =>
+    Effect.gen(function* () {
+      const script: Script = { chat: failing(500) }
+      const { ask, called } = yield* serve(configOf(two), script)
+      yield* Effect.repeatN(ask(), 2)
+      called()
+      yield* ask({ provider: { order: ["chat", "other"] } })
+      yield* ask({ provider: { allow_fallbacks: false } })
+      yield* ask({ model: "chat/tiny" })
+      expect(called()).toEqual(["other", "other", "chat"])
+      Object.assign(script, { chat: undefined, other: failing(500) })
+      expect([(yield* ask()).status, called()]).toEqual([200, ["other", "chat"]])
+    })
+  )
+
+  it.scoped("is open only for the key whose calls failed, and for all once a second key's call fails too", () =>
+    Effect.gen(function* () {
+      const keys = ["a", "b", "c"].map((id) => keyFor(id))
+      const { ask, called } = yield* serve(configOf(two, { keys }), { chat: failing(500) })
+      yield* Effect.repeatN(ask({}, as("a")), 2)
+      called()
+      const routesOf = (id: string) => Effect.map(ask({}, as(id)), () => called().join(" "))
+      expect(yield* Effect.forEach(["a", "b", "c", "a"], routesOf)).toEqual(["other", "chat other", "other", "other"])
+    })
+  )
+
   it.scoped("stays closed under callers' errors, and under failures with a success between", () =>
     Effect.gen(function* () {
       const codes = [400, 400, 400, 500, 500, 200, 500, 500, 200]
       const replies = codes.map((code) => (code === 200 ? undefined : failing(code)))
-      const { ask, sent } = yield* serve(configOf([row("chat")]), { chat: () => replies.shift() })
+      const { ask } = yield* serve(configOf(two), { chat: () => replies.shift() })
       yield* Effect.repeatN(ask(), codes.length - 1)
-      expect(sent).toHaveLength(codes.length)
+      expect(replies).toEqual([])
+    })
+  )
+})
+
+describe("a route that asks for a pause", () => {
+  it.scoped.each([
+    { code: 429, fields: {} },
+    { code: 429, fields: { provider: { order: ["chat", "other"] } } },
+    { code: 503, fields: { model: "chat/tiny", models: ["other/tiny"], stream: true } }
+  ])("with a $code rests for that long, given $fields", ({ code, fields }) =>
+    Effect.gen(function* () {
+      const replies = [failing(code, {}, { "retry-after": "30" })]
+      const { ask, called } = yield* serve(configOf(two), { chat: () => replies.shift() })
+      for (const wait of [0, 29_999, 1]) yield* Effect.zipRight(TestClock.adjust(wait), ask(fields))
+      expect(called().join(" ")).toBe("chat other other chat")
+    })
+  )
+
+  it.scoped("is still tried where there is no other, and rests for an hour at most", () =>
+    Effect.gen(function* () {
+      const replies = [failing(429, {}, { "retry-after": "86400" })]
+      const { ask, called } = yield* serve(configOf(two), { chat: () => replies.shift() })
+      yield* ask()
+      expect((yield* ask({ model: "chat/tiny" })).status).toBe(200)
+      for (const wait of ["59 minutes", "1 minute"] as const) yield* Effect.zipRight(TestClock.adjust(wait), ask())
+      expect(called().join(" ")).toBe("chat other chat other chat")
     })
   )
 })
 
 describe("time", () => {
-  it.scoped("runs out after 120 seconds with no reply, and an attempt's own limit leads to the next route", () =>
+  it.scoped("runs out after 10 minutes with no reply, and an attempt's own limit leads to the next route", () =>
     Effect.gen(function* () {
       for (const [timeouts, wait, expected] of [
-        [{}, 120, 504],
+        [{}, 600, 504],
         [{ attempt: "5 seconds" }, 5, 200]
       ] as const) {
         const { ask, sent } = yield* serve(configOf(two, { timeouts }), { chat: silence })
@@ -234,13 +295,70 @@ describe("time", () => {
           Effect.replicateEffect(ask({ messages: [user("x".repeat(400))] }), 3, { concurrency: 3 })
         )
         yield* until(() => sent.length === 3)
-        yield* TestClock.adjust("120 seconds")
+        yield* TestClock.adjust("10 minutes")
         yield* Fiber.join(slow)
         expect(logs.at(-1)).toMatchObject({ status: 504, inputTokens: 100, cost: "0.0001" })
         delete script.chat
         expect((yield* ask()).json.provider).toBe("other")
         expect((yield* ask({ model: "chat/tiny" })).json.provider).toBe("chat")
       })
+  )
+
+  it.scoped.each([
+    { stream: false, timeouts: {}, seconds: 599 },
+    { stream: true, timeouts: {}, seconds: 599 },
+    { stream: false, timeouts: { reply: "30 minutes" }, seconds: 1799 }
+  ] as const)("lets a model reason in silence for $seconds s (stream: $stream)", ({ stream, timeouts, seconds }) =>
+    Effect.gen(function* () {
+      let isWaiting = false
+      const pause = Effect.suspend(() => ((isWaiting = true), Effect.sleep(seconds * 1000)))
+      const late = stream
+        ? sseBody(Stream.as(pause, sseText(textFrames(chat, "ok"))))
+        : { status: 200, headers: {}, body: Stream.as(pause, JSON.stringify(chat.body())) }
+      const { ask, called } = yield* serve(configOf(two, { timeouts }), { chat: late })
+      const running = yield* Effect.fork(ask({ stream }))
+      yield* until(() => isWaiting)
+      yield* TestClock.adjust(seconds * 1000)
+      expect([(yield* Fiber.join(running)).content, called()]).toEqual(["ok", ["chat"]])
+    })
+  )
+
+  it.scoped.each([
+    [{}, "chat"],
+    [{ attempt: "5 minutes" }, "chat other"]
+  ] as const)(
+    "does not run out for a stream that is kept alive, unless attempts are limited: %j",
+    ([timeouts, routes]) =>
+      Effect.gen(function* () {
+        const pings = Stream.as(Stream.take(Stream.tick("1 minute"), 15), ": ping\n\n")
+        const reply = sseBody(Stream.concat(pings, Stream.make(sseText(textFrames(chat, "ok")))))
+        const { ask, sent, called } = yield* serve(configOf(two, { timeouts }), { chat: reply })
+        const running = yield* Effect.fork(ask({ stream: true }))
+        yield* until(() => sent.length === 1)
+        yield* Effect.repeatN(TestClock.adjust("1 minute"), 15)
+        expect([(yield* Fiber.join(running)).content, called().join(" ")]).toEqual(["ok", routes])
+      })
+  )
+
+  it.scoped.each([
+    ["4 minutes", "chat"],
+    ["599 seconds", "other"]
+  ] as const)("that a caller waits in vain sends its retry elsewhere: after %j", ([wait, provider]) =>
+    Effect.gen(function* () {
+      const replies = [silence]
+      const { ask, send, sent, logs } = yield* serve(configOf(two), { chat: () => replies.shift() })
+      const caller = new AbortController()
+      const body = JSON.stringify({ model: "acme/tiny", messages: [user("Hi")] })
+      const headers = { "content-type": "application/json" }
+      yield* Effect.fork(
+        Effect.exit(send("/v1/chat/completions", { method: "POST", headers, body, signal: caller.signal }))
+      )
+      yield* until(() => sent.length === 1)
+      yield* TestClock.adjust(wait)
+      caller.abort()
+      yield* until(() => logs.at(-1).status === 499)
+      expect((yield* ask()).json.provider).toBe(provider)
+    })
   )
 
   it.scoped("does not run out for a stream that has begun", () =>

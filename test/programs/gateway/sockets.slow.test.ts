@@ -67,7 +67,7 @@ it.scopedLive(
   "the time limit holds for a provider that only keeps its connection busy, and not for a stream under way",
   () =>
     Effect.gen(function* () {
-      const { ask, open } = yield* fronted({ timeouts: { reply: "1 second" } })
+      const { ask, open } = yield* fronted({ timeouts: { reply: "500 millis" } })
       const streamed = yield* Effect.fork(ask({ stream: true }))
       yield* until(() => open.length === 1)
       yield* Effect.forkScoped(
@@ -120,7 +120,7 @@ describe("a reader that is slow", () => {
 
   it.scopedLive("is dropped once it has read nothing for the idle limit", () =>
     Effect.gen(function* () {
-      const { dial, open, logs } = yield* fronted({ timeouts: { idle: "1 second" } })
+      const { dial, open, logs } = yield* fronted({ timeouts: { idle: "500 millis" } })
       const socket = dial(head() + STREAM)
       yield* until(() => open.length === 1)
       flood(open[0]!)

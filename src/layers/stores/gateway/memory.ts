@@ -2,6 +2,7 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { LRUCache } from "lru-cache"
 import { addUse, GatewayStore, NO_USE, type Shelf, type Use } from "../../../services/gatewayStore.js"
+import { Windows } from "./windows.js"
 
 /** Room for about 100,000 users. */
 const STICKY_BYTES = 32 * 2 ** 20
@@ -29,8 +30,8 @@ export const memoryStore = (replyBytes: number): Layer.Layer<GatewayStore> =>
           set: (key, text, life) => Effect.sync(() => void entries.set(key, { text, until: now() + life }))
         }
       }
-      // Both are keyed by what the config names, so callers cannot make them grow.
-      const windows = new Map<string, { count: number; readonly until: number }>()
+      const windows = new Windows()
+      // Keyed by what the config names, so callers cannot make it grow.
       const meters = new Map<string, { readonly use: Use; readonly until: number }>()
 
       const used = (meter: string): Use => {
@@ -41,14 +42,7 @@ export const memoryStore = (replyBytes: number): Layer.Layer<GatewayStore> =>
       return GatewayStore.of({
         replies: shelf(replyBytes),
         stickyProviders: shelf(STICKY_BYTES),
-        count: (key, millis) =>
-          Effect.sync(() => {
-            const at = now()
-            let window = windows.get(key)
-            if (window === undefined || window.until <= at)
-              windows.set(key, (window = { count: 0, until: at + millis }))
-            return { count: ++window.count, leftMillis: window.until - at }
-          }),
+        count: (key, millis) => Effect.sync(() => windows.count(key, millis, now())),
         used: (meter) => Effect.sync(() => used(meter)),
         charge: (meter, use, life) =>
           Effect.sync(() => {

@@ -23,26 +23,29 @@ const identify = ({ request: { headers }, generation, record, now }: Exchange): 
     : Either.right(key)
 }
 
-/** While the store is down nothing is counted, and the request goes on. */
-const checkRate = (exchange: Exchange, limit: number): Effect.Effect<void, Refusal> =>
-  Effect.flatMap(tryStore(exchange, exchange.state.store.count(tenantOf(exchange), WINDOW_MILLIS)), (window) => {
-    if (window === undefined) return Effect.void
-    const { count, leftMillis } = window
+/** While the store is down, each replica counts by itself, from the last count that the store gave it. */
+const checkRate = (exchange: Exchange, limit: number): Effect.Effect<void, Refusal> => {
+  const { state, now } = exchange
+  const tenant = tenantOf(exchange)
+  return Effect.flatMap(tryStore(exchange, state.store.count(tenant, WINDOW_MILLIS)), (shared) => {
+    if (shared !== undefined) state.ownWindows.set(tenant, shared, now())
+    const { count, leftMillis } = shared ?? state.ownWindows.count(tenant, WINDOW_MILLIS, now())
     exchange.response
       .setHeader("X-RateLimit-Limit", limit)
       .setHeader("X-RateLimit-Remaining", Math.max(0, limit - count))
-      .setHeader("X-RateLimit-Reset", Math.ceil((exchange.now() + leftMillis) / 1000))
+      .setHeader("X-RateLimit-Reset", Math.ceil((now() + leftMillis) / 1000))
     if (count <= limit) return Effect.void
     const message = `The limit of ${limit} requests a minute is reached.`
     return new Refusal({ status: 429, code: "rate_limit_exceeded", message, retryAfterMillis: leftMillis })
   })
+}
 
 /** Checks the key, the rate limit, the budget and the scope, in that order. */
 export const admit = (exchange: Exchange, scope: Scope): Effect.Effect<void, Refusal> =>
   Effect.gen(function* () {
     const { keys, config } = exchange.generation
     const key = (exchange.key = keys.size === 0 ? undefined : yield* identify(exchange))
-    // An operator has to see and mend a gateway whose limits are reached, or whose store is down.
+    // An operator has to see and fix a gateway whose limits are reached, or whose store is down.
     if (scope !== "metrics:read" && scope !== "admin") {
       const limit = key?.requestsPerMinute ?? config.requestsPerMinute
       if (limit !== undefined) yield* checkRate(exchange, limit)

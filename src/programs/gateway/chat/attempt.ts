@@ -2,6 +2,7 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import { callModel } from "../../../layers/providers/client/call.js"
 import { errorOf, withExit } from "../../../layers/providers/client/observe/exit.js"
+import type { Transport } from "../../../layers/providers/client/transport/transport.js"
 import { add } from "../../../schema/decimal.js"
 import type { ModelError, SetupError } from "../../../schema/ModelError.js"
 import type { Spend } from "../../../schema/spend.js"
@@ -27,6 +28,22 @@ const book = (exchange: Exchange, route: Route, { usage, usd }: Bill): Effect.Ef
   return chargeBudget(exchange, { usd: usd ?? "0", tokens: usage.totalTokens })
 }
 
+/** A stream whose provider is still sending pings when its time is up has only the idle limit from then on. */
+const whileAlive =
+  (transport: Transport, now: () => number, answerMillis: number): Transport =>
+  (post, receiver) => {
+    const halfTime = now() + answerMillis / 2
+    let isAlive = false
+    return transport(post, {
+      ...receiver,
+      hasAnswered: () => isAlive || receiver.hasAnswered(),
+      bytes: (bytes) => {
+        isAlive ||= receiver.hasAnswered() || now() >= halfTime
+        return receiver.bytes(bytes)
+      }
+    })
+  }
+
 /** Calls one route, and charges the key for that call however it ends. With a relay the reply is streamed. */
 export const callRoute = (
   exchange: Exchange,
@@ -40,7 +57,10 @@ export const callRoute = (
     const metadata = { requestId: exchange.record.requestId, tenant: exchange.key?.id }
     const request = requestFor(chat, client, offering.promptCache === true, metadata)
     let spend: Spend | undefined
-    const call = callModel(client, request, {
+    // An operator who limits each attempt wants the next route by then, pings or not.
+    const isPatient = relay !== undefined && exchange.generation.millis.attempt === Infinity
+    const transport = isPatient ? whileAlive(client.transport, exchange.now, answerMillis) : client.transport
+    const call = callModel({ ...client, transport }, request, {
       listen: relay && ((prepared) => relay.listen(prepared, begin)),
       onSpend: (reported) => (spend = reported),
       answerMillis,

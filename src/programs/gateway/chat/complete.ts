@@ -1,6 +1,8 @@
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
 import * as Option from "effect/Option"
+import { withExit } from "../../../layers/providers/client/observe/exit.js"
 import { sha256 } from "../../../schema/digest.js"
 import { readBody } from "../http/body.js"
 import { type Exchange, tenantOf, tryStore } from "../http/exchange.js"
@@ -8,9 +10,9 @@ import { Refusal } from "../refusal.js"
 import { followPlan } from "../routing/attempts.js"
 import { type Candidate, candidatesFor, orderPlan } from "../routing/plan.js"
 import { callRoute } from "./attempt.js"
-import { isDud, toCompletion } from "./completion.js"
+import { flawOf, toCompletion } from "./completion.js"
 import { costHeaders } from "./costHeaders.js"
-import { sendAsStream, sendPlain } from "./frames.js"
+import { keepAlive, sendAsStream, sendPlain } from "./frames.js"
 import { Relay } from "./relay.js"
 import { type Chat, readChat } from "./request.js"
 import { cacheKeyFor, keep, lookUp } from "./responseCache.js"
@@ -44,19 +46,19 @@ const askProviders = (
     const sticky =
       stickyKey && candidates.length > 1 ? yield* tryStore(exchange, stickyProviders.get(stickyKey)) : undefined
 
-    const answer = yield* followPlan(orderPlan(candidates, chat, sticky, state.health), exchange, {
+    const answer = yield* followPlan(orderPlan(candidates, chat, sticky, exchange), exchange, {
       make: (route, terms) => {
         record.model = route.offering.model
         record.provider = route.offering.provider
         relay = chat.body.stream ? new Relay(exchange, chat, route) : undefined
         return callRoute(exchange, chat, route, relay, terms)
       },
-      isDud,
-      areStreams: chat.body.stream === true
+      flawOf
     })
-    const completion = toCompletion(answer, chat.body.reasoning?.exclude !== true)
+    const completion = toCompletion(answer, chat)
+    const hasBadCall = answer.response.parts.some(({ type }) => type === "invalidToolCall")
     // Before the last byte, so that the caller's next request finds both.
-    if (cacheKey) yield* keep(exchange, cacheKey, completion)
+    if (cacheKey && !hasBadCall) yield* keep(exchange, cacheKey, completion)
     if (stickyKey) yield* tryStore(exchange, stickyProviders.set(stickyKey, completion.provider, STICKY_MILLIS))
 
     if (relay !== undefined) return relay.finish(answer, completion)
@@ -64,10 +66,14 @@ const askProviders = (
     for (const [name, value] of Object.entries(costs)) response.setHeader(name, value)
     sendPlain(exchange, completion)
   })
-  return Effect.catchAllCause(answering, (cause) => {
+  const stopKeepAlive = chat.body.stream ? keepAlive(exchange) : undefined
+  return withExit(answering, (exit) => {
+    stopKeepAlive?.()
+    const { headersSent, destroyed } = exchange.response
     const stopped = () => new Refusal({ status: 502, message: "The gateway had to stop this reply." })
-    if (!exchange.response.destroyed) relay?.frames?.fail(Option.getOrElse(Cause.failureOption(cause), stopped))
-    return Effect.failCause(cause)
+    if (Exit.isFailure(exit) && headersSent && !destroyed)
+      relay?.fail(Option.getOrElse(Cause.failureOption(exit.cause), stopped))
+    return exit
   })
 }
 

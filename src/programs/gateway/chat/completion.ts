@@ -9,6 +9,7 @@ import type { Route } from "../routing/directory.js"
 import type { Bill } from "./bill.js"
 import { sealEnvelope } from "./envelope.js"
 import { CLAUDE_FORMAT } from "./reasoningBack.js"
+import type { Chat } from "./request.js"
 
 const { optional, String: Text, Struct } = Schema
 
@@ -28,22 +29,28 @@ export const Completion = Struct({
     images: optional(Schema.Array(JsonObject))
   }),
   finish_reason: Text,
-  /** The provider's own word, where that is none of the four. */
+  /** The provider's own word for why a reply is unfinished, where that is another. */
   native_finish_reason: optional(Text),
   usage: JsonObject,
   diagnostics: optional(Schema.Array(ModelResponse.Diagnostic))
 })
 export type Completion = typeof Completion.Type
 
+/**
+ * OpenAI's clients know these four words alone. Of them only `length` says that a reply is unfinished without saying
+ * that it was filtered.
+ */
 const FINISH_REASONS = {
   stop: "stop",
   length: "length",
   toolCalls: "tool_calls",
   contentFilter: "content_filter",
   paused: "length",
-  malformed: "error",
-  unknown: "stop"
-}
+  malformed: "length",
+  unknown: "length"
+} satisfies Record<ModelResponse.FinishReason, string>
+
+export const isFinished = (finishReason: string): boolean => finishReason === "stop" || finishReason === "tool_calls"
 
 /** A long history can give one for each message. */
 const MAX_DIAGNOSTICS = 20
@@ -92,12 +99,24 @@ export interface Answer {
 }
 
 /** Some providers answer a prompt that they block, or a reply that went wrong, with a 200 and nothing in it. */
-export const isDud = ({ response: { parts, finishReason } }: Answer): boolean =>
-  (finishReason === "contentFilter" || finishReason === "unknown") && parts.every(({ type }) => type === "thinking")
+export const flawOf = ({ response: { parts, finishReason } }: Answer): "empty" | "malformed_output" | undefined => {
+  if (finishReason === "malformed") return "malformed_output"
+  const endedOddly = finishReason === "contentFilter" || finishReason === "unknown"
+  return endedOddly && parts.every(({ type }) => type === "thinking") ? "empty" : undefined
+}
+
+/** Some servers end every reply properly and never say why. Such a reply is whole unless it used up its tokens. */
+const finishReasonOf = ({ response, bill }: Answer, maxTokens = Infinity): ModelResponse.FinishReason => {
+  if (response.finishReason !== "unknown" || response.rawStopReason) return response.finishReason
+  return bill.usage.outputTokens < maxTokens ? "stop" : "length"
+}
 
 const isMoreThanText = ({ type, providerData }: Part.Part): boolean => type === "thinking" || providerData !== undefined
 
-export const toCompletion = ({ route, protocol, response, bill }: Answer, showsReasoning: boolean): Completion => {
+export const toCompletion = (answer: Answer, { body, request }: Chat): Completion => {
+  const { route, protocol, response, bill } = answer
+  const showsReasoning = body.reasoning?.exclude !== true
+  const reason = FINISH_REASONS[finishReasonOf(answer, request.settings?.maxTokens)]
   const { parts } = response
   const calls = parts.filter((part) => part.type === "toolCall" || part.type === "invalidToolCall").map(toCall)
   return {
@@ -114,8 +133,8 @@ export const toCompletion = ({ route, protocol, response, bill }: Answer, showsR
         parts.flatMap((part) => (part.type === "file" ? { type: "image_url", image_url: { url: part.url } } : []))
       )
     },
-    finish_reason: FINISH_REASONS[response.finishReason],
-    native_finish_reason: response.finishReason === "unknown" ? response.rawStopReason : undefined,
+    finish_reason: reason,
+    native_finish_reason: isFinished(reason) || response.rawStopReason === reason ? undefined : response.rawStopReason,
     usage: usageOf(bill),
     diagnostics: unlessEmpty(response.diagnostics.slice(0, MAX_DIAGNOSTICS))
   }

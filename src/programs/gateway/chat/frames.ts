@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import type { JsonObject } from "../../../schema/json.js"
 import { type Exchange, send } from "../http/exchange.js"
-import { errorBody, Refusal } from "../refusal.js"
+import { errorBody, type Refusal } from "../refusal.js"
 import type { Completion } from "./completion.js"
 import type { Chat } from "./request.js"
 
@@ -29,6 +29,28 @@ export const sendPlain = (exchange: Exchange, completion: Completion): void => {
   )
 }
 
+const sendStreamHead = ({ response }: Exchange): void => {
+  if (response.headersSent) return
+  response.writeHead(200, {
+    "Content-Type": "text/event-stream",
+    "Cache-Control": "no-cache",
+    "X-Accel-Buffering": "no"
+  })
+}
+
+/** Most load balancers drop a connection that is silent for a minute, and Node's `fetch` one that is for five. */
+const KEEP_ALIVE_MILLIS = 45_000
+
+/** Sends comments, which clients skip, while a model reasons in silence. It gives what stops them. */
+export const keepAlive = (exchange: Exchange): (() => void) => {
+  const timer = setInterval(() => {
+    if (exchange.response.writableEnded) return
+    sendStreamHead(exchange)
+    exchange.response.write(": keep-alive\n\n")
+  }, KEEP_ALIVE_MILLIS)
+  return () => clearInterval(timer)
+}
+
 /** A streamed reply. Making one sends the headers. */
 export class Frames {
   /** All of a frame up to its choices, spelt once. */
@@ -40,11 +62,7 @@ export class Frames {
     source: Source
   ) {
     this.#start = `data: ${headOf(exchange, "chat.completion.chunk", source)}`
-    exchange.response.writeHead(200, {
-      "Content-Type": "text/event-stream",
-      "Cache-Control": "no-cache",
-      "X-Accel-Buffering": "no"
-    })
+    sendStreamHead(exchange)
     this.delta({ role: "assistant", content: "" })
   }
 
@@ -90,10 +108,10 @@ export class Frames {
   }
 
   /** It ends without `[DONE]`, so that no client takes the reply for whole. */
-  fail({ message }: Refusal): void {
+  fail(refusal: Refusal): void {
     const { response, dialect, record } = this.exchange
     record.brokeOff = true
-    const error = errorBody(new Refusal({ status: 502, message }), dialect)
+    const error = errorBody(refusal, dialect)
     this.#frame({ choices: [{ index: 0, delta: {}, finish_reason: "error" }], error })
     response.end(this.#pending)
   }

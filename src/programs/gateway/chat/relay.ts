@@ -3,6 +3,7 @@ import { textRestorerOf } from "../../../layers/providers/client/reply/restore.j
 import type { Prepared } from "../../../layers/providers/client/request/prepare.js"
 import type { PartDelta } from "../../../schema/StreamEvent.js"
 import type { Exchange } from "../http/exchange.js"
+import { Refusal } from "../refusal.js"
 import type { Route } from "../routing/directory.js"
 import { type Answer, type Completion, readableDetail, toCall } from "./completion.js"
 import { Frames } from "./frames.js"
@@ -22,7 +23,7 @@ interface StreamedCall {
  */
 export class Relay {
   /** Set at the first event. Until then the caller has seen nothing, and another route can take over. */
-  frames: Frames | undefined
+  #frames: Frames | undefined
   /** How much the model has written, in UTF-16 units. */
   written = 0
   readonly #calls = new Map<number, StreamedCall>()
@@ -36,7 +37,7 @@ export class Relay {
   ) {}
 
   #open(): Frames {
-    return (this.frames ??= new Frames(this.exchange, this.route.offering))
+    return (this.#frames ??= new Frames(this.exchange, this.route.offering))
   }
 
   #callDelta(frames: Frames, { index: at, delta: { type, text } }: PartDelta, prepared: Prepared): void {
@@ -78,6 +79,12 @@ export class Relay {
       }
       return frames.flush()
     }
+  }
+
+  /** Ends a stream whose headers have gone. A reply that broke off is a 502, whatever the cause. */
+  fail(refusal: Refusal): void {
+    const error = this.#frames === undefined ? refusal : new Refusal({ status: 502, message: refusal.message })
+    this.#open().fail(error)
   }
 
   /** Sends what only the whole reply could tell, and ends the stream. */

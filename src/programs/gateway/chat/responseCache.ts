@@ -7,7 +7,7 @@ import { objectOf } from "../../../schema/wire.js"
 import { type Exchange, tenantOf, tryStore } from "../http/exchange.js"
 import { isListed } from "../routing/directory.js"
 import type { Candidate } from "../routing/plan.js"
-import { Completion } from "./completion.js"
+import { Completion, isFinished } from "./completion.js"
 import type { Chat } from "./request.js"
 
 /** Raise it when an entry's form or a key's meaning changes. */
@@ -46,7 +46,7 @@ export const lookUp = (exchange: Exchange, cacheKey: string): Effect.Effect<type
 
 export const keep = (exchange: Exchange, cacheKey: string, completion: Completion): Effect.Effect<void> => {
   const { content, reasoning, tool_calls: calls } = completion.message
-  if (completion.native_finish_reason !== undefined) return Effect.void
+  if (!isFinished(completion.finish_reason)) return Effect.void
   // A hit costs nothing.
   const free = { ...completion, usage: { ...completion.usage, cost: 0 } }
   const text = JSON.stringify({ storedAt: exchange.now(), completion: free })

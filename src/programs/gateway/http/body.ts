@@ -1,64 +1,110 @@
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import { Refusal } from "../refusal.js"
-import type { Exchange } from "./exchange.js"
+import { UNCOUNTED_BYTES } from "./bodyMemory.js"
+import { type Exchange, tenantOf } from "./exchange.js"
 
-const DEFAULT_MAX_MIB = 10
-
-/** Each of these that arrives earns an upload one more second. */
+/** Each of these that arrives earns an upload one more second, up to `timeouts.upload` ahead. */
 const BYTES_A_SECOND = 64 * 1024
+
+/** How often an upload's pace is looked at. */
+const TICK_MILLIS = 500
+
+/** An upload that would need more ticks than this at its present pace makes way for those that wait. */
+const SLOW_TICKS = 10
+
+const BUSY_RETRY_MILLIS = 10_000
+
+const EMPTY = Buffer.alloc(0)
 
 const utf8 = new TextDecoder("utf-8", { fatal: true })
 
-const refuse = (status: Refusal["status"], message: string) => Either.left(new Refusal({ status, message }))
+const refuse = (status: Refusal["status"], message: string, retryAfterMillis?: number) =>
+  Either.left(new Refusal({ status, message, retryAfterMillis }))
 
-const decode = (chunks: ReadonlyArray<Buffer>): Either.Either<string, Refusal> =>
+const tooLarge = (limit: number) => refuse(413, `The body is larger than ${limit / 2 ** 20} MiB.`)
+
+const busy = () => refuse(503, "The gateway has no room for another large body just now.", BUSY_RETRY_MILLIS)
+
+const decode = (bytes: Buffer): Either.Either<string, Refusal> =>
   Either.orElse(
-    Either.try(() => utf8.decode(Buffer.concat(chunks))),
+    Either.try(() => utf8.decode(bytes)),
     () => refuse(400, "The body is not UTF-8 text.")
   )
 
-export const readBody = ({ request, generation }: Exchange): Effect.Effect<string, Refusal> => {
-  const { config, keys, millis } = generation
-  const {
-    "content-type": type = "",
-    "content-length": length,
-    "content-encoding": encoding = "identity"
-  } = request.headers
-  const limit = config.maxBodyMiB ?? DEFAULT_MAX_MIB
-  const tooLarge = () => refuse(413, `The body is larger than ${limit} MiB.`)
-  // A page can send any other type without asking first.
-  if (keys.size === 0 && !/^application\/json\s*(;|$)/i.test(type))
-    return refuse(415, "The body must be declared as JSON. Send the header Content-Type: application/json.")
-  if (encoding !== "identity") return refuse(415, "The body must not be compressed.")
-  if (Number(length) > limit * 2 ** 20) return tooLarge()
+/** `expected` is the most that can come. A large body keeps its room in `state.bodies` until that is released. */
+const receive = (exchange: Exchange, expected: number): Effect.Effect<string, Refusal> =>
+  Effect.async((resume) => {
+    const { request, state, generation } = exchange
+    const { millis, bytes } = generation
+    // Not a list of chunks: each would cost far more than its bytes, were they sent a few at a time.
+    let buffer = EMPTY
+    let [size, sizeAtTick] = [0, 0]
+    let room: "none" | "awaited" | "reserved" = "none"
+    // Time in the queue is not the caller's fault, and so has a limit of its own.
+    let [uploadLeft, waitLeft] = [millis.upload, millis.reply]
 
-  return Effect.async((resume) => {
-    const chunks: Array<Buffer> = []
-    let size = 0
-    let credited = 0
     const stop = (): void => {
       clearTimeout(timer)
       request.off("data", onData).off("end", onEnd)
+      buffer = EMPTY
     }
     const end = (outcome: Either.Either<string, Refusal>): void => {
       stop()
       resume(outcome)
     }
-    const onEnd = (): void => end(decode(chunks))
+    const onEnd = (): void => {
+      const body = buffer.subarray(0, size)
+      if (size <= UNCOUNTED_BYTES) return end(decode(body))
+      stop()
+      state.bodies.arrived(request, size, () => resume(decode(body)))
+    }
+    const onRoom = (): void => {
+      room = "reserved"
+      timer.refresh()
+      request.on("end", onEnd).resume()
+      if (request.readableEnded) queueMicrotask(onEnd)
+    }
     const onData = (chunk: Buffer): void => {
+      const at = size
       size += chunk.length
-      if (size > limit * 2 ** 20) end(tooLarge())
-      else chunks.push(chunk)
+      if (size > bytes.body) return end(tooLarge(bytes.body))
+      if (size > buffer.length) {
+        const larger = Buffer.allocUnsafe(Math.min(2 * size, expected))
+        buffer.copy(larger, 0, 0, at)
+        buffer = larger
+      }
+      chunk.copy(buffer, at)
+      if (size <= UNCOUNTED_BYTES || room !== "none") return
+      room = "awaited"
+      // A paused stream still ends if this chunk was its last.
+      request.off("end", onEnd).pause()
+      if (!state.bodies.reserve(request, tenantOf(exchange), bytes.allBodies, expected, onRoom)) end(busy())
     }
-    const onTime = (): void => {
-      const earned = ((size - credited) / BYTES_A_SECOND) * 1000
-      credited = size
-      if (earned >= 1000) timer = setTimeout(onTime, earned)
-      else end(refuse(408, "The body arrived too slowly."))
+    const onTick = (): void => {
+      timer.refresh()
+      if (room === "awaited") return (waitLeft -= TICK_MILLIS) > 0 ? undefined : end(busy())
+      const arrived = size - sizeAtTick
+      sizeAtTick = size
+      uploadLeft = Math.min(uploadLeft - TICK_MILLIS + (arrived / BYTES_A_SECOND) * 1000, millis.upload)
+      if (uploadLeft <= 0) return end(refuse(408, "The body arrived too slowly."))
+      if (arrived * SLOW_TICKS < expected - size && state.bodies.park(request, size)) room = "none"
     }
-    let timer = setTimeout(onTime, millis.upload)
+    const timer = setTimeout(onTick, TICK_MILLIS)
     request.on("data", onData).on("end", onEnd)
     return Effect.sync(stop)
   })
+
+export const readBody = (exchange: Exchange): Effect.Effect<string, Refusal> => {
+  const { keys, bytes } = exchange.generation
+  const {
+    "content-type": type = "",
+    "content-length": length = bytes.body,
+    "content-encoding": encoding = "identity"
+  } = exchange.request.headers
+  // A page can send any other type without asking first.
+  if (keys.size === 0 && !/^application\/json\s*(;|$)/i.test(type))
+    return refuse(415, "The body must be declared as JSON. Send the header Content-Type: application/json.")
+  if (encoding !== "identity") return refuse(415, "The body must not be compressed.")
+  return Number(length) > bytes.body ? tooLarge(bytes.body) : receive(exchange, Number(length))
 }

@@ -58,6 +58,7 @@ const describe = (defect: unknown): string =>
 
 const conclude = (exchange: Exchange, exit: Exit.Exit<void, Refusal>, start: number): Effect.Effect<void> => {
   const { response, record, state, now } = exchange
+  state.bodies.release(exchange.request)
   const hasLeft = response.destroyed && !response.writableEnded
   const defect = Exit.isFailure(exit) ? Option.map(Cause.dieOption(exit.cause), describe) : Option.none()
   if (Exit.isFailure(exit) && !hasLeft) {

@@ -4,11 +4,11 @@ import * as Either from "effect/Either"
 import * as Exit from "effect/Exit"
 import { withExit } from "../../../layers/providers/client/observe/exit.js"
 import type { ModelError, SetupError } from "../../../schema/ModelError.js"
-import type { Exchange } from "../http/exchange.js"
+import { type Exchange, tenantOf } from "../http/exchange.js"
 import type { AttemptRecord } from "../record.js"
-import { Refusal } from "../refusal.js"
+import type { Refusal } from "../refusal.js"
 import type { Route } from "./directory.js"
-import { isOwnTimeout, judge } from "./failures.js"
+import { judge } from "./failures.js"
 
 const MAX_ATTEMPTS = 3
 
@@ -25,26 +25,35 @@ export interface Terms {
 
 export interface Attempts<A> {
   readonly make: (route: Route, terms: Terms) => Effect.Effect<A, ModelError | SetupError>
-  /** A success that is worth giving only if no other route does better. */
-  readonly isDud: (answer: A) => boolean
-  readonly areStreams: boolean
+  /** What is wrong with a success that is worth giving only if no other attempt does better. */
+  readonly flawOf: (answer: A) => "empty" | "malformed_output" | undefined
 }
 
 /** A code cannot be a piece of the prompt. */
 const asCode = (text: string | undefined): string | undefined => (/^[\w.:-]{1,80}$/.test(text ?? "") ? text : undefined)
 
-/** Gives what the first route to succeed gave, or the last failure. */
+/** Gives what the first route to succeed gave, or the last failure. `plan` is not empty. */
 export const followPlan = <A>(
   plan: ReadonlyArray<Route>,
-  { generation: { millis }, state: { health: board }, now, record }: Exchange,
-  { make, isDud, areStreams }: Attempts<A>
+  exchange: Exchange,
+  { make, flawOf }: Attempts<A>
 ): Effect.Effect<A, Refusal> => {
   type Outcome = Effect.Effect<A, Refusal>
+  const { generation, state, now, record } = exchange
+  const { millis } = generation
+  const tenant = tenantOf(exchange)
   const deadline = now() + millis.reply
-  const routes = plan.values()
+  const waiting = [...plan]
 
-  const call = (route: Route, isProbe: boolean): Outcome => {
-    const [health, start] = [board.of(route.id), now()]
+  /** The first that is ready, or else the first. */
+  const takeRoute = (): Route => {
+    const at = waiting.findIndex(({ id }) => state.health.of(id).isReady(tenant, now()))
+    return waiting.splice(Math.max(at, 0), 1)[0]!
+  }
+
+  const call = (route: Route): Outcome => {
+    const [health, start] = [state.health.of(route.id), now()]
+    const isProbe = health.startProbe(tenant, start)
     const entry: AttemptRecord = { route: route.id, outcome: "interrupted" }
     record.attempts.push(entry)
     let begun = false
@@ -52,17 +61,28 @@ export const followPlan = <A>(
       if (!begun) health.began(now() - start)
       begun = true
     }
+    const next = (last: Outcome): Outcome => {
+      // The model's own mistake, which it may not make again.
+      if (entry.outcome === "malformed_output") waiting.push(route)
+      const isOver = record.attempts.length === MAX_ATTEMPTS || now() >= deadline - TIMER_SLACK_MILLIS
+      return isOver || waiting.length === 0 ? last : call(takeRoute())
+    }
     return withExit(make(route, { begin, answerMillis: Math.min(deadline - start, millis.attempt) }), (exit) => {
       if (isProbe) health.endProbe()
       if (Exit.isSuccess(exit)) {
-        const mayDoBetter = !begun && isDud(exit.value)
+        const flaw = begun ? undefined : flawOf(exit.value)
         begin()
         health.succeeded()
-        entry.outcome = mayDoBetter ? "empty" : "success"
-        return mayDoBetter ? next(Exit.succeed(exit.value)) : Exit.succeed(exit.value)
+        entry.outcome = flaw ?? "success"
+        return flaw === undefined ? Exit.succeed(exit.value) : next(Exit.succeed(exit.value))
       }
+      const hasHung = !begun && now() - start >= millis.reply / 2
       const failure = Cause.failureOrCause(exit.cause)
-      if (Either.isRight(failure)) return Exit.failCause(failure.right)
+      if (Either.isRight(failure)) {
+        // The SDKs also wait ten minutes, and so hang up just before the gateway's own time runs out.
+        if (hasHung) health.hung(tenant, now())
+        return Exit.failCause(failure.right)
+      }
       const error = failure.left
       const { refusal, fault, kind } = judge(error, route.offering.provider)
       entry.outcome = kind
@@ -72,28 +92,12 @@ export const followPlan = <A>(
           errorType: asCode(error.type),
           providerRequestId: asCode(error.requestId)
         })
-      if (fault === "unavailable") health.failed(now(), !areStreams && isOwnTimeout(error))
+      if (fault === "unavailable") health[hasHung ? "hung" : "failed"](tenant, now())
+      if (fault !== "request" && refusal.retryAfterMillis !== undefined) health.rest(refusal.retryAfterMillis, now())
       const logged = error._tag === "SetupError" ? Effect.logError(error.message) : Effect.void
       return Effect.flatMap(logged, () => (begun || fault === "request" ? refusal : next(refusal)))
     })
   }
 
-  const whenAllAreOpen = (): Outcome => {
-    const slow = plan.find(({ id }) => board.of(id).isOnlySlow)
-    if (slow !== undefined) return call(slow, false)
-    const retryAfterMillis = Math.min(...plan.map(({ id }) => board.of(id).waitMillis(now())))
-    const message = "Every provider of that model has been failing, and is left alone for a moment."
-    return new Refusal({ status: 503, message, retryAfterMillis })
-  }
-
-  const next = (last: Outcome | undefined): Outcome => {
-    if (last && (record.attempts.length === MAX_ATTEMPTS || now() >= deadline - TIMER_SLACK_MILLIS)) return last
-    for (const route of routes) {
-      const admission = board.of(route.id).admit(now())
-      if (admission !== undefined) return call(route, admission === "probe")
-    }
-    return last ?? whenAllAreOpen()
-  }
-
-  return next(undefined)
+  return call(takeRoute())
 }

@@ -11,7 +11,8 @@ export interface Verdict {
 }
 
 /** Providers have no status for it, and mostly answer 400. */
-const BLOCKED = /content_(filter|policy)|content (management|filtering) policy|usage polic|(was|been) flagged/i
+const BLOCKED =
+  /(content|bio|cyber)_(filter|policy)|content (management|filtering) policy|usage polic|(was|been) flagged/i
 
 /** The gateway gave up waiting, and the model may well have been at work. */
 export const isOwnTimeout = (error: ModelError | SetupError | undefined): boolean =>
@@ -25,6 +26,8 @@ const ofApiError = (error: ApiError, provider: string): Verdict => {
     fault,
     kind: code ?? kind
   })
+  if (error.malformedOutput)
+    return verdict(502, "route", "could not read the model's tool call or structured output", "malformed_output")
   const isRefused = kind === "invalid_request" || kind === "permission"
   if (error.contextOverflow && (isRefused || kind === "server"))
     return verdict(400, "route", "found the input too long for the context window", "context_length_exceeded")
@@ -42,7 +45,7 @@ const ofApiError = (error: ApiError, provider: string): Verdict => {
     case "authentication":
     case "permission":
     case "billing":
-      return verdict(502, "route", `refused the gateway's own account, for reasons of ${kind}`)
+      return verdict(502, "route", "refused the gateway's own account")
     case "timeout":
       return verdict(504, "unavailable", "did not answer in time")
     case "transport":

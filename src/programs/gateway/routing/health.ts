@@ -1,33 +1,43 @@
 const FAILURES_TO_OPEN = 3
 const OPEN_MILLIS = 30_000
 
+/** A `Retry-After` that is far off by mistake must not keep a route last for good. */
+const LONGEST_REST_MILLIS = 3_600_000
+
 /** The weight of the newest call in a route's latency. */
 const SMOOTHING = 0.2
 
-/** How a route has been doing in this process. */
+/** How a route has been doing in this process. It decides a route's place in a plan, and never removes it. */
 export class Health {
   /** Milliseconds until the reply or its first event, once there has been one. */
   latency: number | undefined
-  /** All its failures in a row were plain calls that ran out of time, as one caller's long replies would. */
-  isOnlySlow = false
   #failures = 0
+  /** The key that had all of those failures, if one did. Its own prompts may be the cause, so no other key is affected. */
+  #onlyTenant: string | undefined
   #openUntil = 0
+  #restUntil = 0
   #isProbing = false
 
+  /** For one key, or for all. */
   get isOpen(): boolean {
     return this.#failures >= FAILURES_TO_OPEN
   }
 
-  waitMillis(now: number): number {
-    return Math.max(0, this.#openUntil - now)
+  #isOpenFor(tenant: string): boolean {
+    return this.isOpen && (this.#onlyTenant ?? tenant) === tenant
   }
 
-  /** An open circuit lets one probe through when its time is up. A probe has to be followed by `endProbe`. */
-  admit(now: number): "call" | "probe" | undefined {
-    if (!this.isOpen) return "call"
-    if (this.#isProbing || now < this.#openUntil) return undefined
-    this.#isProbing = true
-    return "probe"
+  /** Whether the route keeps its place. An open circuit gives it back to one request when its time is up. */
+  isReady(tenant: string, now: number): boolean {
+    if (now < this.#restUntil) return false
+    return !this.#isOpenFor(tenant) || (!this.#isProbing && now >= this.#openUntil)
+  }
+
+  /** Tells whether a call that starts now is that one request. If so, `endProbe` has to follow. */
+  startProbe(tenant: string, now: number): boolean {
+    const isProbe = this.#isOpenFor(tenant) && this.isReady(tenant, now)
+    this.#isProbing ||= isProbe
+    return isProbe
   }
 
   endProbe(): void {
@@ -44,10 +54,21 @@ export class Health {
     this.#failures = 0
   }
 
-  failed(now: number, mayBeSlowness: boolean): void {
-    this.isOnlySlow = mayBeSlowness && (this.#failures === 0 || this.isOnlySlow)
+  failed(tenant: string, now: number): void {
+    this.#onlyTenant = this.#failures === 0 || this.#onlyTenant === tenant ? tenant : undefined
     this.#failures++
     this.#openUntil = now + OPEN_MILLIS
+  }
+
+  /** A call got no answer for minutes. That opens the circuit at once, so that the caller's retry goes elsewhere. */
+  hung(tenant: string, now: number): void {
+    this.failed(tenant, now)
+    this.#failures = Math.max(this.#failures, FAILURES_TO_OPEN)
+  }
+
+  /** The provider asked for a pause. */
+  rest(millis: number, now: number): void {
+    this.#restUntil = Math.max(this.#restUntil, now + Math.min(millis, LONGEST_REST_MILLIS))
   }
 }
 

@@ -4,9 +4,9 @@ import { pricesAt, ratesFor } from "../../../schema/catalog/estimate.js"
 import type { Rates } from "../../../schema/catalog/prices.js"
 import { nearest } from "../../../schema/nearest.js"
 import type { Chat, Routing } from "../chat/request.js"
+import { type Exchange, tenantOf } from "../http/exchange.js"
 import { Refusal } from "../refusal.js"
 import { type Directory, isListed, type Route } from "./directory.js"
-import type { HealthBoard } from "./health.js"
 
 const AUTO = "openrouter/auto"
 
@@ -104,15 +104,21 @@ export const orderPlan = (
   candidates: ReadonlyArray<Candidate>,
   { routing: { order, allowFallbacks }, inputTokens, request }: Chat,
   sticky: string | undefined,
-  health: HealthBoard
+  exchange: Exchange
 ): ReadonlyArray<Route> => {
   if (candidates.length === 1) return [candidates[0]!.route]
+  const { health } = exchange.state
+  // With no order to keep to, "no fallbacks" means each model's best route, which is one that is ready if any is.
+  const keepsAll = allowFallbacks || order !== undefined
   const outputTokens = request.settings?.maxTokens ?? inputTokens / 4
   const by = (rank: (candidate: Candidate) => number | undefined): Order.Order<Candidate> =>
     Order.mapInput(Order.number, (candidate) => rank(candidate) ?? Infinity)
   const ordered = candidates.toSorted(
     Order.combineAll([
       by(({ position }) => position),
+      by(({ route }) =>
+        Number(!keepsAll && health.get(route.id)?.isReady(tenantOf(exchange), exchange.now()) === false)
+      ),
       by(({ route: { offering } }) =>
         order?.includes(offering.provider) ? order.indexOf(offering.provider) : undefined
       ),
@@ -124,8 +130,6 @@ export const orderPlan = (
       Order.mapInput(Order.string, ({ route }: Candidate) => route.id)
     ])
   )
-  // With no order to keep to, "no fallbacks" means each model's best route.
-  const keepsAll = allowFallbacks || order !== undefined
   return ordered
     .filter(({ position }, at) => keepsAll || position !== ordered[at - 1]?.position)
     .map(({ route }) => route)

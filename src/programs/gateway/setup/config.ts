@@ -103,6 +103,7 @@ export const Config = Schema.Struct({
   audit: optional(Schema.Struct({ file: Schema.NonEmptyString, prompts: optional(Schema.Boolean) })),
   cors: optional(Schema.Array(text(/^\*$|^[a-z-]+:\/\/[^\s/A-Z]+$/, 'an origin such as "https://app.example.com"'))),
   maxBodyMiB: optional(Count.pipe(Schema.lessThanOrEqualTo(256, { description: "at most 256" }))),
+  maxBodyMemoryMiB: optional(Count),
   timeouts: optional(
     Schema.Struct({
       upload: optional(Span),

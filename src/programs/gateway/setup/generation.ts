@@ -7,7 +7,6 @@ import { clientOf } from "../../../layers/providers/client/layer.js"
 import * as Provider from "../../../layers/providers/Provider.js"
 import { type Offering, routeId } from "../../../schema/catalog/offering.js"
 import { digestJson } from "../../../schema/digest.js"
-import { overlayDefined } from "../../../schema/json.js"
 import type { SetupError } from "../../../schema/ModelError.js"
 import * as Catalog from "../../../services/Catalog.js"
 import { isOffline } from "../../../services/offline.js"
@@ -16,20 +15,42 @@ import { badConfig, type Config, type Key } from "./config.js"
 import { catalogFor, protocolOf } from "./offerings.js"
 import { resolveProviders } from "./providers.js"
 
-const TIMEOUTS = {
-  upload: "10 seconds",
-  reply: "120 seconds",
-  attempt: Duration.infinity,
-  idle: "10 minutes",
-  drain: "30 seconds"
-} satisfies Config["timeouts"]
+/** As long as the official SDKs wait. */
+const REPLY = Duration.minutes(10)
+
+const DEFAULT_BODY_MIB = 32
+const DEFAULT_BODY_MEMORY_MIB = 256
+
+/** No other default may cut short a reply that `reply` allows. */
+const millisOf = ({ timeouts }: Config): Generation["millis"] => {
+  const reply = timeouts?.reply ?? REPLY
+  const spans = {
+    upload: timeouts?.upload ?? Duration.seconds(10),
+    reply,
+    attempt: timeouts?.attempt ?? Duration.infinity,
+    idle: timeouts?.idle ?? Duration.max(reply, REPLY),
+    drain: timeouts?.drain ?? Duration.max(reply, REPLY)
+  }
+  return Record.map(spans, (span) => Math.ceil(Duration.toMillis(span)))
+}
+
+const bytesOf = (config: Config): Either.Either<Generation["bytes"], SetupError> => {
+  const body = config.maxBodyMiB ?? DEFAULT_BODY_MIB
+  const least = 4 * body
+  const allBodies = config.maxBodyMemoryMiB ?? Math.max(DEFAULT_BODY_MEMORY_MIB, least)
+  return allBodies < least
+    ? Either.left(badConfig(`config.maxBodyMemoryMiB must be at least ${least}, four times maxBodyMiB.`))
+    : Either.right({ body: body * 2 ** 20, allBodies: allBodies * 2 ** 20 })
+}
 
 /** A config and its catalog at one moment. A request takes one at its start and keeps it to its end. */
 export interface Generation extends Directory {
   /** A hash of the offerings and of where each provider is. */
   readonly id: string
   readonly config: Config
-  readonly millis: Readonly<Record<keyof typeof TIMEOUTS, number>>
+  readonly millis: Readonly<Record<keyof NonNullable<Config["timeouts"]>, number>>
+  /** The most for one request's body, and for all large ones at once. */
+  readonly bytes: { readonly body: number; readonly allBodies: number }
   readonly providers: ReadonlyArray<string>
   /** By their hash. Empty on a gateway without keys. */
   readonly keys: ReadonlyMap<string, Key>
@@ -55,11 +76,11 @@ const indexKeys = ({ keys = [], cors = [] }: Config): Either.Either<Generation["
 export const loadGeneration = (config: Config): Effect.Effect<Generation, SetupError, HttpClient.HttpClient> =>
   Effect.gen(function* () {
     const keys = yield* indexKeys(config)
+    const bytes = yield* bytesOf(config)
     const providers = yield* resolveProviders(config)
     const catalog = yield* catalogFor(config, yield* Catalog.current, providers)
     const runtime = yield* Effect.provideService(Effect.runtime<HttpClient.HttpClient>(), Catalog.Catalog, catalog)
-    const timeouts = overlayDefined<Record<string, Duration.DurationInput | undefined>>(TIMEOUTS, config.timeouts)
-    const millis = Record.map(TIMEOUTS, (_, name) => Math.ceil(Duration.toMillis(timeouts[name]!)))
+    const millis = millisOf(config)
 
     const toRoute = (offering: Offering): Route => {
       const id = routeId(offering)
@@ -89,6 +110,7 @@ export const loadGeneration = (config: Config): Effect.Effect<Generation, SetupE
       id: digestJson([catalog.generation, Object.fromEntries(places)]),
       config,
       millis,
+      bytes,
       providers: [...providers.keys()],
       keys,
       simulated: isOffline(yield* HttpClient.HttpClient)

@@ -7,9 +7,11 @@ import { isDeepStrictEqual } from "node:util"
 import * as AuditRecorder from "../../../layers/stores/AuditRecorder.js"
 import { memoryStore } from "../../../layers/stores/gateway/memory.js"
 import { redisStore } from "../../../layers/stores/gateway/redis.js"
+import { Windows } from "../../../layers/stores/gateway/windows.js"
 import type { SetupError } from "../../../schema/ModelError.js"
 import { reveal } from "../../../schema/secret.js"
 import { GatewayStore } from "../../../services/gatewayStore.js"
+import { BodyMemory } from "../http/bodyMemory.js"
 import { makeMetrics } from "../metrics.js"
 import { HealthBoard } from "../routing/health.js"
 import type { State } from "../state.js"
@@ -76,6 +78,8 @@ export const start = (
       generation: yield* Effect.provide(load(first), runtime),
       isDraining: false,
       store: Context.get(services, GatewayStore),
+      ownWindows: new Windows(),
+      bodies: new BodyMemory(),
       health,
       metrics: makeMetrics(health),
       reload

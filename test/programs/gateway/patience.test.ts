@@ -1,0 +1,47 @@
+import { afterEach, expect, it, vi } from "@effect/vitest"
+import { Deferred, Effect, Exit, Fiber, Scope, Stream, TestClock } from "effect"
+import OpenAI from "openai"
+import { chat, type Scripted, sseBody, sseText, textFrames } from "../../support/provider.js"
+import { configOf, row, serve, until } from "./kit.js"
+
+afterEach(() => void vi.useRealTimers())
+
+const after = (wait: Effect.Effect<unknown>, status: number, text: string): Scripted => ({
+  ...sseBody(Stream.as(wait, text)),
+  status
+})
+
+it.scoped.each([
+  { routes: ["chat", "other"], outcome: "ok" },
+  { routes: ["chat"], outcome: expect.stringContaining("is limiting the rate") }
+] as const)("a silent stream is sent comments, and can still fall back or fail: $routes", ({ routes, outcome }) =>
+  Effect.gen(function* () {
+    vi.useFakeTimers({ toFake: ["setInterval", "clearInterval"] })
+    const gate = yield* Deferred.make<void>()
+    const { url, sent } = yield* serve(configOf(routes.map((name) => row(name))), { chat: after(gate, 429, "{}") })
+    const { completions } = new OpenAI({ baseURL: `${url}/v1`, apiKey: "none", maxRetries: 0 }).chat
+    const stream = completions.stream({ model: "acme/tiny", messages: [{ role: "user", content: "Hi" }] })
+    const connected = stream.emitted("connect")
+    const ended = stream.finalContent().catch((error: Error) => error.message)
+    yield* until(() => sent.length === 1)
+    vi.advanceTimersByTime(45_000)
+    yield* Effect.promise(() => connected)
+    yield* Deferred.succeed(gate, undefined)
+    expect([yield* Effect.promise(() => ended), vi.getTimerCount()]).toEqual([outcome, 0])
+  })
+)
+
+it.scoped("a shutdown waits for a reply that takes nine minutes", () =>
+  Effect.gen(function* () {
+    const scope = yield* Scope.make()
+    const late = after(Effect.sleep("9 minutes"), 200, sseText(textFrames(chat, "ok")))
+    const { ask, sent, logs } = yield* Scope.extend(serve(configOf([row("chat")]), { chat: late }), scope)
+    const running = yield* Effect.fork(ask({ stream: true }))
+    yield* until(() => sent.length === 1)
+    const stopping = yield* Effect.fork(Scope.close(scope, Exit.void))
+    yield* until(() => logs.at(-1).message === "draining")
+    yield* TestClock.adjust("9 minutes")
+    expect(yield* Fiber.join(running)).toMatchObject({ content: "ok", isDone: true })
+    yield* Fiber.join(stopping)
+  })
+)
