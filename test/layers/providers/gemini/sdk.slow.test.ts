@@ -163,7 +163,11 @@ describe.each(["google", "vertex"])("at %s, heddle and @google/genai send the sa
   it.effect.each(conversations)("for $name", ({ ours, theirs }) =>
     Effect.gen(function* () {
       const { url, headers, body } = yield* sentFor(gemini, ours, { vendor, model: theirs.model ?? gemini.model })
-      expect({ url, key: headers["x-goog-api-key"], body }).toEqual(yield* sdkSends(vendor === "vertex", theirs))
+      const isVertex = vendor === "vertex"
+      // The SDK puts the tier in the body for Vertex too, which takes it in a header.
+      const serviceTier = isVertex ? headers["x-vertex-ai-llm-shared-request-type"] : body.serviceTier
+      const sent = { url, key: headers["x-goog-api-key"], body: { ...body, serviceTier } }
+      expect(sent).toEqual(yield* sdkSends(isVertex, theirs))
     })
   )
 
