@@ -26,7 +26,10 @@ const openAiFields = {
   promptCacheKey: optional(Schema.String),
   promptCacheRetention: optional(Schema.String),
   promptCacheOptions: optional(
-    Schema.Struct({ mode: Schema.Literal("implicit", "explicit"), ttl: optional(Schema.Literal("30m")) })
+    Schema.Struct({
+      mode: optional(Schema.Literal("implicit", "explicit")),
+      ttl: optional(Schema.Literal("30m", "12h"))
+    })
   ),
   store: optional(Schema.Boolean),
   user: optional(Schema.String)

@@ -111,8 +111,8 @@ export const file = (source: string | URL | Uint8Array, mediaType: string): File
   mediaType
 })
 
-/** Marks everything up to here as worth caching. `ttl` is for providers that give each point its own lifetime. */
-export const cachePoint = (options?: { readonly ttl?: "5m" | "1h" | undefined }): CachePoint =>
+/** Marks everything up to here as worth caching. Claude's lifetimes are 5m and 1h, and GPT's 30m and 12h. */
+export const cachePoint = (options?: { readonly ttl?: "5m" | "1h" | "30m" | "12h" | undefined }): CachePoint =>
   options?.ttl === undefined ? { type: "cachePoint" } : { type: "cachePoint", ttl: options.ttl }
 
 /** A tool call, for scripted replies and hand-built history. */

@@ -12,6 +12,8 @@ export const Usage = Schema.Struct({
   cacheWriteTokens: Schema.NonNegativeInt,
   /** The part of the writes that lasts an hour. */
   cacheWrite1hTokens: Schema.NonNegativeInt,
+  /** The part of the writes that lasts 12 hours. Absent when there were none. */
+  cacheWrite12hTokens: Schema.optional(Schema.NonNegativeInt),
   /** All output, reasoning included. */
   outputTokens: Schema.NonNegativeInt,
   /** The part of the output that was reasoning. */
@@ -28,6 +30,9 @@ const capped = (count: number): number => Math.min(count, Number.MAX_SAFE_INTEGE
 const images = (tokens = 0): Pick<Usage, "imageOutputTokens"> =>
   tokens === 0 ? {} : { imageOutputTokens: capped(tokens) }
 
+const writes12h = (tokens = 0): Pick<Usage, "cacheWrite12hTokens"> =>
+  tokens === 0 ? {} : { cacheWrite12hTokens: capped(tokens) }
+
 /** The usage of one request. Counts left out are 0, and the total is at least input plus output. */
 export const make = (counts: { readonly [Field in keyof Usage]?: number | undefined }): Usage => {
   const { inputTokens = 0, outputTokens = 0 } = counts
@@ -37,6 +42,7 @@ export const make = (counts: { readonly [Field in keyof Usage]?: number | undefi
     cacheReadTokens: counts.cacheReadTokens ?? 0,
     cacheWriteTokens: capped(counts.cacheWriteTokens ?? 0),
     cacheWrite1hTokens: counts.cacheWrite1hTokens ?? 0,
+    ...writes12h(counts.cacheWrite12hTokens),
     outputTokens: capped(outputTokens),
     reasoningTokens: counts.reasoningTokens ?? 0,
     ...images(counts.imageOutputTokens),
@@ -54,6 +60,7 @@ export const add = (a: Usage, b: Usage): Usage => ({
   cacheReadTokens: capped(a.cacheReadTokens + b.cacheReadTokens),
   cacheWriteTokens: capped(a.cacheWriteTokens + b.cacheWriteTokens),
   cacheWrite1hTokens: capped(a.cacheWrite1hTokens + b.cacheWrite1hTokens),
+  ...writes12h((a.cacheWrite12hTokens ?? 0) + (b.cacheWrite12hTokens ?? 0)),
   outputTokens: capped(a.outputTokens + b.outputTokens),
   reasoningTokens: capped(a.reasoningTokens + b.reasoningTokens),
   ...images((a.imageOutputTokens ?? 0) + (b.imageOutputTokens ?? 0)),

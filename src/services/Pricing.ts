@@ -6,7 +6,7 @@ import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import { estimate, type PriceQuery } from "../schema/catalog/estimate.js"
 import { ownPrice, priceList } from "../schema/catalog/priceList.js"
-import { Prices } from "../schema/catalog/prices.js"
+import { Prices, tiersOf } from "../schema/catalog/prices.js"
 import type { Cost } from "../schema/Cost.js"
 import type { SetupError } from "../schema/ModelError.js"
 import { decodeInput } from "../schema/problem.js"
@@ -45,6 +45,8 @@ export const layer = (prices: Readonly<Record<string, typeof Prices.Encoded>>): 
   )
 
 const SUMMED_USAGE = "usage covers several requests, and each has its own tier. Price them one by one and use Cost.sum."
+const MISSING_RATE =
+  "usage counts image output or 12-hour writes, and prices has no imageOutput or cacheWrite12h for them."
 
 /** The exact cost of one request. It refuses invalid input, and the summed usage of several requests on tiered prices. */
 export const calculate = (
@@ -52,6 +54,10 @@ export const calculate = (
   usage: Usage
 ): Either.Either<Cost, Cause.IllegalArgumentException> =>
   Either.all([decodeInput(Prices)(prices, "prices"), decodeInput(Usage, "ignore")(usage, "usage")]).pipe(
-    Either.flatMap((valid) => Either.fromNullable(estimate(...valid), () => ({ message: SUMMED_USAGE }))),
+    Either.flatMap(([rates, counts]) =>
+      Either.fromNullable(estimate(rates, counts), () => ({
+        message: counts.requests > 1 && tiersOf(rates).length > 1 ? SUMMED_USAGE : MISSING_RATE
+      }))
+    ),
     Either.mapLeft(({ message }) => new Cause.IllegalArgumentException(message))
   )

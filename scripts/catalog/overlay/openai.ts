@@ -61,6 +61,11 @@ export const openai: ReadonlyArray<Table> = [
       {
         models: named(FROM_5_6),
         set: eachTier(({ input, cacheWrite = times(input, "1.25") }) => ({ cacheWrite }))
+      },
+      {
+        models: named(FROM_5_6),
+        at: ["openai"],
+        set: eachTier(({ input }) => ({ cacheWrite12h: times(input, "2.5") }))
       }
     ]
   },

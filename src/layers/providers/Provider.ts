@@ -19,6 +19,7 @@ import { addressOf } from "./client/address.js"
 import { type ProviderLayer, providerLayer } from "./client/layer.js"
 import type { Options as LayerOptions, VendorOptions } from "./client/options.js"
 import * as Gemini from "./gemini/Gemini.js"
+import { isVertex, vertex } from "./gemini/vertex.js"
 import { protocols } from "./protocols.js"
 
 /** The options of every provider layer, but for the model, and those that only one protocol takes. */
@@ -82,8 +83,9 @@ export const fromAlias = (alias: ProviderAlias): Layer.Layer<ModelAdapter, Setup
   const options = { vendor, model, baseUrl, headers, extraBody, profile, settings, apiKey: auth?.key }
   // An authorizer, even one that adds nothing, takes the place of the vendor's variable.
   const keyless = auth === undefined ? { sign: () => Effect.succeed({}) } : undefined
+  const spoken = name === "gemini" && isVertex(options) ? vertex : protocols.get(name)!
   return Layer.unwrapEffect(
-    Effect.map(name === "bedrock" ? streamingBedrock : Effect.succeed(protocols.get(name)!), (protocol) =>
+    Effect.map(name === "bedrock" ? streamingBedrock : Effect.succeed(spoken), (protocol) =>
       providerLayer({ ...protocol, ...address, exactAddress: true }, options, keyless)
     )
   )

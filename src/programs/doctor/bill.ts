@@ -11,7 +11,8 @@ export const predictedUsage = ({ inputTokens, readTokens, writeTokens, writeToke
     inputTokens,
     cacheReadTokens: readTokens,
     cacheWriteTokens: writeTokens,
-    cacheWrite1hTokens: writeTokensByTtl["1h"]
+    cacheWrite1hTokens: writeTokensByTtl["1h"],
+    cacheWrite12hTokens: writeTokensByTtl["12h"]
   })
 
 /** The lost tokens come first in the prompt, so they were among the writes if there were any, the long ones first. */
@@ -21,7 +22,8 @@ export const costOfMiss = (usage: Usage.Usage, lostTokens: number, price: Price)
     ...usage,
     cacheReadTokens: usage.cacheReadTokens + lostTokens,
     cacheWriteTokens: Math.max(0, usage.cacheWriteTokens - lostTokens),
-    cacheWrite1hTokens: Math.max(0, usage.cacheWrite1hTokens - lostTokens)
+    cacheWrite1hTokens: Math.max(0, usage.cacheWrite1hTokens - lostTokens),
+    cacheWrite12hTokens: Math.max(0, (usage.cacheWrite12hTokens ?? 0) - lostTokens)
   })
   return paid && hit && subtract(paid.total, hit.total)
 }

@@ -10,32 +10,48 @@ import type { Snapshot } from "./snapshot.js"
 const MILLION_DIGITS = 6
 
 /** Counters that contradict each other never bill more tokens than the input holds. */
-const splitInput = ({ inputTokens, cacheWriteTokens, cacheWrite1hTokens, cacheReadTokens }: Usage) => {
-  const written = Math.min(Math.max(cacheWriteTokens, cacheWrite1hTokens), inputTokens)
+const splitInput = (usage: Usage) => {
+  const { inputTokens, cacheWriteTokens, cacheWrite1hTokens, cacheWrite12hTokens = 0, cacheReadTokens } = usage
+  const written = Math.min(Math.max(cacheWriteTokens, cacheWrite1hTokens + cacheWrite12hTokens), inputTokens)
   const written1h = Math.min(cacheWrite1hTokens, written)
+  const written12h = Math.min(cacheWrite12hTokens, written - written1h)
   const read = Math.min(cacheReadTokens, inputTokens - written)
-  return { uncached: inputTokens - written - read, written: written - written1h, written1h, read }
+  return {
+    uncached: inputTokens - written - read,
+    written: written - written1h - written12h,
+    written1h,
+    written12h,
+    read
+  }
 }
 
 const costAt = (rates: Rates, usage: Usage): Cost | undefined => {
   const imageTokens = Math.min(usage.imageOutputTokens ?? 0, usage.outputTokens)
   // Images cost ten times the text rate or more, so that rate is no stand-in.
   if (imageTokens > 0 && rates.imageOutput === undefined) return undefined
+  const tokens = splitInput(usage)
+  // Nor is the usual write rate one for 12 hours, which cost twice as much.
+  if (tokens.written12h > 0 && rates.cacheWrite12h === undefined) return undefined
   const {
     input,
     output,
     cacheRead = input,
     cacheWrite = input,
     cacheWrite1h = cacheWrite,
+    cacheWrite12h = cacheWrite,
     imageOutput = output
   } = rates
-  const scale = Math.max(...[input, output, cacheRead, cacheWrite, cacheWrite1h, imageOutput].map(scaleOf))
+  const scale = Math.max(
+    ...[input, output, cacheRead, cacheWrite, cacheWrite1h, cacheWrite12h, imageOutput].map(scaleOf)
+  )
   const charge = (tokens: number, rate: string) => (tokens === 0 ? 0n : BigInt(tokens) * toUnits(rate, scale))
   const dollars = (units: bigint) => fromUnits(units, scale + MILLION_DIGITS)
 
-  const tokens = splitInput(usage)
   const forUncached = charge(tokens.uncached, input)
-  const forWrites = charge(tokens.written, cacheWrite) + charge(tokens.written1h, cacheWrite1h)
+  const forWrites =
+    charge(tokens.written, cacheWrite) +
+    charge(tokens.written1h, cacheWrite1h) +
+    charge(tokens.written12h, cacheWrite12h)
   const forReads = charge(tokens.read, cacheRead)
   const forInput = forUncached + forWrites + forReads
   const forOutput = charge(usage.outputTokens - imageTokens, output) + charge(imageTokens, imageOutput)

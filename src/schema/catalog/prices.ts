@@ -21,6 +21,8 @@ const Rates = Schema.Struct({
   cacheWrite: optional(Rate),
   /** For writes that last an hour. By default the write rate. */
   cacheWrite1h: optional(Rate),
+  /** For writes that last 12 hours. Without it, a reply that counts some has no price. */
+  cacheWrite12h: optional(Rate),
   /** By default the input rate. */
   cacheRead: optional(Rate),
   /** For the tokens of generated images. Without it, a reply that counts some has no price. */

@@ -119,7 +119,7 @@ it.effect.each([
       ? Effect.map(Stream.runCollect(ModelAdapter.stream(request)), (events) => checkedResponse([...events]))
       : ModelAdapter.request(request)
     const response = yield* Effect.provide(call, FallbackModel.layer([down.layer, up.layer]))
-    if (ttl === "1h") assert.include(down.sent[0]?.raw, '"ttl":"1h"')
+    assert.include(down.sent[0]?.raw, `"ttl":"${ttl}"`)
     assert.deepEqual(marksOf(up.sent[0]?.body), ["a"])
     assert.notInclude(up.sent[0]?.raw, `"ttl":"${ttl}"`)
     assert.include(notesOf(response), "settingDropped cachePoint.ttl")

@@ -6,7 +6,7 @@ import { cacheControl } from "../claude/cacheControl.js"
 import type { AssistantTurn, Marked, Point, Prompt, SystemTurn, ToolTurn, Turn, UserTurn } from "../client/protocol.js"
 import { decodeText, encodeFile, isBlank, type Media, resultText } from "../client/request/content.js"
 import type { Report } from "../client/request/report.js"
-import { BREAKPOINT, plainText } from "../openai/cache.js"
+import { breakpoint, plainText } from "../openai/cache.js"
 import { fileNameOf } from "../openai/files.js"
 import { oneSystemTurn } from "../openai/system.js"
 
@@ -40,7 +40,7 @@ const mediaBlock = (media: Media, { detail, filename }: JsonObject, { quirks }: 
 }
 
 const markOf = (point: Point | undefined, { profile }: Prompt): JsonObject | undefined =>
-  point && (profile.cacheBreakpoints === true ? BREAKPOINT : { cache_control: cacheControl(point) })
+  point && (profile.cacheBreakpoints === true ? breakpoint(point) : { cache_control: cacheControl(point) })
 
 const encodeBlocks = (parts: UserTurn["parts"], prompt: Prompt, report: Report): ReadonlyArray<JsonObject> =>
   parts.map((part) => ({

@@ -5,7 +5,7 @@ import { isPresent, textOf } from "../../../schema/wire.js"
 import type { AssistantTurn, Marked, Prompt, SystemTurn, Turn, UserTurn } from "../client/protocol.js"
 import { decodeText, encodeFile, type Media, resultText, systemText } from "../client/request/content.js"
 import type { Report } from "../client/request/report.js"
-import { BREAKPOINT, plainText } from "../openai/cache.js"
+import { breakpoint, plainText } from "../openai/cache.js"
 import { fileNameOf } from "../openai/files.js"
 
 type AssistantPart = AssistantTurn["parts"][number]
@@ -30,7 +30,7 @@ const encodeContent = (parts: UserTurn["parts"], prompt: Prompt, report: Report)
     ...(part.type === "text"
       ? { type: "input_text", text: part.text }
       : encodeFile(part, prompt, report, (media) => mediaBlock(media, ownData(part)))),
-    ...(part.cachePoint && BREAKPOINT)
+    ...(part.cachePoint && breakpoint(part.cachePoint))
   }))
 
 const encodeResult = (result: Marked<Part.ToolResult>, prompt: Prompt, report: Report): JsonObject => {

@@ -1,12 +1,12 @@
 import { sha256 } from "../../../schema/digest.js"
 import { isObject, type Json, type JsonObject } from "../../../schema/json.js"
 import type { ModelSettings } from "../../../schema/ModelSettings.js"
-import type { CacheLayout, CacheRules, Prompt, UserTurn } from "../client/protocol.js"
+import type { CacheLayout, CacheRules, Point, Prompt, UserTurn } from "../client/protocol.js"
 import { isPresent, objectOf } from "../../../schema/wire.js"
 import { isBlank } from "../client/request/content.js"
 import type { Report } from "../client/request/report.js"
 
-export const BREAKPOINT: JsonObject = { prompt_cache_breakpoint: { mode: "explicit" } }
+export const breakpoint = ({ ttl }: Point): JsonObject => ({ prompt_cache_breakpoint: { mode: "explicit", ttl } })
 
 const LIFETIMES = ["30m", "12h"]
 
@@ -43,10 +43,10 @@ export const checkBreakpoint: NonNullable<CacheRules["check"]> = ({ ttl, positio
       "cachePointFirst",
       `The cache point at ${position} has nothing before it in its message. Put it after the content to cache.`
     )
-  } else if (ttl !== undefined) {
+  } else if (ttl !== undefined && !LIFETIMES.includes(ttl)) {
     report.reject(
       "perPointTtl",
-      `The cache point at ${position} has a ttl, but this model keeps the whole request for 30 minutes. Use cachePoint() without one.`
+      `The cache point at ${position} has a ttl that this model does not take. Use "30m" or "12h", or cachePoint() without one.`
     )
   }
 }

@@ -44,6 +44,7 @@ export const readUsage = (
     inputTokens,
     cacheReadTokens: read,
     cacheWriteTokens: written,
+    cacheWrite12hTokens: countOf(objectOf(details.cache_write_tokens_details).ttl_12h_tokens),
     // Some vendors count reasoning in the total only.
     outputTokens: Math.max(countOf(output) ?? 0, inputTokens === undefined ? 0 : (totalTokens ?? 0) - inputTokens),
     reasoningTokens:

@@ -1,5 +1,8 @@
+import { Effect, Layer } from "effect"
 import { expect, it } from "vitest"
-import type { ModelSettings } from "../../../../src/index.js"
+import { ModelAdapter, type ModelSettings, Provider } from "../../../../src/index.js"
+import { gemini } from "../../../support/clouds.js"
+import { json, scriptedClient } from "../../../support/provider.js"
 import { type Model, send } from "../../../support/sending.js"
 
 const MODEL = "gemini-2.5-flash"
@@ -18,6 +21,22 @@ it.each<Model>([
 ])("Vertex gets its tier in a header alone: %j", async (model) => {
   for (const tier of ["flex", "priority"] as const) expect(await tierOf(model, tier)).toEqual({ header: tier })
   for (const tier of ["default", "auto", undefined] as const) expect(await tierOf(model, tier)).toEqual({})
+})
+
+it("so does an alias of a model on Vertex", async () => {
+  const http = scriptedClient(json(gemini.body()))
+  const model = Provider.fromAlias({
+    alias: "flash",
+    protocol: "gemini",
+    providerName: "vertex",
+    modelName: MODEL,
+    defaultSettings: { serviceTier: "flex" },
+    http: { url: `${baseUrl}/publishers/google/models/${MODEL}:generateContent`, method: "POST", headers: {} },
+    profile: { protocol: "gemini" }
+  })
+  await Effect.runPromise(Effect.provide(ModelAdapter.request("Hi"), Layer.provide(model, http.layer)))
+  expect(http.sent[0]?.headers["x-vertex-ai-llm-shared-request-type"]).toBe("flex")
+  expect(http.sent[0]?.body).not.toHaveProperty("serviceTier")
 })
 
 it("the Gemini API gets its tier in the body alone", async () => {

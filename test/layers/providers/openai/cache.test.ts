@@ -88,9 +88,14 @@ describe.each([
     })
 
     it("asks for 12 hours for the whole request on Responses alone", async () => {
-      const extraBody = { prompt_cache_options: { ttl: "12h" } }
-      if (protocol === "openai-chat") expect(await reasonFor(gpt, { extraBody })).toBe("invalidCacheOptions")
-      else expect(await bodyOf(gpt, { extraBody })).toMatchObject(extraBody)
+      const request = typed({ promptCacheOptions: { ttl: "12h" } })
+      if (protocol === "openai-chat") expect(await reasonFor(gpt, request)).toBe("invalidCacheOptions")
+      else expect((await bodyOf(gpt, request)).prompt_cache_options).toEqual({ ttl: "12h" })
+    })
+
+    it.each(["30m", "12h"] as const)("gives a point its own lifetime of %s", async (ttl) => {
+      const body = await bodyOf(gpt, { messages: [Message.user("a", Part.cachePoint({ ttl }), "b")] })
+      expect(body[list][0].content[0].prompt_cache_breakpoint).toEqual({ mode: "explicit", ttl })
     })
 
     it("passes retention on, until GPT-6 refuses it", async () => {
