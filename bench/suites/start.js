@@ -37,7 +37,19 @@ export const run = () =>
         ["floor", ["../peers/script.js", "floor", protocol, url]],
         [
           "heddle run",
-          ["../../dist/bin/heddle.js", "run", "--protocol", wire, "--base-url", url, "-m", MODELS[protocol], PROMPT]
+          [
+            "../../dist/bin/heddle.js",
+            "run",
+            "--protocol",
+            wire,
+            "--base-url",
+            url,
+            "--api-key-env",
+            "OPENAI_API_KEY",
+            "-m",
+            MODELS[protocol],
+            PROMPT
+          ]
         ]
       ]
       const samples = commands.map(() => [])

@@ -59,7 +59,7 @@ export const ModelRequest = Schema.Struct({
   output: optional(Output),
   /** Laid over the model's default settings. */
   settings: optional(ModelSettings),
-  /** Top-level fields for the provider's request body. They win over every other source. */
+  /** Top-level fields for the provider's body. They win over the settings' and the layer's. Tools join `tools`. */
   extraBody: optional(JsonObject),
   /** For hooks and audit records. It is never sent to a provider. */
   metadata: optional(JsonObject),

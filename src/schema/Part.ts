@@ -38,7 +38,10 @@ export const ToolCall = Schema.Struct({
   type: Schema.Literal("toolCall"),
   id: Schema.String,
   name: Schema.String,
+  /** A number that would lose whole units, such as an id of 19 digits, is here as the string of its digits. */
   arguments: Json,
+  /** The arguments as JSON text, if a number in them has more digits than JavaScript keeps. Providers get this. */
+  raw: Schema.optional(Schema.String),
   ...common
 })
 export interface ToolCall extends Schema.Schema.Type<typeof ToolCall> {}
@@ -80,6 +83,8 @@ export const Opaque = Schema.Struct({
   type: Schema.Literal("opaque"),
   /** `redactedThinking`, or else the provider's own name for the block. */
   kind: Schema.String,
+  /** The block as JSON text, if a number in it has more digits than JavaScript keeps. */
+  raw: Schema.optional(Schema.String),
   ...common
 })
 export interface Opaque extends Schema.Schema.Type<typeof Opaque> {}

@@ -1,6 +1,7 @@
 // Finds credentials by their names and shapes, where their values are not known. The text may be anyone's, so each
 // pattern is anchored or bounded, and the work stays linear. None has `{n,}`, which in V8 takes stack
 // for each character.
+import { endOfString } from "./exactJson.js"
 import { isList, isObject, type Json, type JsonObject, parseJson } from "./json.js"
 
 export const REDACTED = "[redacted]"
@@ -114,18 +115,12 @@ const JSON_TOKEN = /["[\]{}]|[^\s"[\]{},:]+/g
 const COLON = /\s*:\s*(?!\s|true|false|null)/y
 
 /** Of valid JSON. A regular expression would run out of stack on a long string. */
-const endOfString = (json: string, start: number): number => {
-  let at = start + 1
-  while (json[at] !== '"') at += json[at] === "\\" ? 2 : 1
-  return at + 1
-}
-
 const endOfValue = (json: string, start: number): number => {
   let [end, depth] = [start, 0]
   do {
     const { 0: token, index } = matchAt(JSON_TOKEN, json, end)!
     depth += Number(token === "{" || token === "[") - Number(token === "}" || token === "]")
-    end = token === '"' ? endOfString(json, index) : index + token.length
+    end = token === '"' ? endOfString(json, index) + 1 : index + token.length
   } while (depth > 0)
   return end
 }
@@ -138,7 +133,7 @@ const redactNested = (text: string, isSecret: IsSecret, nesting: number): string
   if (!/^\s*["[{]/.test(text) || parseJson(text) === undefined) return redactProse(text, isSecret)
   if (nesting === MAX_NESTING) return REDACTED
   return rewrite(text, QUOTE, ({ index }) => {
-    const end = endOfString(text, index)
+    const end = endOfString(text, index) + 1
     const literal = text.slice(index, end)
     const inner = JSON.parse(literal) as string
     const [colon] = matchAt(COLON, text, end) ?? []

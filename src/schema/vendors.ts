@@ -11,6 +11,8 @@ export interface Quirks {
   readonly allowedTools?: boolean
   /** It can require a tool call, but not the call of one tool by name. */
   readonly noNamedTool?: boolean
+  /** It takes a system message after the first, whatever the model is called. */
+  readonly laterSystem?: boolean
   /** Chat: the output limit is `max_completion_tokens`. */
   readonly maxCompletionTokens?: boolean
   /** Chat: fields that OpenAI's clients send as a matter of course, and that it refuses. */
@@ -92,7 +94,7 @@ export const vendors: ReadonlyMap<string, Vendor> = new Map(
       basePath: azurePath,
       keyVariable: "AZURE_OPENAI_API_KEY",
       keyHeader: "api-key",
-      quirks: OPENAI
+      quirks: { ...OPENAI, laterSystem: true }
     },
     google: {
       protocols: ["gemini"],
@@ -121,6 +123,7 @@ export const vendors: ReadonlyMap<string, Vendor> = new Map(
       baseUrl: "https://api.x.ai/v1",
       keyVariable: "XAI_API_KEY",
       quirks: {
+        laterSystem: true,
         noReasoningSummary: true,
         encryptedReasoningOnRequest: true,
         refusedSettings: ["presencePenalty", "frequencyPenalty", "stopSequences"]
@@ -137,7 +140,7 @@ export const vendors: ReadonlyMap<string, Vendor> = new Map(
       baseUrl: "https://api.deepseek.com",
       keyVariable: "DEEPSEEK_API_KEY",
       capabilities: { supportsJsonSchemaOutput: false },
-      quirks: { reasoningContentRequired: true }
+      quirks: { laterSystem: true, reasoningContentRequired: true }
     },
     groq: {
       protocols: chat,

@@ -5,18 +5,20 @@ import { Effect, Layer, Option, Schema } from "effect"
 import { Agent, AgentCheckpoint, FunctionModel, Message, ModelContext, Session } from "../../src/index.js"
 import { call, reply } from "../programs/agent/kit.js"
 import { jsonOf, linesOf, pathOf, textOf } from "./samples.js"
-import { claude, CLERK_STEPS, clerkOptions, LONG_ID, makeClerk, pinned } from "./scenes.js"
+import { claude, CLERK_STEPS, clerkOptions, LONG_ID, makeClerk, makePayer, pinned } from "./scenes.js"
 
 const checkpoints = linesOf("v1/checkpoints.jsonl")
 const last = checkpoints.at(-1)
 const session = jsonOf("v1/store/heddle-session-desk-1")
 
 /** In memory, so that the samples are not written to. A file's name is its key. */
-const store = Layer.tap(KeyValueStore.layerMemory, (services) =>
-  Effect.forEach(readdirSync(pathOf("v1/store")), (key) =>
-    Effect.flatMap(KeyValueStore.KeyValueStore, (store) => store.set(key, textOf(`v1/store/${key}`)))
-  ).pipe(Effect.provide(services))
-)
+const storeOf = (folder: string) =>
+  Layer.tap(KeyValueStore.layerMemory, (services) =>
+    Effect.forEach(readdirSync(pathOf(folder)), (key) =>
+      Effect.flatMap(KeyValueStore.KeyValueStore, (store) => store.set(key, textOf(`${folder}/${key}`)))
+    ).pipe(Effect.provide(services))
+  )
+const store = storeOf("v1/store")
 
 /** A checkpoint at each node, by its sequence number, and how many of the clerk's steps lay behind it. */
 const BEHIND = { 0: 0, 4: 1, 5: 2, 9: 3, 11: 4, 12: 5, 13: 5, 14: 6, 16: 7 }
@@ -52,6 +54,31 @@ it.effect("a saved checkpoint is found by its run's id", () =>
   Effect.gen(function* () {
     expect(Option.getOrThrow(yield* AgentCheckpoint.load("run-1"))).toMatchObject(jsonOf("v1/store/heddle-run-run-1"))
   }).pipe(Effect.provide(store))
+)
+
+it.effect("a run that was saved whole goes on as a log", () =>
+  Effect.gen(function* () {
+    const { agent, model } = makeClerk()
+    const load = Effect.flatten(AgentCheckpoint.load("run-1"))
+    const result = yield* Effect.provide(
+      Agent.resume(agent, yield* load, { onCheckpoint: AgentCheckpoint.save }),
+      model
+    )
+    expect(yield* load).toMatchObject({ status: "completed", messages: result.messages })
+  }).pipe(pinned, Effect.provide(store))
+)
+
+it.effect("a run that was saved as a log still waits for its decision, with every digit of its call", () =>
+  Effect.gen(function* () {
+    const { agent, model, paid, sent } = makePayer()
+    const checkpoint = yield* Effect.flatten(AgentCheckpoint.load("run-2"))
+    expect(checkpoint).toEqual(jsonOf("v2/suspended.json"))
+    const resume = (options = {}) => Effect.provide(Agent.resume(agent, checkpoint, options), model)
+    expect(yield* Effect.flip(resume())).toMatchObject({ _tag: "RunSuspended", reason: "Ask the manager." })
+    expect((yield* resume({ decisions: { call_1: { approved: true } } })).output).toBe("Done.")
+    expect(paid).toEqual([1234567890123456789n])
+    expect(sent[0]!.raw).toContain(":1234567890123456789}")
+  }).pipe(pinned, Effect.provide(storeOf("v2/suspended")))
 )
 
 it.effect("a session is found by its id, however long, with its history and its bill", () =>

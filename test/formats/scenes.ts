@@ -197,3 +197,25 @@ export const clerkOptions = {
 
 /** Too long for a file's name, so its key is a hash. */
 export const LONG_ID = "a-long-id-".repeat(8)
+
+/** Its model asks for two payments, the second to an account whose number JavaScript would round. */
+export const makePayer = () => {
+  const paid: Array<bigint> = []
+  const pay = Tool.make({
+    name: "pay",
+    parameters: Schema.Struct({ account: Schema.BigInt }),
+    run: ({ account }) => Effect.sync(() => (paid.push(account), "Paid."))
+  })
+  const calls = ['{"account":"7"}', '{"account":1234567890123456789}'].map((text, at) => ({
+    id: `call_${at}`,
+    function: { name: "pay", arguments: text }
+  }))
+  const { sent, layer } = scriptedClient(({ body }) =>
+    json({
+      choices: [
+        { message: body.messages.length > 1 ? { content: "Done." } : { tool_calls: calls }, finish_reason: "stop" }
+      ]
+    })
+  )
+  return { paid, sent, agent: Agent.make({ tools: [pay], toolConcurrency: 1 }), model: modelOver(overChat, layer) }
+}

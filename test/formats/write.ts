@@ -11,7 +11,16 @@ import { makeWorker } from "../../src/programs/durable/worker.js"
 import { serve, user, weather as chatTool } from "../programs/gateway/kit.js"
 import { bedrock, ok, pdf, png, weather } from "../support/clouds.js"
 import { answers, anthropic, json, scriptedClient, status } from "../support/provider.js"
-import { anchoredRequest, claude, clerkOptions, fiveRoutes, LONG_ID, makeClerk, modelOver } from "./scenes.js"
+import {
+  anchoredRequest,
+  claude,
+  clerkOptions,
+  fiveRoutes,
+  LONG_ID,
+  makeClerk,
+  makePayer,
+  modelOver
+} from "./scenes.js"
 import { overBedrock, overChat, overResponses, pinned, recordedRequest, speakers } from "./scenes.js"
 
 const folder = process.argv[2]!
@@ -65,6 +74,20 @@ const checkpoints = Effect.gen(function* () {
     yield* (yield* Session.stored(agent, "desk-1")).run("Book order 7.")
     yield* (yield* Session.stored(agent, LONG_ID)).setHistory([Message.user("Hello.")])
   }).pipe(Effect.provide([model, NodeKeyValueStore.layerFileSystem(join(folder, "store"))]))
+})
+
+/** A run that waits for approval, as `AgentCheckpoint.save` leaves it and as one value. */
+const suspended = Effect.gen(function* () {
+  const { agent, model } = makePayer()
+  const onCheckpoint = (checkpoint: AgentCheckpoint.AgentCheckpoint) =>
+    Effect.zipRight(
+      AgentCheckpoint.save(checkpoint),
+      checkpoint.node === "toolReturn" ? AgentCheckpoint.suspend("Ask the manager.") : Effect.void
+    )
+  yield* Agent.run(agent, "Pay both.", { runId: "run-2", onCheckpoint }).pipe(
+    Effect.catchTag("RunSuspended", ({ checkpoint }) => Effect.sync(() => save("suspended.json", checkpoint))),
+    Effect.provide([model, NodeKeyValueStore.layerFileSystem(join(folder, "suspended"))])
+  )
 })
 
 const traffic = Effect.gen(function* () {
@@ -212,7 +235,7 @@ const durable = Effect.gen(function* () {
 
 save("preset-names.json", { settings: Presets.listModelSettingsPresets(), configs: Presets.listModelConfigPresets() })
 
-await Effect.all([history, checkpoints, audit, billed, recording, envelopes, durable]).pipe(
+await Effect.all([history, checkpoints, suspended, audit, billed, recording, envelopes, durable]).pipe(
   pinned,
   Effect.provide(TestContext.TestContext),
   Effect.runPromise

@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Stream from "effect/Stream"
+import { longNumbersIn, parseExact } from "../../schema/exactJson.js"
 import { isObject, type Json } from "../../schema/json.js"
 import { SetupError } from "../../schema/ModelError.js"
 import { decodeInput } from "../../schema/problem.js"
@@ -30,6 +31,9 @@ const decodeOutput = decodeInput(OutputSchema)
 
 const KEYWORD = /^(schema|type|properties|items|enum|const|required|\$ref|(any|one|all)Of)$/
 
+/** A rounded bound does no harm, but a rounded choice would be the model's answer. */
+const CHOICES = new Set(["enum", "const"])
+
 /** Sample data is a valid schema too, and would allow any answer. */
 const looksLikeSchema = (data: Json): boolean => {
   const keys = isObject(data) ? Object.keys(data) : []
@@ -47,6 +51,10 @@ const loadSchema = (path: string): Effect.Effect<OutputSchema, SetupError> =>
       Either.filterOrLeft(looksLikeSchema, () => ({
         message: 'This is no JSON Schema: it has no keyword such as "type".'
       })),
+      Either.filterOrLeft(
+        () => longNumbersIn(parseExact(text, CHOICES) ?? null).length === 0,
+        () => ({ message: "An enum or a const holds a number with too many digits to keep. Make it a string." })
+      ),
       Either.flatMap((data) => decodeOutput(isObject(data) && "schema" in data ? data : { schema: data }, "output")),
       Either.mapLeft(({ message }) => new SetupError({ message: `${path}: ${message}` }))
     )

@@ -2,9 +2,13 @@ import type { Cost } from "../../schema/Cost.js"
 import type { FinishReason, ModelResponse } from "../../schema/ModelResponse.js"
 import type { Usage } from "../../schema/Usage.js"
 
-const WARNINGS: Partial<Record<FinishReason, string>> = {
+const WARNINGS: Record<FinishReason, string | undefined> = {
+  stop: undefined,
+  toolCalls: undefined,
   length: "the reply was cut off by the token limit",
   contentFilter: "the provider filtered or refused the reply",
+  paused: "the reply may be incomplete",
+  malformed: "the provider could not read what the model wrote",
   unknown: "the reply may be incomplete"
 }
 

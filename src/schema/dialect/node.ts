@@ -1,3 +1,4 @@
+import { exactDigits } from "../exactJson.js"
 import { isList, isObject, type Json, type JsonObject } from "../json.js"
 
 /** One place in a schema. It is a reference, or a union, or has the other fields. */
@@ -23,7 +24,10 @@ export interface Definition {
 
 export const ANYTHING: Node = { keywords: {}, types: [] }
 
-export const typeOf = (value: Json): string => (value === null ? "null" : isList(value) ? "array" : typeof value)
+export const typeOf = (value: Json): string => {
+  if (exactDigits(value) !== undefined) return "number"
+  return value === null ? "null" : isList(value) ? "array" : typeof value
+}
 
 export const literalsOf = (keywords: JsonObject): ReadonlyArray<Json> | undefined =>
   keywords.const !== undefined ? [keywords.const] : isList(keywords.enum) ? keywords.enum : undefined

@@ -11,7 +11,7 @@ const standsForAbsent = ({ properties, required }: Node, key: string, value: Jso
   value === null && properties?.has(key) === true && !required?.has(key) && !admitsNull(properties.get(key)!)
 
 const hasType = ({ types }: Node, value: Json): boolean =>
-  types.length === 0 || types.includes(typeOf(value)) || (typeof value === "number" && types.includes("integer"))
+  types.length === 0 || types.includes(typeOf(value)) || (typeOf(value) === "number" && types.includes("integer"))
 
 export interface Restorer {
   /** Whether the value is one that some dialect of `node` could have produced. It checks structure alone. */

@@ -91,6 +91,7 @@ describe("--schema", () => {
     ["{ type: object }", "This is not JSON"],
     ['{"name":"Ann","age":7}', "This is no JSON Schema"],
     ["[1]", "output.schema"],
+    ['{"enum":[1234567890123456789]}', "too many digits"],
     ['{"type":"objekt"}', "type"]
   ] as const)("refuses %j before any request", ([text, cause]) =>
     Effect.gen(function* () {

@@ -26,7 +26,6 @@ const UNFINISHED = [
   ["claude", "pause_turn"],
   ["claude", "model_context_window_exceeded"],
   ["claude", "schema_enforcement_failed"],
-  ["claude", "max_tokens"],
   ["claude", "a_new_reason"],
   ["chat", "model_length"],
   ["responses", "reasoning_deadline_exceeded"],
@@ -66,6 +65,16 @@ it.scoped("a reply that gives no reason and has used up its tokens was cut", () 
   Effect.gen(function* () {
     const { ask } = yield* serve(configOf([row("chat")]), { chat: endingOf("chat", "", false) })
     expect(choiceOf(yield* ask({ max_tokens: 5 })).finish_reason).toBe("length")
+  })
+)
+
+it.scoped("a reply that the token limit cut is cached as one that was cut", () =>
+  Effect.gen(function* () {
+    const { ask } = yield* serve(configOf([row("chat")], { responseCache: {} }), {
+      chat: endingOf("chat", "length", false)
+    })
+    const again = yield* Effect.repeatN(ask({ max_tokens: 5 }), 1)
+    expect([again.headers["x-cache"], choiceOf(again).finish_reason]).toEqual(["HIT", "length"])
   })
 )
 

@@ -1,4 +1,5 @@
-import { isList, isObject, type Json, type JsonObject, parseJson } from "../../../schema/json.js"
+import { parseExact } from "../../../schema/exactJson.js"
+import { isList, isObject, type Json, type JsonObject } from "../../../schema/json.js"
 import { REDACTED_THINKING } from "../../../schema/signals.js"
 import { countOf, isPresent, objectOf, objectsOf, pickPresent, textOf } from "../../../schema/wire.js"
 import type { Decoder } from "../client/protocol.js"
@@ -45,7 +46,7 @@ const providerDataOf = ({ draft, fields, citations }: Block): JsonObject | undef
       )
     default:
       // A tool that the provider runs streams its input as ours do.
-      return draft.text === "" ? fields : { ...fields, input: parseJson(draft.text) ?? fields.input }
+      return draft.text === "" ? fields : { ...fields, input: parseExact(draft.text) ?? fields.input }
   }
 }
 

@@ -1,7 +1,8 @@
 import type { EventStreamCodec } from "@smithy/eventstream-codec"
 import * as Either from "effect/Either"
-import { isObject, parseJson } from "../../../schema/json.js"
+import { isObject } from "../../../schema/json.js"
 import type { Decoder, Framing } from "../client/protocol.js"
+import { parseFrame } from "../client/reply/framing.js"
 import type { Reply } from "../client/reply/reply.js"
 
 /** A frame starts with its own length. */
@@ -29,7 +30,7 @@ export const eventFrames =
       if (Either.isLeft(message)) return reply.garbled("an event frame with a bad length or checksum")
       const { headers, body } = message.right
       const header = (name: string): string => (headers[name]?.type === "string" ? headers[name].value : "")
-      const payload = parseJson(utf8.decode(body))
+      const payload = parseFrame(utf8.decode(body))
       if (header(":message-type") !== "event") {
         // A stream spells `throttlingException` what a header spells `ThrottlingException`.
         const type = (header(":exception-type") || header(":error-code")).replace(/^./, (first) => first.toUpperCase())

@@ -1,5 +1,6 @@
 // What Converse, or one family of models behind it, demands of a history beyond what every provider does.
 import * as Part from "../../../schema/Part.js"
+import { writtenArguments } from "../../../schema/toolArguments.js"
 import type { AssistantTurn, Marked, Prompt, Turn } from "../client/protocol.js"
 import { resultText } from "../client/request/content.js"
 import { openedByUser } from "../client/request/opening.js"
@@ -13,8 +14,7 @@ const said = (text: string, { cachePoint }: Marked<Part.Part>): Marked<Part.Text
 })
 
 const callAsText = (part: AssistantTurn["parts"][number]): AssistantTurn["parts"] => {
-  if (part.type === "toolCall")
-    return [said(`Called the tool ${part.name} with ${JSON.stringify(part.arguments)}`, part)]
+  if (part.type === "toolCall") return [said(`Called the tool ${part.name} with ${writtenArguments(part)}`, part)]
   // Signed reasoning holds only for the history that it was made in.
   return part.type === "text" ? [part] : []
 }

@@ -1,5 +1,6 @@
 // A block of a plain reply is read as a stream would send it: its start, then deltas.
-import { isObject, type Json, type JsonObject, parseJson } from "../../../schema/json.js"
+import { parseExact } from "../../../schema/exactJson.js"
+import { isObject, type Json, type JsonObject } from "../../../schema/json.js"
 import { REDACTED_THINKING } from "../../../schema/signals.js"
 import { isPresent, objectOf, objectsOf, pickPresent, textOf } from "../../../schema/wire.js"
 import type { Draft } from "../client/reply/draft.js"
@@ -92,7 +93,7 @@ const redacted = (pieces: ReadonlyArray<Json>): Json => ({
 })
 
 const inputOf = (pieces: ReadonlyArray<Json>): Json =>
-  parseJson(pieces.map((piece) => textOf(objectOf(piece).input) ?? "").join("")) ?? {}
+  parseExact(pieces.map((piece) => textOf(objectOf(piece).input) ?? "").join("")) ?? {}
 
 /** `first` is a block's start, its first delta or all of it: the three name their kind alike. */
 export const openBlock = (reply: Reply, first: JsonObject): Block => {

@@ -24,9 +24,7 @@ export interface Options<R = never> extends VendorOptions {
 export const layer = <R = never>(options: Options<R>): Layer.Layer<ModelAdapter, SetupError, HttpClient | R> => {
   const { accessToken, ...given } = { ...options }
   const protocol = isVertex(given) ? vertex : gemini
-  // The vendor decides the prices, and keeps the Gemini API's key from being sent to Vertex.
-  const common = { ...given, vendor: given.vendor ?? (protocol === vertex ? "vertex" : undefined) }
-  if (accessToken === undefined) return providerLayer(protocol, common)
+  if (accessToken === undefined) return providerLayer(protocol, given)
   if (given.apiKey !== undefined || given.baseUrl === undefined) {
     const message =
       "options.accessToken takes the place of apiKey, and needs a baseUrl such as https://aiplatform.googleapis.com/v1/projects/PROJECT/locations/global."
@@ -34,7 +32,7 @@ export const layer = <R = never>(options: Options<R>): Layer.Layer<ModelAdapter,
   }
   return Layer.unwrapEffect(
     Effect.map(readSupplied("options.accessToken", Secret, accessToken), (token) =>
-      providerLayer(protocol, common, { sign: () => Effect.map(token, (secret) => bearer(revealSecret(secret))) })
+      providerLayer(protocol, given, { sign: () => Effect.map(token, (secret) => bearer(revealSecret(secret))) })
     )
   )
 }

@@ -1,3 +1,4 @@
+import { exactDigits } from "../../../schema/exactJson.js"
 import { type Json, type JsonObject, MAX_JSON_DEPTH, parseJson, setData } from "../../../schema/json.js"
 import { textOf } from "../../../schema/wire.js"
 
@@ -31,7 +32,7 @@ const get = (holder: object, key: Key): unknown => Object.getOwnPropertyDescript
 
 const valueOf = ({ stringValue, numberValue, boolValue }: JsonObject, before: unknown): Json =>
   typeof stringValue === "string"
-    ? (typeof before === "string" ? before : "") + stringValue
+    ? (typeof before === "string" && exactDigits(before) === undefined ? before : "") + stringValue
     : (numberValue ?? boolValue ?? null)
 
 const VALUE_FIELDS = ["stringValue", "numberValue", "boolValue", "nullValue"]

@@ -10,6 +10,7 @@ export const isVertex = ({ vendor, baseUrl }: Pick<VendorOptions, "vendor" | "ba
 /** Vertex AI takes the service tier in a header, and refuses the Gemini API's names for it in the body. */
 export const vertex: Protocol = {
   ...gemini,
+  defaultVendor: "vertex",
   headers: ({ serviceTier }) =>
     serviceTier === "flex" || serviceTier === "priority" ? { "x-vertex-ai-llm-shared-request-type": serviceTier } : {},
   encode: (prompt, report) => ({ ...gemini.encode(prompt, report), serviceTier: undefined })

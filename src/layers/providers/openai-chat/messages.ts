@@ -1,4 +1,4 @@
-import { argumentText } from "../../../schema/argumentText.js"
+import { writtenArguments } from "../../../schema/toolArguments.js"
 import type { Json, JsonObject } from "../../../schema/json.js"
 import * as Part from "../../../schema/Part.js"
 import { objectsOf } from "../../../schema/wire.js"
@@ -104,7 +104,7 @@ const encodeAssistant = ({ parts }: AssistantTurn, prompt: Prompt, report: Repor
         : calls.map((call) => ({
             id: call.id,
             type: "function",
-            function: { name: call.name, arguments: argumentText(call.arguments) },
+            function: { name: call.name, arguments: writtenArguments(call) },
             ...own(call)
           }))
   }

@@ -17,6 +17,7 @@ export const codex: Protocol = {
   defaultVendor: "codex",
   path: (base) => `${base.replace(/\/backend-api(\/codex)?$/, "")}/backend-api/codex/responses`,
   onlyStreams: true,
+  takesLaterSystem: ({ profile }) => profile.supportsInlineSystem ?? true,
   missingSettings: [...openAiResponses.missingSettings, "maxTokens"],
   continuesStoredHistory: () => false,
   encode: (prompt, report) =>

@@ -1,4 +1,4 @@
-import { argumentText } from "../../../schema/argumentText.js"
+import { writtenArguments } from "../../../schema/toolArguments.js"
 import type { Json, JsonObject } from "../../../schema/json.js"
 import * as Part from "../../../schema/Part.js"
 import { isPresent, textOf } from "../../../schema/wire.js"
@@ -59,7 +59,7 @@ const encodeItem = (part: AssistantPart, linked: boolean, stored: boolean): Json
       return { type: "message", id, role: "assistant", status: "completed", content, phase: own.phase }
     }
     case "toolCall": {
-      const call = { call_id: part.id, name: part.name, arguments: argumentText(part.arguments) }
+      const call = { call_id: part.id, name: part.name, arguments: writtenArguments(part) }
       return { type: "function_call", id: linked ? id : undefined, ...call, ...own }
     }
     case "file":

@@ -6,12 +6,9 @@ import { isClaude } from "../client/request/schemas.js"
 export const oneSystemTurn = ({ system }: Prompt): ReadonlyArray<SystemTurn> =>
   system.length <= 1 ? system : [{ role: "system", parts: system.flatMap(({ parts }) => parts) }]
 
-/** These take one for any model, whatever it is called. */
-const TAKERS = new Set(["azure", "codex", "deepseek", "xai"])
-
 /** Left in its place, a later system message spares the cache. Only GPT's profiles have the two cache flags. */
 export const takesLaterSystem: NonNullable<Protocol["takesLaterSystem"]> = (target) => {
   const { supportsInlineSystem, derivesCacheKey, cacheBreakpoints } = target.profile
   const isGpt = derivesCacheKey === true || cacheBreakpoints === true
-  return supportsInlineSystem ?? (isGpt || isClaude(target) || TAKERS.has(target.providerName))
+  return supportsInlineSystem ?? (isGpt || isClaude(target) || target.quirks.laterSystem === true)
 }

@@ -1,4 +1,5 @@
 import * as Either from "effect/Either"
+import { parseExact } from "../../../schema/exactJson.js"
 import { isJson, type Json, MAX_JSON_DEPTH } from "../../../schema/json.js"
 
 /** Some thirty times what any model can write in one reply. */
@@ -11,12 +12,14 @@ const unfence = (text: string): string =>
     ? text.slice(FENCE.length, -FENCE.length).replace(/^(json|[ \t]*[\w-]*[ \t]*(?=\r?\n\s*\S))(?![\w-])/i, "")
     : text
 
-/** The value of a reply's text, or what is wrong with it. The parser's own words are not used, as they quote it. */
+/** The exact JSON of a reply's text, or what is wrong with it. The parser's own words are not used, as they quote it. */
 export const parseOutput = (text: string): Either.Either<Json, string> => {
   if (text.length > MAX_OUTPUT_LENGTH) return Either.left(`The answer is longer than ${MAX_OUTPUT_LENGTH} characters.`)
   if (text.trim() === "") return Either.left("The answer is empty.")
+  const json = unfence(text.trim())
   return Either.try({
-    try: (): unknown => JSON.parse(unfence(text.trim())),
+    // `JSON.parse` is asked only for the place where it breaks.
+    try: (): unknown => parseExact(json) ?? JSON.parse(json),
     catch: (error) => {
       const [, position] = / at position (\d+)( \(line \d+ column \d+\))?$/.exec(String(error)) ?? []
       return `The answer is not valid JSON${position === undefined ? "" : `: it breaks at position ${position}`}.`

@@ -1,3 +1,4 @@
+import { parseUnrounded } from "../../../schema/exactJson.js"
 import { isJson, type Json, MAX_JSON_DEPTH, parseJson, setData } from "../../../schema/json.js"
 
 /** A list or an object that has not been closed. It holds its finished members only. */
@@ -109,7 +110,7 @@ export class DraftParser {
     const stop = WORD_STOP.exec(piece)?.index ?? piece.length
     this.token += piece.slice(from, stop)
     if (stop === piece.length && this.token.length <= MAX_WORD_LENGTH) return stop
-    const value = stop === piece.length ? undefined : parseJson(this.token)
+    const value = stop === piece.length ? undefined : parseUnrounded(this.token)
     this.token = ""
     if (!isJson(value) || this.open.length === 0) this.done = true
     else {

@@ -1,4 +1,6 @@
 import * as Effect from "effect/Effect"
+import { exactArguments } from "../../../schema/toolArguments.js"
+import { decodeExact } from "../output/longNumbers.js"
 import { listProblems, type Shape } from "../output/shape.js"
 import type { Call } from "./history.js"
 
@@ -6,6 +8,6 @@ import type { Call } from "./history.js"
 export const decodeArguments = (call: Call, shape: Shape): Effect.Effect<unknown, string> =>
   call.type === "invalidToolCall"
     ? Effect.fail(`${call.error} Call ${call.name} again, with its whole arguments as JSON.`)
-    : Effect.mapError(shape.decode(call.arguments), (problems) =>
+    : Effect.mapError(decodeExact(shape, exactArguments(call)), (problems) =>
         listProblems(`The arguments do not fit the schema. Correct these and call ${call.name} again:`, problems)
       )

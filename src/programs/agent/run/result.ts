@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
-import { writtenArguments } from "../../../schema/argumentText.js"
+import { writtenArguments } from "../../../schema/toolArguments.js"
+import { toPlainJson } from "../../../schema/exactJson.js"
 import type { Json } from "../../../schema/json.js"
 import { toolResult } from "../../../schema/Part.js"
 import { parseOutput } from "../output/parse.js"
@@ -22,7 +23,7 @@ const answerOf = ({ plan, state }: Standing, call: Call | undefined): { text: st
   }
   const text = visibleText(latestReply(state))
   if (call !== undefined) return { text, json: state.accepted?.value }
-  return { text, json: plan.schema && Either.getOrUndefined(parseOutput(text)) }
+  return { text, json: plan.schema && Either.getOrUndefined(Either.map(parseOutput(text), toPlainJson)) }
 }
 
 export const resultOf = (run: Standing): Effect.Effect<Result<unknown>, OutputError> => {

@@ -5,6 +5,7 @@ import { asModelError } from "../../../schema/extension.js"
 import { isJson, Json } from "../../../schema/json.js"
 import { type ModelError, SetupError } from "../../../schema/ModelError.js"
 import type { ModelAdapter } from "../../../services/ModelAdapter.js"
+import { decodeExact } from "../output/longNumbers.js"
 import { parseOutput } from "../output/parse.js"
 import { OutputRetry } from "../output/policy.js"
 import { listProblems } from "../output/shape.js"
@@ -50,7 +51,7 @@ const readText = ({ plan: { schema, output }, state }: Standing): Effect.Effect<
   return parseOutput(text).pipe(
     Effect.mapError((problem) => `${problem} ${mend}, with one JSON value that fits the schema and nothing else.`),
     Effect.flatMap((json) =>
-      Effect.mapError(schema.shape.decode(json), (problems) =>
+      Effect.mapError(decodeExact(schema.shape, json), (problems) =>
         listProblems("The answer does not fit the schema. Correct these and answer again:", problems)
       )
     )

@@ -15,7 +15,7 @@ import { costHeaders } from "./costHeaders.js"
 import { keepAlive, sendAsStream, sendPlain } from "./frames.js"
 import { Relay } from "./relay.js"
 import { type Chat, readChat } from "./request.js"
-import { cacheKeyFor, keep, lookUp } from "./responseCache.js"
+import { cacheKeyFor, isWorthKeeping, keep, lookUp } from "./responseCache.js"
 
 const STICKY_MILLIS = 30 * 60_000
 
@@ -56,9 +56,8 @@ const askProviders = (
       flawOf
     })
     const completion = toCompletion(answer, chat)
-    const hasBadCall = answer.response.parts.some(({ type }) => type === "invalidToolCall")
     // Before the last byte, so that the caller's next request finds both.
-    if (cacheKey && !hasBadCall) yield* keep(exchange, cacheKey, completion)
+    if (cacheKey && isWorthKeeping(answer, completion)) yield* keep(exchange, cacheKey, completion)
     if (stickyKey) yield* tryStore(exchange, stickyProviders.set(stickyKey, completion.provider, STICKY_MILLIS))
 
     if (relay !== undefined) return relay.finish(answer, completion)

@@ -1,5 +1,5 @@
 import * as Schema from "effect/Schema"
-import { writtenArguments } from "../../../schema/argumentText.js"
+import { writtenArguments } from "../../../schema/toolArguments.js"
 import { JsonObject } from "../../../schema/json.js"
 import type { Protocol } from "../../../schema/ModelProfile.js"
 import * as ModelResponse from "../../../schema/ModelResponse.js"

@@ -32,6 +32,7 @@ const Data = Struct({
   content: Texts,
   encrypted_content: optional(Text),
   field: optional(Text),
+  gap: optional(Text),
   reasoning_details: optional(Schema.Array(JsonObject)),
   extra_content: optional(Struct({ google: Struct({ thought_signature: Text }) }))
 })

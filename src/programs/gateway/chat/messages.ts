@@ -1,9 +1,9 @@
 // These functions throw a `Refusal`, which `readChat` catches.
 import * as Either from "effect/Either"
-import { parsedFrom } from "../../../schema/argumentText.js"
 import { isJson } from "../../../schema/json.js"
 import type { Message } from "../../../schema/Message.js"
 import * as Part from "../../../schema/Part.js"
+import { withArguments } from "../../../schema/toolArguments.js"
 import { badField } from "../refusal.js"
 import type { BoundedParse } from "./boundedJson.js"
 import { type Content, pointFor, readContent } from "./content.js"
@@ -27,7 +27,7 @@ const readCalls = ({ tool_calls: calls }: Wire.Message, at: string, parse: Bound
       badField(`${at}.tool_calls[${index}].function.arguments`, problem)
     )
     return isJson(value)
-      ? Part.toolCall({ id, name, arguments: parsedFrom(value, raw ?? "") })
+      ? withArguments({ type: "toolCall", id, name }, value)
       : { type: "invalidToolCall", id, name, raw: raw ?? "", error: "The arguments are not valid JSON." }
   })
 

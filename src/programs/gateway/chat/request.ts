@@ -82,10 +82,13 @@ const unenforcedIn = (json: JsonObject, known: JsonObject): ReadonlyArray<string
 const filesOf = (part: Part.Part): ReadonlyArray<Part.File> =>
   part.type === "file" ? [part] : part.type === "toolResult" ? (part.files ?? []) : []
 
+/** The numbers in these reach the provider digit for digit. */
+const SCHEMAS = new Set(["parameters", "schema"])
+
 const read = (text: string, dialect: Dialect): Chat => {
   const parse = makeBoundedParse()
   const badBody = (problem: string): Refusal => new Refusal({ status: 400, message: `The body ${problem}` })
-  const json = Either.getOrThrowWith(parse(text), badBody)
+  const json = Either.getOrThrowWith(parse(text, SCHEMAS), badBody)
   if (!isObject(json)) throw badBody(json === undefined ? "is not valid JSON." : "must be one JSON object.")
   const { models, route, provider } = json
   const known =

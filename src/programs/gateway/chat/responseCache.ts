@@ -7,7 +7,7 @@ import { objectOf } from "../../../schema/wire.js"
 import { type Exchange, tenantOf, tryStore } from "../http/exchange.js"
 import { isListed } from "../routing/directory.js"
 import type { Candidate } from "../routing/plan.js"
-import { Completion, isFinished } from "./completion.js"
+import { type Answer, Completion, isFinished } from "./completion.js"
 import type { Chat } from "./request.js"
 
 /** Raise it when an entry's form or a key's meaning changes. */
@@ -44,9 +44,13 @@ export const lookUp = (exchange: Exchange, cacheKey: string): Effect.Effect<type
     text === undefined ? undefined : Option.getOrUndefined(decodeEntry(text))
   )
 
+/** A reply that the token limit cut would be cut again. Any other that is unfinished may go better next time. */
+export const isWorthKeeping = ({ response }: Answer, { finish_reason: reason }: Completion): boolean =>
+  (isFinished(reason) || /^(length|max_(output_)?tokens)$/i.test(response.rawStopReason ?? "")) &&
+  response.parts.every(({ type }) => type !== "invalidToolCall")
+
 export const keep = (exchange: Exchange, cacheKey: string, completion: Completion): Effect.Effect<void> => {
   const { content, reasoning, tool_calls: calls } = completion.message
-  if (!isFinished(completion.finish_reason)) return Effect.void
   // A hit costs nothing.
   const free = { ...completion, usage: { ...completion.usage, cost: 0 } }
   const text = JSON.stringify({ storedAt: exchange.now(), completion: free })

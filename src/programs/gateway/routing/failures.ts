@@ -12,7 +12,7 @@ export interface Verdict {
 
 /** Providers have no status for it, and mostly answer 400. */
 const BLOCKED =
-  /(content|bio|cyber)_(filter|policy)|content (management|filtering) policy|usage polic|(was|been) flagged/i
+  /(content|bio|cyber)_(filter|policy)|content (management|filtering) policy|usage polic|policy_violation|(was|been) flagged/i
 
 /** The gateway gave up waiting, and the model may well have been at work. */
 export const isOwnTimeout = (error: ModelError | SetupError | undefined): boolean =>

@@ -34,6 +34,17 @@ it.effect.each(kits)("the layer of $name sends another host no variable unless t
   })
 )
 
+it.effect("a URL that only looks like Vertex's gets no variable", () => {
+  const { sent, layer } = scriptedClient(status(401))
+  const model = gemini.layer({ apiKey: undefined, baseUrl: "http://127.0.0.1:9/v1/publishers/google" })
+  return ModelAdapter.request("Hi").pipe(
+    Effect.provide(Layer.provide(model, layer)),
+    withEnv({ GOOGLE_VERTEX_API_KEY: "AMBIENT" }),
+    Effect.flip,
+    Effect.map(() => expect(JSON.stringify(sent[0]!.headers)).not.toContain("AMBIENT"))
+  )
+})
+
 it.effect.each<[string, boolean, Kit]>([
   ["https://api.anthropic.com/v1", true, anthropic],
   ["https://eu.api.openai.com/v1", true, chat],

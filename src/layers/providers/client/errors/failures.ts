@@ -1,4 +1,5 @@
 import type { HeaderMap } from "../../../../schema/headers.js"
+import { stringifyExact } from "../../../../schema/exactJson.js"
 import { isJson, type Json, overlayDefined, parseJson } from "../../../../schema/json.js"
 import { ApiError, MappingError, RequestBlocked, ResponseParseError } from "../../../../schema/ModelError.js"
 import type { ModelRequest } from "../../../../schema/ModelRequest.js"
@@ -63,7 +64,7 @@ export const faultError = (
   now: number
 ): ApiError | ResponseParseError =>
   fault.type === "provider"
-    ? providerError(scene, head, fault.body, isJson(fault.body) ? JSON.stringify(fault.body) : "", now)
+    ? providerError(scene, head, fault.body, isJson(fault.body) ? stringifyExact(fault.body) : "", now)
     : new ResponseParseError({
         message: `The reply from ${originOf(scene)} held ${fault.what}. Check that the base URL and the protocol are right.`
       })

@@ -2,6 +2,7 @@ import * as Effect from "effect/Effect"
 import { identity } from "effect/Function"
 import { AUDIT_FORMAT, type AuditRecord } from "../../../../schema/audit.js"
 import { readRequest } from "../../../../schema/cache/read.js"
+import { parseUnrounded } from "../../../../schema/exactJson.js"
 import type { JsonObject } from "../../../../schema/json.js"
 import { makeMask } from "../../../../schema/mask.js"
 import type { ModelError } from "../../../../schema/ModelError.js"
@@ -21,7 +22,7 @@ const payloadFor = (recorder: Recorder, call: Call, { headers, scene }: Attempt)
   const { url } = call.outgoing
   const { metadata = {} } = call.request
   // Read back from the bytes, so that the record shares nothing with the caller's own objects.
-  const body = (): JsonObject => JSON.parse(new TextDecoder().decode(call.outgoing.body)) as JsonObject
+  const body = (): JsonObject => parseUnrounded(new TextDecoder().decode(call.outgoing.body)) as JsonObject
   const outline = digests ? readRequest({ url, body: body() })?.outline : undefined
   const content = (masked: (body: JsonObject) => JsonObject): Pick<Payload, "body" | "outline"> =>
     hasPayloads && !digests ? { body: masked(body()) } : { ...(outline && { outline }) }

@@ -1,8 +1,9 @@
-import { parsedFrom } from "../../../../schema/argumentText.js"
-import { isJson, type JsonObject, MAX_JSON_DEPTH, parseJson } from "../../../../schema/json.js"
+import { parseExact, toStored } from "../../../../schema/exactJson.js"
+import { isJson, type JsonObject, MAX_JSON_DEPTH } from "../../../../schema/json.js"
 import type { ModelResponse } from "../../../../schema/ModelResponse.js"
 import type * as Part from "../../../../schema/Part.js"
 import type { PartStart } from "../../../../schema/StreamEvent.js"
+import { withArguments } from "../../../../schema/toolArguments.js"
 
 /** A part while it is still arriving. */
 export interface Draft {
@@ -28,9 +29,9 @@ const toCall = ({ id, name, text: raw, flaw }: Draft, cutOff: boolean): Part.Too
   if (flaw !== undefined) return invalid(flaw)
   if (name === "") return invalid("The call names no tool.")
   // No arguments at all means `{}`, unless the reply was cut before they could begin.
-  const parsed = raw.trim() === "" && !cutOff ? {} : parseJson(raw)
+  const parsed = raw.trim() === "" && !cutOff ? {} : parseExact(raw)
   if (parsed === undefined) return invalid(cutOff ? CUT_OFF : "The arguments are not valid JSON.")
-  return isJson(parsed) ? { type: "toolCall", id, name, arguments: parsedFrom(parsed, raw) } : invalid(TOO_DEEP)
+  return isJson(parsed) ? withArguments({ type: "toolCall", id, name }, parsed) : invalid(TOO_DEEP)
 }
 
 const toBarePart = (draft: Draft, cutOff: boolean): ModelResponse["parts"][number] => {
@@ -50,5 +51,11 @@ const toBarePart = (draft: Draft, cutOff: boolean): ModelResponse["parts"][numbe
 /** `cutOff` says that the reply ended early while this part was being written. */
 export const toPart = (draft: Draft, protocol: string, cutOff: boolean): ModelResponse["parts"][number] => {
   const part = toBarePart(draft, cutOff)
-  return draft.providerData === undefined ? part : { ...part, providerData: { [protocol]: draft.providerData } }
+  if (draft.providerData === undefined) return part
+  const { plain, raw } = toStored(draft.providerData)
+  return {
+    ...part,
+    providerData: { [protocol]: plain as JsonObject },
+    ...(raw !== undefined && part.type === "opaque" && { raw })
+  }
 }

@@ -1,6 +1,7 @@
 import { createParser } from "eventsource-parser"
 import { StringDecoder } from "node:string_decoder"
-import { isObject, parseJson } from "../../../../schema/json.js"
+import { parseExact } from "../../../../schema/exactJson.js"
+import { isObject, type Json } from "../../../../schema/json.js"
 import type { Decoder, Framing } from "../protocol.js"
 import type { Reply } from "./reply.js"
 
@@ -10,6 +11,11 @@ const MIB = 1024 * 1024
 const MAX_EVENT_MIB = 32
 const MAX_BODY_MIB = 128
 const MAX_ERROR_BYTES = 4 * MIB
+
+/** Where the protocols put the arguments of a call, if they send them as JSON and not as text. */
+const ARGUMENTS = new Set(["input", "args", "partialArgs", "arguments"])
+
+export const parseFrame = (text: string): Json | undefined => parseExact(text, ARGUMENTS)
 
 export const serverSentEvents = (decoder: Decoder, reply: Reply): Framing => {
   // Several times faster than a streaming TextDecoder, but it keeps a byte-order mark.
@@ -24,7 +30,7 @@ export const serverSentEvents = (decoder: Decoder, reply: Reply): Framing => {
     onEvent: ({ data }) => {
       if (reply.fault !== undefined || reply.progress === "closed") return
       if (data.startsWith("[DONE]")) return decoder.done?.()
-      const frame = parseJson(data)
+      const frame = parseFrame(data)
       if (isObject(frame)) decoder.frame(frame)
       // Half an event at the very end is a cut stream, which is worth a retry, and not a garbled one.
       else if (!ending && data.trim() !== "") reply.garbled("an event that is not a JSON object")
@@ -64,7 +70,7 @@ export const jsonBody = (decoder: Decoder, reply: Reply): Framing =>
     MAX_BODY_MIB * MIB,
     () => reply.garbled(`more than ${MAX_BODY_MIB} MiB`),
     (text) => {
-      const body = parseJson(text)
+      const body = parseFrame(text)
       if (isObject(body)) decoder.body(body)
       else reply.garbled("no complete JSON object")
     }

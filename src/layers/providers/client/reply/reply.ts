@@ -1,4 +1,5 @@
 import { sha256 } from "../../../../schema/digest.js"
+import { stringifyExact } from "../../../../schema/exactJson.js"
 import { isJson, type Json, type JsonObject, MAX_JSON_DEPTH } from "../../../../schema/json.js"
 import type { FinishReason } from "../../../../schema/ModelResponse.js"
 import type { StreamEvent } from "../../../../schema/StreamEvent.js"
@@ -154,7 +155,7 @@ export class Reply {
 
   /** Arguments that arrive already parsed. */
   appendJson(draft: Draft, value: Json): void {
-    if (isJson(value)) this.append(draft, JSON.stringify(value))
+    if (isJson(value)) this.append(draft, stringifyExact(value))
     else draft.flaw = TOO_DEEP
   }
 

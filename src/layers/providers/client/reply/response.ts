@@ -1,4 +1,5 @@
 import type { Cost } from "../../../../schema/Cost.js"
+import { toPlainJson } from "../../../../schema/exactJson.js"
 import type { ModelResponse } from "../../../../schema/ModelResponse.js"
 import * as Usage from "../../../../schema/Usage.js"
 import { markPaused } from "../request/prefill.js"
@@ -15,7 +16,7 @@ export const toResponse = (reply: Reply, prepared: Prepared, cost: Cost | undefi
   // Responses, and Chat with a forced tool, call the end of a turn "stop" even when it asks for tools.
   const awaitsTools =
     (reply.finishReason === "stop" || rawStopReason === undefined) && drafts.some(({ kind }) => kind === "toolCall")
-  const metadata = { ...(output && { outputMode: output.mode }), ...(extras && { provider: extras }) }
+  const metadata = { ...(output && { outputMode: output.mode }), ...(extras && { provider: toPlainJson(extras) }) }
   const restored = restoreParts(parts, prepared)
   return {
     parts: reply.finishReason === "paused" ? markPaused(restored) : restored,

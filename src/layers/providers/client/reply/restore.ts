@@ -1,6 +1,7 @@
 import type { Translation } from "../../../../schema/dialect/translate.js"
-import { parseJson } from "../../../../schema/json.js"
+import { parseExact, stringifyExact } from "../../../../schema/exactJson.js"
 import type { ModelResponse } from "../../../../schema/ModelResponse.js"
+import { exactArguments, withArguments } from "../../../../schema/toolArguments.js"
 import type { Prepared } from "../request/prepare.js"
 
 type Parts = ModelResponse["parts"]
@@ -13,9 +14,9 @@ export const textRestorerOf = ({ output, translations }: Prepared): Translation[
 export const restoreParts = (parts: Parts, prepared: Prepared): Parts => {
   const restoreOutput = textRestorerOf(prepared)
   const restoreText = (text: string): string => {
-    const value = restoreOutput && parseJson(text)
+    const value = restoreOutput && parseExact(text)
     const restored = value === undefined ? value : restoreOutput?.(value)
-    return restored === value ? text : JSON.stringify(restored)
+    return restored === value || restored === undefined ? text : stringifyExact(restored)
   }
 
   // One value may be split over several parts, as when a signature ends a part. The first then gets all of it.
@@ -29,6 +30,6 @@ export const restoreParts = (parts: Parts, prepared: Prepared): Parts => {
     }
     if (part.type !== "toolCall") return part
     const restore = prepared.translations.get(part.name)?.restore
-    return restore === undefined ? part : { ...part, arguments: restore(part.arguments) }
+    return restore === undefined ? part : withArguments(part, restore(exactArguments(part)))
   })
 }

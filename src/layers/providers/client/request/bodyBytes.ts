@@ -1,5 +1,6 @@
 // A long conversation is sent again on every turn, and writing it as JSON is half of what a call costs. So the bytes of
 // its messages are kept for as long as the caller keeps the history, and used again where a message is the same.
+import { stringifyExact } from "../../../../schema/exactJson.js"
 import { isList, isObject, type Json, type JsonObject } from "../../../../schema/json.js"
 import type { Message } from "../../../../schema/Message.js"
 
@@ -39,7 +40,7 @@ const toKeep = (text: string): Buffer => {
   return bytes
 }
 
-/** The same bytes as `JSON.stringify` gives. `history` is what the body was made from. */
+/** The same bytes as `stringifyExact` gives. `history` is what the body was made from. */
 export const bodyBytes = (body: JsonObject, history: ReadonlyArray<Message>): Buffer => {
   const key = history[KEY_MESSAGE]
   const earlier = key && conversations.get(key)
@@ -47,18 +48,18 @@ export const bodyBytes = (body: JsonObject, history: ReadonlyArray<Message>): Bu
   if (key === undefined || earlier === undefined || name === undefined) {
     // Nothing is kept of a history that is sent only once.
     if (key !== undefined) conversations.set(key, [])
-    return Buffer.from(JSON.stringify(body))
+    return Buffer.from(stringifyExact(body))
   }
   const written = (body[name] as ReadonlyArray<Json>).map((item, at): Written => {
     const known = earlier[at]
     if (known !== undefined && isSame(item, known.item)) return known
-    return { item: copyOf(item), bytes: toKeep(`${at === 0 ? "" : ","}${JSON.stringify(item) ?? "null"}`) }
+    return { item: copyOf(item), bytes: toKeep(`${at === 0 ? "" : ","}${stringifyExact(item ?? null)}`) }
   })
   conversations.set(key, written)
   const entries = Object.entries(body)
   const place = entries.findIndex(([field]) => field === name)
-  const front = JSON.stringify(Object.fromEntries([...entries.slice(0, place), [name, []]])).slice(0, -"]}".length)
-  const back = JSON.stringify(Object.fromEntries(entries.slice(place + 1))).slice(1)
+  const front = stringifyExact(Object.fromEntries([...entries.slice(0, place), [name, []]])).slice(0, -"]}".length)
+  const back = stringifyExact(Object.fromEntries(entries.slice(place + 1))).slice(1)
   const end = back === "}" ? "]}" : `],${back}`
   return Buffer.concat([Buffer.from(front), ...written.map(({ bytes }) => bytes), Buffer.from(end)])
 }

@@ -1,6 +1,7 @@
 import { unescape } from "node:querystring"
 import { isObject, type JsonObject } from "../../../../schema/json.js"
 import type * as Part from "../../../../schema/Part.js"
+import { exactArguments } from "../../../../schema/toolArguments.js"
 import type { Prompt, SystemTurn } from "../protocol.js"
 import type { Report } from "./report.js"
 
@@ -8,8 +9,10 @@ export const resultText = ({ content }: Part.ToolResult): string =>
   typeof content === "string" ? content : JSON.stringify(content)
 
 /** For protocols that take arguments only as an object. */
-export const argumentsObject = ({ arguments: value }: Part.ToolCall): JsonObject =>
-  isObject(value) ? value : value === null ? {} : { value }
+export const argumentsObject = (call: Part.ToolCall): JsonObject => {
+  const value = exactArguments(call)
+  return isObject(value) ? value : value === null ? {} : { value }
+}
 
 export const unlessEmpty = (fields: JsonObject): JsonObject | undefined =>
   Object.values(fields).some((value) => value !== undefined) ? fields : undefined

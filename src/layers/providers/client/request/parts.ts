@@ -1,5 +1,7 @@
+import { fromStored } from "../../../../schema/exactJson.js"
 import type { Message } from "../../../../schema/Message.js"
 import * as Part from "../../../../schema/Part.js"
+import { objectOf } from "../../../../schema/wire.js"
 import type { CacheRules, Marked, Point, Protocol, Target } from "../protocol.js"
 import { taggedText } from "../reply/thinkTags.js"
 import { isBlank, type LocatedFile } from "./content.js"
@@ -78,6 +80,12 @@ const locateFiles = (part: Content, position: string, report: Report): Content =
   return { ...part, files: part.files.map((file, at) => located(file, `${position}.files[${at}]`)) }
 }
 
+/** What a provider's own tool was called with goes back digit for digit. */
+const withExactData = (part: Content, protocol: string): Content =>
+  part.type === "opaque" && part.raw !== undefined
+    ? { ...part, providerData: { [protocol]: objectOf(fromStored(part.providerData?.[protocol] ?? {}, part.raw)) } }
+    : part
+
 const attach = (kept: Array<Content>, at: number, point: Point): void => {
   const part = kept[at]!
   kept[at] = { ...part, cachePoint: { ...point, ttl: point.ttl ?? part.cachePoint?.ttl } }
@@ -138,7 +146,7 @@ const siftMessage = (
     if (rules?.holds(part, role)) lastHolder = kept.length
     const place = `${position}.parts[${at}]`
     const fitted = part.type === "toolResult" ? hideRefKeys(part, target.profile, place, report) : part
-    kept.push(locateFiles(fitted, place, report))
+    kept.push(locateFiles(withExactData(fitted, protocol.name), place, report))
   }
   return { role, parts: kept, position, paused: role === "assistant" && !foreign && isPaused(message) }
 }

@@ -4,6 +4,7 @@ import { Unfit } from "../../../../schema/dialect/unfit.js"
 import type { ToolDefinition } from "../../../../schema/ModelRequest.js"
 import type { ModelSettings } from "../../../../schema/ModelSettings.js"
 import { suggestName } from "../../../../schema/nearest.js"
+import { exactArguments, withArguments } from "../../../../schema/toolArguments.js"
 import type { Prompt, Target, ToolChoice, Turn } from "../protocol.js"
 import type { ToolNames } from "./names.js"
 import type { OutputPlan } from "./output.js"
@@ -133,7 +134,7 @@ export const rewrapCalls = (
   return turns.map((turn) => {
     if (turn.role !== "assistant") return turn
     const parts = turn.parts.map((part) =>
-      part.type === "toolCall" && wrapped.has(part.name) ? { ...part, arguments: { value: part.arguments } } : part
+      part.type === "toolCall" && wrapped.has(part.name) ? withArguments(part, { value: exactArguments(part) }) : part
     )
     return { ...turn, parts }
   })
