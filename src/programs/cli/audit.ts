@@ -2,7 +2,7 @@ import type * as Options from "@effect/cli/Options"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import type { SetupError } from "../../schema/ModelError.js"
-import { textOption } from "./model.js"
+import { textOption } from "./options.js"
 
 export const auditOption: Options.Options<string | undefined> = textOption(
   "audit",

@@ -71,8 +71,10 @@ const remembering = (ast: AST.AST, plain: boolean): AST.AST => {
     const known = upsert(results, key, () => new Map<unknown, Result>())
     if (known.has(input)) return known.get(input)!
     const result = decode(input, options)
-    if (plain && Either.isEither(result) && Either.isRight(result)) known.set(result.right, result)
-    return known.set(input, Either.isEither(result) ? result : Effect.runSync(Effect.cached(result))).get(input)!
+    const once: Result = Either.isEither(result) ? result : Effect.runSync(Effect.cached(result))
+    if (plain && Either.isEither(result) && Either.isRight(result)) known.set(result.right, once)
+    known.set(input, once)
+    return once
   }
   const annotations = {
     [AST.SurrogateAnnotationId]: ast,

@@ -12,7 +12,7 @@ import { toText } from "../../doctor/text.js"
 import { skippedOf } from "../../doctor/words.js"
 import { type Command, makeCommand } from "../command.js"
 import { UsageError } from "../failure.js"
-import { textOption } from "../model.js"
+import { textOption } from "../options.js"
 import { note, print, printJson } from "../output.js"
 import { showingProgress } from "../progress.js"
 

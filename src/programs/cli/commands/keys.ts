@@ -8,7 +8,7 @@ import { decodeInput } from "../../../schema/problem.js"
 import { KeyId } from "../../gateway/setup/config.js"
 import { type Command, makeCommand } from "../command.js"
 import { UsageError } from "../failure.js"
-import { textOption } from "../model.js"
+import { textOption } from "../options.js"
 import { note, print } from "../output.js"
 
 const parameters = {

@@ -16,7 +16,7 @@ import { vendorsWithKeys } from "../../gateway/setup/providers.js"
 import { type Command, makeCommand } from "../command.js"
 import { UsageError } from "../failure.js"
 import { Host } from "../host.js"
-import { textOption } from "../model.js"
+import { textOption } from "../options.js"
 import { print } from "../output.js"
 import { checkPort } from "../port.js"
 
