@@ -24,6 +24,7 @@ export const anthropic: Protocol = {
   cacheRules: () => cacheRules,
   fitThinking,
   encode,
+  settingGroups: ["output_config", "metadata"],
   joinExtraBody,
   finishBody: checkCacheLayout,
   decoder

@@ -26,7 +26,7 @@ const standInTools = (turns: ReadonlyArray<Turn>, report: Report): Prompt["tools
   }))
 }
 
-const encodeToolChoice = ({ toolChoice }: Prompt): JsonObject | undefined => {
+export const encodeToolChoice = ({ toolChoice }: Prompt): JsonObject | undefined => {
   if (typeof toolChoice === "object") return { tool: { name: toolChoice.names[0] } }
   return toolChoice && { [toolChoice === "required" ? "any" : "auto"]: {} }
 }

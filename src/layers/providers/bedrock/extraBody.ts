@@ -1,8 +1,9 @@
 import { isList, isObject, type Json, type JsonObject, overlayDefined } from "../../../schema/json.js"
 import { listOf, objectOf } from "../../../schema/wire.js"
-import type { Protocol } from "../client/protocol.js"
+import type { Prompt, Protocol } from "../client/protocol.js"
 import { joinTools } from "../client/request/extraBody.js"
 import type { Report } from "../client/request/report.js"
+import { encodeToolChoice } from "./encode.js"
 
 const isPoint = (entry: Json | undefined): boolean => objectOf(entry).cachePoint !== undefined
 
@@ -27,15 +28,24 @@ const joinModelFields = (own: JsonObject, extra: JsonObject): JsonObject => {
   return isList(betas) ? { ...joined, anthropic_beta: [...new Set([...listOf(own.anthropic_beta), ...betas])] } : joined
 }
 
-export const joinExtraBody: Protocol["joinExtraBody"] = (encoded, extraBody, _prompt, report) => {
+/** Bedrock has no choice of "none", so then no tool is sent. */
+const toolConfigOf = (
+  { toolConfig: own }: JsonObject,
+  extra: Json,
+  prompt: Prompt,
+  report: Report
+): Json | undefined => {
+  if (isObject(own)) return joinToolConfig(own, objectOf(extra), report)
+  if (prompt.toolChoice === "none") return undefined
+  return isObject(extra) ? overlayDefined<JsonObject>({ toolChoice: encodeToolChoice(prompt) }, extra) : extra
+}
+
+export const joinExtraBody: Protocol["joinExtraBody"] = (encoded, extraBody, prompt, report) => {
   const { toolConfig, additionalModelRequestFields: fields } = extraBody
   return {
-    toolConfig:
-      toolConfig !== undefined && isObject(encoded.toolConfig)
-        ? joinToolConfig(encoded.toolConfig, objectOf(toolConfig), report)
-        : undefined,
-    additionalModelRequestFields: isObject(fields)
-      ? joinModelFields(objectOf(encoded.additionalModelRequestFields), fields)
-      : undefined
+    ...(toolConfig !== undefined && { toolConfig: toolConfigOf(encoded, toolConfig, prompt, report) }),
+    ...(isObject(fields) && {
+      additionalModelRequestFields: joinModelFields(objectOf(encoded.additionalModelRequestFields), fields)
+    })
   }
 }

@@ -28,6 +28,7 @@ export const bedrock: Protocol = {
   cacheRules,
   fitThinking,
   encode,
+  settingGroups: ["inferenceConfig", "outputConfig"],
   joinExtraBody,
   finishBody: (body, prompt, report) => checkCacheLayout(nestClaudeFields(body, prompt), report),
   decoder

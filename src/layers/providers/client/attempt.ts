@@ -22,6 +22,7 @@ import type { Trace } from "./observe/trace.js"
 import type { Framing, Protocol } from "./protocol.js"
 import { errorBody, jsonBody, serverSentEvents } from "./reply/framing.js"
 import { Reply } from "./reply/reply.js"
+import { waitsForClosingTag } from "./reply/thinkTags.js"
 import type { Prepared } from "./request/prepare.js"
 import type { Receiver, Transport } from "./transport/transport.js"
 
@@ -63,7 +64,7 @@ export interface Attempt {
 export const newAttempt = ({ connection, request, prepared, outgoing, trace }: Call, attempts: number): Attempt => {
   const attempt: Attempt = {
     scene: { url: outgoing.url, request, attempts, secrets: () => secretsOf(connection, attempt.headers) },
-    reply: new Reply(prepared.toolNames.toCaller),
+    reply: new Reply(prepared.toolNames.toCaller, waitsForClosingTag(prepared.prompt)),
     at: trace.clock.unsafeCurrentTimeMillis(),
     headers: outgoing.headers,
     sent: false,

@@ -170,7 +170,9 @@ export interface Protocol {
   readonly fitThinking: (settings: ModelSettings, target: Target, report: Report, hasTools: boolean) => ModelSettings
 
   readonly encode: (prompt: Prompt, report: Report) => JsonObject
-  /** The fields in which `extraBody` adds to what `encode` wrote, such as the tools, with both sides joined. */
+  /** Objects that gather unrelated settings, in which `extraBody` replaces only the keys that it gives. */
+  readonly settingGroups: ReadonlyArray<string>
+  /** The fields in which `extraBody` adds to what `encode` wrote, with both sides joined. `undefined` removes one. */
   readonly joinExtraBody: (encoded: JsonObject, extraBody: JsonObject, prompt: Prompt, report: Report) => JsonObject
   /** Completes and checks the body after all overrides. */
   readonly finishBody: (body: JsonObject, prompt: Prompt, report: Report) => JsonObject

@@ -5,19 +5,26 @@ import { unlessEmpty } from "../client/request/content.js"
 import { joinTools } from "../client/request/extraBody.js"
 
 /** All functions go in one entry of `tools`, and each built-in tool in one of its own. */
-export const joinExtraBody: Protocol["joinExtraBody"] = (encoded, extraBody, { providerName }, report) => {
-  const own = objectsOf(encoded.tools)[0]?.functionDeclarations
-  if (own === undefined || (extraBody.tools === undefined && extraBody.toolConfig === undefined)) return {}
+export const joinExtraBody: Protocol["joinExtraBody"] = (encoded, extraBody, { providerName, toolChoice }, report) => {
+  if (extraBody.tools === undefined && extraBody.toolConfig === undefined) return {}
   const entries = objectsOf([extraBody.tools ?? []].flat())
-  const functions = entries.flatMap((entry) => listOf(entry.functionDeclarations ?? entry.function_declarations))
+  const own = objectsOf(encoded.tools)[0]?.functionDeclarations
+  const extra = entries.flatMap((entry) => listOf(entry.functionDeclarations ?? entry.function_declarations))
+  const functionDeclarations = joinTools(own, extra, ({ name }) => name, report) ?? []
+  // Gemini's choice is among functions alone, so the only way to forbid a built-in tool is to leave it out.
   const builtIn = entries.flatMap(({ functionDeclarations, function_declarations, ...rest }): Array<JsonObject> =>
-    Object.keys(rest).length === 0 ? [] : [rest]
+    Object.keys(rest).length === 0 || toolChoice === "none" ? [] : [rest]
   )
+  if (functionDeclarations.length === 0) {
+    if (toolChoice === "required")
+      report.settingChanged("toolChoice", toolChoice, "auto", "only a function can be forced")
+    return { tools: builtIn.length === 0 ? undefined : builtIn, toolConfig: extraBody.toolConfig }
+  }
   // The Gemini API takes built-in tools beside functions only with this field, and Vertex does not have it.
   const includeServerSideToolInvocations = (builtIn.length > 0 && providerName !== "vertex") || undefined
   const toolConfig = { ...objectOf(encoded.toolConfig), includeServerSideToolInvocations }
   return {
-    tools: [{ functionDeclarations: joinTools(own, functions, ({ name }) => name, report) }, ...builtIn],
+    tools: [{ functionDeclarations }, ...builtIn],
     toolConfig: unlessEmpty(overlayDefined(toolConfig, objectOf(extraBody.toolConfig)))
   }
 }

@@ -22,6 +22,7 @@ export const gemini: Protocol = {
   cacheRules: () => undefined,
   fitThinking,
   encode,
+  settingGroups: ["generationConfig"],
   joinExtraBody,
   finishBody: (body) => body,
   decoder

@@ -48,6 +48,7 @@ export const openAiChat: Protocol = {
   cacheRules,
   fitThinking,
   encode,
+  settingGroups: ["stream_options"],
   joinExtraBody: (encoded, extraBody, _prompt, report) => ({
     tools: joinTools(encoded.tools, extraBody.tools, (tool) => objectOf(tool.function ?? tool.custom).name, report)
   }),

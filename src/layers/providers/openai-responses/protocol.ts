@@ -46,7 +46,7 @@ const joinExtraBody: Protocol["joinExtraBody"] = (encoded, { tools, include }, _
     ({ name, type }) => name ?? (type === "image_generation" ? type : undefined),
     report
   ),
-  include: isList(include) ? [...new Set([...listOf(encoded.include), ...include])] : undefined
+  ...(isList(include) && { include: [...new Set([...listOf(encoded.include), ...include])] })
 })
 
 /** OpenAI's Responses API. */
@@ -64,6 +64,7 @@ export const openAiResponses: Protocol = {
   cacheRules: ({ cacheBreakpoints }) => (cacheBreakpoints === true ? breakpoints : undefined),
   fitThinking,
   encode,
+  settingGroups: ["text", "reasoning"],
   joinExtraBody,
   finishBody: finishCacheFields,
   decoder

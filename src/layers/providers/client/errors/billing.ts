@@ -30,8 +30,11 @@ const WORDINGS = anyOf(
   // Bedrock, xAI, OpenRouter and Fireworks.
   "model access is denied due to INVALID_PAYMENT_INSTRUMENT",
   "your team (\\S+ )?has either used all available credits",
+  "your (newly created )?team doesn.t have any credits",
   "key limit exceeded",
-  "account \\S+ is suspended, possibly due to reaching"
+  "account \\S+ is suspended, possibly due to reaching",
+  // DeepSeek and Z.ai.
+  "insufficient balance"
 )
 
 /** Only where a message begins, or one that a proxy passes on: further in, it may be an echo of the prompt. */

@@ -49,6 +49,10 @@ const BY_TYPE = new Map<string | undefined, ApiErrorKind>([
 /** OpenAI names the failure of a response by a code alone. These would be 400s, had they come before it began. */
 const INVALID_REQUEST_CODES = [
   "invalid_prompt",
+  "invalid_value",
+  "unsupported_value",
+  "unsupported_parameter",
+  "content_policy_violation",
   "context_length_exceeded",
   "data_residency_mismatch",
   "bio_policy",
@@ -73,6 +77,8 @@ const INVALID_REQUEST_CODES = [
 
 const BY_CODE = new Map<string | undefined, ApiErrorKind>([
   ...INVALID_REQUEST_CODES.map((code) => [code, "invalid_request"] as const),
+  ["invalid_api_key", "authentication"],
+  ["model_not_found", "not_found"],
   ["rate_limit_exceeded", "rate_limit"],
   ["slow_down", "rate_limit"],
   ["server_is_overloaded", "overloaded"],

@@ -15,6 +15,7 @@ const WORDINGS = anyOf(
   "`inputs` (tokens \\+ `max_new_tokens` must be|must have less than)",
   // LM Studio.
   "loaded with context length of only",
+  "reached context length of \\d+",
   // Qwen, Kimi and Z.ai.
   "range of input length should be",
   "exceeded model token limit",

@@ -4,6 +4,7 @@ import type { ModelResponse } from "../../../../schema/ModelResponse.js"
 import type * as Part from "../../../../schema/Part.js"
 import type { PartStart } from "../../../../schema/StreamEvent.js"
 import { withArguments } from "../../../../schema/toolArguments.js"
+import { withoutTrailingPlaceholder } from "./placeholder.js"
 
 /** A part while it is still arriving. */
 export interface Draft {
@@ -29,7 +30,7 @@ const toCall = ({ id, name, text: raw, flaw }: Draft, cutOff: boolean): Part.Too
   if (flaw !== undefined) return invalid(flaw)
   if (name === "") return invalid("The call names no tool.")
   // No arguments at all means `{}`, unless the reply was cut before they could begin.
-  const parsed = raw.trim() === "" && !cutOff ? {} : parseExact(raw)
+  const parsed = raw.trim() === "" && !cutOff ? {} : parseExact(withoutTrailingPlaceholder(raw))
   if (parsed === undefined) return invalid(cutOff ? CUT_OFF : "The arguments are not valid JSON.")
   return isJson(parsed) ? withArguments({ type: "toolCall", id, name }, parsed) : invalid(TOO_DEEP)
 }

@@ -13,3 +13,7 @@ export const withoutPlaceholder = (text: string): string => text.replace(/^\s*(?
 /** Whether `fragment` is a placeholder after arguments that are complete. */
 export const trailsArguments = (written: string, fragment: string): boolean =>
   fragment === "{}" && written.endsWith("}") && parseJson(written) !== undefined
+
+/** For a placeholder that came joined to the arguments, or in pieces. */
+export const withoutTrailingPlaceholder = (text: string): string =>
+  text.slice(0, -LONGEST) + text.slice(-LONGEST).replace(/(?<=\})\s*\{\s*\}\s*$/, "")

@@ -68,14 +68,20 @@ export class Reply {
   /** Calls whose arguments have not been streamed, as they may be a placeholder. */
   #withheld: Set<Draft> | undefined
   readonly #callerName: (wireName: string) => string
+  readonly #waitsForClosingTag: boolean
 
-  constructor(callerName: (wireName: string) => string) {
+  constructor(callerName: (wireName: string) => string, waitsForClosingTag = false) {
     this.#callerName = callerName
+    this.#waitsForClosingTag = waitsForClosingTag
+  }
+
+  get endsInThinkTag(): boolean {
+    return this.#opening?.splitter.phase === "inside"
   }
 
   /** `place` is the provider's own number for the part. */
   open(kind: Draft["kind"], place?: number): Draft {
-    if (this.#opening?.splitter.phase === "before") this.#opening.splitter.flush()
+    if (this.#opening?.splitter.isUndecided) this.#opening.splitter.flush()
     const draft = newDraft(kind, place === undefined ? this.drafts.length : place + this.#added)
     if (kind === "text" && this.#opening === undefined && !this.#hasText()) this.#opening = this.#watchOpening(draft)
     this.drafts.push(draft)
@@ -89,22 +95,27 @@ export class Reply {
   /** Reasoning takes the place of `text`, which becomes a part again only if an answer follows. */
   #watchOpening(text: Draft): Opening {
     const thinking = newDraft("thinking", text.index)
+    // A server that sends reasoning in a field of its own has taken the tags out.
+    const waits = this.#waitsForClosingTag && !this.drafts.some(({ kind }) => kind === "thinking")
     let gap = ""
-    const splitter = new ThinkSplitter({
-      begin: () => {
-        opening.thinking = this.drafts[this.drafts.indexOf(text)] = thinking
-        thinking.providerData = taggedData(gap)
-        this.start(thinking)
+    const splitter = new ThinkSplitter(
+      {
+        begin: () => {
+          opening.thinking = this.drafts[this.drafts.indexOf(text)] = thinking
+          thinking.providerData = taggedData(gap)
+          this.start(thinking)
+        },
+        think: (piece) => this.append(thinking, piece),
+        end: () => this.end(thinking),
+        gap: (space) => (thinking.providerData = taggedData((gap += space))),
+        answer: (piece) => {
+          if (opening.thinking === undefined) this.#opening = undefined
+          else this.#putLast(text)
+          this.append(text, piece)
+        }
       },
-      think: (piece) => this.append(thinking, piece),
-      end: () => this.end(thinking),
-      gap: (space) => (thinking.providerData = taggedData((gap += space))),
-      answer: (piece) => {
-        if (opening.thinking === undefined) this.#opening = undefined
-        else this.#putLast(text)
-        this.append(text, piece)
-      }
-    })
+      waits
+    )
     const opening: Opening = { text, splitter }
     return opening
   }

@@ -2,9 +2,19 @@
 import type { JsonObject } from "../../../../schema/json.js"
 import type * as Part from "../../../../schema/Part.js"
 import { textOf } from "../../../../schema/wire.js"
+import type { Prompt } from "../protocol.js"
 
 const OPEN = "<think>"
 const CLOSE = "</think>"
+/** Without an opening tag, only this is sure to be no mention of one. */
+const CLOSING_LINE = `\n${CLOSE}\n`
+
+/**
+ * A chat template may write the opening tag into the prompt, so that the reply has only the closing one. To find it,
+ * text must wait, which is worth it in a stream only if the model always reasons.
+ */
+export const waitsForClosingTag = ({ stream, modelName }: Prompt): boolean =>
+  !stream || /thinking|qwq|deepseek-r1/i.test(modelName)
 
 /** Says in a thinking part's `providerData` that it came in tags. `gap` is the white space that followed them. */
 export const taggedData = (gap: string): JsonObject => ({ field: OPEN, gap })
@@ -26,14 +36,20 @@ export interface ThinkSink {
 
 /** Splits an opening block from the answer, holding back only what may yet turn out to be a tag. */
 export class ThinkSplitter {
-  phase: "before" | "inside" | "after" | "answer" = "before"
+  phase: "before" | "unopened" | "inside" | "after" | "answer" = "before"
   /** All that came before the answer. */
   head = ""
   #held = ""
   readonly #sink: ThinkSink
+  readonly #waits: boolean
 
-  constructor(sink: ThinkSink) {
+  constructor(sink: ThinkSink, waits: boolean) {
     this.#sink = sink
+    this.#waits = waits
+  }
+
+  get isUndecided(): boolean {
+    return this.phase === "before" || this.phase === "unopened"
   }
 
   push(piece: string): void {
@@ -41,24 +57,38 @@ export class ThinkSplitter {
     const text = this.#held + piece
     this.#held = ""
     if (this.phase === "before") this.#before(text.trimStart())
+    else if (this.phase === "unopened") this.#unopened(text)
     else if (this.phase === "inside") this.#inside(text)
     else this.#after(text)
   }
 
   /** No more text comes, so what is held is no tag. */
   flush(): void {
-    if (this.phase === "before") return this.#answer(this.head)
+    if (this.isUndecided) return this.#answer(this.head)
     this.#sink.think(this.#held)
     this.#held = ""
   }
 
   #before(text: string): void {
-    if (text.startsWith(OPEN)) {
-      this.phase = "inside"
-      this.#sink.begin()
-      this.#inside(text.slice(OPEN.length))
-    } else if (OPEN.startsWith(text)) this.#held = text
+    if (text.startsWith(OPEN)) this.#begin(text.slice(OPEN.length))
+    else if (OPEN.startsWith(text)) this.#held = text
+    else if (this.#waits) this.#unopened(this.head)
     else this.#answer(this.head)
+  }
+
+  #unopened(text: string): void {
+    this.phase = "unopened"
+    if (!text.includes(CLOSING_LINE)) return void (this.#held = text.slice(-CLOSING_LINE.length))
+    const before = this.head.slice(0, this.head.indexOf(CLOSING_LINE))
+    this.#held = ""
+    if (before.includes(OPEN) || before.includes(CLOSE)) this.#answer(this.head)
+    else this.#begin(this.head)
+  }
+
+  #begin(text: string): void {
+    this.phase = "inside"
+    this.#sink.begin()
+    this.#inside(text)
   }
 
   #inside(text: string): void {
@@ -91,13 +121,16 @@ export class ThinkSplitter {
 /** The two sides of a whole text. */
 export const splitThinking = (text: string): { thinking: string; answer: string } => {
   const sides = { thinking: "", answer: "" }
-  const splitter = new ThinkSplitter({
-    begin: () => {},
-    think: (piece) => (sides.thinking += piece),
-    end: () => {},
-    gap: () => {},
-    answer: (piece) => (sides.answer = piece)
-  })
+  const splitter = new ThinkSplitter(
+    {
+      begin: () => {},
+      think: (piece) => (sides.thinking += piece),
+      end: () => {},
+      gap: () => {},
+      answer: (piece) => (sides.answer = piece)
+    },
+    true
+  )
   splitter.push(text)
   splitter.flush()
   return sides

@@ -1,13 +1,14 @@
 import * as Arr from "effect/Array"
 import { isList, isObject, type Json, type JsonObject, overlayDefined } from "../../../../schema/json.js"
+import type { ModelSettings } from "../../../../schema/ModelSettings.js"
 import { isPresent, listOf, objectOf } from "../../../../schema/wire.js"
 import type { Prompt, Protocol } from "../protocol.js"
 import type { Report } from "./report.js"
 
 /**
- * The request's tools and then those of `extraBody`, or `undefined` if it names none. Providers refuse two tools of
- * one name, so a second definition takes the place of the first: the caller still gets its calls. A tool that the
- * provider runs would take them away, and is refused.
+ * The request's tools and then those of `extraBody`. Providers refuse two tools of one name, so a second definition
+ * takes the place of the first: the caller still gets its calls. A tool that the provider runs would take them away,
+ * and is refused.
  */
 export const joinTools = (
   own: Json | undefined,
@@ -17,7 +18,7 @@ export const joinTools = (
   runsAtProvider: (tool: JsonObject) => boolean = () => false
 ): ReadonlyArray<Json> | undefined => {
   // `null` undoes the tools of a weaker `extraBody`, and not those of the request.
-  if (!isPresent(extra)) return extra === null && isList(own) ? own : undefined
+  if (!isPresent(extra)) return isList(own) ? own : undefined
   const joined = [...listOf(own)]
   const names = joined.map((tool) => nameOf(objectOf(tool)))
   for (const tool of Arr.ensure<Json>(extra)) {
@@ -34,6 +35,10 @@ export const joinTools = (
   return joined
 }
 
+/** Bedrock keeps its tools in `toolConfig`. */
+export const hasExtraTools = ({ extraBody }: ModelSettings): boolean =>
+  [extraBody?.tools ?? objectOf(extraBody?.toolConfig).tools ?? []].flat().length > 0
+
 /** A plain value is replaced on purpose. A list or an object may hold more than the caller knows of. */
 const losesContent = (written: Json | undefined, given: Json): boolean =>
   isList(written)
@@ -45,10 +50,13 @@ const losesContent = (written: Json | undefined, given: Json): boolean =>
 export const applyExtraBody = (encoded: JsonObject, protocol: Protocol, prompt: Prompt, report: Report): JsonObject => {
   const { extraBody } = prompt.settings
   if (extraBody === undefined) return encoded
-  const joined = protocol.joinExtraBody(encoded, extraBody, prompt, report)
+  const joined = { ...protocol.joinExtraBody(encoded, extraBody, prompt, report) }
   for (const [field, given] of Object.entries(extraBody)) {
-    if (given !== undefined && joined[field] === undefined && losesContent(encoded[field], given))
+    if (given === undefined || field in joined) continue
+    if (protocol.settingGroups.includes(field) && isObject(given))
+      joined[field] = overlayDefined(objectOf(encoded[field]), given)
+    else if (losesContent(encoded[field], given))
       report.note("fieldReplaced", `extraBody.${field} replaced all that heddle wrote in that field.`, { field })
   }
-  return overlayDefined(overlayDefined(encoded, extraBody), joined)
+  return { ...overlayDefined(encoded, extraBody), ...joined }
 }

@@ -145,7 +145,7 @@ const siftMessage = (
     }
     if (rules?.holds(part, role)) lastHolder = kept.length
     const place = `${position}.parts[${at}]`
-    const fitted = part.type === "toolResult" ? hideRefKeys(part, target.profile, place, report) : part
+    const fitted = part.type === "toolResult" ? hideRefKeys(part, target, place, report) : part
     kept.push(locateFiles(withExactData(fitted, protocol.name), place, report))
   }
   return { role, parts: kept, position, paused: role === "assistant" && !foreign && isPaused(message) }

@@ -8,7 +8,7 @@ import * as ModelSettings from "../../../../schema/ModelSettings.js"
 import * as Part from "../../../../schema/Part.js"
 import type { Prompt, Protocol, SystemTurn, Target, Turn } from "../protocol.js"
 import { placeCachePoints } from "./autoCache.js"
-import { applyExtraBody } from "./extraBody.js"
+import { applyExtraBody, hasExtraTools } from "./extraBody.js"
 import { makeCallIds, makeToolNames, type ToolNames } from "./names.js"
 import { isOfferedAsTool, type OutputPlan, planOutput } from "./output.js"
 import { cacheRulesOf, siftMessages } from "./parts.js"
@@ -83,6 +83,7 @@ export const prepare = (
   )
   const offer = {
     tools,
+    hasExtraTools: hasExtraTools(settings),
     choice: settings.toolChoice,
     output: output ?? { mode: "text" as const },
     canForceTool,

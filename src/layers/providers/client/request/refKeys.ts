@@ -1,7 +1,7 @@
 // In a tool result, Gemini takes a `$ref` key for the name of an attached file, and refuses one that names none.
 import { isList, isObject, type Json, parseJson } from "../../../../schema/json.js"
-import type { ModelProfile } from "../../../../schema/ModelProfile.js"
 import type * as Part from "../../../../schema/Part.js"
+import type { Target } from "../protocol.js"
 import { resultText } from "./content.js"
 import type { Report } from "./report.js"
 
@@ -11,12 +11,12 @@ const hasRefKey = (value: Json | undefined): boolean =>
 /** Sends such a result as JSON text, which the model reads as well and which loses nothing. */
 export const hideRefKeys = (
   result: Part.ToolResult,
-  { protocol, schemaDialect }: ModelProfile,
+  { modelName, profile: { protocol, schemaDialect } }: Target,
   position: string,
   report: Report
 ): Part.ToolResult => {
   const isHosted = protocol !== "gemini"
-  if (isHosted && schemaDialect !== "gemini") return result
+  if (isHosted && schemaDialect !== "gemini" && !/gemini/i.test(modelName)) return result
   const { content } = result
   // A host such as OpenRouter parses the text of a result, so there the text needs an object around it.
   const isParsed = isHosted && typeof content === "string" && content.includes("$ref")

@@ -13,6 +13,8 @@ import type { Schemas } from "./schemas.js"
 
 interface Offer {
   readonly tools: ReadonlyArray<ToolDefinition>
+  /** `extraBody` has tools, to which the choice applies too. */
+  readonly hasExtraTools: boolean
   readonly choice: ModelSettings["toolChoice"]
   readonly output: OutputPlan
   readonly canForceTool: boolean
@@ -41,13 +43,13 @@ const fitParameters = (
 }
 
 const readChoice = (
-  choice: Offer["choice"],
+  { choice, hasExtraTools }: Offer,
   offered: ReadonlyArray<string>,
   report: Report
 ): ToolChoice | undefined => {
   if (choice === undefined) return undefined
   const keyword = (["auto", "none", "required"] as const).find((word) => word === choice)
-  if (keyword === "required" && offered.length === 0) {
+  if (keyword === "required" && offered.length === 0 && !hasExtraTools) {
     report.reject("invalidRequest", "request.settings.toolChoice requires a tool call, but request.tools is empty.")
   }
   if (keyword !== undefined) return keyword
@@ -89,13 +91,13 @@ export const fitTools = (offer: Offer, names: ToolNames, target: Target, report:
 
   let choice = choiceForOutput(
     readChoice(
-      offer.choice,
+      offer,
       tools.map(({ name }) => name),
       report
     ),
     offer
   )
-  if (tools.length === 0) return { tools: [], toolChoice: undefined, translations }
+  if (tools.length === 0 && !offer.hasExtraTools) return { tools: [], toolChoice: undefined, translations }
 
   if (!offer.canForceTool && (choice === "required" || typeof choice === "object")) {
     report.settingChanged("toolChoice", choice, "auto", `${modelName} refuses a forced tool in this request`)

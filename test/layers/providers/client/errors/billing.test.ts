@@ -24,6 +24,8 @@ it.effect.each<[string, number, unknown]>([
   ["OpenAI", 400, coded("billing_hard_limit_reached")],
   ["OpenAI", 429, coded("billing_not_active")],
   ["OpenAI", 429, coded("credit_balance_exhausted")],
+  ["xAI", 403, saying("Your newly created team doesn't have any credits or licenses yet.")],
+  ["Z.ai", 429, { error: { code: "1113", message: "Insufficient balance or no resource package." } }],
   ["OpenAI", 429, coded("organization_spend_limit_exceeded")],
   ["OpenAI", 429, coded("project_spend_limit_exceeded")],
   ["OpenAI", 429, coded("organization_usage_limit_exceeded")],

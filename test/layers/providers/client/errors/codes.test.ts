@@ -31,23 +31,33 @@ const KINDS: Record<ResponseError["code"], ModelError.ApiErrorKind> = {
   image_file_not_found: "invalid_request"
 }
 
+/** Those that the SDK does not list for a response. */
+const OTHER_KINDS = {
+  server_is_overloaded: "overloaded",
+  slow_down: "rate_limit",
+  invalid_value: "invalid_request",
+  content_policy_violation: "invalid_request",
+  invalid_api_key: "authentication",
+  model_not_found: "not_found"
+}
+
+const PASSING = ["server", "rate_limit", "timeout", "overloaded"]
+
 const failed = (error: object) => ({ status: "failed", error: { message: "No.", ...error }, output: [] })
 
 describe("a failed response", () => {
-  it.effect.each([...Object.entries(KINDS), ["server_is_overloaded", "overloaded"], ["slow_down", "rate_limit"]])(
-    "is classed by its code: %s",
-    ([code, kind]) =>
-      Effect.gen(function* () {
-        const response = failed({ code })
-        for (const frame of [
-          { type: "response.failed", response },
-          { type: "error", ...response.error },
-          { type: "error", error: response.error }
-        ]) {
-          const error = yield* errorEitherWay(responses, json(response), sse([...responses.opening, frame]))
-          expect(error).toMatchObject({ kind, type: code, retryable: kind !== "invalid_request" })
-        }
-      })
+  it.effect.each(Object.entries({ ...KINDS, ...OTHER_KINDS }))("is classed by its code: %s", ([code, kind]) =>
+    Effect.gen(function* () {
+      const response = failed({ code })
+      for (const frame of [
+        { type: "response.failed", response },
+        { type: "error", ...response.error },
+        { type: "error", error: response.error }
+      ]) {
+        const error = yield* errorEitherWay(responses, json(response), sse([...responses.opening, frame]))
+        expect(error).toMatchObject({ kind, type: code, retryable: PASSING.includes(kind) })
+      }
+    })
   )
 
   it.effect.each([

@@ -57,6 +57,7 @@ const OVERFLOWS: Record<string, ReadonlyArray<string>> = {
   ],
   Ollama: ["prompt too long; exceeded max context length by 100 tokens", "the input length exceeds the context length"],
   "LM Studio": [
+    "Reached context length of 4096 tokens with model (arch: qwen3) that does not currently support mid-generation context overflow.",
     "The number of tokens to keep from the initial prompt is greater than the context length.",
     "Trying to keep the first 9000 tokens when context the overflows. However, the model is loaded with context length of only 4096 tokens, which is not enough."
   ],

@@ -66,6 +66,14 @@ it.effect.each([chatWire, responsesWire])("a plain $name reply that a proxy join
   )
 )
 
+it.effect.each([[`${BREST}{}`], [BREST, "{", "}"], [BREST, "\n{}"]].map((args) => ({ args })))(
+  "a placeholder after the arguments is dropped however it is cut: $args",
+  ({ args }) =>
+    Effect.map(eventsOf(chatWire.model, chatWire.stream([{ args }], chatWire.reasons[0])), (events) =>
+      expect(checkedResponse(events).parts).toMatchObject([{ type: "toolCall", arguments: { port: "Brest" } }])
+    )
+)
+
 it.effect("Responses may send the real arguments in the finished item alone", () => {
   const item = { type: "function_call", call_id: "a", name: "tide" }
   const stream = sse([

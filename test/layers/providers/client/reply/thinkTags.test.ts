@@ -5,7 +5,7 @@ import { Reply } from "../../../../../src/layers/providers/client/reply/reply.js
 import { deltasOf, streamOf } from "../../../../support/outcomes.js"
 import { responses, sse, textFrames } from "../../../../support/provider.js"
 import { CLAUDE, send } from "../../../../support/sending.js"
-import { answeredBy, anthropicWire, bothWays, eventsOf, wires } from "./wires.js"
+import { answeredBy, anthropicWire, bothWays, chatWire, eventsOf, wires } from "./wires.js"
 
 const inShort = ({ parts }: ModelResponse.ModelResponse) =>
   parts.map((part) => ("text" in part ? `${part.type}:${part.text}` : part.type))
@@ -22,10 +22,20 @@ const CASES: ReadonlyArray<[string, ReadonlyArray<string>]> = [
   [" \n", ["text: \n"]]
 ]
 
-it.each(CASES)("%j is read alike wherever it is cut in three", (text, expected) => {
+const UNOPENED: typeof CASES = [
+  ["Hm.\n</think>\n\nYes", ["thinking:Hm.\n", "text:Yes"]],
+  ["\n</think>\nYes", ["thinking:\n", "text:Yes"]],
+  ["Cut at </think>\n", ["text:Cut at </think>\n"]],
+  ["So:\n<think>\na\n</think>\nb", ["text:So:\n<think>\na\n</think>\nb"]]
+]
+
+it.each([
+  ...CASES.map(([text, expected]) => [text, false, expected] as const),
+  ...[...CASES, ...UNOPENED].map(([text, expected]) => [text, true, expected] as const)
+])("%j is read alike wherever it is cut in three, waiting for a closing tag: %s", (text, waits, expected) => {
   for (let first = 0; first <= text.length; first++) {
     for (let second = first; second <= text.length; second++) {
-      const reply = new Reply((name) => name)
+      const reply = new Reply((name) => name, waits)
       const draft = reply.open("text")
       for (const piece of [text.slice(0, first), text.slice(first, second), text.slice(second)])
         reply.append(draft, piece)
@@ -43,6 +53,19 @@ describe.each(wires)("think tags over $name", (wire) => {
   it.effect("hold no answer when the reply is cut off inside them", () =>
     Effect.map(bothWays(wire, [{ text: ["<think>Hm", "m</thi"] }], wire.reasons[1]), (response) =>
       expect([response.finishReason, ...inShort(response)]).toEqual(["length", "thinking:Hmm</thi"])
+    )
+  )
+
+  it.effect("make a malformed reply if the model stops inside them", () =>
+    Effect.map(bothWays(wire, [{ text: ["<think>Two", " days."] }]), (response) =>
+      expect([response.finishReason, ...inShort(response)]).toEqual(["malformed", "thinking:Two days."])
+    )
+  )
+
+  it.effect.each(UNOPENED)("may have been opened by the chat template: %j", ([text, expected]) =>
+    ModelAdapter.request("Hi").pipe(
+      Effect.map((response) => expect(inShort(response)).toEqual(expected)),
+      answeredBy(wire.model, wire.plain([{ text: [text] }], wire.reasons[0]))
     )
   )
 
@@ -90,6 +113,14 @@ describe.each(wires)("think tags over $name", (wire) => {
     }
   )
 })
+
+it.effect("the stream of a model that always reasons waits for the closing tag", () =>
+  Effect.gen(function* () {
+    const stream = chatWire.stream([{ text: ["Hm.", "\n</th", "ink>\n\nTwo", " days."] }], chatWire.reasons[0])
+    const events = yield* eventsOf("vllm/Qwen/Qwen3-30B-A3B-Thinking-2507", stream)
+    expect([deltasOf(events, "thinking"), deltasOf(events)]).toEqual([["Hm.\n"], ["Two", " days."]])
+  })
+)
 
 it.effect("a block that opens a later text part stays text", () =>
   Effect.map(bothWays(anthropicWire, [{ text: ["Like so:"] }, { text: ["<think>a</think>"] }]), (response) =>

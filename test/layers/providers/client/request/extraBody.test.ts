@@ -111,10 +111,42 @@ it("Responses still includes the reasoning that it must send back", async () => 
 })
 
 it.each([
-  [CLAUDE, { stop_sequences: ["B"], max_tokens: 5, metadata: { user_id: "u" } }, "stop_sequences"],
-  [GEMINI, { generationConfig: { candidateCount: 2 } }, "generationConfig"]
-])("any other list or object is replaced whole for %s, with a diagnostic", async (model, extraBody, field) => {
-  const { body, diagnostics } = await send(model, { settings: { stopSequences: ["A"] }, extraBody })
+  [CLAUDE, { tools: [webSearch] }, "none", { tools: [webSearch], tool_choice: { type: "none" } }],
+  [CLAUDE, { tools: [webSearch] }, "auto", { tools: [webSearch], tool_choice: { type: "auto" } }],
+  [GPT, { tools: [{ type: "web_search" }] }, "none", { tool_choice: "none" }],
+  ["groq/openai/gpt-oss-120b", { tools: [{ type: "browser_search" }] }, "required", { tool_choice: "required" }],
+  [GEMINI, { tools: [{ googleSearch: {} }] }, "none", { tools: undefined, toolConfig: undefined }],
+  [GEMINI, { tools: [{ googleSearch: {} }] }, "auto", { tools: [{ googleSearch: {} }], toolConfig: undefined }],
+  [BEDROCK, { toolConfig: { tools: [grounding] } }, "none", { toolConfig: undefined }],
+  [
+    BEDROCK,
+    { toolConfig: { tools: [grounding] } },
+    "required",
+    { toolConfig: { tools: [grounding], toolChoice: { any: {} } } }
+  ]
+] as const)("for %j, the tools of %j keep to the choice %s", async (model, extraBody, toolChoice, expected) => {
+  const body = await bodyOf(model, { extraBody, settings: { toolChoice } })
+  expect(Object.keys(expected).map((field) => body[field])).toEqual(Object.values(expected))
+})
+
+it.each([
+  [CLAUDE, "output_config", { effort: "low" }],
+  [GPT, "text", { verbosity: "low" }],
+  [GEMINI, "generationConfig", { mediaResolution: "MEDIA_RESOLUTION_LOW" }],
+  [BEDROCK, "inferenceConfig", { topP: 0.5 }]
+])("for %j, a key in %s keeps the schema and the token limit beside it", async (model, field, added) => {
+  const request = {
+    output: { schema: { type: "object", properties: { days: { type: "number" } } } },
+    settings: { maxTokens: 900 }
+  }
+  const own = (await bodyOf(model, request))[field]
+  expect(Object.keys(own)).not.toEqual([])
+  expect((await bodyOf(model, { ...request, extraBody: { [field]: added } }))[field]).toEqual({ ...own, ...added })
+})
+
+it("any other list or object is replaced whole, with a diagnostic", async () => {
+  const extraBody = { stop_sequences: ["B"], max_tokens: 5 }
+  const { body, diagnostics } = await send(CLAUDE, { settings: { stopSequences: ["A"] }, extraBody })
   expect(body).toMatchObject(extraBody)
-  expect(diagnostics).toMatchObject([{ kind: "fieldReplaced", data: { field } }])
+  expect(diagnostics).toMatchObject([{ kind: "fieldReplaced", data: { field: "stop_sequences" } }])
 })

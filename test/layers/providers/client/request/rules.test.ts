@@ -227,6 +227,9 @@ describe("a tool result with a $ref key", () => {
     expect([JSON.parse(body.messages[2].content), notes]).toEqual([{ output: text }, ["historyRepaired refKey"]])
   })
 
+  it("is hidden from a Gemini that the catalog does not know", async () =>
+    expect((await answering("openrouter/google/gemini-99-pro", order)).notes).toContain("historyRepaired refKey"))
+
   it.each([text, { about: "$ref", $refs: 1 }])("is not seen in %j", async (content) => {
     const { body, notes } = await answering(GEMINI, content)
     expect([body.contents[2].parts[0].functionResponse.response, notes]).toEqual([{ output: content }, []])
