@@ -103,6 +103,25 @@ it.effect.each([
   }).pipe(scripted(ARGS, ARGS))
 )
 
+it.effect.each([
+  { field: Schema.String, written: "9007199254740994", output: "9007199254740994" },
+  { field: Schema.BigInt, written: ROUNDED, output: BigInt(ROUNDED) },
+  { field: Schema.Number, written: "10000000000000000000", output: 1e19 },
+  { field: Schema.NumberFromString, written: `"${ID}"`, output: "refused" }
+])("an id is never rounded, and never refused for its digits alone: $written", ({ field, written, output }) =>
+  Agent.run(
+    Agent.make({
+      output: OutputPolicy.typed(Schema.Struct({ id: field as Schema.Schema.AnyNoContext })),
+      outputRetries: 0
+    }),
+    "?"
+  ).pipe(
+    Effect.match({ onFailure: () => "refused", onSuccess: (result) => result.output.id }),
+    Effect.map((id) => expect(id).toBe(output)),
+    scripted(`{"id":${written}}`)
+  )
+)
+
 it.effect("a partial output shows its digits", () =>
   Effect.gen(function* () {
     const agent = Agent.make({ output: OutputPolicy.typed(Schema.Struct({ id: Schema.String })) })

@@ -11,8 +11,8 @@ const MARK = `number-${randomUUID()}:`
 /** The quotes are escaped where a schema is written into a string, as for a prompt. */
 const MARKED = new RegExp(String.raw`(\\{0,7})"${MARK}([-+.\deE]+)\1"`, "g")
 
-/** A double keeps any 15 digits. */
-const MANY_DIGITS = /\d[\d.]{15}/
+/** A double keeps any 15 digits, under any exponent of two. */
+const MANY_DIGITS = /\d(?:[\d.]{15}|[eE][-+]?\d{3}\d*\s*(?:[,}\]]|$))/
 
 /** The digits of a number that is marked, or `undefined` for any other value. */
 export const exactDigits = (value: unknown): string | undefined =>
@@ -37,12 +37,12 @@ export const endOfString = (text: string, start: number): number => {
 }
 
 const markNumbers = (text: string): string => {
-  const tokens = /"|-?\d[\d.]{15,}(?:e[-+]?\d+)?/gi
+  const tokens = /"|-?\d[\d.]*(?:e[-+]?\d+)?/gi
   let marked = ""
   let copied = 0
   for (let token = tokens.exec(text); token !== null; token = tokens.exec(text)) {
     if (token[0] === '"') tokens.lastIndex = endOfString(text, token.index) + 1
-    else if (!survives(token[0])) {
+    else if (MANY_DIGITS.test(token[0]) && !survives(token[0])) {
       marked += `${text.slice(copied, token.index)}"${MARK}${token[0]}"`
       copied = tokens.lastIndex
     }

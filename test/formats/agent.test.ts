@@ -81,6 +81,18 @@ it.effect("a run that was saved as a log still waits for its decision, with ever
   }).pipe(pinned, Effect.provide(storeOf("v2/suspended")))
 )
 
+it.effect("a run that died after an approval makes that call, and waits for the other", () =>
+  Effect.gen(function* () {
+    const { agent, model, paid } = makePayer()
+    const checkpoint = yield* AgentCheckpoint.decode(jsonOf("v2/approved.json"))
+    expect(yield* Effect.flip(Effect.provide(Agent.resume(agent, checkpoint), model))).toMatchObject({
+      reason: "Ask the manager.",
+      pending: [{ id: "call_0" }]
+    })
+    expect(paid).toEqual([1234567890123456789n])
+  }).pipe(pinned)
+)
+
 it.effect("a session is found by its id, however long, with its history and its bill", () =>
   Effect.gen(function* () {
     const { agent } = makeClerk()

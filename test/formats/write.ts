@@ -90,6 +90,25 @@ const suspended = Effect.gen(function* () {
   )
 })
 
+/** A run that has the approval for one of its two calls, and has not made it yet. */
+const approved = Effect.gen(function* () {
+  const { agent, model } = makePayer()
+  const kept: Array<AgentCheckpoint.AgentCheckpoint> = []
+  const onCheckpoint = (checkpoint: AgentCheckpoint.AgentCheckpoint) =>
+    kept.push(checkpoint) && checkpoint.node === "toolCall" ? AgentCheckpoint.suspend("Ask the manager.") : Effect.void
+  yield* Agent.run(agent, "Pay both.", { runId: "run-3", onCheckpoint }).pipe(
+    Effect.catchTag("RunSuspended", ({ checkpoint }) =>
+      Agent.resume(agent, checkpoint, { onCheckpoint, decisions: { call_1: { approved: true } } })
+    ),
+    Effect.ignore,
+    Effect.provide(model)
+  )
+  save(
+    "approved.json",
+    kept.find(({ approved }) => approved?.length)
+  )
+})
+
 const traffic = Effect.gen(function* () {
   const simulator = () =>
     Simulator.layer({ replies: ({ text }) => (text === "Fail." ? { error: { status: 500 } } : "Yes.") })
@@ -235,7 +254,7 @@ const durable = Effect.gen(function* () {
 
 save("preset-names.json", { settings: Presets.listModelSettingsPresets(), configs: Presets.listModelConfigPresets() })
 
-await Effect.all([history, checkpoints, suspended, audit, billed, recording, envelopes, durable]).pipe(
+await Effect.all([history, checkpoints, suspended, approved, audit, billed, recording, envelopes, durable]).pipe(
   pinned,
   Effect.provide(TestContext.TestContext),
   Effect.runPromise

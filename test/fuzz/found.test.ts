@@ -46,7 +46,7 @@ describe("a draft", () => {
     return parser.snapshot()
   }
 
-  it("stops before a number out of range", () => expect(draftOf("[1,1e999,2]")).toEqual([1]))
+  it("shows a number out of range as written", () => expect(draftOf("[1,1e999,2]")).toEqual([1, "1e999", 2]))
 
   it("holds a number at the deepest level that is allowed", () => {
     const text = `${"[".repeat(MAX_JSON_DEPTH)}1${"]".repeat(MAX_JSON_DEPTH)}`

@@ -9,6 +9,8 @@ it.each([
   ["12345678901234567.89", "12345678901234567.89"],
   ["1.234567890123456789E+18", "1.234567890123456789E+18"],
   [`1${"0".repeat(400)}1`, `1${"0".repeat(400)}1`],
+  ["1e400", "1e400"],
+  ["1e-400", 0],
   ["9007199254740991", 9007199254740991],
   ["9007199254740992", 2 ** 53],
   ["10000000000000000000", 1e19],
@@ -25,6 +27,11 @@ it("digits in a string, and text that is not JSON, stay what they are", () => {
   const text = JSON.stringify(strings).replace(/]$/, `,${ID}]`)
   expect(stringifyExact(parseExact(text)!)).toBe(text)
   for (const broken of [`{${ID}:1}`, `[0${ID}]`, `[${ID}.1.2]`, `["${ID}]`]) expect(parseExact(broken)).toBeUndefined()
+})
+
+it("a number may have millions of digits", () => {
+  const text = `[${"7".repeat(10_000_000)}]`
+  expect(stringifyExact(parseExact(text)!) === text).toBe(true)
 })
 
 it("with keys, only what stands under them is exact", () => {

@@ -70,7 +70,7 @@ describe("a model's JSON", () => {
     { what: "deep", text: nested(100_000), says: "more than 256 levels deep" },
     { what: "deep and wrong", text: nested(250, "1"), says: "must be" },
     { what: "huge", text: `["${"a".repeat(2 ** 24)}"]`, says: "longer than 16777216 characters" },
-    { what: "out of range", text: "[1e999]", says: "a number out of range" }
+    { what: "out of range", text: "[1e999]", says: "does not fit the schema" }
   ])("that is $what is a validation failure", ({ text, says }) =>
     Effect.forEach(policies, (policy) =>
       Effect.map(failure("OutputRetryLimitExceeded", streamText(policy, text)), ({ lastMessage }) =>

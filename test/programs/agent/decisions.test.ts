@@ -1,8 +1,8 @@
 import { inspect } from "node:util"
 import { KeyValueStore } from "@effect/platform"
-import { assert, it } from "@effect/vitest"
-import { Effect, Option, Schema } from "effect"
-import { Agent, AgentCheckpoint, OutputPolicy } from "../../../src/index.js"
+import { assert, describe, it } from "@effect/vitest"
+import { Effect, Fiber, Option, Schema } from "effect"
+import { Agent, AgentCheckpoint, OutputPolicy, Tool } from "../../../src/index.js"
 import {
   assertAnswered,
   call,
@@ -98,17 +98,61 @@ it.effect("no checkpoint that a crash may leave lets a call run unasked", () =>
     const waiting = taken.filter(({ pendingToolCalls }) => pendingToolCalls.length > 0)
     assert.deepEqual(
       waiting.map(({ node, status }) => `${node} ${status}`),
-      ["modelResponse running", "toolCall running", "toolCall suspended", "toolReturn suspended", "toolCall suspended"]
+      [
+        "modelResponse running",
+        "toolCall running",
+        "toolCall suspended",
+        "toolCall running",
+        "toolReturn running",
+        "toolCall suspended"
+      ]
     )
     const failed = { ...waiting[1]!, node: "runFailed", status: "failed", resumeAt: "toolCall" } as const
     for (const checkpoint of [...waiting, failed]) {
       const { asked, job } = setUp()
+      yield* AgentCheckpoint.remove("j")
       yield* AgentCheckpoint.save(checkpoint)
       yield* failure("RunSuspended", job())
-      assert.deepEqual(asked, [])
+      assert.deepEqual(asked, checkpoint === waiting[3] ? ["a"] : [])
     }
   }).pipe(scripted(reply(lookUp("a"), lookUp("b"))), memory)
 )
+
+describe("while an approved call is under way", () => {
+  const refunding = Effect.gen(function* () {
+    const [begun, done] = [yield* Effect.makeLatch(), yield* Effect.makeLatch()]
+    const refunds: Array<string> = []
+    const run = () => Effect.all([Effect.sync(() => refunds.push("a")), begun.open, done.await])
+    const agent = Agent.make({ tools: [Tool.make({ name: "refund", run })] })
+    const job = jobOf(agent)
+    const { checkpoint } = yield* failure("RunSuspended", job())
+    const first = yield* Effect.fork(job({ a: yes }))
+    yield* begun.await
+    return { agent, job, checkpoint, first, refunds, finish: done.open }
+  })
+  const script = scripted(reply(call("refund", {}, "a")), reply("Done."))
+
+  it.effect("a second approval runs nothing, whether it loaded the checkpoint before the first or after", () =>
+    Effect.gen(function* () {
+      const { agent, job, checkpoint, first, refunds, finish } = yield* refunding
+      const options = { onCheckpoint: suspendingAt("toolCall"), decisions: { a: yes } }
+      yield* failure("ExtensionError", Agent.resume(agent, checkpoint, options))
+      assert.match((yield* failure("SetupError", job({ a: yes }))).message, /already approved/)
+      assert.include(yield* stored, { status: "running" })
+      yield* finish
+      assert.deepEqual([(yield* Fiber.join(first)).output, refunds], ["Done.", ["a"]])
+    }).pipe(script, memory)
+  )
+
+  it.effect("and its run dies, a denial does not tell the model that it never ran", () =>
+    Effect.gen(function* () {
+      const { job, first } = yield* refunding
+      yield* Fiber.interrupt(first)
+      yield* job({ a: no })
+      assert.match(JSON.stringify(yield* lastSent), /may have had its effect/)
+    }).pipe(script, memory)
+  )
+})
 
 it.effect("a decision holds for one call, even where a server gives all calls one id", () =>
   Effect.gen(function* () {
@@ -132,10 +176,13 @@ it.effect("a decision holds for one call, even where a server gives all calls on
   )
 )
 
-it.effect.each([
-  { decisions: { send: no, a: yes }, done: ["a"], output: "Not sent." },
-  { decisions: { send: yes, a: no }, done: ["send"], output: "sent" }
-])("an output function waits as a tool does: $output", ({ decisions, done, output }) =>
+it.effect.each(
+  [
+    { decisions: { send: no, a: yes }, done: ["a"], output: "Not sent." },
+    { decisions: { send: yes, a: no }, done: ["send"], output: "sent" },
+    { decisions: { send: yes, a: yes }, done: ["send", "a"], output: "sent" }
+  ].flatMap((it) => (["toolCall", "validateOutput"] as const).map((node) => ({ ...it, node })))
+)("an output function waits at $node as a tool does: $done", ({ decisions, done, output, node }) =>
   Effect.gen(function* () {
     const { asked, lookup } = makeLookup()
     const handler = () => Effect.sync(() => (asked.push("send"), "sent"))
@@ -144,10 +191,7 @@ it.effect.each([
       parameters: Schema.Struct({}),
       handler
     })
-    const job = jobOf(
-      Agent.make({ tools: [lookup], output: policy, endStrategy: "graceful" }),
-      suspendingAt("validateOutput")
-    )
+    const job = jobOf(Agent.make({ tools: [lookup], output: policy, endStrategy: "graceful" }), suspendingAt(node))
     yield* failure("RunSuspended", job())
     yield* failure("RunSuspended", job({}))
     assert.deepEqual(asked, [])

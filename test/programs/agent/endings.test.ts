@@ -42,6 +42,16 @@ describe.each([
     }).pipe(scripted(ending("paused", "Searching."), ending("paused", "Still searching."), reply(PARIS)))
   )
 
+  it.effect.each([
+    { policy: OutputPolicy.text(), output: PARIS },
+    { policy: OutputPolicy.typed(Answer), output: { answer: "Paris" } }
+  ])("the answer takes in what came before a pause: $output", ({ policy, output }) =>
+    run(Agent.make({ output: policy as OutputPolicy.OutputPolicy<unknown> })).pipe(
+      Effect.map((result) => assert.deepEqual([result.output, result.text], [output, PARIS])),
+      scripted(ending("paused", PARIS.slice(0, 5)), reply(PARIS.slice(5)))
+    )
+  )
+
   it.effect("pauses count as steps", () =>
     failure("RunLimitExceeded", run(Agent.make({ limits: { maxSteps: 1 } }))).pipe(
       scripted(ending("paused", "Searching."))
@@ -83,10 +93,12 @@ describe.each([
     }).pipe(scripted(ending("malformed"), toolUseFailed, reply("Too late.")))
   )
 
-  it.effect.each(["length", "unknown"] as const)("a reply that ends with %s before any text is no answer", (reason) =>
-    Effect.gen(function* () {
-      assert.equal((yield* run(Agent.make())).output, "Paris.")
-      assert.lengthOf(yield* TestModel.requests, 2)
-    }).pipe(scripted(ending(reason, { type: "thinking", text: "Hm" }), reply("Paris.")))
+  it.effect.each(["length", "unknown", "stop"] as const)(
+    "a reply that ends with %s before any text is no answer",
+    (reason) =>
+      Effect.gen(function* () {
+        assert.equal((yield* run(Agent.make())).output, "Paris.")
+        assert.lengthOf(yield* TestModel.requests, 2)
+      }).pipe(scripted(ending(reason, { type: "thinking", text: "Hm" }), reply("Paris.")))
   )
 })

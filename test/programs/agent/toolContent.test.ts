@@ -66,6 +66,12 @@ describe("an error", () => {
     ["ENOENT: no such file or directory, open 'nope'", () => readFile("nope")],
     ["StockError", () => Effect.runPromise(new StockError({ detail: "SECRET" }))],
     ["No token=[redacted]", () => Promise.reject("No token=SECRET")],
+    ["404 no such order", () => Promise.reject({ status: 404, error: "no such order", config: "SECRET" })],
+    ["404", () => Promise.reject(new Response("SECRET", { status: 404 }))],
+    [
+      "ParseError: apiKey is not valid",
+      () => Schema.decodeUnknownPromise(Schema.Struct({ apiKey: Schema.Number }))({ apiKey: "SECRET" })
+    ],
     ["Not found", () => Promise.reject({ message: "Not found", config: "SECRET" })]
   ])("that a promise rejects with is told as %j", ([told, promise]) =>
     Effect.map(heard(Effect.tryPromise(promise)), (content) => expect(content).toBe(told))
@@ -80,6 +86,11 @@ it.effect("a failure that is plain data is told whole, but for its credentials",
     expect(yield* heard(Effect.fail(String(httpError)))).toBe(HTTP_ERROR)
   })
 )
+
+it.effect("a failure with a cycle is told by its message", () => {
+  const failure = { message: "No stock." }
+  return Effect.map(heard(Effect.fail(Object.assign(failure, { failure }))), (told) => expect(told).toBe("No stock."))
+})
 
 describe("a result", () => {
   it.effect.each<[unknown, unknown]>([

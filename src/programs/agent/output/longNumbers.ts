@@ -15,16 +15,41 @@ const holdsAny = (value: unknown, numbers: ReadonlySet<unknown>, seen = new Set<
   return inner.some((item) => holdsAny(item, numbers, seen))
 }
 
+const leavesOf = (value: Json | undefined, found: Array<unknown> = []): ReadonlyArray<unknown> => {
+  if (typeof value !== "object" || value === null) found.push(value)
+  else for (const item of Object.values(value)) leavesOf(item, found)
+  return found
+}
+
+/** Such a number is written the same again, so it is not marked. It may be an id all the same. */
+const isUnsafe = (value: unknown): boolean =>
+  typeof value === "number" && Math.abs(value) > Number.MAX_SAFE_INTEGER && Math.abs(value) < 1e21
+
+const withUnsafeAsDigits = (plain: Json): Json =>
+  JSON.parse(JSON.stringify(plain, (_key, value: Json) => (isUnsafe(value) ? String(Number(value)) : value))) as Json
+
+const isLongId = (value: unknown): value is string =>
+  typeof value === "string" && /^-?[1-9]\d{15}\d*$/.test(value) && String(Number(value)) !== value
+
 /** Decodes exact JSON. A long number goes in as the string of its digits, and must not come out rounded. */
 export const decodeExact = (shape: Shape, exact: Json): ReturnType<Shape["decode"]> => {
+  const plain = toPlainJson(exact)
+  const leaves = leavesOf(plain)
   const long = longNumbersIn(exact)
-  const decoded = shape.decode(toPlainJson(exact))
-  if (long.length === 0) return decoded
-  return decoded.pipe(
-    Effect.mapError((problems) => [...problems, TOO_LONG]),
-    // As `Schema.NumberFromString` would round it.
+  // As `Schema.NumberFromString` would give them.
+  const rounded = new Set<unknown>([...long, ...leaves.filter(isLongId)].map(Number))
+  for (const leaf of leaves) rounded.delete(leaf)
+  return shape.decode(plain).pipe(
+    Effect.catchAll((problems) =>
+      leaves.some(isUnsafe)
+        ? Effect.orElseFail(shape.decode(withUnsafeAsDigits(plain)), () => problems)
+        : Effect.fail(problems)
+    ),
+    Effect.mapError((problems) =>
+      long.length > 0 && problems.some((problem) => /number|integer/.test(problem)) ? [...problems, TOO_LONG] : problems
+    ),
     Effect.filterOrFail(
-      (value) => !holdsAny(value, new Set(long.map(Number))),
+      (value) => rounded.size === 0 || !holdsAny(value, rounded),
       () => [TOO_LONG]
     )
   )

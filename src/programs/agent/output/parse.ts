@@ -24,10 +24,5 @@ export const parseOutput = (text: string): Either.Either<Json, string> => {
       const [, position] = / at position (\d+)( \(line \d+ column \d+\))?$/.exec(String(error)) ?? []
       return `The answer is not valid JSON${position === undefined ? "" : `: it breaks at position ${position}`}.`
     }
-  }).pipe(
-    Either.filterOrLeft(
-      isJson,
-      () => `The answer holds a number out of range, or is nested more than ${MAX_JSON_DEPTH} levels deep.`
-    )
-  )
+  }).pipe(Either.filterOrLeft(isJson, () => `The answer is nested more than ${MAX_JSON_DEPTH} levels deep.`))
 }

@@ -17,8 +17,10 @@ export const AgentCheckpoint = Schema.Struct({
   node: Schema.Literal(...Node.literals, "runFailed"),
   /** A `suspended` run goes on only when it is resumed with `decisions`. */
   status: Schema.Literal("running", "suspended", "completed", "failed"),
-  /** Why it is suspended. */
+  /** Why it is suspended, or will be once the approved calls have run. */
   reason: Schema.optional(Schema.String),
+  /** Once the calls of the latest reply have had to wait: the places of those that may run. */
+  approved: Schema.optional(Schema.Array(Schema.NonNegativeInt)),
   /** For `runFailed`: the node from which the run is tried again. */
   resumeAt: Schema.optional(Node),
   ...State.fields,

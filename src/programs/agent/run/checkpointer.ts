@@ -10,6 +10,8 @@ import type { Node } from "./state.js"
 
 export interface Checkpointer {
   readonly reached: (node: Node) => Effect.Effect<void, Reason>
+  /** Records the decisions before any call runs on them. */
+  readonly decided: (node: Node) => Effect.Effect<void, ExtensionError>
   /** Records that the run waits, and fails. `node` is the last one that the loop reached. */
   readonly suspended: (node: Node, reason: string) => Effect.Effect<never, ExtensionError | (RunSuspended & Suspension)>
   /** `resumeAt` is the last node that was reached, from which the run can be tried again. */
@@ -36,8 +38,10 @@ export const makeCheckpointer = (run: Run, sequence: number): Checkpointer => {
     version: 1,
     checkpointId: `${run.state.runId}:${sequence}`,
     sequence: sequence++,
-    // While a call is held every checkpoint says so, or the run would come back from a crash with that call allowed.
-    ...(run.hold ? { ...place, status: "suspended", reason: run.hold.reason } : place),
+    ...(run.hold !== undefined && { reason: run.hold }),
+    ...place,
+    // Without it the run would come back from a crash with the calls that wait allowed.
+    ...(run.approved && run.state.returns.length > 0 && { approved: run.approved }),
     ...run.state,
     pendingToolCalls: pendingCalls(run.state).map(({ call }) => call),
     metadata,
@@ -46,29 +50,39 @@ export const makeCheckpointer = (run: Run, sequence: number): Checkpointer => {
 
   // Tools return concurrently, and a store must never see an older state after a newer one.
   const inTurn = Effect.unsafeMakeSemaphore(1).withPermits(1)
-  const record = (next: () => AgentCheckpoint): Effect.Effect<void, RunSuspended | ExtensionError> => {
-    if (onCheckpoint === undefined) return Effect.void
-    const handOver = (checkpoint: AgentCheckpoint): Effect.Effect<void, RunSuspended | ExtensionError> =>
-      Effect.mapError(
-        plugged(SOURCE, () => onCheckpoint(checkpoint)),
-        (cause) => {
-          if (!(cause instanceof RunSuspended)) return new ExtensionError({ source: SOURCE, cause })
+  const handOver = (
+    next: () => AgentCheckpoint,
+    mayPause: boolean
+  ): Effect.Effect<void, RunSuspended | ExtensionError> =>
+    Effect.suspend(() => {
+      const checkpoint = next()
+      return Effect.catchAll(
+        plugged(SOURCE, () => onCheckpoint!(checkpoint)),
+        (cause): Effect.Effect<void, RunSuspended | ExtensionError> => {
+          if (!(cause instanceof RunSuspended)) return Effect.fail(new ExtensionError({ source: SOURCE, cause }))
+          if (!mayPause) return Effect.void
           suspendedAt = checkpoint.node
-          run.hold = { reason: cause.reason, calls: new Set(run.state.returns.keys()) }
-          return cause
+          run.hold = cause.reason
+          run.approved = []
+          return Effect.fail(cause)
         }
       )
-    return inTurn(Effect.suspend(() => handOver(next())))
-  }
-  const recordLast = (checkpoint: () => AgentCheckpoint): Effect.Effect<void, ExtensionError> =>
-    Effect.catchTag(record(checkpoint), "RunSuspended", () => Effect.void)
+    })
+  const record: typeof handOver = (next, mayPause) => (onCheckpoint ? inTurn(handOver(next, mayPause)) : Effect.void)
+  const tell = (next: () => AgentCheckpoint): Effect.Effect<void, ExtensionError> =>
+    record(next, false) as Effect.Effect<void, ExtensionError>
+
+  const at = (node: Node) => (): AgentCheckpoint =>
+    take({ node, status: node === "runComplete" ? "completed" : "running" })
 
   return {
-    reached: (node) => record(() => take({ node, status: node === "runComplete" ? "completed" : "running" })),
+    // Calls that have been decided on are not asked about again.
+    reached: (node) => Effect.suspend(() => record(at(node), node !== "toolCall" || run.approved === undefined)),
+    decided: (node) => tell(at(node)),
     suspended: (node, reason) => {
       const checkpoint = take({ node: suspendedAt ?? node, status: "suspended", reason })
       return Effect.zipRight(
-        recordLast(() => checkpoint),
+        tell(() => checkpoint),
         Effect.fail(suspensionAt(checkpoint))
       )
     },
@@ -77,7 +91,7 @@ export const makeCheckpointer = (run: Run, sequence: number): Checkpointer => {
         ? Effect.void
         : // The run's own error says more than a second one from the sink would.
           Effect.catchAll(
-            recordLast(() => take({ node: "runFailed", status: "failed", resumeAt })),
+            tell(() => take({ node: "runFailed", status: "failed", resumeAt })),
             () => Effect.logWarning("The checkpoint sink failed to record a failed run.")
           )
   }

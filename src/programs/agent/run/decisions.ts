@@ -5,7 +5,7 @@ import type { Json } from "../../../schema/json.js"
 import { SetupError } from "../../../schema/ModelError.js"
 import * as Part from "../../../schema/Part.js"
 import type { AgentCheckpoint } from "./checkpoint.js"
-import { type Call, callsOf, pendingCalls } from "./history.js"
+import { type Call, callsOf, interrupted, pendingCalls } from "./history.js"
 import type { State } from "./state.js"
 
 /** Whether a call that waits may run. The model is told the `reason` for a denial. */
@@ -24,11 +24,8 @@ export interface PendingCall {
   readonly arguments: Json
 }
 
-/** Why a run waits, and the places of the calls that must not run. */
-export interface Hold {
-  readonly reason: string
-  readonly calls: ReadonlySet<number>
-}
+/** The returns with the denials among them, and the places of the calls that may run. */
+type Permission = Pick<AgentCheckpoint, "returns" | "approved">
 
 const checkDecisions = checker(Schema.Record({ key: Schema.String, value: Decision }))
 
@@ -48,35 +45,43 @@ const waitingCalls = (state: State): ReadonlyArray<{ id: string; call: Call; at:
 
 /** The calls that a suspended checkpoint waits on, under the ids that `decisions` takes. */
 export const pending = (checkpoint: AgentCheckpoint): ReadonlyArray<PendingCall> =>
-  waitingCalls(checkpoint).map(({ id, call }) => ({
-    id,
-    name: call.name,
-    arguments: call.type === "toolCall" ? call.arguments : call.raw
-  }))
+  waitingCalls(checkpoint)
+    .filter(({ at }) => !checkpoint.approved?.includes(at))
+    .map(({ id, call }) => ({
+      id,
+      name: call.name,
+      arguments: call.type === "toolCall" ? call.arguments : call.raw
+    }))
 
 const denial = (call: Call, reason: string | undefined): Part.ToolResult =>
   Part.toolResult(call, `The call was denied, and was not run.${reason ? ` Reason: ${reason}` : ""}`, { isError: true })
 
+const refusal = (message: string): Either.Either<never, SetupError> => Either.left(new SetupError({ message }))
+
 /** Answers the calls that are denied, and holds those that have no decision. */
-export const decide = (
-  state: State,
-  decisions: Decisions,
-  reason = "A call has no decision."
-): Either.Either<{ readonly state: State; readonly hold: Hold | undefined }, SetupError> =>
+export const decide = (checkpoint: AgentCheckpoint, decisions: Decisions): Either.Either<Permission, SetupError> =>
   Either.flatMap(checkDecisions(decisions, "options.decisions"), () => {
     // One on a call that has been answered is passed over, so that a caller may repeat itself.
-    const known = new Set(callIds(state))
+    const known = new Set(callIds(checkpoint))
     const stray = Object.keys(decisions).find((id) => !known.has(id) && !known.has(id.replace(SUFFIX, "")))
     if (stray !== undefined) {
-      const message = `options.decisions names ${JSON.stringify(stray)}, which is no call of this run. Use the ids of its pending calls.`
-      return Either.left(new SetupError({ message }))
+      return refusal(
+        `options.decisions names ${JSON.stringify(stray)}, which is no call of this run. Use the ids of its pending calls.`
+      )
     }
-    const returns = [...state.returns]
-    const calls = new Set<number>()
-    for (const { id, call, at } of waitingCalls(state)) {
+    const { status } = checkpoint
+    const returns = [...checkpoint.returns]
+    const approved: Array<number> = []
+    for (const { id, call, at } of waitingCalls(checkpoint)) {
       const decision = Object.hasOwn(decisions, id) ? decisions[id] : undefined
-      if (decision === undefined) calls.add(at)
-      else if (!decision.approved) returns[at] = denial(call, decision.reason)
+      const wasApproved = checkpoint.approved?.includes(at)
+      const mayHaveBegun = status !== "suspended" && wasApproved !== false
+      if (decision?.approved === false) returns[at] = mayHaveBegun ? interrupted(call) : denial(call, decision.reason)
+      else if (wasApproved && status === "running") {
+        return refusal(
+          `The call ${JSON.stringify(id)} is already approved, and may be under way. If its run has died, resume it without decisions.`
+        )
+      } else if (wasApproved || decision !== undefined) approved.push(at)
     }
-    return Either.right({ state: { ...state, returns }, hold: calls.size > 0 ? { reason, calls } : undefined })
+    return Either.right({ returns, approved })
   })

@@ -40,7 +40,7 @@ export const execute = (
   harness: Harness = {}
 ): Effect.Effect<Result<unknown>, RunError, ModelAdapter> =>
   Effect.gen(function* () {
-    const { state, node, isCleared, hold, sequence, metadata, limits } = yield* startOf(input, options)
+    const { state, node, sink, hold, approved, sequence, metadata, limits } = yield* startOf(input, options)
     const plan = yield* Effect.mapError(makePlan(agent, { ...options, limits }), (error) =>
       withProgress(error, progressOf(state))
     )
@@ -50,8 +50,9 @@ export const execute = (
       onCheckpoint: options.onCheckpoint
     })
     run.hold = hold
+    run.approved = approved
     const progress = (): Progress => progressOf(run.state, run.begun.get(run.state.runStep))
-    return yield* loop(run, node, isCleared, makeCheckpointer(run, sequence)).pipe(
+    return yield* loop(run, node, sink, makeCheckpointer(run, sequence)).pipe(
       Effect.flatMap(() => resultOf(run)),
       // So that a tool, a validator or a compaction that asks the model is on the bill too.
       Effect.provideService(ModelAdapter, run.model),

@@ -7,6 +7,13 @@ export type Call = Part.ToolCall | Part.InvalidToolCall
 export const latestReply = ({ messages }: Pick<State, "messages">): Message.Assistant["parts"] =>
   messages.findLast((message) => message.role === "assistant")?.parts ?? []
 
+/** The text of the latest reply, with that of the paused ones which it continues. */
+export const continuedText = ({ messages }: Pick<State, "messages">): string => {
+  const end = messages.findLastIndex(({ role }) => role === "assistant") + 1
+  const start = messages.findLastIndex(({ role }, at) => at < end && role !== "assistant") + 1
+  return visibleText(messages.slice(start, end).flatMap(({ parts }): ReadonlyArray<Part.Part> => parts))
+}
+
 export const visibleText = (parts: ReadonlyArray<Part.Part>): string =>
   parts.map((part) => (part.type === "text" ? part.text : "")).join("")
 
@@ -19,6 +26,12 @@ export const pendingCalls = (state: State): ReadonlyArray<{ readonly call: Call;
 
 export const skipped = (call: Call, reason: string): Part.ToolResult =>
   Part.toolResult(call, { status: "skipped", reason })
+
+export const interrupted = (call: Call): Part.ToolResult =>
+  Part.toolResult(call, {
+    status: "interrupted",
+    reason: "The run ended while this call was under way. It may have had its effect."
+  })
 
 /** Providers refuse a history with a call that has no result, so one that has none is marked as skipped. */
 export const withReturns = (state: State, whySkipped: string): State["messages"] => {

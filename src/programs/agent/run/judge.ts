@@ -21,6 +21,9 @@ const isOutputCall = ({ functions, schema }: Plan, { name }: Call): boolean =>
 export const offersOutput = ({ plan, state }: Run): boolean =>
   state.returns.length === 0 || pendingCalls(state).some(({ call }) => isOutputCall(plan, call))
 
+export const callsOutputFunction = ({ plan, state }: Run): boolean =>
+  pendingCalls(state).some(({ call }) => plan.functions.has(call.name))
+
 const survivesJson = (value: unknown): value is Json =>
   isJson(value) && isDeepStrictEqual(JSON.parse(JSON.stringify(value)), value)
 

@@ -4,10 +4,11 @@ import { type Reason, RunSuspended, type Suspension } from "../RunError.js"
 import { admit } from "./admit.js"
 import type { Checkpointer } from "./checkpointer.js"
 import { withReturns } from "./history.js"
-import { askAfterMalformed, judge, offersOutput } from "./judge.js"
+import { askAfterMalformed, callsOutputFunction, judge, offersOutput } from "./judge.js"
 import { checkSpend, checkSteps } from "./limits.js"
 import { askModel } from "./request.js"
 import type { Run } from "./run.js"
+import type { Start } from "./start.js"
 import type { Node } from "./state.js"
 import { runTools } from "./tools.js"
 
@@ -17,7 +18,7 @@ const closeReply = (run: Run): Node => {
 }
 
 const unlessHeld = (run: Run): Effect.Effect<void, RunSuspended> =>
-  Effect.suspend(() => (run.hold ? new RunSuspended({ reason: run.hold.reason }) : Effect.void))
+  Effect.suspend(() => (run.hold === undefined ? Effect.void : new RunSuspended({ reason: run.hold })))
 
 const afterReply = (run: Run): Effect.Effect<Node, Reason> => {
   const { reply, returns } = run.state
@@ -28,7 +29,8 @@ const afterReply = (run: Run): Effect.Effect<Node, Reason> => {
   }
   // The provider goes on with a paused reply when that is the last message.
   if (reply?.finishReason === "paused" && returns.length === 0) return Effect.succeed("prepareModelRequest")
-  return Effect.succeed(offersOutput(run) ? "validateOutput" : "toolCall")
+  // An output function has effects as a tool does, so a sink that guards tools sees it first.
+  return Effect.succeed(offersOutput(run) && !callsOutputFunction(run) ? "validateOutput" : "toolCall")
 }
 
 /** Does the work that follows `node`, and gives the next one. It depends on the state alone, so a run resumes anywhere. */
@@ -60,6 +62,7 @@ const advance = (
       )
     case "toolCall":
     case "toolReturn":
+      if (run.state.returns.length > 0 && offersOutput(run)) return Effect.succeed("validateOutput")
       return runTools(run, checkpointer.reached("toolReturn")).pipe(
         Effect.zipRight(unlessHeld(run)),
         Effect.map(() => closeReply(run))
@@ -67,16 +70,16 @@ const advance = (
   }
 }
 
-/** Goes on from the node `from`. Its checkpoint goes to the sink first, unless the run `isCleared` to pass it. */
+/** Goes on from the node `from`. */
 export const loop = (
   run: Run,
   from: Node,
-  isCleared: boolean,
+  sink: Start["sink"],
   checkpointer: Checkpointer
 ): Effect.Effect<void, Exclude<Reason, RunSuspended> | (RunSuspended & Suspension), ModelAdapter> => {
   let node = from
-  return Effect.gen(function* () {
-    if (!isCleared) yield* checkpointer.reached(node)
+  const steps = Effect.gen(function* () {
+    if (sink === "ask") yield* checkpointer.reached(node)
     while (node !== "runComplete") {
       node = yield* advance(run, node, checkpointer)
       yield* checkpointer.reached(node)
@@ -85,4 +88,6 @@ export const loop = (
     Effect.tapErrorCause((cause) => checkpointer.failed(node, cause)),
     Effect.catchTag("RunSuspended", ({ reason }) => checkpointer.suspended(node, reason))
   )
+  // A sink that refuses the decisions, as stale ones, must not be told next that the run has failed.
+  return sink === "tell" ? Effect.zipRight(checkpointer.decided(node), steps) : steps
 }

@@ -108,6 +108,7 @@ export const askModel = (run: Run): Effect.Effect<void, Reason, ModelAdapter> =>
     const message = session ? anchoredAssistantMessage(run.model, request, response) : toMessage(response)
     const outputMode = response.metadata?.outputMode
     run.note(response.diagnostics)
+    run.approved = undefined
     run.update({
       runStep: step,
       messages: [...request.messages, message],

@@ -3,13 +3,11 @@ import * as Either from "effect/Either"
 import { writtenArguments } from "../../../schema/toolArguments.js"
 import { toPlainJson } from "../../../schema/exactJson.js"
 import type { Json } from "../../../schema/json.js"
-import { toolResult } from "../../../schema/Part.js"
-import { parseOutput } from "../output/parse.js"
 import type { Progress } from "../RunError.js"
 import type { Result } from "./events.js"
-import { type Call, callsOf, latestReply, visibleText, withReturns } from "./history.js"
+import { type Call, callsOf, continuedText, interrupted, latestReply, withReturns } from "./history.js"
 import { type State, totalsOf } from "./state.js"
-import { type OutputError, rereadOutput, type Standing } from "./verdict.js"
+import { answerJson, type OutputError, rereadOutput, type Standing } from "./verdict.js"
 
 /** A run that was resumed after its output had passed has only the state to go by. */
 const recoverOutput = (run: Standing, call: Call | undefined): Effect.Effect<unknown, OutputError> => {
@@ -21,9 +19,9 @@ const answerOf = ({ plan, state }: Standing, call: Call | undefined): { text: st
   if (call?.type === "toolCall" && call.name === plan.schema?.name) {
     return { text: writtenArguments(call), json: call.arguments }
   }
-  const text = visibleText(latestReply(state))
+  const text = continuedText(state)
   if (call !== undefined) return { text, json: state.accepted?.value }
-  return { text, json: plan.schema && Either.getOrUndefined(Either.map(parseOutput(text), toPlainJson)) }
+  return { text, json: plan.schema && Either.getOrUndefined(Either.map(answerJson(state), toPlainJson)) }
 }
 
 export const resultOf = (run: Standing): Effect.Effect<Result<unknown>, OutputError> => {
@@ -46,17 +44,10 @@ export const resultOf = (run: Standing): Effect.Effect<Result<unknown>, OutputEr
   })
 }
 
-const INTERRUPTED = {
-  status: "interrupted",
-  reason: "The run ended while this call was under way. It may have had its effect."
-}
-
 /** `begun` holds the places of the latest reply's calls that were started. */
 export const progressOf = (state: State, begun?: ReadonlySet<number>): Progress => {
   const calls = callsOf(latestReply(state))
-  const returns = state.returns.map(
-    (result, at) => result ?? (begun?.has(at) ? toolResult(calls[at]!, INTERRUPTED) : null)
-  )
+  const returns = state.returns.map((result, at) => result ?? (begun?.has(at) ? interrupted(calls[at]!) : null))
   return {
     runId: state.runId,
     ...totalsOf(state),

@@ -10,7 +10,6 @@ import { metered } from "../../../services/spend.js"
 import type { Reason } from "../RunError.js"
 import type { Sink } from "./checkpoint.js"
 import type { Limits } from "./config.js"
-import type { Hold } from "./decisions.js"
 import type { StepEvent } from "./events.js"
 import type { Plan } from "./plan.js"
 import type { State } from "./state.js"
@@ -52,8 +51,10 @@ export class Run {
   readonly model: Service
   /** The accepted output, which need not be JSON and so is no part of the state. */
   output: { readonly value: unknown } | undefined
-  /** Set while the run waits for a decision. */
-  hold: Hold | undefined
+  /** Why the run must wait before it goes past the latest reply. */
+  hold: string | undefined
+  /** Once the calls of the latest reply have had to wait, only those at these places may run. */
+  approved: ReadonlyArray<number> | undefined
   /** The places of the calls whose tool or output function this process has begun, for each step. */
   readonly begun: Map<number, Set<number>> = new Map()
   private readonly noted: Set<string>

@@ -9,7 +9,8 @@ import { noSpend } from "../../../schema/spend.js"
 import type { Progress, RunError } from "../RunError.js"
 import { type AgentCheckpoint, decodeCheckpoint, type Sink } from "./checkpoint.js"
 import { suspensionAt } from "./checkpointer.js"
-import { decide, type Decisions, type Hold } from "./decisions.js"
+import { decide, type Decisions } from "./decisions.js"
+import { pendingCalls } from "./history.js"
 import type { Overrides } from "./plan.js"
 import { progressOf, withProgress } from "./result.js"
 import type { Node, State } from "./state.js"
@@ -26,9 +27,10 @@ export interface Options extends Overrides {
 export interface Start {
   readonly state: State
   readonly node: Node
-  /** Whether the run may pass `node` without asking its sink. */
-  readonly isCleared: boolean
-  readonly hold?: Hold | undefined
+  /** At `node` the sink is asked, only told of the decisions that were made there, or passed over. */
+  readonly sink: "ask" | "tell" | "pass"
+  readonly hold?: string | undefined
+  readonly approved?: ReadonlyArray<number> | undefined
   readonly sequence: number
   readonly metadata: Options["metadata"]
   readonly limits: Options["limits"]
@@ -63,22 +65,31 @@ const begin = (prompt: Prompt, options: Options, runId: string): Either.Either<S
     const messages = [...history, typeof prompt === "string" ? Message.user(prompt) : prompt]
     const ids = { runId, conversationId, ...(sessionId !== undefined && { sessionId }) }
     const state = { ...ids, runStep: 0, messages, ...noSpend, outputRetries: 0, diagnostics: [], returns: [] }
-    return { state, node: "runStart" as const, isCleared: false, sequence: 0, metadata, limits }
+    return { state, node: "runStart" as const, sink: "ask" as const, sequence: 0, metadata, limits }
   })
 
 const resume = (checkpoint: AgentCheckpoint, options: Options): Either.Either<Start, RunError> => {
   const { version, checkpointId, sequence, node, status, reason, resumeAt, pendingToolCalls, ...rest } = checkpoint
-  const { metadata, limits, ...state } = rest
+  const { metadata, limits, approved, ...state } = rest
   const { decisions } = options
   const refuse = <E extends Error>(error: E): E & Progress => withProgress(error, progressOf(state))
   if (status === "suspended" && decisions === undefined) return Either.left(refuse(suspensionAt(checkpoint)))
-  return Either.mapBoth(decisions === undefined ? Either.right({ state }) : decide(state, decisions, reason), {
+  return Either.mapBoth(decisions === undefined ? Either.right(checkpoint) : decide(checkpoint, decisions), {
     onLeft: refuse,
-    onRight: (decided) => ({
-      ...decided,
+    onRight: ({ returns, approved }) => ({
+      state: { ...state, returns },
       node: node === "runFailed" ? resumeAt! : node,
       // A process may have died between storing a checkpoint and suspending at it, so the sink is asked again.
-      isCleared: decisions !== undefined || status === "completed",
+      sink:
+        status === "completed"
+          ? "pass"
+          : decisions !== undefined || (approved && returns.includes(null))
+            ? "tell"
+            : "ask",
+      approved,
+      hold: pendingCalls({ ...state, returns }).some(({ at }) => approved?.includes(at) === false)
+        ? (reason ?? "A call has no decision.")
+        : undefined,
       sequence: sequence + 1,
       metadata: options.metadata ?? (Object.keys(metadata).length > 0 ? metadata : undefined),
       limits: limits ? overlayDefined(limits, options.limits) : options.limits

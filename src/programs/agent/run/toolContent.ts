@@ -3,12 +3,14 @@ import * as Either from "effect/Either"
 import * as Exit from "effect/Exit"
 import * as Iterable from "effect/Iterable"
 import * as Option from "effect/Option"
+import * as ParseResult from "effect/ParseResult"
 import * as Predicate from "effect/Predicate"
 import * as Runtime from "effect/Runtime"
 import * as Schema from "effect/Schema"
 import { isJson, isPlainObject, type Json, MAX_JSON_DEPTH } from "../../../schema/json.js"
 import type * as Part from "../../../schema/Part.js"
-import { isSecretName, redactJson, redactText } from "../../../schema/redact.js"
+import { redactJson, redactText } from "../../../schema/redact/json.js"
+import { isSecretName } from "../../../schema/redact/names.js"
 
 export class WithFiles {
   constructor(
@@ -29,9 +31,28 @@ const isError = (value: unknown): value is Error =>
 const textField = (value: unknown, name: string): string | undefined =>
   Predicate.hasProperty(value, name) && Predicate.isString(value[name]) ? value[name] : undefined
 
+/** An issue quotes the value that it is about. */
+const issueText = ({ path, message }: ParseResult.ArrayFormatterIssue): string => {
+  const keys = path.map(String)
+  return keys.some((key) => isSecretName(key))
+    ? `${keys.join(".")} is not valid`
+    : keys.length > 0
+      ? `${message} at ${keys.join(".")}`
+      : message
+}
+
+/** Of a response or its body, which some clients reject with. */
+const summaryOf = (value: unknown): string =>
+  ["status", "code", "error"]
+    .map((name) => Predicate.hasProperty(value, name) && value[name])
+    .filter((field) => Predicate.isString(field) || Predicate.isNumber(field))
+    .join(" ")
+
 /** A `Schema.TaggedError` that has no message makes one of all its fields. */
 const writtenMessage = (error: unknown): string => {
-  const message = textField(error, "message") ?? ""
+  if (ParseResult.isParseError(error))
+    return ParseResult.ArrayFormatter.formatErrorSync(error).map(issueText).join("; ")
+  const message = textField(error, "message") ?? (isError(error) ? "" : summaryOf(error))
   return isError(error) && Schema.isSchema(error.constructor) && /^\{ .* \}$/s.test(message) ? "" : message
 }
 
@@ -124,5 +145,10 @@ export const toContent = (value: unknown, toolName: string): Json => {
 }
 
 /** A failure is rarely written with the model in mind, so it is searched for credentials even if it is plain data. */
-export const failureContent = (failure: unknown, toolName: string): Json =>
-  redactJson(toContent(Cause.originalError(failure), toolName))
+export const failureContent = (failure: unknown, toolName: string): Json => {
+  const thrown = Cause.originalError(failure)
+  return Either.getOrElse(
+    Either.try(() => redactJson(toContent(thrown, toolName))),
+    () => describe(thrown)
+  )
+}

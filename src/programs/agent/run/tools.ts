@@ -56,7 +56,7 @@ export const runTools = (run: Run, onReturn: Effect.Effect<void, Reason>): Effec
     const step = run.state.runStep
     const runOne = (call: Call, at: number): Effect.Effect<void, Reason, ModelAdapter> =>
       Effect.gen(function* () {
-        if (run.hold?.calls.has(at)) return
+        if (run.approved?.includes(at) === false) return
         yield* run.emit({ type: "toolCall", step, call })
         const result = yield* run.step(`tool-${step}-${at}`, Part.ToolResult, answer(run, call, at))
         run.update({ returns: run.state.returns.with(at, result) })

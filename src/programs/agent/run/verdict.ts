@@ -11,9 +11,9 @@ import { OutputRetry } from "../output/policy.js"
 import { listProblems } from "../output/shape.js"
 import { OutputRejected, type Reason } from "../RunError.js"
 import { decodeArguments } from "./arguments.js"
-import { type Call, latestReply, visibleText } from "./history.js"
+import { type Call, continuedText, latestReply, visibleText } from "./history.js"
 import { plugged, type Run } from "./run.js"
-import { toRunState } from "./state.js"
+import { type State, toRunState } from "./state.js"
 
 /** All that it takes to read a run's output. */
 export type Standing = Pick<Run, "plan" | "state" | "output">
@@ -30,14 +30,20 @@ const verdictOf = <A>(source: string, call: () => Effect.Effect<A, unknown, unkn
 
 const asRetry = Effect.mapError((message: string) => new OutputRetry(message))
 
+/** A pause may fall inside the JSON, or after some remarks that came before it. */
+export const answerJson = (state: State): Either.Either<Json, string> => {
+  const [whole, last] = [continuedText(state), visibleText(latestReply(state))]
+  return whole === last ? parseOutput(whole) : Either.orElse(parseOutput(whole), () => parseOutput(last))
+}
+
 const readText = ({ plan: { schema, output }, state }: Standing): Effect.Effect<unknown, string> => {
   const reply = latestReply(state)
-  const text = visibleText(reply)
   if (schema === undefined) {
-    // A model that has stopped by itself may have nothing to add, as after its tools have done the work.
-    if (text.trim() !== "" || state.reply?.finishReason === "stop" || reply.some(({ type }) => type === "file")) {
-      return Effect.succeed(text)
-    }
+    const text = continuedText(state)
+    const has = (kind: string): boolean => reply.some(({ type }) => type === kind)
+    // A model may have nothing to add once its tools have done the work. One that has only reasoned owes an answer.
+    const isDone = state.reply?.finishReason === "stop" && (!has("thinking") || state.messages.at(-2)?.role === "tool")
+    if (text.trim() !== "" || isDone || has("file")) return Effect.succeed(text)
     const ending = state.reply?.finishReason === "length" ? "reached the token limit" : "ended"
     return Effect.fail(`The reply ${ending} before the answer began. Answer now, briefly.`)
   }
@@ -48,7 +54,7 @@ const readText = ({ plan: { schema, output }, state }: Standing): Effect.Effect<
     state.reply?.finishReason === "length"
       ? "It was cut off at the token limit. Answer again, more briefly"
       : "Answer again"
-  return parseOutput(text).pipe(
+  return answerJson(state).pipe(
     Effect.mapError((problem) => `${problem} ${mend}, with one JSON value that fits the schema and nothing else.`),
     Effect.flatMap((json) =>
       Effect.mapError(decodeExact(schema.shape, json), (problems) =>

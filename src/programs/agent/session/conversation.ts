@@ -33,6 +33,8 @@ export class Conversation {
   #seen: Saved | undefined
   /** Spend that is not in the storage yet. */
   readonly #unsaved: Array<Spend> = []
+  /** The save of a turn that ran a tool, if the storage failed it. */
+  #owed: Effect.Effect<unknown, SetupError | ExtensionError> = Effect.void
   /** A read in the middle of a save would count the unsaved spend twice. */
   readonly #alone = Effect.unsafeMakeSemaphore(1).withPermits(1)
 
@@ -73,6 +75,7 @@ export class Conversation {
       let next: Saved | undefined
       let counted = 0
       const update = this.storage.update((latest) => {
+        isCurrent = false
         counted = this.#unsaved.length
         // A session that was removed stays removed.
         if (latest === undefined && base !== undefined) return undefined
@@ -81,6 +84,7 @@ export class Conversation {
       })
       return Effect.map(update, () => {
         this.#unsaved.splice(0, counted)
+        this.#owed = Effect.void
         if (isCurrent) this.#seen = next
         return isCurrent
       })
@@ -117,9 +121,11 @@ export class Conversation {
       const save = (messages: History | undefined): Effect.Effect<boolean, SetupError | ExtensionError> =>
         this.#save(base, (latest, isCurrent) => {
           if (messages === undefined || !(isCurrent || acted)) return latest
-          if (isCheckpoint(input)) return afterResume(latest, input.messages, messages)
-          return isCurrent ? [...messages] : appendTurn(latest, messages)
-        })
+          if (!isCheckpoint(input)) return isCurrent ? [...messages] : appendTurn(latest, messages)
+          // An empty session takes over a checkpoint's history, unless it had that history and was made to forget it.
+          const hasForgotten = this.storage.outlivesProcess && input.sessionId === this.id
+          return latest.length === 0 && !hasForgotten ? [...messages] : afterResume(latest, input.messages, messages)
+        }).pipe(Effect.tapError(() => Effect.sync(() => acted && (this.#owed = save(messages)))))
       const running = execute(
         this.agent,
         input,
@@ -151,8 +157,9 @@ export class Conversation {
         })
       )
     }
-    return this.storage.read.pipe(
-      Effect.mapError((error) => beforeStart(options.runId ?? "")(asFailureOf("Reading the session")(error))),
+    return Effect.suspend(() => this.#owed).pipe(
+      Effect.zipRight(Effect.mapError(this.storage.read, asFailureOf("Reading the session"))),
+      Effect.mapError(beforeStart(options.runId ?? "")),
       Effect.flatMap(turn),
       this.storage.inTurn
     )

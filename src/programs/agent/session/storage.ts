@@ -7,7 +7,8 @@ import { Message } from "../../../schema/Message.js"
 import type { SetupError } from "../../../schema/ModelError.js"
 import type { Totals } from "../../../schema/spend.js"
 import { totalsFields, totalsOf } from "../run/state.js"
-import { inTurn, locked } from "../store/lock.js"
+import { locked } from "../store/lock.js"
+import { inTurnAt } from "../store/queue.js"
 import { readRecord, removeRecord, writeRecord } from "../store/record.js"
 import { versionedReader } from "../store/version.js"
 import type { History } from "./turns.js"
@@ -20,6 +21,7 @@ export type StorageError = PlatformError | SetupError
 
 /** Where one session is kept. Both functions see `undefined` until it has been saved. */
 export interface Storage {
+  readonly outlivesProcess: boolean
   readonly read: Effect.Effect<Saved | undefined, StorageError>
   /** Nothing comes between the read and the write. `undefined` from `change` writes nothing. */
   readonly update: (change: (latest: Saved | undefined) => Saved | undefined) => Effect.Effect<void, StorageError>
@@ -29,6 +31,7 @@ export interface Storage {
 export const inMemory = (): Storage => {
   let saved: Saved | undefined
   return {
+    outlivesProcess: false,
     read: Effect.sync(() => saved),
     update: (change) => Effect.sync(() => void (saved = change(saved) ?? saved)),
     inTurn: Effect.unsafeMakeSemaphore(1).withPermits(1)
@@ -47,13 +50,13 @@ export const inStore = (key: string): Effect.Effect<Storage, never, KeyValueStor
     const write = (next: Saved | undefined): Effect.Effect<void, PlatformError, KeyValueStore> =>
       next ? writeRecord(key, { version: 1, messages: next.messages, ...totalsOf(next) }) : Effect.void
     return {
+      outlivesProcess: true,
       read,
       update: (change) => read.pipe(Effect.map(change), Effect.flatMap(write), locked(key), withStore),
-      // By the key alone, since a web server may well build its store's layer for each request.
-      inTurn: inTurn(key)
+      inTurn: inTurnAt(store, key)
     }
   })
 
 /** It waits for a run under way, which would save the session again. */
 export const removeFromStore = (key: string): Effect.Effect<void, PlatformError, KeyValueStore> =>
-  removeRecord(key).pipe(locked(key), inTurn(key))
+  Effect.flatMap(KeyValueStore, (store) => removeRecord(key).pipe(locked(key), inTurnAt(store, key)))

@@ -32,36 +32,51 @@ export const appendTurn = (history: History, messages: History): History => [
 
 /**
  * The history once a run that was resumed from `checkpointed` has come to `messages`. Its turn replaces what was kept
- * of it, and follows any turn that was made while it waited.
+ * of it, and follows any turn that was made while it waited. Nothing from before its turn comes back.
  */
 export const afterResume = (history: History, checkpointed: History, messages: History): History => {
   const start = lastTurnAt(checkpointed)
+  const turn = checkpointed.slice(start)
+  const turnAt = (at: number): History => {
+    const next = history.findIndex((message, place) => place > at && isPrompt(message))
+    return history.slice(at, next < 0 ? undefined : next)
+  }
   const earliest = Math.min(start, sharedLength(history, checkpointed))
-  const kept = history.findLastIndex(
-    (message, at) =>
-      at >= earliest && isSame(message, checkpointed[start]) && isSame(history[at + 1], checkpointed[start + 1])
+  const lastTurnWhere = (matches: (kept: History) => boolean): number =>
+    history.findLastIndex((message, at) => at >= earliest && isSame(message, turn[0]) && matches(turnAt(at)))
+
+  const isNothingNew = isSameHistory(messages, checkpointed)
+  if (isNothingNew && lastTurnWhere((kept) => isSameHistory(kept, turn)) >= 0) return history
+  // What is kept of a run that ended early ends in tool results. A turn that has its answer is another run's.
+  const kept = lastTurnWhere(
+    (kept) => isSameHistory(kept, turn) || (isSame(kept[1], turn[1]) && kept.at(-1)?.role === "tool")
   )
-  const next = history.findIndex((message, at) => at > kept && isPrompt(message))
-  const others = kept < 0 ? history : history.toSpliced(kept, next < 0 ? Infinity : next - kept)
-  return sharedLength(others, checkpointed) === others.length
+  const others = kept < 0 ? history : history.toSpliced(kept, turnAt(kept).length)
+  return isSameHistory(others, checkpointed.slice(0, start))
     ? messages
     : appendTurn(withoutStaleThinking(history, others), messages)
 }
 
-const wasRefused = (error: Reason): boolean => {
-  if (error._tag === "FallbackExhausted") return error.failures.some((failure) => wasRefused(failure.error))
-  if (error._tag === "ApiError") return error.kind === "invalid_request" || error.kind === "request_too_large"
-  return error._tag === "ContextLimitExceeded" || error._tag === "MappingError" || error._tag === "ModelRefused"
+type Excess = "text" | "files"
+
+/** What in the last tool results may have made the request fail. */
+const excessOf = (error: Reason): ReadonlyArray<Excess> => {
+  if (error._tag === "FallbackExhausted") return error.failures.flatMap((failure) => excessOf(failure.error))
+  const refusal = error._tag === "ApiError" ? error : undefined
+  if (error._tag === "ContextLimitExceeded" || refusal?.contextOverflow || refusal?.kind === "request_too_large")
+    return ["text", "files"]
+  return error._tag === "MappingError" || refusal?.kind === "invalid_request" ? ["files"] : []
 }
 
 const KEPT_CHARS = 500
 
-const abridge = (part: Tool["parts"][number]): Tool["parts"][number] => {
-  if (part.type !== "toolResult") return part
+const abridge = (part: Tool["parts"][number], excess: ReadonlyArray<Excess>): Tool["parts"][number] => {
+  if (part.type !== "toolResult" || excess.length === 0) return part
   const { files = [], ...result } = part
   const text = typeof part.content === "string" ? part.content : JSON.stringify(part.content)
-  if (text.length <= KEPT_CHARS && files.length === 0) return part
-  return { ...result, content: `${text.slice(0, KEPT_CHARS)} [The model could not take the rest of this result.]` }
+  const kept = excess.includes("text") ? text.slice(0, KEPT_CHARS) : text
+  if (kept === text && files.length === 0) return part
+  return { ...result, content: `${kept} [The model could not take the rest of this result.]` }
 }
 
 /**
@@ -72,6 +87,6 @@ export const untilLastResults = (messages: History, error: Reason | undefined): 
   const end = messages.findLastIndex(({ role }) => role === "tool")
   const last = messages[end]
   if (last?.role !== "tool") return messages
-  const isToBlame = end === messages.length - 1 && error !== undefined && wasRefused(error)
-  return [...messages.slice(0, end), isToBlame ? { ...last, parts: last.parts.map(abridge) } : last]
+  const excess = end === messages.length - 1 && error !== undefined ? excessOf(error) : []
+  return [...messages.slice(0, end), { ...last, parts: last.parts.map((part) => abridge(part, excess)) }]
 }

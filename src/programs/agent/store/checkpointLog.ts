@@ -1,6 +1,6 @@
 // A run has several checkpoints for each step, and each holds the whole conversation. So the lists of a checkpoint go
 // into a log, where an item is written once, and only the small record that describes them is written every time.
-import type { PlatformError } from "@effect/platform/Error"
+import { type PlatformError, SystemError } from "@effect/platform/Error"
 import { KeyValueStore } from "@effect/platform/KeyValueStore"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
@@ -73,6 +73,21 @@ const removeLog = (key: string, log: number): Effect.Effect<void, PlatformError,
     while (entries-- > 0) yield* removeKey(entryKey(key, log, entries))
   })
 
+/** Of two callers who decide on the same checkpoint, only the first may go on, or a call would run twice. */
+const isOvertaken = (next: Pick<AgentCheckpoint, "approved" | "status" | "sequence">, { checkpoint }: Head): boolean =>
+  next.approved !== undefined &&
+  next.status === "running" &&
+  "sequence" in checkpoint &&
+  Number(checkpoint.sequence) >= next.sequence
+
+const overtaken = (): SystemError =>
+  new SystemError({
+    reason: "AlreadyExists",
+    module: "KeyValueStore",
+    method: "set",
+    description: "The run has gone on since its checkpoint was loaded. Load it again."
+  })
+
 export const saveCheckpoint = (
   key: string,
   { messages, diagnostics, returns, pendingToolCalls: _, ...checkpoint }: AgentCheckpoint
@@ -83,6 +98,7 @@ export const saveCheckpoint = (
     const previous = Option.getOrUndefined(
       Option.flatten(yield* readRecord(key, (stored) => Effect.option(readHead(stored))))
     )
+    if (previous && isOvertaken(checkpoint, previous)) return yield* overtaken()
     const saved = Record.map(lists, (list, name) => previous && asSummarised(list, previous.lists[name]))
     const continued = saved.messages && previous
     const log = continued?.log ?? (previous?.log === 0 ? 1 : 0)

@@ -1,75 +1,93 @@
 import { randomUUID } from "node:crypto"
-import type { PlatformError } from "@effect/platform/Error"
+import { type PlatformError, SystemError } from "@effect/platform/Error"
 import { KeyValueStore } from "@effect/platform/KeyValueStore"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
+import { inTurn } from "./queue.js"
 import { removeKey } from "./record.js"
-
-const queues = new Map<string, { readonly semaphore: Effect.Semaphore; size: number }>()
-
-/** Work of one name runs one at a time in this process. */
-export const inTurn =
-  (name: string) =>
-  <A, E, R>(work: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
-    Effect.acquireUseRelease(
-      Effect.sync(() => {
-        const queue = queues.get(name) ?? { semaphore: Effect.unsafeMakeSemaphore(1), size: 0 }
-        queues.set(name, queue)
-        queue.size++
-        return queue
-      }),
-      ({ semaphore }) => semaphore.withPermits(1)(work),
-      (queue) => Effect.sync(() => --queue.size === 0 && queues.delete(name))
-    )
 
 const PROCESS = randomUUID()
 
 /** The time allowed for one write, when two processes have reached for the lock in the same instant. */
 const WRITE_MILLIS = 1_000
-/** A lock that is held for this long belongs to a process that has died. */
+/** A lock that stays the same for this long belongs to a process that has died. */
 const LEASE_MILLIS = 5_000
-const POLL_MILLIS = 10
+const POLL_MILLIS = 20
 
-/** Other processes do not follow a test's clock. */
-const wait = (millis: number): Effect.Effect<void> => Effect.withClock(Effect.sleep(millis), Clock.make())
+/** Uneven, so that those who wait do not wake together. Other processes do not follow a test's clock. */
+const pause = Effect.suspend(() => Effect.withClock(Effect.sleep(Math.random() * POLL_MILLIS), Clock.make()))
+
+const newToken = (): string => `${PROCESS} ${randomUUID()}`
+
+const lost = (): SystemError =>
+  new SystemError({ reason: "Busy", module: "KeyValueStore", method: "lock", description: "The lock was taken over." })
+
+const isLost = (error: unknown): boolean => error instanceof SystemError && error.method === "lock"
 
 /** Lamport's fast mutual exclusion, which needs only `get` and `set`: a `KeyValueStore` has no atomic update. */
-const acquire = (claim: string, lock: string): Effect.Effect<void, PlatformError, KeyValueStore> =>
+const holding = <A, E, R>(
+  key: string,
+  change: Effect.Effect<A, E, R>
+): Effect.Effect<A, E | PlatformError, R | KeyValueStore> =>
   Effect.gen(function* () {
     const store = yield* KeyValueStore
+    const [claim, lock] = [`claim-${key}`, `lock-${key}`]
     const read = (key: string) => Effect.map(store.get(key), Option.getOrUndefined)
-    const token = `${PROCESS} ${randomUUID()}`
-    let abandoned: string | undefined
-    for (;;) {
-      yield* store.set(claim, token)
-      const holder = yield* read(lock)
-      // Within this process `inTurn` has ruled out another holder.
-      if (holder === undefined || holder === abandoned || holder.startsWith(PROCESS)) {
-        yield* store.set(lock, token)
-        if ((yield* read(claim)) === token) return
-        yield* wait(WRITE_MILLIS)
-        if ((yield* read(lock)) === token) return
-      } else {
-        const deadline = performance.now() + LEASE_MILLIS
-        while (holder !== abandoned && (yield* read(lock)) === holder) {
-          yield* wait(POLL_MILLIS)
-          if (performance.now() > deadline) abandoned = holder
+    let token = newToken()
+    let confirmedAt = performance.now()
+
+    const lasts = (holder: string, millis: number) =>
+      Effect.gen(function* () {
+        const deadline = performance.now() + millis
+        while ((yield* read(lock)) === holder) {
+          if (performance.now() > deadline) return true
+          yield* pause
         }
+        return false
+      })
+
+    const acquire = Effect.gen(function* () {
+      // Within this process `inTurn` has ruled out another holder.
+      let abandoned: string | undefined
+      const isFree = (holder: string | undefined): boolean =>
+        holder === undefined || holder === abandoned || holder.startsWith(PROCESS)
+      for (;;) {
+        yield* store.set(claim, token)
+        const holder = yield* read(lock)
+        if (isFree(holder)) {
+          yield* store.set(lock, token)
+          if ((yield* read(claim)) === token || (yield* lasts(token, WRITE_MILLIS))) return
+        } else if (yield* lasts(holder!, LEASE_MILLIS)) abandoned = holder
       }
-    }
+    })
+
+    // A process may stall for longer than the others wait, so after a delay it makes sure that the lock is its own.
+    const confirm = Effect.gen(function* () {
+      const now = performance.now()
+      if (now - confirmedAt < WRITE_MILLIS / 2) return
+      if ((yield* read(lock)) !== token) return yield* lost()
+      yield* store.set(lock, (token = newToken()))
+      confirmedAt = now
+    })
+    const fenced: KeyValueStore = { ...store, set: (key, value) => Effect.zipRight(confirm, store.set(key, value)) }
+    const release = Effect.all([confirm, removeKey(claim), removeKey(lock)])
+
+    return yield* acquire.pipe(
+      Effect.zipRight(Effect.provideService(change, KeyValueStore, fenced)),
+      Effect.ensuring(Effect.ignoreLogged(release))
+    )
   })
 
-/** A short change to the record at `key`, which no other change overlaps in any process, and which is not interrupted. */
+/**
+ * A short change to the record at `key`, which no other change overlaps in any process, and which is not interrupted.
+ * If it loses the lock before its last write, it starts again.
+ */
 export const locked =
   (key: string) =>
-  <A, E, R>(change: Effect.Effect<A, E, R>): Effect.Effect<A, E | PlatformError, R | KeyValueStore> => {
-    const [claim, lock] = [`claim-${key}`, `lock-${key}`]
-    const release = Effect.ignoreLogged(Effect.zipRight(removeKey(claim), removeKey(lock)))
-    return acquire(claim, lock).pipe(
-      Effect.zipRight(change),
-      Effect.ensuring(release),
+  <A, E, R>(change: Effect.Effect<A, E, R>): Effect.Effect<A, E | PlatformError, R | KeyValueStore> =>
+    holding(key, change).pipe(
+      Effect.retry({ times: 3, while: isLost }),
       Effect.uninterruptible,
-      inTurn(lock)
+      inTurn(`${PROCESS} ${key}`)
     )
-  }

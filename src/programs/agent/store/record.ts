@@ -42,7 +42,8 @@ export const writeRecord = (key: string, record: object): Effect.Effect<void, Pl
     if (isWhole(spare) && !isWhole(yield* store.get(key))) yield* store.set(key, spare.value)
     yield* store.set(spareOf(key), text)
     yield* store.set(key, text)
-    yield* removeKey(spareOf(key))
+    // The record is saved, and a spare that is left over does no harm.
+    yield* Effect.ignoreLogged(removeKey(spareOf(key)))
   })
 
 export const removeRecord = (key: string): Effect.Effect<void, PlatformError, KeyValueStore> =>

@@ -165,7 +165,6 @@ describe("an Anthropic tool call", () => {
 
   it.effect.each([
     { stop: "tool_use", raw: "{id: 7}", error: /not valid JSON/ },
-    { stop: "tool_use", raw: '{"id":1e999}', error: /out of range/ },
     { stop: "tool_use", raw: "[".repeat(9999) + "]".repeat(9999), error: /nested/ },
     { stop: "max_tokens", raw: '{"id":', error: /ended before/ },
     { stop: "max_tokens", raw: "", error: /ended before/ },

@@ -1,6 +1,6 @@
-import { KeyValueStore } from "@effect/platform"
+import { Error as Platform, KeyValueStore } from "@effect/platform"
 import { assert, describe, it } from "@effect/vitest"
-import { Effect, Fiber, TestClock } from "effect"
+import { Effect, Fiber, Layer, TestClock } from "effect"
 import { Agent, AgentCheckpoint, FunctionModel, Message, ModelError, Session, Tool } from "../../../../src/index.js"
 import { assertAnswered, call, failure, lookUp, makeLookup, reply, returnsIn, scripted } from "../kit.js"
 
@@ -60,6 +60,16 @@ describe("a session that is opened for each request", () => {
       assert.deepEqual(yield* saved, ["a 1 note", "0.1"])
     }).pipe(counting, memory)
   )
+
+  it.effect("does not wait for a session of the same id in another store", () => {
+    const inner = Effect.provide(ask("inner"), Layer.fresh(KeyValueStore.layerMemory))
+    const outer = Agent.make({ tools: [Tool.make({ name: "ask", run: () => Effect.asVoid(inner) })] })
+    return Effect.flatMap(Session.stored(outer, "ada"), (session) => session.run("outer")).pipe(
+      Effect.map(({ output }) => assert.equal(output, "Done.")),
+      scripted(reply(call("ask")), "Inner.", "Done."),
+      memory
+    )
+  })
 
   it.effect("is removed after the run that is under way", () =>
     Effect.gen(function* () {
@@ -140,6 +150,31 @@ describe("a turn that fails", () => {
     }).pipe(scripted(reply(lookUp("a")), { ...reply("half"), finishReason: "paused" }, busy), memory)
   )
 
+  it.effect("for another cause keeps its results whole", () =>
+    Effect.gen(function* () {
+      const receipt = "Receipt. ".repeat(100)
+      const session = yield* Session.make(
+        Agent.make({ tools: [Tool.make({ name: "pay", run: () => Effect.succeed(receipt) })] })
+      )
+      yield* failure("ApiError", session.run("a"))
+      assert.deepInclude(returnsIn(yield* session.history)[0], { content: receipt })
+    }).pipe(scripted(reply(call("pay")), new ModelError.ApiError({ kind: "invalid_request", message: "No." })))
+  )
+
+  it.effect("to be saved after a tool has run is saved before the next", () =>
+    Effect.gen(function* () {
+      const store = yield* Store
+      let isFull = true
+      const full = new Platform.SystemError({ reason: "Unknown", module: "KeyValueStore", method: "set" })
+      const set: typeof store.set = (key, value) => (isFull ? Effect.fail(full) : store.set(key, value))
+      const session = yield* Effect.provideService(open, Store, { ...store, set })
+      yield* failure("ExtensionError", session.run("a"))
+      isFull = false
+      yield* session.run("b")
+      assert.deepEqual(yield* saved, ["a toolCall toolResult found b ok", "0.3"])
+    }).pipe(scripted(reply(lookUp("a")), reply("found"), reply("ok")), memory)
+  )
+
   it.effect("on a result that is too large leaves a session that can go on", () =>
     Effect.gen(function* () {
       const dump = Tool.make({ name: "dump", run: () => Effect.succeed("Dumped. ".repeat(100_000)) })
@@ -177,6 +212,37 @@ describe("a run that is resumed", () => {
       yield* approve(checkpoint, "a")
       assert.deepEqual(yield* saved, [`${before} pay toolCall toolResult paid`, "0.4"])
     }).pipe(scripted(reply("m"), reply(lookUp("a")), reply("m"), reply("paid")), memory)
+  )
+
+  it.effect.each([
+    ["removed", Session.remove("ada"), ""],
+    ["cut", Effect.flatMap(open, (it) => Effect.flatMap(it.history, (all) => it.setHistory(all.slice(0, 2)))), "hi m "]
+  ] as const)("does not bring back what was %s while it waited", ([, erase, left]) =>
+    Effect.gen(function* () {
+      yield* Effect.forEach(["hi", "secret"], ask)
+      const { checkpoint } = yield* suspendedAt(1, "pay")
+      yield* erase
+      yield* approve(checkpoint, "a")
+      assert.equal((yield* saved)[0], `${left}pay toolCall toolResult paid`)
+    }).pipe(scripted("m", "m", reply(lookUp("a")), "paid"), memory)
+  )
+
+  it.effect("does not take the place of another run's turn that looks the same", () =>
+    Effect.gen(function* () {
+      for (const { checkpoint } of [yield* suspendedAt(1, "pay"), yield* suspendedAt(1, "pay")])
+        yield* approve(checkpoint, "a")
+      assert.equal((yield* saved)[0], "pay toolCall toolResult one pay toolCall toolResult two")
+    }).pipe(scripted(reply(lookUp("a")), reply(lookUp("a")), "one", "two"), memory)
+  )
+
+  it.effect("changes nothing once it is complete", () =>
+    Effect.gen(function* () {
+      const session = yield* open
+      yield* session.run("Paris", { runId: "j", onCheckpoint: AgentCheckpoint.save })
+      yield* session.run("Rome")
+      yield* session.run(yield* Effect.flatten(AgentCheckpoint.load("j")))
+      assert.deepEqual(yield* saved, ["Paris 1 Rome 3", "0.2"])
+    }).pipe(counting, memory)
   )
 
   it.effect.each([[[]], [["meanwhile"]]])("replaces what was kept of its turn: %j", ([prompts]) =>

@@ -44,3 +44,23 @@ it.live("the lock of a process that died is taken over", () =>
     assert.equal(yield* store.size, 0)
   }).pipe(Effect.provide(KeyValueStore.layerMemory))
 )
+
+it.live("a process that stalls until its lock is taken over starts its change again", () =>
+  Effect.gen(function* () {
+    const [first, second] = yield* Effect.all([lockIn(1), lockIn(2)])
+    const append = (text: string, meanwhile: Effect.Effect<unknown, unknown, KeyValueStore.KeyValueStore>) =>
+      Effect.flatMap(Store, (store) =>
+        Effect.flatten(store.get("k")).pipe(
+          Effect.tap(meanwhile),
+          Effect.flatMap((before) => store.set("k", before + text))
+        )
+      )
+    const store = yield* Store
+    yield* store.set("k", "")
+    const overtake = yield* Effect.once(
+      Effect.provideService(second.locked("k")(append("b", Effect.void)), Store, store)
+    )
+    yield* first.locked("k")(append("a", overtake))
+    assert.deepEqual([yield* Effect.flatten(store.get("k")), yield* store.size], ["ba", 1])
+  }).pipe(Effect.provide(KeyValueStore.layerMemory))
+)
