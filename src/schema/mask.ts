@@ -1,6 +1,8 @@
 import type { HeaderMap } from "./headers.js"
 import { isList, isObject, type Json, type JsonObject } from "./json.js"
-import { foldName, isSecretName, REDACTED, REDACTED_JSON, redactJson } from "./redact.js"
+import { REDACTED_JSON, redactJson } from "./redact/json.js"
+import { foldName, type IsSecret, isSecretName } from "./redact/names.js"
+import { REDACTED } from "./redact/scan.js"
 
 export { REDACTED }
 
@@ -47,7 +49,8 @@ export const makeMask = (
 ): Mask => {
   const headerNames = new Set([ACCOUNT_HEADER, ...moreHeaders].map((name) => name.toLowerCase()))
   const keys = new Set(moreKeys.map(foldName))
-  const isSecretKey = (name: string): boolean => isSecretName(name) || (keys.size > 0 && keys.has(foldName(name)))
+  const isSecretKey: IsSecret = (name, value) =>
+    isSecretName(name, value) || (keys.size > 0 && keys.has(foldName(name)))
   const distinctive = [...new Set(secrets)].filter(({ length }) => length >= MIN_SECRET_CHARS)
 
   const text = (given: string): string => distinctive.reduce((rest, secret) => rest.replaceAll(secret, REDACTED), given)

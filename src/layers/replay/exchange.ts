@@ -4,10 +4,10 @@ import * as UrlParams from "@effect/platform/UrlParams"
 import * as Record from "effect/Record"
 import * as Schema from "effect/Schema"
 import { type HeaderMap, headerMapOf } from "../../schema/headers.js"
-import { Json, isJson, isObject, type JsonObject, parseJson } from "../../schema/json.js"
+import { Json, isJson, parseJson } from "../../schema/json.js"
 import { credentialsIn, makeMask, type Mask } from "../../schema/mask.js"
-import { foldName, type IsSecret, isSecretName, REDACTED_JSON, redactJson } from "../../schema/redact.js"
 import { registeredSecrets } from "../../services/secrets.js"
+import { redactBody } from "./redactBody.js"
 
 export const RECORDING_FORMAT = { format: "heddle.recording", version: 1 } as const
 
@@ -50,24 +50,6 @@ const bodyOf = ({ body }: HttpClientRequest): Json => {
   const parsed = parseJson(text)
   return isJson(parsed) ? parsed : text
 }
-
-/** In these `token` alone is as often a coin or a word, and two requests that differ in it must stay apart. */
-const PROMPT_FIELDS = /^(messages|input|contents|tools|toolConfig)$/
-
-const isSecretInPrompt: IsSecret = (name) => foldName(name) !== "token" && isSecretName(name)
-
-/** Whatever stands under such a name, a schema or a flag too: the recordings that users have were made so. */
-const hideByName = (object: JsonObject): JsonObject =>
-  JSON.parse(JSON.stringify(object, (key, value: Json) => (isSecretName(key) ? REDACTED_JSON : value))) as JsonObject
-
-export const redactBody = (body: Json): Json =>
-  isObject(body)
-    ? Record.map(body, (value = null, key) =>
-        PROMPT_FIELDS.test(key)
-          ? redactJson(value, isSecretInPrompt)
-          : redactJson(hideByName({ [key]: value })[key] ?? null)
-      )
-    : redactJson(body)
 
 /** The request without its headers and credentials. A request to be replayed goes through this too, so the two match. */
 export const storedRequest = (request: HttpClientRequest, mask: Mask): Exchange["request"] => ({

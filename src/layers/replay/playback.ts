@@ -10,7 +10,8 @@ import { markOffline } from "../../services/offline.js"
 import { refusal } from "../../services/refusal.js"
 import { DERIVED_KEY_PREFIX } from "../providers/openai/cache.js"
 import { compare } from "./difference.js"
-import { type Exchange, hasNoBody, maskFor, redactBody, storedRequest } from "./exchange.js"
+import { type Exchange, hasNoBody, maskFor, storedRequest } from "./exchange.js"
+import { redactBody } from "./redactBody.js"
 
 export interface Recorded {
   readonly line: number

@@ -1,5 +1,5 @@
 import { readFileSync, writeFileSync } from "node:fs"
-import { expect, it } from "@effect/vitest"
+import { describe, expect, it } from "@effect/vitest"
 import { Effect, Layer, Stream } from "effect"
 import { AuditRecorder, Doctor, Message, ModelAdapter, Part, Replay } from "../../../src/index.js"
 import { clouds, ok } from "../../support/clouds.js"
@@ -80,6 +80,85 @@ it.scoped.each(kits)(
       const replaying = Layer.provide(layer(), Replay.layer(file))
       expect(yield* Effect.provide(ModelAdapter.request(withSecret("another")), replaying)).toEqual(live)
     })
+)
+
+type Request = Parameters<typeof ModelAdapter.request>[0]
+
+/** Records one request, and tells what was stored and whether each of the others matches it. */
+const replayed = ({ layer, reply }: (typeof kits)[number], recorded: Request, ...others: Array<Request>) =>
+  Effect.gen(function* () {
+    const file = yield* scratchFile()
+    const recorder = Layer.provide(Replay.record(file), scriptedClient(reply).layer)
+    yield* Effect.provide(ModelAdapter.request(recorded), Layer.provide(layer(), recorder))
+    const matches = yield* Effect.forEach(others, (other) => Effect.isSuccess(ModelAdapter.request(other))).pipe(
+      Effect.provide(Layer.provide(layer(), Replay.layer(file)))
+    )
+    return { stored: readFileSync(file, "utf8"), matches }
+  })
+
+/** A request for each place in which people write. */
+const writing = (text: string): Array<Request> => [
+  text,
+  { messages: [Message.system(text), Message.user("Hi")] },
+  { messages: [Message.user("Hi"), Message.assistant(text), Message.user("Go on")] },
+  { messages: [Message.user("Hi")], tools: [{ ...login, description: text }] }
+]
+
+describe.each(kits)("a recording of $name", (kit) => {
+  it.scoped.each([
+    ["Give a recipe for this cookie: oatmeal raisin", "Give a recipe for this cookie: chocolate chip"],
+    ["Explain https://shop.test/?code=404", "Explain https://shop.test/?code=500"],
+    ["Rate this password: abc", "Rate this password: T7#kq!90zLp"],
+    ['{"secret":"santa"}', '{"secret":"garden"}'],
+    ["Try ssh://ann@shop.test", "Try ssh://bob@shop.test"]
+  ] as const)("keeps apart the texts %j", ([one, other]) =>
+    Effect.forEach(writing(one), (request, at) =>
+      Effect.map(replayed(kit, request, request, writing(other)[at]!), ({ matches }) =>
+        expect(matches).toEqual([true, false])
+      )
+    )
+  )
+
+  it.scoped("hides the credentials of a known shape in what people wrote", () => {
+    const using = (secret: string) => writing(`Use sk-proj-${secret}${secret} and postgres://ann:a/${secret}@db`)
+    return Effect.forEach(using("hunter2"), (request, at) =>
+      Effect.map(replayed(kit, request, using("hunter3")[at]!), ({ stored, matches }) => {
+        expect(stored).toContain("Use [redacted] and postgres://ann:[redacted]@db")
+        expect(matches).toEqual([true])
+      })
+    )
+  })
+
+  it.scoped("hides a tool's long token and keeps a short one, also where a call or result is sent as text", () => {
+    const holding = (token: string): Array<Request> => {
+      const call = Part.toolCall({ id: "a", name: "login", arguments: { token } })
+      const result = Message.tool(Part.toolResult(call, { token, log: `Got token=${token}` }))
+      const messages = [Message.user("Hi"), Message.assistant(call), result]
+      return [
+        { messages, tools: [login] },
+        { messages, tools: [login], settings: { toolChoice: "none" } },
+        { messages: [Message.user("Hi"), result] }
+      ]
+    }
+    return Effect.forEach([0, 1, 2], (at) =>
+      Effect.gen(function* () {
+        const long = yield* replayed(kit, holding("9f".repeat(20))[at]!, holding("8e".repeat(20))[at]!)
+        expect(long.stored).not.toContain("9f9f")
+        expect(long.matches).toEqual([true])
+        const short = yield* replayed(kit, holding("ETH")[at]!, holding("ETH")[at]!, holding("BTC")[at]!)
+        expect(short.matches).toEqual([true, false])
+      })
+    )
+  })
+})
+
+it.scoped("a recording hides the key of a remote MCP server among the tools", () =>
+  Effect.gen(function* () {
+    const tools = [{ type: "mcp", authorization: "hunter2", headers: { "X-Api-Key": "hunter2" } }]
+    const { stored } = yield* replayed(kits[0]!, { messages: [Message.user("Hi")], extraBody: { tools } })
+    expect(stored).toContain("X-Api-Key")
+    expect(stored).not.toContain("hunter2")
+  })
 )
 
 it.scoped("a recording in which those secrets were left still matches", () =>
