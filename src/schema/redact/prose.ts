@@ -17,6 +17,9 @@ const redactElements = (text: string, isSecret: IsSecret): string =>
 
 const CURL_USER =
   /(\s(?:-u ?|--(?:proxy-)?user[ =])(["']?)[\w.@+-]{0,64}:)(?<=curl\s[^]{0,400})(?:(?!\2).+?(?=\2|$)|[^\s"']+)/gm
+/** In a sentence, what follows such a word is told from the next word by its mix of letters and digits. */
+const IN_SENTENCE =
+  /\b((?:api key|access token|password)(?: provided| is| was)?:? ["'`]?)(?=[\w+/=-]{0,64}\d)(?=[\w+/=-]{0,64}[a-z])[\w+/=-]{8}[\w+/=-]*/gi
 const BEARER = /\b(bearer +)([\w.~+/-]*[\w~+/-]=*)/gi
 const USER_INFO = /:\/\/[^\s/?#"']+@/g
 const QUERY_VALUE = /([?&]([\w.%-]{1,64})=)([^\s&#"'<>()\\]+)/g
@@ -47,6 +50,7 @@ export const redactProse = (
     return json === undefined ? undefined : [match.index, tried, json]
   })
     .replace(CURL_USER, `$1${REDACTED}`)
+    .replace(IN_SENTENCE, `$1${REDACTED}`)
     .replace(BEARER, (whole, scheme: string, token: string) => (WORD.test(token) ? whole : scheme + REDACTED))
     .replace(USER_INFO, `://${REDACTED}@`)
     .replace(QUERY_VALUE, (whole, label: string, name: string, value: string) =>
