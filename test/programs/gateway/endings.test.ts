@@ -96,6 +96,79 @@ const first = (provider: Name) => [
 ]
 
 describe.each([false, true])("with stream: %s", (stream) => {
+  /** A Chat reply of 50 tokens. */
+  const chatReply = (message: object, reason: string | null): Scripted => {
+    const usage = { prompt_tokens: 10, completion_tokens: 50, total_tokens: 60 }
+    return stream
+      ? sse([{ choices: [{ delta: message }] }, { choices: [{ delta: {}, finish_reason: reason }], usage }, "[DONE]"])
+      : json({ choices: [{ message, finish_reason: reason }], usage })
+  }
+
+  it.scoped.each([
+    ...["tool_calls", "stop", null].flatMap((said) => [
+      { text: '{"a":"cu', said, limit: 50, reason: "length" },
+      { text: '{"a":["}]"', said, limit: undefined, reason: "length" },
+      { text: "", said, limit: 50, reason: "length" },
+      { text: "", said, limit: 51, reason: "tool_calls" },
+      { text: '{"a":"{"}', said, limit: 51, reason: "tool_calls" },
+      { text: "{a:1}", said, limit: 51, reason: "tool_calls" }
+    ]),
+    { text: '{"a":1}', said: null, limit: 50, reason: "length" },
+    { text: '{"a":1}', said: "tool_calls", limit: 50, reason: "tool_calls" }
+  ])("a call with $text that ends with $said under the limit $limit is $reason", ({ text, said, limit, reason }) =>
+    Effect.gen(function* () {
+      const call = { index: 0, id: "a", type: "function", function: { name: "weather", arguments: text } }
+      const { ask } = yield* serve(configOf([row("chat")]), { chat: chatReply({ tool_calls: [call] }, said) })
+      expect(choiceOf(yield* ask({ stream, max_tokens: limit })).finish_reason).toBe(reason)
+    })
+  )
+
+  it.scoped.each([
+    { offering: { maxOutputTokens: 50 }, fields: {}, reason: "length" },
+    { offering: { maxOutputTokens: 50 }, fields: { max_tokens: 99 }, reason: "length" },
+    { offering: { contextWindow: 60 }, fields: {}, reason: "length" },
+    { offering: { maxOutputTokens: 51, contextWindow: 61 }, fields: {}, reason: "stop" }
+  ])("no reason on a route with $offering, given $fields, is $reason", ({ offering, fields, reason }) =>
+    Effect.gen(function* () {
+      const { ask } = yield* serve(configOf([row("chat", offering)]), { chat: chatReply({ content: "ok" }, null) })
+      expect(choiceOf(yield* ask({ stream, ...fields })).finish_reason).toBe(reason)
+    })
+  )
+
+  it.scoped.each([
+    { offering: {}, fields: {} },
+    { offering: { maxOutputTokens: 64_000 }, fields: {} },
+    { offering: {}, fields: { reasoning: { max_tokens: 8000 } } }
+  ])("no reason from Claude is a cut at the limit that it was sent: %j", ({ offering, fields }) =>
+    Effect.gen(function* () {
+      let spare = 0
+      const { ask } = yield* serve(configOf([row("claude", offering)]), {
+        claude: ({ raw }) => {
+          const usage = { input_tokens: 10, output_tokens: JSON.parse(raw).max_tokens - spare }
+          const end = [{ type: "message_delta", delta: {}, usage }, { type: "message_stop" }]
+          return stream
+            ? sse([...anthropic.opening, anthropic.delta("ok"), ...end])
+            : json({ ...anthropic.body(), stop_reason: null, usage })
+        }
+      })
+      for (spare of [0, 1])
+        expect(choiceOf(yield* ask({ stream, ...fields })).finish_reason).toBe(spare ? "stop" : "length")
+    })
+  )
+
+  it.scoped.each([
+    { message: { content: "<think>Done</think>" }, said: "stop", reason: "stop" },
+    { message: { reasoning: "Hm", content: "\n\n" }, said: "stop", reason: "stop" },
+    { message: { reasoning: "Hm" }, said: "length", reason: "length" },
+    { message: { content: "<think>Still going" }, said: null, reason: "length" }
+  ])("reasoning alone is not cached: %j", ({ message, said, reason }) =>
+    Effect.gen(function* () {
+      const { ask } = yield* serve(configOf([row("chat")], { responseCache: {} }), { chat: chatReply(message, said) })
+      const again = yield* Effect.repeatN(ask({ stream }), 1)
+      expect([again.headers["x-cache"], choiceOf(again).finish_reason]).toEqual(["MISS", reason])
+    })
+  )
+
   const broken = [{ finishReason: "MALFORMED_FUNCTION_CALL" }]
   const failedCall = { type: "invalid_request_error", code: "tool_use_failed", message: "Failed to call a function." }
   const MISTAKES = [

@@ -1,8 +1,10 @@
 import { afterEach, expect, it, vi } from "@effect/vitest"
 import { Deferred, Effect, Exit, Fiber, Scope, Stream, TestClock } from "effect"
+import { once } from "node:events"
+import { request } from "node:http"
 import OpenAI from "openai"
-import { chat, type Scripted, sseBody, sseText, textFrames } from "../../support/provider.js"
-import { configOf, row, serve, until } from "./kit.js"
+import { chat, type Scripted, sseBody, sseText, silence, textFrames } from "../../support/provider.js"
+import { configOf, row, serve, until, user } from "./kit.js"
 
 afterEach(() => void vi.useRealTimers())
 
@@ -28,6 +30,23 @@ it.scoped.each([
     yield* Effect.promise(() => connected)
     yield* Deferred.succeed(gate, undefined)
     expect([yield* Effect.promise(() => ended), vi.getTimerCount()]).toEqual([outcome, 0])
+  })
+)
+
+it.scoped("the time until a stream's body was read counts towards its first comment", () =>
+  Effect.gen(function* () {
+    vi.useFakeTimers({ toFake: ["setInterval", "clearInterval"] })
+    const { url, sent } = yield* serve(configOf([row("chat")]), { chat: silence })
+    const headers = { "content-type": "application/json", expect: "100-continue" }
+    const outgoing = request(`${url}/v1/chat/completions`, { method: "POST", headers }).on("error", () => {})
+    yield* Effect.promise(() => once(outgoing, "continue"))
+    yield* TestClock.adjust("30 seconds")
+    outgoing.end(JSON.stringify({ model: "acme/tiny", messages: [user("Hi")], stream: true }))
+    yield* until(() => sent.length === 1)
+    vi.advanceTimersByTime(15_000)
+    const [response] = yield* Effect.promise(() => once(outgoing, "response"))
+    expect(String(yield* Effect.promise(() => once(response, "data")))).toBe(": keep-alive\n\n")
+    outgoing.destroy()
   })
 )
 

@@ -1,7 +1,10 @@
 import { expect, it } from "@effect/vitest"
-import { Effect, TestClock } from "effect"
+import { Effect, Either, TestClock } from "effect"
+import { readChat } from "../../../src/programs/gateway/chat/request.js"
+import { cacheKeyFor } from "../../../src/programs/gateway/chat/responseCache.js"
+import { sha256 } from "../../../src/schema/digest.js"
 import { anthropic, chat, json, sse, status } from "../../support/provider.js"
-import { as, configOf, keyFor, marked, row, type Script, serve, user } from "./kit.js"
+import { as, configOf, keyFor, marked, row, type Script, serve, user, type Wire } from "./kit.js"
 
 const priced = row("chat", { prices: { input: 1, output: 2 } })
 const cached = configOf([priced], { responseCache: {} })
@@ -56,6 +59,20 @@ it.scoped("tells requests apart by all but the order of keys, of only and of ign
     ])
       expect(verdictOf(yield* ask({ provider, seed: 1, ...change })), JSON.stringify(change)).toBe("MISS")
   })
+)
+
+it.each(["100", "9223372036854775807", "9223372036854775806"])(
+  "makes a key from the request's text alone, so that replicas share it: maximum %s",
+  (maximum) => {
+    const exchange: Wire = { generation: { id: "g", config: cached }, request: { headers: {} }, dialect: "openai" }
+    const tools = `[{"function":{"parameters":{"type":"integer","maximum":${maximum}},"name":"f"}}]`
+    const body = `{"tools":${tools},"model":"m","messages":[{"role":"user","content":"Hi"}]}`
+    const sorted = `[{"function":{"name":"f","parameters":{"maximum":${maximum},"type":"integer"}}}]`
+    const fields = `{"messages":[{"content":"Hi","role":"user"}],"model":"m","provider":{},"tools":${sorted}}`
+    expect(cacheKeyFor(exchange, Either.getOrThrow(readChat(body, "openai")), [])).toBe(
+      sha256(`[1,"","g",null,"openai",${fields}]`)
+    )
+  }
 )
 
 it.scoped("shares nothing between keys or generations", () =>

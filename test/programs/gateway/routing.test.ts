@@ -259,12 +259,52 @@ describe("a route that asks for a pause", () => {
 
   it.scoped("is still tried where there is no other, and rests for an hour at most", () =>
     Effect.gen(function* () {
-      const replies = [failing(429, {}, { "retry-after": "86400" })]
+      const replies = [failing(429, {}, { "retry-after": "86400" }), failing(400)]
       const { ask, called } = yield* serve(configOf(two), { chat: () => replies.shift() })
       yield* ask()
-      expect((yield* ask({ model: "chat/tiny" })).status).toBe(200)
+      expect((yield* ask({ model: "chat/tiny" })).status).toBe(400)
       for (const wait of ["59 minutes", "1 minute"] as const) yield* Effect.zipRight(TestClock.adjust(wait), ask())
       expect(called().join(" ")).toBe("chat other chat other chat")
+    })
+  )
+
+  const pause = failing(500, {}, { "retry-after": "3600" })
+
+  it.scoped.each([
+    { refusal: 400, fields: {} },
+    { refusal: 413, fields: { stream: true } },
+    { refusal: 400, fields: { provider: { allow_fallbacks: false } } }
+  ])("gets a request that its stand-in refuses with $refusal, given $fields", ({ refusal, fields }) =>
+    Effect.gen(function* () {
+      const replies = [pause, failing(400)]
+      const script = { chat: () => replies.shift(), other: failing(refusal) }
+      const { ask, called } = yield* serve(configOf([...two, row("third", at(3))]), script)
+      yield* ask({ model: "chat/tiny" })
+      called()
+      expect([(yield* ask(fields)).status, called()]).toEqual([400, ["other", "chat"]])
+      expect([(yield* ask(fields)).content, called()]).toEqual(["ok", ["other", "chat"]])
+      expect([(yield* ask(fields)).content, called()]).toEqual(["ok", ["chat"]])
+    })
+  )
+
+  it.scoped("does not get a request that a route ahead of it refuses", () =>
+    Effect.gen(function* () {
+      const { ask, called } = yield* serve(configOf(two), { chat: failing(400), other: pause })
+      yield* ask({ model: "other/tiny" })
+      expect([(yield* ask()).status, called()]).toEqual([400, ["other", "chat"]])
+    })
+  )
+
+  it.scoped("rests on after the success of a call that began before the pause", () =>
+    Effect.gen(function* () {
+      const slow = { status: 200, headers: {}, body: Stream.as(Effect.sleep("1 second"), JSON.stringify(chat.body())) }
+      const replies = [slow, pause]
+      const { ask, sent } = yield* serve(configOf(two), { chat: () => replies.shift() })
+      const early = yield* Effect.fork(ask())
+      yield* until(() => sent.length === 1)
+      yield* ask()
+      yield* TestClock.adjust("1 second")
+      expect([(yield* Fiber.join(early)).json.provider, (yield* ask()).json.provider]).toEqual(["chat", "other"])
     })
   )
 })

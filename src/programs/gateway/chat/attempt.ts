@@ -1,7 +1,9 @@
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
+import { DEFAULT_MAX_TOKENS } from "../../../layers/providers/claude/thinking.js"
 import { callModel } from "../../../layers/providers/client/call.js"
 import { errorOf, withExit } from "../../../layers/providers/client/observe/exit.js"
+import type { Prompt, Protocol } from "../../../layers/providers/client/protocol.js"
 import type { Transport } from "../../../layers/providers/client/transport/transport.js"
 import { add } from "../../../schema/decimal.js"
 import type { ModelError, SetupError } from "../../../schema/ModelError.js"
@@ -44,6 +46,13 @@ const whileAlive =
     })
   }
 
+/** The most that the model may write: the limit that it is sent, or else its own. */
+const outputLimitOf = ({ settings, profile }: Prompt): number =>
+  Math.min(
+    settings.maxTokens ?? (profile.protocol === "anthropic" ? DEFAULT_MAX_TOKENS : Infinity),
+    profile.maxOutputTokens ?? Infinity
+  )
+
 /** Calls one route, and charges the key for that call however it ends. With a relay the reply is streamed. */
 export const callRoute = (
   exchange: Exchange,
@@ -60,7 +69,14 @@ export const callRoute = (
     // An operator who limits each attempt wants the next route by then, pings or not.
     const isPatient = relay !== undefined && exchange.generation.millis.attempt === Infinity
     const transport = isPatient ? whileAlive(client.transport, exchange.now, answerMillis) : client.transport
-    const call = callModel({ ...client, transport }, request, {
+    // The library may lower the limit or raise it for reasoning, so it is read from what is encoded.
+    let outputLimit = Infinity
+    const encode: Protocol["encode"] = (prompt, report) => {
+      outputLimit = outputLimitOf(prompt)
+      return client.protocol.encode(prompt, report)
+    }
+    const protocol = { ...client.protocol, encode }
+    const call = callModel({ ...client, protocol, transport }, request, {
       listen: relay && ((prepared) => relay.listen(prepared, begin)),
       onSpend: (reported) => (spend = reported),
       answerMillis,
@@ -75,7 +91,13 @@ export const callRoute = (
           outputTokens: written,
           timedOut: isOwnTimeout(errorOf(exit))
         })
-      const answer = Exit.map(exit, (response) => ({ route, protocol: client.protocol.name, response, bill: bill! }))
+      const answer = Exit.map(exit, (response) => ({
+        route,
+        protocol: protocol.name,
+        response,
+        bill: bill!,
+        outputLimit
+      }))
       return bill === undefined ? answer : Effect.flatMap(book(exchange, route, bill), () => answer)
     })
   })

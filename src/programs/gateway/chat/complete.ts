@@ -35,7 +35,8 @@ const askProviders = (
   exchange: Exchange,
   chat: Chat,
   candidates: ReadonlyArray<Candidate>,
-  cacheKey: string | undefined
+  cacheKey: string | undefined,
+  arrival: number
 ): Effect.Effect<void, Refusal> => {
   let relay: Relay | undefined
   const answering = Effect.gen(function* () {
@@ -65,7 +66,7 @@ const askProviders = (
     for (const [name, value] of Object.entries(costs)) response.setHeader(name, value)
     sendPlain(exchange, completion)
   })
-  const stopKeepAlive = chat.body.stream ? keepAlive(exchange) : undefined
+  const stopKeepAlive = chat.body.stream ? keepAlive(exchange, arrival) : undefined
   return withExit(answering, (exit) => {
     stopKeepAlive?.()
     const { headersSent, destroyed } = exchange.response
@@ -80,6 +81,7 @@ const askProviders = (
 export const complete = (exchange: Exchange): Effect.Effect<void, Refusal> =>
   Effect.gen(function* () {
     const { response, record, generation, now } = exchange
+    const arrival = now()
     const chat = yield* readChat(yield* Effect.interruptible(readBody(exchange)), exchange.dialect)
     if (chat.unenforced.length > 0) response.setHeader("X-Heddle-Unenforced-Fields", asHeader(chat.unenforced))
     const candidates = yield* candidatesFor(chat, generation, exchange.key?.models, now())
@@ -87,7 +89,7 @@ export const complete = (exchange: Exchange): Effect.Effect<void, Refusal> =>
     const cacheKey = cacheKeyFor(exchange, chat, candidates)
     const hit = cacheKey === undefined ? undefined : yield* lookUp(exchange, cacheKey)
     if (cacheKey !== undefined) response.setHeader("X-Cache", (record.cache = hit ? "HIT" : "MISS"))
-    if (hit === undefined) return yield* askProviders(exchange, chat, candidates, cacheKey)
+    if (hit === undefined) return yield* askProviders(exchange, chat, candidates, cacheKey, arrival)
 
     const { storedAt, completion } = hit
     Object.assign(record, { model: completion.model, provider: completion.provider })

@@ -1,5 +1,6 @@
 import * as Schema from "effect/Schema"
 import { writtenArguments } from "../../../schema/toolArguments.js"
+import { endOfString } from "../../../schema/exactJson.js"
 import { JsonObject } from "../../../schema/json.js"
 import type { Protocol } from "../../../schema/ModelProfile.js"
 import * as ModelResponse from "../../../schema/ModelResponse.js"
@@ -96,6 +97,8 @@ export interface Answer {
   readonly protocol: Protocol
   readonly response: ModelResponse.ModelResponse
   readonly bill: Bill
+  /** In tokens, whoever set it. */
+  readonly outputLimit: number
 }
 
 /** Some providers answer a prompt that they block, or a reply that went wrong, with a 200 and nothing in it. */
@@ -105,18 +108,37 @@ export const flawOf = ({ response: { parts, finishReason } }: Answer): "empty" |
   return endedOddly && parts.every(({ type }) => type === "thinking") ? "empty" : undefined
 }
 
-/** Some servers end every reply properly and never say why. Such a reply is whole unless it used up its tokens. */
-const finishReasonOf = ({ response, bill }: Answer, maxTokens = Infinity): ModelResponse.FinishReason => {
-  if (response.finishReason !== "unknown" || response.rawStopReason) return response.finishReason
-  return bill.usage.outputTokens < maxTokens ? "stop" : "length"
+/** Whether JSON text stops inside a string, an array or an object. */
+const isUnclosed = (text: string): boolean => {
+  let depth = 0
+  for (let at = 0; at < text.length; at++) {
+    if (text[at] === '"' && (at = endOfString(text, at)) === text.length) return true
+    depth += Number("{[".includes(text[at]!)) - Number("}]".includes(text[at]!))
+  }
+  return depth > 0
+}
+
+/** Some servers never say why a reply ended, and some say `tool_calls` of any reply in which a call began. */
+const finishReasonOf = ({ route, response, bill: { usage }, outputLimit }: Answer): ModelResponse.FinishReason => {
+  const { parts, finishReason, rawStopReason } = response
+  const last = parts.at(-1)
+  const isAtLimit = usage.outputTokens >= outputLimit || usage.totalTokens >= (route.offering.contextWindow ?? Infinity)
+  if (finishReason === "toolCalls") {
+    if (parts.some((part) => part.type === "invalidToolCall" && isUnclosed(part.raw))) return "length"
+    // A call that was cut before its arguments began is read as one that has none.
+    const mayBeCut = last?.type === "invalidToolCall" || (last?.type === "toolCall" && writtenArguments(last) === "{}")
+    return isAtLimit && (mayBeCut || !rawStopReason) ? "length" : finishReason
+  }
+  if (finishReason !== "unknown" || rawStopReason) return finishReason
+  return isAtLimit || (last !== undefined && parts.every(({ type }) => type === "thinking")) ? "length" : "stop"
 }
 
 const isMoreThanText = ({ type, providerData }: Part.Part): boolean => type === "thinking" || providerData !== undefined
 
-export const toCompletion = (answer: Answer, { body, request }: Chat): Completion => {
+export const toCompletion = (answer: Answer, { body }: Chat): Completion => {
   const { route, protocol, response, bill } = answer
   const showsReasoning = body.reasoning?.exclude !== true
-  const reason = FINISH_REASONS[finishReasonOf(answer, request.settings?.maxTokens)]
+  const reason = FINISH_REASONS[finishReasonOf(answer)]
   const { parts } = response
   const calls = parts.filter((part) => part.type === "toolCall" || part.type === "invalidToolCall").map(toCall)
   return {

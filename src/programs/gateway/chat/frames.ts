@@ -41,13 +41,19 @@ const sendStreamHead = ({ response }: Exchange): void => {
 /** Most load balancers drop a connection that is silent for a minute, and Node's `fetch` one that is for five. */
 const KEEP_ALIVE_MILLIS = 45_000
 
-/** Sends comments, which clients skip, while a model reasons in silence. It gives what stops them. */
-export const keepAlive = (exchange: Exchange): (() => void) => {
-  const timer = setInterval(() => {
+/**
+ * Sends comments, which clients skip, while a model reasons in silence. The caller has been waiting since `arrival`,
+ * perhaps for room for its body. It gives what stops them.
+ */
+export const keepAlive = (exchange: Exchange, arrival: number): (() => void) => {
+  const comment = (): void => {
+    clearInterval(timer)
     if (exchange.response.writableEnded) return
+    timer = setInterval(comment, KEEP_ALIVE_MILLIS)
     sendStreamHead(exchange)
     exchange.response.write(": keep-alive\n\n")
-  }, KEEP_ALIVE_MILLIS)
+  }
+  let timer = setInterval(comment, Math.max(1, arrival + KEEP_ALIVE_MILLIS - exchange.now()))
   return () => clearInterval(timer)
 }
 

@@ -2,7 +2,9 @@ import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
-import { digestJson } from "../../../schema/digest.js"
+import { sha256 } from "../../../schema/digest.js"
+import { stringifyExact } from "../../../schema/exactJson.js"
+import { isList, isObject, type Json } from "../../../schema/json.js"
 import { objectOf } from "../../../schema/wire.js"
 import { type Exchange, tenantOf, tryStore } from "../http/exchange.js"
 import { isListed } from "../routing/directory.js"
@@ -16,6 +18,13 @@ const MAX_ENTRY_BYTES = 2 ** 20
 
 const Entry = Schema.Struct({ storedAt: Schema.Finite, completion: Completion })
 const decodeEntry = Schema.decodeUnknownOption(Schema.parseJson(Entry))
+
+const withSortedKeys = (value: Json): Json => {
+  if (isList(value)) return value.map(withSortedKeys)
+  if (!isObject(value)) return value
+  const keys = Object.keys(value).sort()
+  return Object.fromEntries(keys.map((key) => [key, withSortedKeys(value[key]!)]))
+}
 
 /** Where the reply to a request is kept, or `undefined` if it is to be neither looked up nor stored. */
 export const cacheKeyFor = (
@@ -35,7 +44,16 @@ export const cacheKeyFor = (
   const { stream: _, stream_options: __, ...fields } = chat.json
   const { only, ignore } = chat.routing
   const provider = { ...objectOf(fields.provider), only: only?.toSorted(), ignore: ignore?.toSorted() }
-  return digestJson([KEY_VERSION, tenantOf(exchange), generation.id, key?.models, dialect, { ...fields, provider }])
+  const identity = [
+    KEY_VERSION,
+    tenantOf(exchange),
+    generation.id,
+    key?.models ?? null,
+    dialect,
+    { ...fields, provider }
+  ]
+  // Not `digestJson`, which would hash this process's own mark on a long number.
+  return sha256(stringifyExact(withSortedKeys(identity)))
 }
 
 /** A store that is down, and an entry that is damaged, are misses. */
@@ -50,11 +68,11 @@ export const isWorthKeeping = ({ response }: Answer, { finish_reason: reason }: 
   response.parts.every(({ type }) => type !== "invalidToolCall")
 
 export const keep = (exchange: Exchange, cacheKey: string, completion: Completion): Effect.Effect<void> => {
-  const { content, reasoning, tool_calls: calls } = completion.message
+  const { content, tool_calls: calls } = completion.message
   // A hit costs nothing.
   const free = { ...completion, usage: { ...completion.usage, cost: 0 } }
   const text = JSON.stringify({ storedAt: exchange.now(), completion: free })
-  if (!(content || reasoning || calls) || Buffer.byteLength(text) > MAX_ENTRY_BYTES) return Effect.void
+  if (!(content?.trim() || calls) || Buffer.byteLength(text) > MAX_ENTRY_BYTES) return Effect.void
   const life = Math.ceil(Duration.toMillis(exchange.generation.config.responseCache?.ttl ?? "1 hour"))
   return tryStore(exchange, exchange.state.store.replies.set(cacheKey, text, life))
 }

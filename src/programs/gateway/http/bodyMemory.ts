@@ -17,10 +17,33 @@ interface Claim {
   /** It is unfinished, and holds only what has arrived. */
   isParked: boolean
   /** Set while it is in the queue. */
-  wish: { readonly bytes: number; readonly onGranted: () => void } | undefined
+  wish: { readonly bytes: number; readonly onGranted: () => void; isSpooled?: true } | undefined
 }
 
-/** Shares out the room for large bodies, in their order of arrival. One key gets half of it at most. */
+/** The room of one key or of all keys, during one pass through the queue. */
+class Share {
+  held = 0
+  /** What is held by bodies that asked before the first that found no room. */
+  #ahead = 0
+  #isBlocked = false
+
+  /**
+   * Bodies that overtake one that waits hold a quarter at most. That one needs a quarter at most, so it has room at the
+   * latest when those ahead of it have ended.
+   */
+  admits(more: number, limit: number, capacity: number): boolean {
+    const isFair = !this.#isBlocked || this.held - this.#ahead + more <= capacity / 4
+    const fits = isFair && this.held + more <= limit
+    this.#isBlocked ||= !fits
+    return fits
+  }
+
+  pass({ held }: Claim): void {
+    if (!this.#isBlocked) this.#ahead += held
+  }
+}
+
+/** Shares out the room for large bodies, to the earliest that fits. One key gets half of it at most. */
 export class BodyMemory {
   /** By request, in the order in which they last asked. */
   readonly #claims = new Map<object, Claim>()
@@ -33,17 +56,21 @@ export class BodyMemory {
   }
 
   #grant(): void {
-    const full = new Set<string>()
+    const [all, byTenant] = [new Share(), new Map<string, Share>()]
+    for (const { tenant, held } of this.#claims.values()) {
+      if (!byTenant.has(tenant)) byTenant.set(tenant, new Share())
+      for (const share of [all, byTenant.get(tenant)!]) share.held += held
+    }
     for (const claim of this.#claims.values()) {
-      const { tenant, capacity, wish } = claim
-      if (wish === undefined || full.has(tenant)) continue
-      const more = wish.bytes - claim.held
-      if (this.#sum((it) => (it.tenant === tenant ? it.held : 0)) + more > capacity / 2) full.add(tenant)
-      else if (this.#sum(({ held }) => held) + more > capacity) return
-      else {
+      const { tenant, capacity, held, wish } = claim
+      const own = byTenant.get(tenant)!
+      const more = (wish?.bytes ?? held) - held
+      if (wish !== undefined && own.admits(more, capacity / 2, capacity) && all.admits(more, capacity, capacity)) {
+        for (const share of [all, own]) share.held += more
         Object.assign(claim, { held: wish.bytes, isParked: false, wish: undefined })
         wish.onGranted()
       }
+      for (const share of [all, own]) share.pass(claim)
     }
   }
 
@@ -88,6 +115,15 @@ export class BodyMemory {
     Object.assign(claim, { held, isParked: true })
     this.#grant()
     return true
+  }
+
+  /** Tells whether a body may wait on disk from now on. A key gets as much there as all keys get in memory. */
+  spool(request: object): boolean {
+    const claim = this.#claims.get(request)
+    if (claim?.wish === undefined) return false
+    const sizeOf = ({ wish }: Claim): number => wish!.bytes + UNCOUNTED_BYTES
+    const used = this.#sum((it) => (it.tenant === claim.tenant && it.wish?.isSpooled ? sizeOf(it) : 0))
+    return used + sizeOf(claim) <= claim.capacity && (claim.wish.isSpooled = true)
   }
 
   release(request: object): void {

@@ -43,7 +43,7 @@ export const followPlan = <A>(
   const { millis } = generation
   const tenant = tenantOf(exchange)
   const deadline = now() + millis.reply
-  const waiting = [...plan]
+  let waiting = [...plan]
 
   /** The first that is ready, or else the first. */
   const takeRoute = (): Route => {
@@ -53,6 +53,7 @@ export const followPlan = <A>(
 
   const call = (route: Route): Outcome => {
     const [health, start] = [state.health.of(route.id), now()]
+    const { rests } = health
     const isProbe = health.startProbe(tenant, start)
     const entry: AttemptRecord = { route: route.id, outcome: "interrupted" }
     record.attempts.push(entry)
@@ -72,7 +73,7 @@ export const followPlan = <A>(
       if (Exit.isSuccess(exit)) {
         const flaw = begun ? undefined : flawOf(exit.value)
         begin()
-        health.succeeded()
+        health.succeeded(rests)
         entry.outcome = flaw ?? "success"
         return flaw === undefined ? Exit.succeed(exit.value) : next(Exit.succeed(exit.value))
       }
@@ -94,8 +95,10 @@ export const followPlan = <A>(
         })
       if (fault === "unavailable") health[hasHung ? "hung" : "failed"](tenant, now())
       if (fault !== "request" && refusal.retryAfterMillis !== undefined) health.rest(refusal.retryAfterMillis, now())
+      // A refusal of the request rules out the routes after this one, but not those that it was tried in place of.
+      if (fault === "request") waiting = waiting.filter((it) => plan.indexOf(it) < plan.indexOf(route))
       const logged = error._tag === "SetupError" ? Effect.logError(error.message) : Effect.void
-      return Effect.flatMap(logged, () => (begun || fault === "request" ? refusal : next(refusal)))
+      return Effect.flatMap(logged, () => (begun ? refusal : next(refusal)))
     })
   }
 

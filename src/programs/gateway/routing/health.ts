@@ -11,6 +11,8 @@ const SMOOTHING = 0.2
 export class Health {
   /** Milliseconds until the reply or its first event, once there has been one. */
   latency: number | undefined
+  /** How often it has asked for a pause. */
+  rests = 0
   #failures = 0
   /** The key that had all of those failures, if one did. Its own prompts may be the cause, so no other key is affected. */
   #onlyTenant: string | undefined
@@ -50,8 +52,10 @@ export class Health {
     if (this.isOpen) this.#failures = FAILURES_TO_OPEN - 1
   }
 
-  succeeded(): void {
+  /** `rests` is the count from when the call began. One that began before a pause says nothing about the pause. */
+  succeeded(rests: number): void {
     this.#failures = 0
+    if (rests === this.rests) this.#restUntil = 0
   }
 
   failed(tenant: string, now: number): void {
@@ -68,6 +72,7 @@ export class Health {
 
   /** The provider asked for a pause. */
   rest(millis: number, now: number): void {
+    this.rests++
     this.#restUntil = Math.max(this.#restUntil, now + Math.min(millis, LONGEST_REST_MILLIS))
   }
 }

@@ -108,17 +108,12 @@ export const orderPlan = (
 ): ReadonlyArray<Route> => {
   if (candidates.length === 1) return [candidates[0]!.route]
   const { health } = exchange.state
-  // With no order to keep to, "no fallbacks" means each model's best route, which is one that is ready if any is.
-  const keepsAll = allowFallbacks || order !== undefined
   const outputTokens = request.settings?.maxTokens ?? inputTokens / 4
   const by = (rank: (candidate: Candidate) => number | undefined): Order.Order<Candidate> =>
     Order.mapInput(Order.number, (candidate) => rank(candidate) ?? Infinity)
   const ordered = candidates.toSorted(
     Order.combineAll([
       by(({ position }) => position),
-      by(({ route }) =>
-        Number(!keepsAll && health.get(route.id)?.isReady(tenantOf(exchange), exchange.now()) === false)
-      ),
       by(({ route: { offering } }) =>
         order?.includes(offering.provider) ? order.indexOf(offering.provider) : undefined
       ),
@@ -130,7 +125,17 @@ export const orderPlan = (
       Order.mapInput(Order.string, ({ route }: Candidate) => route.id)
     ])
   )
+  if (allowFallbacks || order !== undefined) return ordered.map(({ route }) => route)
+  // With no order to keep to, "no fallbacks" means each model's best route. A ready one stands in if it goes last.
+  const isReady = ({ route }: Candidate): boolean =>
+    health.get(route.id)?.isReady(tenantOf(exchange), exchange.now()) !== false
+  const served = new Set<number>()
   return ordered
-    .filter(({ position }, at) => keepsAll || position !== ordered[at - 1]?.position)
+    .filter((candidate, at) => {
+      const { position } = candidate
+      const standsIn = !served.has(position) && isReady(candidate)
+      if (standsIn) served.add(position)
+      return standsIn || position !== ordered[at - 1]?.position
+    })
     .map(({ route }) => route)
 }

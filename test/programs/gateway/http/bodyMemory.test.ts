@@ -16,6 +16,7 @@ const setUp = () => {
         .split(" ")
         .every((name) => memory.reserve(of(name), name[0]!, 40 * MIB, bytes(size), () => granted.push(name))),
     release: (name: string) => memory.release(of(name)),
+    spool: (name: string) => memory.spool(of(name)),
     park: (name: string, size: number) => memory.park(of(name), bytes(size)),
     arrived: (name: string, size: number, parse = () => {}) => memory.arrived(of(name), bytes(size), parse),
     /** Those that have got room since it was last asked. */
@@ -33,14 +34,49 @@ it("gives one key half at most, and all keys no more than there is", () => {
   expect(granted()).toBe("a3")
 })
 
-it("lets no smaller body overtake one that waits, unless that one leaves", () => {
+it.each([
+  { whose: "another key", holders: "a1 a2 b1 b2", size: 9, large: "c1", small: "d" },
+  { whose: "its own key", holders: "a1 a2", size: 8, large: "a3", small: "as" }
+])("lets a body that fits overtake a larger one of $whose", ({ holders, size, large, small }) => {
   const { reserve, release, granted } = setUp()
-  reserve("a1 a2", 8)
-  reserve("a3")
-  reserve("a4", 2)
-  expect(granted()).toBe("a1 a2")
-  release("a3")
-  expect(granted()).toBe("a4")
+  reserve(holders, size)
+  reserve(large)
+  reserve(small, 2)
+  expect(granted()).toBe(`${holders} ${small}`)
+  release("a1")
+  expect(granted()).toBe(large)
+})
+
+it.each([
+  { whose: "other keys", holders: ["a1", "a2", "b1", "b2"], large: "c1", small: "d" },
+  { whose: "its own key", holders: ["a1", "a2"], large: "a3", small: "as" }
+])("lets no run of small bodies of $whose starve a large one", ({ holders, large, small }) => {
+  const { reserve, release, granted } = setUp()
+  reserve(holders.join(" "), 9)
+  reserve(large)
+  // None of these ever ends, and they would fill all room that comes free.
+  for (let at = 0; at < 40; at++) reserve(small + at, 1)
+  for (const name of holders) release(name)
+  expect(granted().split(" ")).toContain(large)
+})
+
+it("holds back what overtakes a waiting body at a quarter of the room", () => {
+  const { reserve, release, granted } = setUp()
+  reserve("a1 a2 b1 b2", 8)
+  reserve("c1")
+  reserve("d1 d2 d3", 4)
+  release("a1")
+  expect(granted()).toBe("a1 a2 b1 b2 d1 d2")
+  release("a2")
+  expect(granted()).toBe("c1 d3")
+})
+
+it("lets each key have as much on disk as there is room in memory", () => {
+  const { reserve, release, spool } = setUp()
+  reserve("a1 a2 a3 a4 a5 a6 a7 b1 b2 b3", 9)
+  expect(["a3", "a4", "a5", "a6", "a7", "b3"].map(spool)).toEqual([true, true, true, true, false, true])
+  release("a1")
+  expect(spool("a7")).toBe(true)
 })
 
 it("takes back what a body of no stated length did not need", () => {
