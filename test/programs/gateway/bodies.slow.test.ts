@@ -1,16 +1,12 @@
-import { afterEach, expect, it, vi } from "@effect/vitest"
-import { Effect, Fiber, TestClock } from "effect"
+import { expect, it } from "@effect/vitest"
+import { Effect, Fiber } from "effect"
 import { once } from "node:events"
 import { request, type ServerResponse } from "node:http"
 import { type Gateway, UndiciHttpClient } from "../../../src/index.js"
-import { BodyMemory } from "../../../src/programs/gateway/http/bodyMemory.js"
-import { Spool } from "../../../src/programs/gateway/http/spool.js"
 import { chat } from "../../support/provider.js"
 import { as, configOf, FIVE, keyFor, listenOnLoopback, row, serve, serveOver, until, user } from "./kit.js"
 
 const MIB = 2 ** 20
-
-afterEach(() => void vi.unstubAllEnvs().restoreAllMocks())
 
 const pdfOf = (bytes: number) => ({
   messages: [user([{ type: "file", file: { file_data: `data:application/pdf;base64,${"A".repeat(bytes)}` } }])]
@@ -124,45 +120,6 @@ it.scopedLive("a body that finds no room in the time for a reply is a 503 that s
     for (let count = 0; count < 2; count++) upload(url, 4 * MIB, 4 * MIB - 1)
     const { headers, json } = yield* Effect.repeat(ask(pdfOf(3.5 * MIB), as("a")), { until: (it) => it.status === 503 })
     expect([headers["retry-after"], json.error.message]).toEqual(["10", expect.stringContaining("no room")])
-  })
-)
-
-/** Fills a key's room, and then lets requests with these fields wait for 40 seconds. */
-const queued = (...requests: ReadonlyArray<object>) =>
-  Effect.gen(function* () {
-    const reserve = vi.spyOn(BodyMemory.prototype, "reserve")
-    const gateway = yield* crowded({ upload: "10 minutes" })
-    for (let count = 0; count < 2; count++) upload(gateway.url, 4 * MIB, 4 * MIB)
-    yield* until(() => gateway.held.length === 2)
-    const before = reserve.mock.calls.length
-    const waiting = yield* Effect.forEach(requests, (fields) =>
-      Effect.fork(gateway.ask({ ...pdfOf(3.5 * MIB), ...fields }, as("a")))
-    )
-    yield* until(() => reserve.mock.calls.length === before + requests.length)
-    yield* TestClock.adjust("40 seconds")
-    return { ...gateway, waiting }
-  })
-
-it.scoped("a stream that finds no room is a 503 before its headers are due, and a plain call waits on", () =>
-  Effect.gen(function* () {
-    const [write, close] = [vi.spyOn(Spool.prototype, "write"), vi.spyOn(Spool.prototype, "close")]
-    const { waiting, letGo } = yield* queued({}, { stream: true })
-    expect(yield* Fiber.join(waiting[1]!)).toMatchObject({ status: 503, headers: { "retry-after": "10" } })
-    yield* until(() => new Set(write.mock.contexts).size === 2)
-    letGo()
-    expect((yield* Fiber.join(waiting[0]!)).content).toBe("ok")
-    expect(close).toHaveBeenCalledTimes(2)
-  })
-)
-
-it.scoped("with no folder to write to, a body waits on unread", () =>
-  Effect.gen(function* () {
-    vi.stubEnv("TMPDIR", "/dev/null/none")
-    const spool = vi.spyOn(BodyMemory.prototype, "spool")
-    const { waiting, letGo } = yield* queued({})
-    yield* until(() => spool.mock.calls.length > 0)
-    letGo()
-    expect((yield* Fiber.join(waiting[0]!)).content).toBe("ok")
   })
 )
 

@@ -3,7 +3,6 @@ import * as Either from "effect/Either"
 import { Refusal } from "../refusal.js"
 import { UNCOUNTED_BYTES } from "./bodyMemory.js"
 import { type Exchange, tenantOf } from "./exchange.js"
-import { Spool } from "./spool.js"
 
 /** Each of these that arrives earns an upload one more second, up to `timeouts.upload` ahead. */
 const BYTES_A_SECOND = 64 * 1024
@@ -13,9 +12,6 @@ const TICK_MILLIS = 500
 
 /** An upload that would need more ticks than this at its present pace makes way for those that wait. */
 const SLOW_TICKS = 10
-
-/** A stream is promised its headers within 45 seconds, and the rest of its body has to be read to know it for one. */
-const STREAM_WAIT_MILLIS = 40_000
 
 const BUSY_RETRY_MILLIS = 10_000
 
@@ -39,26 +35,19 @@ const decode = (bytes: Buffer): Either.Either<string, Refusal> =>
 /** `expected` is the most that can come. A large body keeps its room in `state.bodies` until that is released. */
 const receive = (exchange: Exchange, expected: number): Effect.Effect<string, Refusal> =>
   Effect.async((resume) => {
-    const { request, state, generation, now } = exchange
+    const { request, state, generation } = exchange
     const { millis, bytes } = generation
     // Not a list of chunks: each would cost far more than its bytes, were they sent a few at a time.
     let buffer = EMPTY
     let [size, sizeAtTick] = [0, 0]
     let room: "none" | "awaited" | "reserved" = "none"
-    let spool: Spool | undefined
-    const start = now()
     // Time in the queue is not the caller's fault, and so has a limit of its own.
     let [uploadLeft, waitLeft] = [millis.upload, millis.reply]
 
-    const closeSpool = (): void => {
-      spool?.close()
-      spool = undefined
-    }
     const stop = (): void => {
       clearTimeout(timer)
       request.off("data", onData).off("end", onEnd)
       buffer = EMPTY
-      closeSpool()
     }
     const end = (outcome: Either.Either<string, Refusal>): void => {
       stop()
@@ -70,21 +59,7 @@ const receive = (exchange: Exchange, expected: number): Effect.Effect<string, Re
       stop()
       state.bodies.arrived(request, size, () => resume(decode(body)))
     }
-    const toSpool = (to: Spool, chunk: Buffer): void => {
-      if (Either.isLeft(Either.try(() => to.write(chunk))) || to.isStream) end(busy())
-    }
-    const startSpool = (): void => {
-      // With no folder to write to, it waits unread.
-      spool = Either.getOrUndefined(Either.try(() => new Spool()))
-      if (spool === undefined) return
-      const arrived = buffer.subarray(0, size)
-      buffer = EMPTY
-      request.resume()
-      toSpool(spool, arrived)
-    }
     const onRoom = (): void => {
-      if (Either.isLeft(Either.try(() => (buffer = spool?.read() ?? buffer)))) return end(busy())
-      closeSpool()
       room = "reserved"
       timer.refresh()
       request.on("end", onEnd).resume()
@@ -94,7 +69,6 @@ const receive = (exchange: Exchange, expected: number): Effect.Effect<string, Re
       const at = size
       size += chunk.length
       if (size > bytes.body) return end(tooLarge(bytes.body))
-      if (spool !== undefined) return toSpool(spool, chunk)
       if (size > buffer.length) {
         const larger = Buffer.allocUnsafe(Math.min(2 * size, expected))
         buffer.copy(larger, 0, 0, at)
@@ -109,11 +83,7 @@ const receive = (exchange: Exchange, expected: number): Effect.Effect<string, Re
     }
     const onTick = (): void => {
       timer.refresh()
-      if (room === "awaited") {
-        if ((waitLeft -= TICK_MILLIS) <= 0) return end(busy())
-        if (spool === undefined && now() - start >= STREAM_WAIT_MILLIS && state.bodies.spool(request)) startSpool()
-        return
-      }
+      if (room === "awaited") return (waitLeft -= TICK_MILLIS) > 0 ? undefined : end(busy())
       const arrived = size - sizeAtTick
       sizeAtTick = size
       uploadLeft = Math.min(uploadLeft - TICK_MILLIS + (arrived / BYTES_A_SECOND) * 1000, millis.upload)

@@ -17,7 +17,7 @@ interface Claim {
   /** It is unfinished, and holds only what has arrived. */
   isParked: boolean
   /** Set while it is in the queue. */
-  wish: { readonly bytes: number; readonly onGranted: () => void; isSpooled?: true } | undefined
+  wish: { readonly bytes: number; readonly onGranted: () => void } | undefined
 }
 
 /** The room of one key or of all keys, during one pass through the queue. */
@@ -115,15 +115,6 @@ export class BodyMemory {
     Object.assign(claim, { held, isParked: true })
     this.#grant()
     return true
-  }
-
-  /** Tells whether a body may wait on disk from now on. A key gets as much there as all keys get in memory. */
-  spool(request: object): boolean {
-    const claim = this.#claims.get(request)
-    if (claim?.wish === undefined) return false
-    const sizeOf = ({ wish }: Claim): number => wish!.bytes + UNCOUNTED_BYTES
-    const used = this.#sum((it) => (it.tenant === claim.tenant && it.wish?.isSpooled ? sizeOf(it) : 0))
-    return used + sizeOf(claim) <= claim.capacity && (claim.wish.isSpooled = true)
   }
 
   release(request: object): void {

@@ -16,7 +16,6 @@ const setUp = () => {
         .split(" ")
         .every((name) => memory.reserve(of(name), name[0]!, 40 * MIB, bytes(size), () => granted.push(name))),
     release: (name: string) => memory.release(of(name)),
-    spool: (name: string) => memory.spool(of(name)),
     park: (name: string, size: number) => memory.park(of(name), bytes(size)),
     arrived: (name: string, size: number, parse = () => {}) => memory.arrived(of(name), bytes(size), parse),
     /** Those that have got room since it was last asked. */
@@ -69,14 +68,6 @@ it("holds back what overtakes a waiting body at a quarter of the room", () => {
   expect(granted()).toBe("a1 a2 b1 b2 d1 d2")
   release("a2")
   expect(granted()).toBe("c1 d3")
-})
-
-it("lets each key have as much on disk as there is room in memory", () => {
-  const { reserve, release, spool } = setUp()
-  reserve("a1 a2 a3 a4 a5 a6 a7 b1 b2 b3", 9)
-  expect(["a3", "a4", "a5", "a6", "a7", "b3"].map(spool)).toEqual([true, true, true, true, false, true])
-  release("a1")
-  expect(spool("a7")).toBe(true)
 })
 
 it("takes back what a body of no stated length did not need", () => {
