@@ -8,4 +8,6 @@ const sortKeys = (_: string, value: Json): Json =>
   isObject(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value
 
 /** The same for any order of keys: databases and clients each have an order of their own. */
-export const digestJson = (value: object): string => sha256(JSON.stringify(value, sortKeys))
+export const sortedJson = (value: object): string => JSON.stringify(value, sortKeys)
+
+export const digestJson = (value: object): string => sha256(sortedJson(value))

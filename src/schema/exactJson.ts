@@ -2,7 +2,7 @@
 // marked string, so that it survives every copy on its way from one text to another. The mark is private to a process:
 // exact JSON ends in `stringifyExact` or `toPlainJson`, and is neither stored nor given to users.
 import { randomUUID } from "node:crypto"
-import { digestJson } from "./digest.js"
+import { sha256, sortedJson } from "./digest.js"
 import { isJson, type Json, MAX_JSON_DEPTH, parseJson } from "./json.js"
 
 /** Random, so that no text of a user or a model can pass for a number. */
@@ -76,10 +76,12 @@ export const parseExact = (text: string, keys?: ReadonlySet<string>): Json | und
   return keys === undefined ? exact : replaceMarked(exact, Number, keys)
 }
 
-export const stringifyExact = (value: Json): string => {
-  const text = JSON.stringify(value)
-  return text.includes(MARK) ? text.replace(MARKED, "$2") : text
-}
+const unmark = (text: string): string => (text.includes(MARK) ? text.replace(MARKED, "$2") : text)
+
+export const stringifyExact = (value: Json): string => unmark(JSON.stringify(value))
+
+/** As `digestJson`, which would hash this process's own mark on a long number. */
+export const digestExact = (value: object): string => sha256(unmark(sortedJson(value)))
 
 /** Beyond 2^53 a double loses whole units. Below, it loses only the far end of a fraction, as is expected of it. */
 const isLong = (digits: string): boolean => Math.abs(Number(digits)) > Number.MAX_SAFE_INTEGER
@@ -110,5 +112,5 @@ export const toStored = (exact: Json): { readonly plain: Json; readonly raw?: st
 /** Undoes `toStored`. Once a caller has changed `plain`, as to redact it, the text no longer counts. */
 export const fromStored = (plain: Json, raw: string | undefined): Json => {
   const exact = raw === undefined ? undefined : parseExact(raw)
-  return isJson(exact) && digestJson([toPlainJson(exact)]) === digestJson([plain]) ? exact : plain
+  return isJson(exact) && sortedJson([toPlainJson(exact)]) === sortedJson([plain]) ? exact : plain
 }

@@ -40,6 +40,10 @@ export const parseJson = (text: string): Json | undefined => {
   }
 }
 
+/** An own property or item: an inherited name such as `constructor` is absent. */
+export const memberOf = (value: Json | undefined, key: string | number): Json | undefined =>
+  typeof value === "object" && value !== null && Object.hasOwn(value, key) ? (value as JsonObject)[key] : undefined
+
 /** Sets a property as `JSON.parse` does: `__proto__` is a key like any other. */
 export const setData = (target: object, key: PropertyKey, value: unknown): void => {
   if (key === "__proto__")

@@ -4,8 +4,6 @@ import { REDACTED_JSON, redactJson } from "./redact/json.js"
 import { foldName, type IsSecret, isSecretName } from "./redact/names.js"
 import { REDACTED } from "./redact/scan.js"
 
-export { REDACTED }
-
 /** Anything shorter turns up by chance. */
 export const MIN_SECRET_CHARS = 8
 

@@ -1,5 +1,6 @@
 import type { Message } from "../Message.js"
 import type * as Part from "../Part.js"
+import { resultText } from "../toolResult.js"
 import { type Block, blocksOf, contentOf } from "./content.js"
 import { countPdfPages } from "./pdf.js"
 
@@ -40,11 +41,8 @@ const estimateContent = (block: Block): number => {
       return estimateTokens(block.name + block.id) + estimateTokens(JSON.stringify(block.arguments))
     case "invalidToolCall":
       return estimateTokens(block.name + block.id) + estimateTokens(block.raw)
-    case "toolResult": {
-      const { toolCallId, content, files = [] } = block
-      const text = typeof content === "string" ? content : JSON.stringify(content)
-      return estimateTokens(toolCallId + text) + sumBy(files, estimateFile)
-    }
+    case "toolResult":
+      return estimateTokens(block.toolCallId + resultText(block)) + sumBy(block.files ?? [], estimateFile)
     case "file":
       return estimateFile(block)
     case "thinking":

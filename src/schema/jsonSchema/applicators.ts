@@ -1,9 +1,9 @@
+import { isNumber } from "effect/Predicate"
 import { entriesOf } from "../dialect/flatten.js"
-import { isList, isObject, type Json, type JsonObject } from "../json.js"
+import { isList, isObject, type Json, type JsonObject, memberOf } from "../json.js"
 import { listOf } from "../wire.js"
-import { fieldOf, toRegExp } from "./assertions.js"
+import { toRegExp } from "./assertions.js"
 import type { Applicator, Rules } from "./evaluate.js"
-import { isNumber } from "./values.js"
 import { toViolation, type Verdict } from "./verdict.js"
 
 /** How the schemas inside a schema become rules. */
@@ -49,7 +49,7 @@ const conditional = (condition: Rules, then: Rules, otherwise: Rules): Applicato
 
 const dependent = (key: string, rules: Rules): Applicator =>
   function* (value, verdict) {
-    if (isObject(value) && fieldOf(value, key) !== undefined) verdict.merge(yield [rules, value])
+    if (isObject(value) && memberOf(value, key) !== undefined) verdict.merge(yield [rules, value])
   }
 
 const propertyNames = (rules: Rules): Applicator =>
@@ -78,7 +78,7 @@ const properties = (schema: JsonObject, { below }: Compiler): Applicator => {
       if (!listed && others !== undefined) verdict.addChild(key, yield [others, field])
     }
     for (const [key, rules] of named) {
-      const field = fieldOf(value, key)
+      const field = memberOf(value, key)
       if (field !== undefined) verdict.addChild(key, yield [rules, field])
     }
   }

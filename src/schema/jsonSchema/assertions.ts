@@ -1,10 +1,11 @@
 import { fullFormats } from "ajv-formats/dist/formats.js"
 import * as Arr from "effect/Array"
+import * as Order from "effect/Order"
+import { isNumber, isString } from "effect/Predicate"
 import { entriesOf } from "../dialect/flatten.js"
-import { isList, isObject, type Json, type JsonObject } from "../json.js"
+import { isList, isObject, type Json, type JsonObject, memberOf } from "../json.js"
 import { listOf } from "../wire.js"
-import { compareNumbers, findDuplicate, type Identify, isAmong, isMultiple, isNumber } from "./values.js"
-import { NUMBER_FORMATS, show, TYPES } from "./values.js"
+import { findDuplicate, type Identify, isAmong, isMultiple, NUMBER_FORMATS, show, TYPES } from "./values.js"
 import type { Expectation, Verdict } from "./verdict.js"
 
 /** The check of a keyword that holds no schema. */
@@ -18,11 +19,6 @@ export const toRegExp = (pattern: string): RegExp => {
     return new RegExp(pattern)
   }
 }
-
-export const fieldOf = (object: JsonObject, key: string): Json | undefined =>
-  Object.hasOwn(object, key) ? object[key] : undefined
-
-const isString = (value: Json | undefined): value is string => typeof value === "string"
 
 const rule =
   <A extends Json>(applies: (value: Json) => value is A, holds: (value: A) => boolean, text: string): Assertion =>
@@ -66,7 +62,7 @@ function* numbers(schema: JsonObject): Generator<Assertion> {
   for (const [keyword, , words, allows] of BOUNDS) {
     const bound = schema[keyword]
     if (isNumber(bound))
-      yield rule(isNumber, (value) => allows(compareNumbers(value, bound)), `must be ${words} ${show(bound)}`)
+      yield rule(isNumber, (value) => allows(Order.number(value, bound)), `must be ${words} ${show(bound)}`)
   }
   const { multipleOf } = schema
   if (isNumber(multipleOf))
@@ -141,8 +137,8 @@ const requires = (keys: Json, when?: string): Assertion => {
   const names = listOf(keys).filter(isString)
   const text = when === undefined ? "is missing" : `is missing, and must come with ${show(when)}`
   return (value, verdict) => {
-    if (!isObject(value) || (when !== undefined && fieldOf(value, when) === undefined)) return
-    for (const name of names) if (fieldOf(value, name) === undefined) verdict.failAt(name, text)
+    if (!isObject(value) || (when !== undefined && memberOf(value, when) === undefined)) return
+    for (const name of names) if (memberOf(value, name) === undefined) verdict.failAt(name, text)
   }
 }
 

@@ -1,6 +1,5 @@
 import { entriesOf, pointerKeys } from "../dialect/flatten.js"
-import { isList, isObject, type Json, type JsonObject } from "../json.js"
-import { fieldOf } from "./assertions.js"
+import { isList, isObject, type Json, type JsonObject, memberOf } from "../json.js"
 
 /** A schema, and the address against which its references are read. */
 export interface Located {
@@ -70,8 +69,7 @@ export const indexReferences = (root: JsonObject): References => {
     let found = named.get(`${address}#${isPointer ? "" : fragment}`)
     if (found === "ambiguous") throw new Error(`the reference ${JSON.stringify(reference)} names several schemas`)
     for (const key of isPointer && fragment !== "/" ? pointerKeys(fragment) : []) {
-      const inner: Json | undefined =
-        found?.schema instanceof Object ? fieldOf(found.schema as JsonObject, key) : undefined
+      const inner: Json | undefined = memberOf(found?.schema, key)
       found = inner === undefined ? undefined : locate(inner, found?.base)
     }
     if (found === undefined) throw new Error(`the reference ${JSON.stringify(reference)} names no part of it`)

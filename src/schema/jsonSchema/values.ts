@@ -1,23 +1,19 @@
+import { isBoolean, isNumber, isString } from "effect/Predicate"
 import { fromNumber, scaleOf, toUnits } from "../decimal.js"
 import { entriesOf } from "../dialect/flatten.js"
 import { isList, isObject, type Json } from "../json.js"
 
 // Everything that the validator knows about numbers, and about when two values are equal.
 
-export const isNumber = (value: Json | undefined): value is number => typeof value === "number"
-
 export const TYPES: Readonly<Record<string, (value: Json) => boolean>> = {
   null: (value) => value === null,
-  boolean: (value) => typeof value === "boolean",
-  string: (value) => typeof value === "string",
+  boolean: isBoolean,
+  string: isString,
   number: isNumber,
   integer: Number.isInteger,
   array: isList,
   object: isObject
 }
-
-/** Below zero if `a` is the smaller. */
-export const compareNumbers = (a: number, b: number): number => (a < b ? -1 : a > b ? 1 : 0)
 
 /** Divides the decimals that were written: in binary, 0.07 is no multiple of 0.01. */
 export const isMultiple = (value: number, divisor: number): boolean => {

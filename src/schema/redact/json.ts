@@ -1,6 +1,6 @@
 // Finds credentials by their names and shapes, where their values are not known. JSON and text may hold each other.
 import { endOfString } from "../exactJson.js"
-import { isJson, isList, isObject, type Json, type JsonObject, parseJson } from "../json.js"
+import { isJson, isList, isObject, type Json, type JsonObject, memberOf, parseJson } from "../json.js"
 import { type IsSecret, isSecretName } from "./names.js"
 import { redactProse } from "./prose.js"
 import { endOfBrackets, matchAt, REDACTED, rewrite } from "./scan.js"
@@ -56,9 +56,6 @@ const redactValue = (root: Json, isSecret: IsSecret, redactString: (text: string
 
 const TOKEN = /["[\]{}]|[^\s"[\]{},:]+/g
 const COLON = /\s*:/y
-
-const memberOf = (value: Json | undefined, key: string | number): Json | undefined =>
-  typeof value === "object" && value !== null && Object.hasOwn(value, key) ? (value as JsonObject)[key] : undefined
 
 /** Edits the text of `before` to say `after`. Writing it afresh would round long numbers and change spacing. */
 const editJson = (text: string, before: Json, after: Json): string => {

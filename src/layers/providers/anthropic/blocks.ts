@@ -1,7 +1,8 @@
 import type { JsonObject } from "../../../schema/json.js"
 import type * as Part from "../../../schema/Part.js"
+import { resultText } from "../../../schema/toolResult.js"
 import type { Prompt, Turn } from "../client/protocol.js"
-import { argumentsObject, decodeText, encodeFile, type Media, resultText } from "../client/request/content.js"
+import { argumentsObject, decodeText, encodeFile, type Media } from "../client/request/content.js"
 import type { Report } from "../client/request/report.js"
 import { markFor } from "./cacheMarks.js"
 

@@ -1,8 +1,8 @@
 // What Converse, or one family of models behind it, demands of a history beyond what every provider does.
 import * as Part from "../../../schema/Part.js"
 import { writtenArguments } from "../../../schema/toolArguments.js"
+import { resultText } from "../../../schema/toolResult.js"
 import type { AssistantTurn, Marked, Prompt, Turn } from "../client/protocol.js"
-import { resultText } from "../client/request/content.js"
 import { openedByUser } from "../client/request/opening.js"
 import type { Report } from "../client/request/report.js"
 

@@ -113,6 +113,8 @@ const untilAnswered = (client: Client, call: Call, restore: Restore): Effect.Eff
 export interface CallOptions extends Partial<Pick<Call, "answerMillis" | "onSpend">> {
   /** Makes the reply a stream. It says where the events go, once it is known how the request will be sent. */
   readonly listen?: ((prepared: Prepared) => Emit) | undefined
+  /** Is told how the request will be sent. */
+  readonly onPrepared?: (prepared: Prepared) => void
   /** The request was built by heddle from input that it has checked. */
   readonly isSound?: boolean
 }
@@ -124,7 +126,7 @@ export interface CallOptions extends Partial<Pick<Call, "answerMillis" | "onSpen
 export const callModel = (
   client: Client,
   given: ModelRequest,
-  { listen, answerMillis, onSpend, isSound }: CallOptions = {}
+  { listen, answerMillis, onPrepared, onSpend, isSound }: CallOptions = {}
 ): Effect.Effect<ModelResponse, ModelError> =>
   Effect.uninterruptibleMask((restore) =>
     Effect.withFiberRuntime((fiber) => {
@@ -139,6 +141,7 @@ export const callModel = (
         const prepared = Either.flatMap(checked, (sound) => prepare(sound, stream, protocol, target, defaults))
         if (Either.isLeft(prepared)) return Effect.fail(prepared.left)
         trace.request(prepared.right.prompt)
+        onPrepared?.(prepared.right)
         const call: Call = {
           protocol,
           connection,

@@ -1,6 +1,7 @@
 // A turn is a prompt and all that follows it up to the next one.
-import { digestJson } from "../../../schema/digest.js"
+import { sortedJson } from "../../../schema/digest.js"
 import type { Message, Tool } from "../../../schema/Message.js"
+import { resultText } from "../../../schema/toolResult.js"
 import { isThinking, withoutStaleThinking, withoutThinking } from "../run/admit.js"
 import type { Reason } from "../RunError.js"
 
@@ -12,8 +13,8 @@ const lastTurnAt = (messages: History): number => Math.max(messages.findLastInde
 
 /** Reasoning is left out, since an edit of the history drops it. */
 const isSame = (a: Message | undefined, b: Message | undefined): boolean => {
-  const digest = ({ role, parts }: Message): string => digestJson([role, parts.filter((part) => !isThinking(part))])
-  return a !== undefined && b !== undefined && (a === b || digest(a) === digest(b))
+  const spell = ({ role, parts }: Message): string => sortedJson([role, parts.filter((part) => !isThinking(part))])
+  return a !== undefined && b !== undefined && (a === b || spell(a) === spell(b))
 }
 
 const sharedLength = (history: History, other: History): number => {
@@ -73,7 +74,7 @@ const KEPT_CHARS = 500
 const abridge = (part: Tool["parts"][number], excess: ReadonlyArray<Excess>): Tool["parts"][number] => {
   if (part.type !== "toolResult" || excess.length === 0) return part
   const { files = [], ...result } = part
-  const text = typeof part.content === "string" ? part.content : JSON.stringify(part.content)
+  const text = resultText(part)
   const kept = excess.includes("text") ? text.slice(0, KEPT_CHARS) : text
   if (kept === text && files.length === 0) return part
   return { ...result, content: `${kept} [The model could not take the rest of this result.]` }

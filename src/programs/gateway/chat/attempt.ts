@@ -3,7 +3,7 @@ import * as Exit from "effect/Exit"
 import { DEFAULT_MAX_TOKENS } from "../../../layers/providers/claude/thinking.js"
 import { callModel } from "../../../layers/providers/client/call.js"
 import { errorOf, withExit } from "../../../layers/providers/client/observe/exit.js"
-import type { Prompt, Protocol } from "../../../layers/providers/client/protocol.js"
+import type { Prompt } from "../../../layers/providers/client/protocol.js"
 import type { Transport } from "../../../layers/providers/client/transport/transport.js"
 import { add } from "../../../schema/decimal.js"
 import type { ModelError, SetupError } from "../../../schema/ModelError.js"
@@ -69,14 +69,10 @@ export const callRoute = (
     // An operator who limits each attempt wants the next route by then, pings or not.
     const isPatient = relay !== undefined && exchange.generation.millis.attempt === Infinity
     const transport = isPatient ? whileAlive(client.transport, exchange.now, answerMillis) : client.transport
-    // The library may lower the limit or raise it for reasoning, so it is read from what is encoded.
     let outputLimit = Infinity
-    const encode: Protocol["encode"] = (prompt, report) => {
-      outputLimit = outputLimitOf(prompt)
-      return client.protocol.encode(prompt, report)
-    }
-    const protocol = { ...client.protocol, encode }
-    const call = callModel({ ...client, protocol, transport }, request, {
+    const call = callModel({ ...client, transport }, request, {
+      // The library may lower the limit, or raise it for reasoning.
+      onPrepared: ({ prompt }) => (outputLimit = outputLimitOf(prompt)),
       listen: relay && ((prepared) => relay.listen(prepared, begin)),
       onSpend: (reported) => (spend = reported),
       answerMillis,
@@ -93,7 +89,7 @@ export const callRoute = (
         })
       const answer = Exit.map(exit, (response) => ({
         route,
-        protocol: protocol.name,
+        protocol: client.protocol.name,
         response,
         bill: bill!,
         outputLimit

@@ -2,9 +2,7 @@ import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
-import { sha256 } from "../../../schema/digest.js"
-import { stringifyExact } from "../../../schema/exactJson.js"
-import { isList, isObject, type Json } from "../../../schema/json.js"
+import { digestExact } from "../../../schema/exactJson.js"
 import { objectOf } from "../../../schema/wire.js"
 import { type Exchange, tenantOf, tryStore } from "../http/exchange.js"
 import { isListed } from "../routing/directory.js"
@@ -18,13 +16,6 @@ const MAX_ENTRY_BYTES = 2 ** 20
 
 const Entry = Schema.Struct({ storedAt: Schema.Finite, completion: Completion })
 const decodeEntry = Schema.decodeUnknownOption(Schema.parseJson(Entry))
-
-const withSortedKeys = (value: Json): Json => {
-  if (isList(value)) return value.map(withSortedKeys)
-  if (!isObject(value)) return value
-  const keys = Object.keys(value).sort()
-  return Object.fromEntries(keys.map((key) => [key, withSortedKeys(value[key]!)]))
-}
 
 /** Where the reply to a request is kept, or `undefined` if it is to be neither looked up nor stored. */
 export const cacheKeyFor = (
@@ -44,16 +35,7 @@ export const cacheKeyFor = (
   const { stream: _, stream_options: __, ...fields } = chat.json
   const { only, ignore } = chat.routing
   const provider = { ...objectOf(fields.provider), only: only?.toSorted(), ignore: ignore?.toSorted() }
-  const identity = [
-    KEY_VERSION,
-    tenantOf(exchange),
-    generation.id,
-    key?.models ?? null,
-    dialect,
-    { ...fields, provider }
-  ]
-  // Not `digestJson`, which would hash this process's own mark on a long number.
-  return sha256(stringifyExact(withSortedKeys(identity)))
+  return digestExact([KEY_VERSION, tenantOf(exchange), generation.id, key?.models, dialect, { ...fields, provider }])
 }
 
 /** A store that is down, and an entry that is damaged, are misses. */

@@ -1,4 +1,5 @@
-import { MIN_SECRET_CHARS, REDACTED } from "../../../../schema/mask.js"
+import { MIN_SECRET_CHARS } from "../../../../schema/mask.js"
+import { REDACTED } from "../../../../schema/redact/scan.js"
 import type { ModelRequest } from "../../../../schema/ModelRequest.js"
 import { type FindEchoes, makeEchoFinder } from "./echoes.js"
 

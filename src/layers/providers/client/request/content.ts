@@ -5,9 +5,6 @@ import { exactArguments } from "../../../../schema/toolArguments.js"
 import type { Prompt, SystemTurn } from "../protocol.js"
 import type { Report } from "./report.js"
 
-export const resultText = ({ content }: Part.ToolResult): string =>
-  typeof content === "string" ? content : JSON.stringify(content)
-
 /** For protocols that take arguments only as an object. */
 export const argumentsObject = (call: Part.ToolCall): JsonObject => {
   const value = exactArguments(call)

@@ -110,8 +110,9 @@ const siftMessage = (
   let thought = ""
 
   for (const [at, given] of message.parts.entries()) {
+    const place = `${position}.parts[${at}]`
     if (given.type === "cachePoint") {
-      const point = { ttl: given.ttl, position: `${position}.parts[${at}]` }
+      const point = { ttl: given.ttl, position: place }
       rules?.check?.(point, previous, report)
       if (lastHolder < 0) {
         const why = rules ? "nothing before it in its message can hold one" : `${target.modelName} takes none`
@@ -135,16 +136,15 @@ const siftMessage = (
     const whole = owned.type === "text" && thought !== "" ? { ...owned, text: thought + owned.text } : owned
     thought = ""
     const part = mendText(tagged === undefined ? whole : Part.text(tagged), (repair, what) =>
-      report.historyRepaired(repair, `${position}.parts[${at}]`, what)
+      report.historyRepaired(repair, place, what)
     )
     previous = part
     const omission = omissionOf(part, role, protocol, target)
     if (omission !== undefined) {
-      report.historyRepaired(omission[0], `${position}.parts[${at}]`, omission[1])
+      report.historyRepaired(omission[0], place, omission[1])
       continue
     }
     if (rules?.holds(part, role)) lastHolder = kept.length
-    const place = `${position}.parts[${at}]`
     const fitted = part.type === "toolResult" ? hideRefKeys(part, target, place, report) : part
     kept.push(locateFiles(withExactData(fitted, protocol.name), place, report))
   }

@@ -1,8 +1,8 @@
 // In a tool result, Gemini takes a `$ref` key for the name of an attached file, and refuses one that names none.
 import { isList, isObject, type Json, parseJson } from "../../../../schema/json.js"
 import type * as Part from "../../../../schema/Part.js"
+import { resultText } from "../../../../schema/toolResult.js"
 import type { Target } from "../protocol.js"
-import { resultText } from "./content.js"
 import type { Report } from "./report.js"
 
 const hasRefKey = (value: Json | undefined): boolean =>

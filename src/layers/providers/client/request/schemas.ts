@@ -29,8 +29,7 @@ export interface Schemas {
   readonly noteNotStrict: (owner: Owner, why: string) => void
 }
 
-export const dialectOf = ({ schemaDialect, protocol }: ModelProfile): SchemaDialect =>
-  schemaDialect ?? USUAL_DIALECT[protocol]
+const dialectOf = ({ schemaDialect, protocol }: ModelProfile): SchemaDialect => schemaDialect ?? USUAL_DIALECT[protocol]
 
 /** A model with Claude's dialect of schemas is taken to be Claude, which refuses the same things behind any host. */
 export const isClaude = ({ profile, providerName }: Target): boolean =>

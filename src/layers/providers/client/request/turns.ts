@@ -1,6 +1,6 @@
 import * as Part from "../../../../schema/Part.js"
+import { resultText } from "../../../../schema/toolResult.js"
 import type { AssistantTurn, Marked, Turn, UserTurn } from "../protocol.js"
-import { resultText } from "./content.js"
 import type { Content, Sifted } from "./parts.js"
 import type { Report } from "./report.js"
 
