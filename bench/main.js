@@ -1,4 +1,4 @@
-// npm run bench [-- SUITE[:WORKLOAD]…]. docs/performance.md has the method.
+// npm run bench [-- SUITE[:WORKLOAD]…]. docs/reference/performance.md has the method.
 const SUITES = ["clients", "start", "layers", "catalog", "agent", "doctor", "gateway", "bodies", "redis"]
 
 const asked = process.argv.slice(2)

@@ -4,7 +4,7 @@ import { resolveProfile } from "../src/schema/catalog/lookup.js"
 import type { ModelProfile } from "../src/schema/ModelProfile.js"
 import { type Vendor, vendors } from "../src/schema/vendors.js"
 
-export const VENDOR_PAGE = new URL("../docs/vendors.md", import.meta.url)
+export const VENDOR_PAGE = new URL("../docs/reference/vendors.md", import.meta.url)
 
 const FEATURES: Record<string, (profile: ModelProfile) => boolean | undefined> = {
   Tools: (profile) => profile.supportsTools,
@@ -46,8 +46,8 @@ export const vendorPage = async (): Promise<string> => {
 
 # Vendors
 
-A model's id is \`VENDOR/MODEL\`, for [\`Provider.layer\`](providers.md) and \`heddle run -m\`. A vendor's first protocol is
-its usual one. On Azure the model is the name of your deployment. For any other server, [add a provider](add-a-provider.md).
+A model's id is \`VENDOR/MODEL\`, for [\`Provider.layer\`](../guides/providers.md) and \`heddle run -m\`. A vendor's first protocol is
+its usual one. On Azure the model is the name of your deployment. For any other server, [add a provider](../contributing/architecture.md).
 
 ${table(["Vendor", "Protocols", "Key", "Base URL"], [...vendors].map(addressRow))}
 

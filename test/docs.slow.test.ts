@@ -1,4 +1,4 @@
-// For one page: npm run test:slow -- docs -t docs/cost.md
+// For one page: npm run test:slow -- docs -t docs/guides/cost.md
 import { Effect } from "effect"
 import { existsSync } from "node:fs"
 import { dirname, join } from "node:path"

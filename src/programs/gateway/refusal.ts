@@ -32,7 +32,7 @@ export class Refusal extends Data.TaggedError("Refusal")<{
 export const badField = (param: string, problem: string): Refusal =>
   new Refusal({ status: 400, param, message: `${param} ${problem}` })
 
-/** `feature` is named as in the list of docs/gateway-api.md. */
+/** `feature` is named as in the list of docs/reference/gateway-api.md. */
 export const unsupported = (param: string, feature: string): Refusal =>
   badField(param, `asks for ${feature}, which this gateway does not support.`)
 

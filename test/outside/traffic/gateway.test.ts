@@ -14,7 +14,7 @@ const named: Array<string> = [
   ...new Set(requests.flatMap(({ body }) => body.provider?.only ?? body.provider?.order ?? []))
 ]
 
-const page = readFileSync(new URL("../../../docs/gateway-api.md", import.meta.url), "utf8")
+const page = readFileSync(new URL("../../../docs/reference/gateway-api.md", import.meta.url), "utf8")
 const [, section] = /## Not supported\n([^]*?)\n## /.exec(page)!
 const unsupported = [...section!.matchAll(/^\| ([a-z ,]+?) +\|/gim)].map(([, feature]) => feature!.toLowerCase())
 

@@ -1,4 +1,4 @@
-// Prints the figures of docs/durable.md: npx tsx test/outside/services/durable/measure.ts
+// Prints the figures of docs/guides/durable.md: npx tsx test/outside/services/durable/measure.ts
 import { loadavg } from "node:os"
 import { setTimeout as sleep } from "node:timers/promises"
 import { Effect, ManagedRuntime } from "effect"
