@@ -1,8 +1,8 @@
 import { format, resolveConfig } from "prettier"
 import { embeddedSnapshot } from "../src/schema/catalog/embedded.js"
 import { resolveProfile } from "../src/schema/catalog/lookup.js"
+import { type Vendor, vendors } from "../src/schema/catalog/vendors.js"
 import type { ModelProfile } from "../src/schema/ModelProfile.js"
-import { type Vendor, vendors } from "../src/schema/vendors.js"
 
 export const VENDOR_PAGE = new URL("../docs/reference/vendors.md", import.meta.url)
 

@@ -2,7 +2,7 @@
 import { describe, expect, it } from "@effect/vitest"
 import { Effect, Layer, Schema, Stream } from "effect"
 import { Agent, AuditRecorder, Message, ModelAdapter, ModelResponse, OutputPolicy, Tool } from "../src/index.js"
-import { anthropicWire, responsesWire, type Wire, wires } from "./layers/providers/client/reply/wires.js"
+import { anthropicWire, responsesWire, type Wire, wires } from "./layers/providers/shared/reply/wires.js"
 import { eventsOf, failure, lastSent, scripted } from "./programs/agent/kit.js"
 import { configOf, FIVE, row, serve, user } from "./programs/gateway/kit.js"
 import { json, type Scripted, scriptedClient, sse } from "./support/provider.js"

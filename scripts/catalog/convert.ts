@@ -1,7 +1,7 @@
 import type { Offering } from "../../src/schema/catalog/offering.js"
 import type { Prices, Rates } from "../../src/schema/catalog/prices.js"
-import { fromNumber } from "../../src/schema/decimal.js"
 import type { Capabilities, Protocol } from "../../src/schema/ModelProfile.js"
+import { fromNumber } from "../../src/schema/spend/decimal.js"
 import { modelId } from "./modelId.js"
 import type { UpstreamRates, UpstreamRow } from "./upstream.js"
 

@@ -1,6 +1,6 @@
 import type { Offering } from "../../src/schema/catalog/offering.js"
 import { type Prices, type Tier, tiersOf } from "../../src/schema/catalog/prices.js"
-import { fromUnits, scaleOf, toUnits } from "../../src/schema/decimal.js"
+import { fromUnits, scaleOf, toUnits } from "../../src/schema/spend/decimal.js"
 import type { Provider } from "./upstream.js"
 
 /** Where a fact comes from, and the day on which it was taken from there. */

@@ -1,5 +1,5 @@
 import * as Schema from "effect/Schema"
-import { DecimalText, fromUnits, scaleOf, toUnits } from "./decimal.js"
+import { DecimalText, fromUnits, scaleOf, toUnits } from "./spend/decimal.js"
 
 /** Exact US dollars as decimal strings. `input`, `cacheWrite`, `cacheRead`, `output` and `other` add up to `total`. */
 export const Cost = Schema.Struct({

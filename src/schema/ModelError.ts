@@ -1,6 +1,6 @@
 import * as Schema from "effect/Schema"
-import { DecimalText } from "./decimal.js"
-import { nearest } from "./nearest.js"
+import { nearest } from "./internal/nearest.js"
+import { DecimalText } from "./spend/decimal.js"
 
 const { optional } = Schema
 

@@ -1,5 +1,5 @@
 import * as Schema from "effect/Schema"
-import { JsonObject, JsonSchema } from "./json.js"
+import { JsonObject, JsonSchema } from "./internal/json.js"
 import { Message } from "./Message.js"
 import { ModelSettings } from "./ModelSettings.js"
 

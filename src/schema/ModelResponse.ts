@@ -1,6 +1,6 @@
 import * as Schema from "effect/Schema"
 import { Cost } from "./Cost.js"
-import { Json, JsonObject } from "./json.js"
+import { Json, JsonObject } from "./internal/json.js"
 import type * as Message from "./Message.js"
 import * as Part from "./Part.js"
 import * as Usage from "./Usage.js"

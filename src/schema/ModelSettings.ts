@@ -1,6 +1,6 @@
 import * as Schema from "effect/Schema"
-import { headerMapOf, HeaderValue, mergeHeaders } from "./headers.js"
-import { JsonObject, overlayDefined } from "./json.js"
+import { headerMapOf, HeaderValue, mergeHeaders } from "./internal/headers.js"
+import { JsonObject, overlayDefined } from "./internal/json.js"
 
 const { optional } = Schema
 

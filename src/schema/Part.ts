@@ -1,7 +1,7 @@
 import * as Schema from "effect/Schema"
-import { Json, JsonObject } from "./json.js"
+import { Json, JsonObject } from "./internal/json.js"
 
-export type { Json, JsonObject } from "./json.js"
+export type { Json, JsonObject } from "./internal/json.js"
 
 const common = {
   /** What a provider needs to see again, such as signatures and item ids, under the name of its protocol. */

@@ -8,9 +8,9 @@ import type { ModelProfile } from "../schema/ModelProfile.js"
 import type * as ModelRequest from "../schema/ModelRequest.js"
 import type { ModelResponse } from "../schema/ModelResponse.js"
 import type { ModelSettings } from "../schema/ModelSettings.js"
-import { makeSignalReader } from "../schema/signals.js"
+import { makeSignalReader } from "../schema/request/signals.js"
 import type { StreamEvent } from "../schema/StreamEvent.js"
-import { missingFinalResult } from "./finalResult.js"
+import { missingFinalResult } from "./internal/eventStream.js"
 
 /** What providers, test doubles and wrappers all implement. */
 export interface Service {

@@ -1,11 +1,11 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import type { JsonObject } from "../schema/json.js"
+import type { JsonObject } from "../schema/internal/json.js"
 import type { ModelError } from "../schema/ModelError.js"
 import type { ModelRequest } from "../schema/ModelRequest.js"
 import type { ModelResponse } from "../schema/ModelResponse.js"
-import { asEffect, type Observed } from "./observer.js"
+import { asEffect, type CallbackResult } from "./internal/callbacks.js"
 
 /** What a call is, with no prompt text. Every hook gets the same object in each phase of one call. */
 export interface Metadata {
@@ -24,13 +24,13 @@ export interface Metadata {
 /** Watches calls. Once its `beforeRequest` has succeeded, or if it has none, exactly one of the other three is called. */
 export interface Hook<R = never> {
   /** A failure stops the call before it reaches the model. */
-  readonly beforeRequest?: ((metadata: Metadata, request: ModelRequest) => Observed<R>) | undefined
+  readonly beforeRequest?: ((metadata: Metadata, request: ModelRequest) => CallbackResult<R>) | undefined
   /** A failure fails the call. On a stream, the final result waits for it. */
-  readonly afterResponse?: ((metadata: Metadata, response: ModelResponse) => Observed<R>) | undefined
+  readonly afterResponse?: ((metadata: Metadata, response: ModelResponse) => CallbackResult<R>) | undefined
   /** The model or another hook failed. */
-  readonly onError?: ((metadata: Metadata, error: ModelError) => Observed<R>) | undefined
+  readonly onError?: ((metadata: Metadata, error: ModelError) => CallbackResult<R>) | undefined
   /** The call was interrupted, or its stream was left before the final result. */
-  readonly onInterrupt?: ((metadata: Metadata) => Observed<R>) | undefined
+  readonly onInterrupt?: ((metadata: Metadata) => CallbackResult<R>) | undefined
 }
 
 /** The hooks that a `HookedModel` runs, in order. */
@@ -41,7 +41,7 @@ type Needs<Result> = Result extends Effect.Effect<unknown, unknown, infer R> ? R
 type HookNeeds<H> = H extends unknown ? Needs<Returned<H[keyof H & keyof Hook]>> : never
 
 const provide = <R>(hook: Hook<R>, services: Context.Context<R>): Hook => {
-  const run = (call: () => Observed<R>): Observed =>
+  const run = (call: () => CallbackResult<R>): CallbackResult =>
     Effect.mapInputContext(asEffect(call), (caller: Context.Context<never>) => Context.merge(services, caller))
   return {
     beforeRequest: (metadata, request) => run(() => hook.beforeRequest?.(metadata, request)),

@@ -1,13 +1,14 @@
 import * as HttpClient from "@effect/platform/HttpClient"
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import type * as Scope from "effect/Scope"
-import { allowsRequests, processBlocks, requestBlocked, RequestGuard } from "./guard.js"
-import { isOffline } from "./offline.js"
-import { captureSurroundings } from "./optionalService.js"
-import { refusal } from "./refusal.js"
+import { allowsRequests, blockedRequestError, processBlocks, requestBlocked } from "./internal/guard.js"
+import { isOffline } from "./internal/httpClientMarks.js"
+import { findService, makeServiceLookup } from "./internal/lookup.js"
 
-export { RequestGuard }
+/** Decides whether real requests may leave. Without one, they may unless the whole process is blocked. */
+export class RequestGuard extends Context.Tag("heddle/RequestGuard")<RequestGuard, { readonly allows: boolean }>() {}
 
 /** Blocks real model requests for the program or the model layer that it is provided to. */
 export const block: Layer.Layer<RequestGuard> = Layer.succeed(RequestGuard, { allows: false })
@@ -22,9 +23,8 @@ export const blockRealModelRequests: Effect.Effect<void, never, Scope.Scope> = E
 )
 
 /** Whether a real request made from here would be let through. */
-export const allowRealModelRequests: Effect.Effect<boolean> = Effect.map(
-  Effect.flatten(captureSurroundings),
-  allowsRequests
+export const allowRealModelRequests: Effect.Effect<boolean> = Effect.map(Effect.flatten(makeServiceLookup), (found) =>
+  allowsRequests(findService(found, RequestGuard))
 )
 
 /**
@@ -34,12 +34,14 @@ export const allowRealModelRequests: Effect.Effect<boolean> = Effect.map(
 export const httpClient: Layer.Layer<HttpClient.HttpClient, never, HttpClient.HttpClient> = Layer.fresh(
   Layer.effect(
     HttpClient.HttpClient,
-    Effect.zipWith(HttpClient.HttpClient, captureSurroundings, (client, surroundings) =>
+    Effect.zipWith(HttpClient.HttpClient, makeServiceLookup, (client, lookup) =>
       isOffline(client)
         ? client
         : HttpClient.transform(client, (send, request) =>
-            Effect.flatMap(surroundings, (found) =>
-              allowsRequests(found) ? send : Effect.fail(refusal(request, requestBlocked(request.url)))
+            Effect.flatMap(lookup, (found) =>
+              allowsRequests(findService(found, RequestGuard))
+                ? send
+                : Effect.fail(blockedRequestError(request, requestBlocked(request.url)))
             )
           )
     )

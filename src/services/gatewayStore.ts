@@ -1,25 +1,25 @@
 import * as Context from "effect/Context"
 import * as Data from "effect/Data"
 import type * as Effect from "effect/Effect"
-import { add } from "../schema/decimal.js"
+import { add } from "../schema/spend/decimal.js"
 
 /** The store did not answer. */
-export class StoreDown extends Data.TaggedError("StoreDown") {}
+export class StoreUnavailable extends Data.TaggedError("StoreDown") {}
 
 /** What a key has used of its budget. */
-export interface Use {
+export interface Amount {
   readonly usd: string
   readonly tokens: number
 }
 
-export const NO_USE: Use = { usd: "0", tokens: 0 }
+export const NO_USE: Amount = { usd: "0", tokens: 0 }
 
-export const addUse = (a: Use, b: Use): Use => ({ usd: add(a.usd, b.usd), tokens: a.tokens + b.tokens })
+export const addUse = (a: Amount, b: Amount): Amount => ({ usd: add(a.usd, b.usd), tokens: a.tokens + b.tokens })
 
 /** Texts that may be forgotten at any time. */
-export interface Shelf {
-  readonly get: (key: string) => Effect.Effect<string | undefined, StoreDown>
-  readonly set: (key: string, text: string, lifeMillis: number) => Effect.Effect<void, StoreDown>
+export interface TtlCache {
+  readonly get: (key: string) => Effect.Effect<string | undefined, StoreUnavailable>
+  readonly set: (key: string, text: string, lifeMillis: number) => Effect.Effect<void, StoreUnavailable>
 }
 
 export interface Window {
@@ -30,13 +30,13 @@ export interface Window {
 
 /** All that a gateway remembers between requests and that its replicas have to share. */
 export interface Store {
-  readonly replies: Shelf
-  readonly stickyProviders: Shelf
+  readonly replies: TtlCache
+  readonly stickyProviders: TtlCache
   /** Counts a request. The first one opens a window of `millis`. */
-  readonly count: (key: string, millis: number) => Effect.Effect<Window, StoreDown>
-  readonly used: (meter: string) => Effect.Effect<Use, StoreDown>
+  readonly count: (key: string, millis: number) => Effect.Effect<Window, StoreUnavailable>
+  readonly used: (meter: string) => Effect.Effect<Amount, StoreUnavailable>
   /** It cannot fail: a store that is down has to keep the charge until it is back. */
-  readonly charge: (meter: string, use: Use, lifeMillis: number) => Effect.Effect<void>
+  readonly charge: (meter: string, use: Amount, lifeMillis: number) => Effect.Effect<void>
 }
 
 export class GatewayStore extends Context.Tag("heddle/GatewayStore")<GatewayStore, Store>() {}

@@ -6,15 +6,18 @@ import * as Stream from "effect/Stream"
 import type { BudgetExceeded } from "../schema/ModelError.js"
 import type { ModelRequest } from "../schema/ModelRequest.js"
 import type { ModelResponse } from "../schema/ModelResponse.js"
-import { ownerOf, type Spend } from "../schema/spend.js"
-import { mapFinalResult } from "./finalResult.js"
+import { ownerOf, type Spend } from "../schema/spend/spend.js"
+import { type CallbackResult, runListener } from "./internal/callbacks.js"
+import { mapFinalResult } from "./internal/eventStream.js"
+import { findServices, serviceIn, type ServiceLookup } from "./internal/lookup.js"
+import { resolveTarget } from "./internal/targetOverride.js"
 import type { Service } from "./ModelAdapter.js"
-import { type Observed, observe } from "./observer.js"
-import { findServices, serviceIn, type Surroundings } from "./optionalService.js"
-import { takeShape } from "./reshape.js"
 
 /** Hears of every attempt. It is optional, and may be provided around a program or to a model's layer. */
-export class Ledger extends Context.Tag("heddle/Ledger")<Ledger, { readonly record: (entry: Spend) => Observed }>() {}
+export class Ledger extends Context.Tag("heddle/Ledger")<
+  Ledger,
+  { readonly record: (entry: Spend) => CallbackResult }
+>() {}
 
 type Listener = (spend: Spend) => void
 
@@ -40,11 +43,11 @@ export const readmit: Effect.Effect<void, BudgetExceeded> = Effect.contextWithEf
 )
 
 /** Tells the meters at once. It gives what tells the ledgers, if there are any. */
-export const reportSpend = (surroundings: Surroundings, spend: Spend): Effect.Effect<void> | undefined => {
-  for (const { onSpend } of metersIn(surroundings[0])) onSpend(spend)
-  const ledgers = findServices(surroundings, Ledger)
+export const reportSpend = (lookup: ServiceLookup, spend: Spend): Effect.Effect<void> | undefined => {
+  for (const { onSpend } of metersIn(lookup[0])) onSpend(spend)
+  const ledgers = findServices(lookup, Ledger)
   if (ledgers.length === 0) return undefined
-  return Effect.forEach(ledgers, (ledger) => observe("The ledger", () => ledger.record(spend)), { discard: true })
+  return Effect.forEach(ledgers, (ledger) => runListener("The ledger", () => ledger.record(spend)), { discard: true })
 }
 
 interface Meter {
@@ -68,7 +71,7 @@ const startMeter = (
     const settle: Meter["settle"] = (response) => {
       if (reported) return Effect.succeed(response)
       const { usage, cost } = response
-      const [, { providerName, modelName }] = takeShape(request, model)
+      const [, { providerName, modelName }] = resolveTarget(request, model)
       const spend = { at: new Date(now).toISOString(), providerName, modelName, ...ownerOf(request), usage }
       return Effect.as(
         reportSpend([context, layer], { ...spend, ...(cost && { cost }), outcome: "success", partial: false }) ??
@@ -83,7 +86,7 @@ const startMeter = (
  * Tells `watcher` of every attempt made for a call, retries, failed fallbacks and aborted streams included. A model
  * that reports none by itself is charged what its response says. `layer` is where else to look for a ledger.
  */
-export const metered = (
+export const onSpend = (
   model: Service,
   watcher: Watcher,
   layer: Context.Context<never> = Context.empty()

@@ -4,7 +4,7 @@ import { type Agent, DurableAgent, Message, ModelResponse, Part } from "../../sr
 import { attemptFormat, type Format, outcomeFormat, requestFormat } from "../../src/programs/durable/records.js"
 import { Runs, type StoredRun } from "../../src/programs/durable/store.js"
 import { makeWorker } from "../../src/programs/durable/worker.js"
-import { Json } from "../../src/schema/json.js"
+import { Json } from "../../src/schema/internal/json.js"
 import { jsonOf, linesOf } from "./samples.js"
 import { CLERK_STEPS, clerkOptions, makeClerk, pinned } from "./scenes.js"
 

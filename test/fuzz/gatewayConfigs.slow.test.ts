@@ -2,8 +2,8 @@ import { assert } from "@effect/vitest"
 import { Effect, Either } from "effect"
 import { stringify } from "yaml"
 import { ModelError } from "../../src/index.js"
-import { badConfig, decodeConfig } from "../../src/programs/gateway/setup/config.js"
-import { loadGeneration } from "../../src/programs/gateway/setup/generation.js"
+import { badConfig, decodeConfig } from "../../src/programs/gateway/config/config.js"
+import { loadSnapshot } from "../../src/programs/gateway/config/snapshot.js"
 import { parseYaml } from "../../src/programs/spec/yaml.js"
 import { as, keyFor, row, sayOk, serve } from "../programs/gateway/kit.js"
 import { withEnv } from "../support/clouds.js"
@@ -66,7 +66,7 @@ fuzz(
   Effect.succeed((dice, show) => {
     const text = textFor(dice)
     show(text)
-    const loaded = Effect.provide(Effect.flatMap(read(text), loadGeneration), scriptedClient(sayOk).layer)
+    const loaded = Effect.provide(Effect.flatMap(read(text), loadSnapshot), scriptedClient(sayOk).layer)
     return loaded.pipe(
       Effect.as(true),
       withEnv(ENV),

@@ -1,11 +1,11 @@
 import { assert } from "@effect/vitest"
 import { Effect, Either, Record } from "effect"
-import { callModel } from "../../src/layers/providers/client/call.js"
-import { readChat } from "../../src/programs/gateway/chat/request.js"
+import { callModel } from "../../src/layers/providers/shared/call.js"
 import { requestFor } from "../../src/programs/gateway/chat/forRoute.js"
-import { decodeConfig } from "../../src/programs/gateway/setup/config.js"
-import { loadGeneration } from "../../src/programs/gateway/setup/generation.js"
-import { checkRequest } from "../../src/schema/checkRequest.js"
+import { readChat } from "../../src/programs/gateway/chat/request.js"
+import { decodeConfig } from "../../src/programs/gateway/config/config.js"
+import { loadSnapshot } from "../../src/programs/gateway/config/snapshot.js"
+import { checkRequest } from "../../src/schema/request/validate.js"
 import { configOf, FIVE, row, sayOk, serve, user } from "../programs/gateway/kit.js"
 import { scriptedClient } from "../support/provider.js"
 import type { Dice } from "./dice.js"
@@ -70,7 +70,7 @@ fuzz(
   { runs: 100 },
   Effect.gen(function* () {
     const http = scriptedClient(sayOk)
-    const generation = yield* Effect.provide(Effect.flatMap(decodeConfig(config), loadGeneration), http.layer)
+    const generation = yield* Effect.provide(Effect.flatMap(decodeConfig(config), loadSnapshot), http.layer)
     const clients = yield* Effect.forEach(generation.models.get("acme/tiny")!, (route) => route.client())
     assert.lengthOf(clients, 5)
     return (dice, show) =>

@@ -1,6 +1,6 @@
 // Valid samples with a few things wrong reach code that random bytes never do.
 import { Predicate } from "effect"
-import { parseJson } from "../../src/schema/json.js"
+import { parseJson } from "../../src/schema/internal/json.js"
 import type { Dice } from "./dice.js"
 
 /** JSON that `JSON.stringify` cannot write. A value holds the name, and `spell` puts the text in its place. */

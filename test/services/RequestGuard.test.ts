@@ -1,11 +1,11 @@
-import { inspect } from "node:util"
 import { HttpBody, HttpClient, HttpClientResponse } from "@effect/platform"
 import { afterEach, describe, expect, it, vi } from "@effect/vitest"
 import { ConfigProvider, Context, Effect, Exit, Layer, Scope } from "effect"
+import { inspect } from "node:util"
 import * as TestModel from "../../src/layers/testing/TestModel.js"
 import * as ModelResponse from "../../src/schema/ModelResponse.js"
+import { isOffline, markOffline } from "../../src/services/internal/httpClientMarks.js"
 import * as ModelAdapter from "../../src/services/ModelAdapter.js"
-import { isOffline, markOffline } from "../../src/services/offline.js"
 import * as RequestGuard from "../../src/services/RequestGuard.js"
 
 const ENDPOINT = "http://127.0.0.1/v1/messages"

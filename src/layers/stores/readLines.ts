@@ -1,14 +1,14 @@
-import { isUtf8 } from "node:buffer"
-import { createReadStream } from "node:fs"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import { identity } from "effect/Function"
 import * as Option from "effect/Option"
 import type * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
-import { isObject, type Json, parseJson } from "../../schema/json.js"
+import { isUtf8 } from "node:buffer"
+import { createReadStream } from "node:fs"
+import { decodeInput } from "../../schema/internal/decodeInput.js"
+import { isObject, type Json, parseJson } from "../../schema/internal/json.js"
 import { SetupError } from "../../schema/ModelError.js"
-import { decodeInput } from "../../schema/problem.js"
 import { fileProblem, hasWideCharacters, NOT_UTF8 } from "./fileProblem.js"
 
 /** Above the largest request and reply that heddle handles. */

@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Stream from "effect/Stream"
-import { isModelError } from "../../schema/extension.js"
+import { isModelError } from "../../schema/internal/extension.js"
 import { type ModelError, ScriptExhausted } from "../../schema/ModelError.js"
 import * as ModelResponse from "../../schema/ModelResponse.js"
 import { finalResult, type StreamEvent } from "../../schema/StreamEvent.js"

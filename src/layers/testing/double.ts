@@ -4,19 +4,19 @@ import * as Effect from "effect/Effect"
 import { constUndefined, constVoid } from "effect/Function"
 import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
-import { checkRequest } from "../../schema/checkRequest.js"
 import { type ModelError, ResponseParseError } from "../../schema/ModelError.js"
 import type { ModelProfile } from "../../schema/ModelProfile.js"
 import type { ModelRequest } from "../../schema/ModelRequest.js"
 import type * as ModelResponse from "../../schema/ModelResponse.js"
 import * as ModelSettings from "../../schema/ModelSettings.js"
+import { checkRequest } from "../../schema/request/validate.js"
 import type { StreamEvent } from "../../schema/StreamEvent.js"
-import { mapFinalResult } from "../../services/finalResult.js"
+import { mapFinalResult } from "../../services/internal/eventStream.js"
+import { findService } from "../../services/internal/lookup.js"
+import { type ModelTarget, resolveTarget } from "../../services/internal/targetOverride.js"
 import { ModelAdapter, type Service } from "../../services/ModelAdapter.js"
-import { findService } from "../../services/optionalService.js"
 import { Pricing } from "../../services/Pricing.js"
-import { type Shape, takeShape } from "../../services/reshape.js"
-import { metered } from "../../services/spend.js"
+import { onSpend } from "../../services/spend.js"
 
 /** How a test double presents itself. */
 export interface Options {
@@ -63,7 +63,7 @@ export const finalResponseOf = (
 /** Scripted usage is priced by a `Pricing` that the test provides. */
 const priced = (
   response: ModelResponse.ModelResponse,
-  { providerName, modelName }: Shape,
+  { providerName, modelName }: ModelTarget,
   layer: Context.Context<never>
 ): Effect.Effect<ModelResponse.ModelResponse> =>
   Effect.zipWith(Effect.context<never>(), Clock.currentTimeMillis, (caller, at) => {
@@ -80,7 +80,7 @@ export const makeDouble = (
   behaviour: Behaviour
 ): Effect.Effect<Context.Context<ModelAdapter | Requests>> =>
   Effect.map(Effect.context<never>(), (layerServices) => {
-    const shape: Shape = {
+    const shape: ModelTarget = {
       ...identityOf(defaultName, options),
       profile: { protocol: "openai-chat", supportsTools: true, ...options.profile },
       defaultSettings: options.settings ?? {}
@@ -88,7 +88,7 @@ export const makeDouble = (
     const seen: Array<ModelRequest> = []
     const receive = (given: ModelRequest): Effect.Effect<ModelRequest, ModelError> =>
       Effect.suspend(() => {
-        const [request, { defaultSettings }] = takeShape(given, shape)
+        const [request, { defaultSettings }] = resolveTarget(given, shape)
         return Effect.map(checkRequest(request), () => {
           const settings = ModelSettings.merge(defaultSettings, request.settings)
           const received = { ...request, messages: [...request.messages], settings }
@@ -103,7 +103,7 @@ export const makeDouble = (
       stream: (request) =>
         Stream.fromChannel(mapFinalResult(Stream.unwrap(Effect.map(receive(request), behaviour.stream)), price))
     }
-    return Context.make(ModelAdapter, metered(model, { onSpend: constVoid }, layerServices)).pipe(
+    return Context.make(ModelAdapter, onSpend(model, { onSpend: constVoid }, layerServices)).pipe(
       Context.add(
         Requests,
         Effect.sync(() => [...seen])

@@ -3,12 +3,12 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
-import { checker } from "../../schema/checker.js"
-import { Dollars, isAbove, toDecimal } from "../../schema/decimal.js"
+import { checker } from "../../schema/internal/decodeInput.js"
 import { BudgetExceeded, SetupError } from "../../schema/ModelError.js"
-import { addSpend, mayBeBilled, noSpend, type Spend } from "../../schema/spend.js"
+import { Dollars, isAbove, toDecimal } from "../../schema/spend/decimal.js"
+import { addSpend, mayBeBilled, noSpend, type Spend } from "../../schema/spend/spend.js"
 import { ModelAdapter, type Service } from "../../services/ModelAdapter.js"
-import { metered } from "../../services/spend.js"
+import { onSpend } from "../../services/spend.js"
 
 /** At least one of the two limits. */
 export interface Options {
@@ -39,7 +39,7 @@ const budgeted = (inner: Service, { usd, tokens, unpriced = "refuse" }: Options)
   const dollars = usd === undefined ? undefined : toDecimal(usd)
   let totals = noSpend
   let blind = false
-  const onSpend = (spend: Spend): void => {
+  const listener = (spend: Spend): void => {
     totals = addSpend(totals, spend)
     // A stream left before its usage has no cost either, but says nothing about the model's price.
     blind ||= unpriced === "refuse" && spend.outcome === "success" && spend.cost === undefined && mayBeBilled(spend)
@@ -56,7 +56,7 @@ const budgeted = (inner: Service, { usd, tokens, unpriced = "refuse" }: Options)
     return blind ? Effect.fail(new BudgetExceeded({ reason: "unpriced", limit: dollars, used })) : Effect.void
   })
 
-  const model = metered(inner, { onSpend, admit })
+  const model = onSpend(inner, { onSpend: listener, admit })
   return {
     ...inner,
     request: (request) => Effect.flatMap(admit, () => model.request(request)),

@@ -3,16 +3,16 @@ import * as Channel from "effect/Channel"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Stream from "effect/Stream"
-import { asModelError } from "../../schema/extension.js"
+import { asModelError } from "../../schema/internal/extension.js"
 import type { ModelError } from "../../schema/ModelError.js"
 import type { ModelRequest } from "../../schema/ModelRequest.js"
 import type { ModelResponse } from "../../schema/ModelResponse.js"
-import { mapFinalResult, missingFinalResult } from "../../services/finalResult.js"
+import { asEffect, type CallbackResult, runListener } from "../../services/internal/callbacks.js"
+import { mapFinalResult, missingFinalResult } from "../../services/internal/eventStream.js"
 import { ModelAdapter, type Service } from "../../services/ModelAdapter.js"
 import { type Hook, type Metadata, ModelHooks } from "../../services/ModelHooks.js"
-import { asEffect, type Observed, observe } from "../../services/observer.js"
 
-const runHook = (phase: keyof Hook, call: () => Observed): Effect.Effect<unknown, ModelError> =>
+const runHook = (phase: keyof Hook, call: () => CallbackResult): Effect.Effect<unknown, ModelError> =>
   Effect.mapError(asEffect(call), (error) => asModelError(`A hook's ${phase}`, error))
 
 /** The hooks of one call. Each is `open` from its `beforeRequest` until its one closing call begins. */
@@ -57,10 +57,10 @@ class HookedCall {
   /** Closes those that are still open. Without a failure or a defect in `cause`, the caller has left. */
   end(cause: Cause.Cause<unknown>): Effect.Effect<void> {
     if (Cause.isInterruptedOnly(cause)) {
-      return this.#closeEach((hook) => observe("A hook's onInterrupt", () => hook.onInterrupt?.(this.#metadata)))
+      return this.#closeEach((hook) => runListener("A hook's onInterrupt", () => hook.onInterrupt?.(this.#metadata)))
     }
     const error = asModelError("The model or a hook", Cause.squash(cause))
-    return this.#closeEach((hook) => observe("A hook's onError", () => hook.onError?.(this.#metadata, error)))
+    return this.#closeEach((hook) => runListener("A hook's onError", () => hook.onError?.(this.#metadata, error)))
   }
 }
 

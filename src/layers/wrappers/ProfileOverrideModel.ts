@@ -2,12 +2,12 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Layer from "effect/Layer"
 import * as Schema from "effect/Schema"
-import { checker } from "../../schema/checker.js"
+import { checker } from "../../schema/internal/decodeInput.js"
 import { SetupError } from "../../schema/ModelError.js"
 import { Capabilities, type ModelProfile, Protocol } from "../../schema/ModelProfile.js"
 import { ModelSettings } from "../../schema/ModelSettings.js"
+import { type ModelTarget, withTargetOverride } from "../../services/internal/targetOverride.js"
 import { ModelAdapter, type Service } from "../../services/ModelAdapter.js"
-import { type Shape, withReshape } from "../../services/reshape.js"
 
 /** What takes the place of the model's own. The protocol, the URL and the key stay. */
 export interface Options {
@@ -34,7 +34,7 @@ const checkOptions = checker(
 const overridden = (inner: Service, options: Options): Either.Either<Service, SetupError> => {
   const { profile = (own: ModelProfile) => own, modelName, providerName, settings } = options
   const profileFor = typeof profile === "function" ? profile : () => profile
-  const reshape = (own: Shape): Shape => ({
+  const reshape = (own: ModelTarget): ModelTarget => ({
     modelName: modelName ?? own.modelName,
     providerName: providerName ?? own.providerName,
     profile: { ...profileFor(own.profile), protocol: own.profile.protocol },
@@ -42,8 +42,8 @@ const overridden = (inner: Service, options: Options): Either.Either<Service, Se
   })
   return Either.map(checkOptions({ ...options, profile: profileFor(inner.profile) }, "options"), () => ({
     ...reshape(inner),
-    request: (request) => inner.request(withReshape(request, reshape)),
-    stream: (request) => inner.stream(withReshape(request, reshape))
+    request: (request) => inner.request(withTargetOverride(request, reshape)),
+    stream: (request) => inner.stream(withTargetOverride(request, reshape))
   }))
 }
 

@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import type * as Stream from "effect/Stream"
-import type { Json } from "../../schema/json.js"
+import type { Json } from "../../schema/internal/json.js"
 import type { ModelAdapter } from "../../services/ModelAdapter.js"
 import type { OutputPolicy } from "./output/policy.js"
 import { listProblems } from "./output/shape.js"

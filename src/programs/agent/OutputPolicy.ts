@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import { dual } from "effect/Function"
 import type * as Schema from "effect/Schema"
-import type { Json } from "../../schema/json.js"
+import type { Json } from "../../schema/internal/json.js"
 import type { OutputMode } from "../../schema/ModelRequest.js"
 import { makePolicy, type OutputPolicy, OutputRetry } from "./output/policy.js"
 import type { OutputSchema } from "./OutputSchema.js"

@@ -1,5 +1,5 @@
 import * as Schema from "effect/Schema"
-import { JsonSchema } from "../../schema/json.js"
+import { JsonSchema } from "../../schema/internal/json.js"
 import { Output } from "../../schema/ModelRequest.js"
 
 const { name, description, strict } = Output.fields

@@ -1,8 +1,8 @@
 import * as Schema from "effect/Schema"
-import { DecimalText } from "../../schema/decimal.js"
 import type { Message } from "../../schema/Message.js"
 import type { ModelError, SetupError } from "../../schema/ModelError.js"
-import type { Totals } from "../../schema/spend.js"
+import { DecimalText } from "../../schema/spend/decimal.js"
+import type { Totals } from "../../schema/spend/spend.js"
 import type { AgentCheckpoint } from "./run/checkpoint.js"
 import type { PendingCall } from "./run/decisions.js"
 

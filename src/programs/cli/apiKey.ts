@@ -2,7 +2,7 @@ import * as ConfigProvider from "effect/ConfigProvider"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Redacted from "effect/Redacted"
-import { variable } from "../../layers/providers/client/variables.js"
+import { variable } from "../../layers/variables.js"
 import { SetupError } from "../../schema/ModelError.js"
 import type { ModelChoice } from "./options.js"
 

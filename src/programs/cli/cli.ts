@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
 import { createRequire } from "node:module"
-import { suggestName } from "../../schema/nearest.js"
+import { suggestName } from "../../schema/internal/nearest.js"
 import type { Command } from "./command.js"
 import { exitCodeOf, explain, type Failure, UsageError } from "./failure.js"
 import { overview } from "./help.js"

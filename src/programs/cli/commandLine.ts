@@ -1,6 +1,6 @@
 import * as Either from "effect/Either"
 import { parseArgs } from "node:util"
-import { suggestName } from "../../schema/nearest.js"
+import { suggestName } from "../../schema/internal/nearest.js"
 import { UsageError } from "./failure.js"
 import type { Signature } from "./signature.js"
 

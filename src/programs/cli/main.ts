@@ -19,7 +19,7 @@ const httpClient = Layer.unwrapEffect(
   Effect.promise(async () => (await import("@effect/platform-node/NodeHttpClient")).layer)
 )
 const gatewayClient = Layer.unwrapEffect(
-  Effect.promise(async () => (await import("../../layers/providers/UndiciHttpClient.js")).layer)
+  Effect.promise(async () => (await import("../../layers/http/UndiciHttpClient.js")).layer)
 )
 
 NodeRuntime.runMain(

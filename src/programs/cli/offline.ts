@@ -1,6 +1,6 @@
 import * as Layer from "effect/Layer"
 import * as OpenAiResponses from "../../layers/providers/openai-responses/OpenAiResponses.js"
-import * as Simulator from "../../layers/simulator/Simulator.js"
+import * as Simulator from "../../layers/testing/simulator/Simulator.js"
 import type { SetupError } from "../../schema/ModelError.js"
 import type { ModelAdapter } from "../../services/ModelAdapter.js"
 import type { Host } from "./host.js"

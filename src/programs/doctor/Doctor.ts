@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import { readLines } from "../../layers/stores/readLines.js"
-import type { Json } from "../../schema/json.js"
+import type { Json } from "../../schema/internal/json.js"
 import { SetupError } from "../../schema/ModelError.js"
 import { examineLines } from "./examine.js"
 import type { Report } from "./report.js"

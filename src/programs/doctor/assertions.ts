@@ -1,6 +1,6 @@
-import { AssertionError } from "node:assert"
 import * as Schema from "effect/Schema"
-import { Dollars, isAbove, toDecimal } from "../../schema/decimal.js"
+import { AssertionError } from "node:assert"
+import { Dollars, isAbove, toDecimal } from "../../schema/spend/decimal.js"
 import type { Report } from "./report.js"
 import { describeCauses } from "./text.js"
 import { count, percent, skippedOf, undiagnosedOf } from "./words.js"

@@ -1,6 +1,6 @@
 import type { Outcome } from "../../schema/cache/cache.js"
 import type { Cost } from "../../schema/Cost.js"
-import { subtract } from "../../schema/decimal.js"
+import { subtract } from "../../schema/spend/decimal.js"
 import * as Usage from "../../schema/Usage.js"
 
 export type Price = (usage: Usage.Usage) => Cost | undefined

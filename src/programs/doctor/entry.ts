@@ -1,17 +1,17 @@
 import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
 import { readUsage as readAnthropicUsage } from "../../layers/providers/anthropic/usage.js"
-import { readUsage as readOpenAiUsage } from "../../layers/providers/openai/usage.js"
+import { readUsage as readOpenAiUsage } from "../../layers/providers/shared/openai/usage.js"
 import { NOT_UTF8 } from "../../layers/stores/fileProblem.js"
 import type { Line } from "../../layers/stores/readLines.js"
-import { AUDIT_FORMAT } from "../../schema/audit.js"
+import { AUDIT_FORMAT } from "../../schema/audit/record.js"
 import { Outline } from "../../schema/cache/outline.js"
 import { protocolOf, type Reading, readRequest } from "../../schema/cache/read.js"
 import { Cost } from "../../schema/Cost.js"
-import { isJson, isObject, type Json, type JsonObject, MAX_JSON_DEPTH, parseJson } from "../../schema/json.js"
-import { decodeInput } from "../../schema/problem.js"
+import { decodeInput } from "../../schema/internal/decodeInput.js"
+import { isJson, isObject, type Json, type JsonObject, MAX_JSON_DEPTH, parseJson } from "../../schema/internal/json.js"
+import { countOf, isPresent, objectOf, textOf } from "../../schema/internal/wire.js"
 import * as Usage from "../../schema/Usage.js"
-import { countOf, isPresent, objectOf, textOf } from "../../schema/wire.js"
 
 /** One request of a log. A line with digests has no `texts` and no `settings`. */
 export interface Entry extends Pick<Reading, "outline">, Partial<Pick<Reading, "texts" | "settings">> {

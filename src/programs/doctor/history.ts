@@ -2,7 +2,7 @@
 import { LRUCache } from "lru-cache"
 import type { Outcome } from "../../schema/cache/cache.js"
 import type { Block, Outline } from "../../schema/cache/outline.js"
-import { sha256 } from "../../schema/digest.js"
+import { sha256 } from "../../schema/internal/digest.js"
 import type { Entry } from "./entry.js"
 import { keysOf, type Overlap, overlapOf } from "./overlap.js"
 

@@ -1,5 +1,5 @@
 import * as Cost from "../../schema/Cost.js"
-import { add } from "../../schema/decimal.js"
+import { add } from "../../schema/spend/decimal.js"
 import * as Usage from "../../schema/Usage.js"
 import type { Cause, Finding, Loss, Report, Sample } from "./report.js"
 

@@ -1,15 +1,21 @@
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
+import { loadOptional } from "../../layers/optionalPackage.js"
 import type { SetupError } from "../../schema/ModelError.js"
 import type { ModelAdapter } from "../../services/ModelAdapter.js"
-import { loadOptional } from "../../services/optionalPackage.js"
 import type { Agent, Prompt, Result } from "../agent/Agent.js"
 import type { Progress, RunError } from "../agent/RunError.js"
 import { DurableError, refusal, RunCancelled } from "./failure.js"
 import { makeMemoryStore } from "./memory.js"
-import type { ClientOptions, MemoryOptions, RunnerOptions } from "./options.js"
-import { checkClientOptions, checkMemoryOptions, checkRunnerOptions } from "./options.js"
+import {
+  checkClientOptions,
+  checkMemoryOptions,
+  checkRunnerOptions,
+  type ClientOptions,
+  type MemoryOptions,
+  type RunnerOptions
+} from "./options.js"
 import { readOutcome } from "./outcome.js"
 import { describeRun, identify, type StartOptions } from "./request.js"
 import { Runs, type Store } from "./store.js"

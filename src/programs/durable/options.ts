@@ -3,9 +3,9 @@ import * as Either from "effect/Either"
 import * as Option from "effect/Option"
 import * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
-import { checker } from "../../schema/checker.js"
+import { checker } from "../../schema/internal/decodeInput.js"
+import { reveal } from "../../schema/internal/headers.js"
 import type { SetupError } from "../../schema/ModelError.js"
-import { reveal } from "../../schema/secret.js"
 import { Retries } from "../agent/run/config.js"
 
 /** What `layerClient` takes. */

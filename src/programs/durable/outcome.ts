@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
 import type { SetupError } from "../../schema/ModelError.js"
-import { noSpend } from "../../schema/spend.js"
+import { noSpend } from "../../schema/spend/spend.js"
 import type { Agent, Result } from "../agent/Agent.js"
 import { makePlan } from "../agent/run/plan.js"
 import { progressOf, resultOf, withProgress } from "../agent/run/result.js"

@@ -3,9 +3,9 @@ import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as FiberSet from "effect/FiberSet"
 import type * as Scope from "effect/Scope"
-import type { Spend } from "../../schema/spend.js"
+import type { Spend } from "../../schema/spend/spend.js"
 import { ModelAdapter, type Service } from "../../services/ModelAdapter.js"
-import { metered } from "../../services/spend.js"
+import { onSpend } from "../../services/spend.js"
 import type { Harness, Step } from "../agent/run/run.js"
 import type { Reason } from "../agent/RunError.js"
 import { type Attempt, attemptFormat, type Failure, raise, toFailure } from "./records.js"
@@ -41,7 +41,7 @@ const tryOnce = <A, I>({ name, result, work }: Step<A, I>, attempt: number, mode
     const { write } = attemptFormat(result)
     const spent: Array<Spend> = []
     const ended: Attempt<A>["ended"] = yield* work.pipe(
-      Effect.provideService(ModelAdapter, metered(model, { onSpend: (spend) => spent.push(spend) })),
+      Effect.provideService(ModelAdapter, onSpend(model, { onSpend: (spend) => spent.push(spend) })),
       Effect.matchCause({ onSuccess: (value) => ({ value }), onFailure: toFailure })
     )
     // A validator or an output function that fails may have had effects before it did.

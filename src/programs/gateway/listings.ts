@@ -1,8 +1,8 @@
 // The catalog in OpenRouter's shapes. Its SDK refuses a reply that lacks a field, so those that mean nothing here are null.
 import { pricesAt, ratesFor } from "../../schema/catalog/estimate.js"
 import type { Offering } from "../../schema/catalog/offering.js"
-import { fromUnits, scaleOf, toUnits } from "../../schema/decimal.js"
-import type { JsonObject } from "../../schema/json.js"
+import type { JsonObject } from "../../schema/internal/json.js"
+import { fromUnits, scaleOf, toUnits } from "../../schema/spend/decimal.js"
 import type { Exchange } from "./http/exchange.js"
 import { isListed, type Route } from "./routing/directory.js"
 

@@ -1,5 +1,5 @@
 import * as Data from "effect/Data"
-import type { JsonObject } from "../../schema/json.js"
+import type { JsonObject } from "../../schema/internal/json.js"
 
 const ERROR_TYPES = {
   400: "invalid_request_error",
@@ -19,7 +19,7 @@ const ERROR_TYPES = {
 } as const
 
 /** An error reply. Its message is the gateway's own: it holds no provider's body, no URL and no credential. */
-export class Refusal extends Data.TaggedError("Refusal")<{
+export class GatewayError extends Data.TaggedError("Refusal")<{
   readonly status: keyof typeof ERROR_TYPES
   readonly message: string
   /** The field at fault. */
@@ -29,17 +29,17 @@ export class Refusal extends Data.TaggedError("Refusal")<{
   readonly retryAfterMillis?: number | undefined
 }> {}
 
-export const badField = (param: string, problem: string): Refusal =>
-  new Refusal({ status: 400, param, message: `${param} ${problem}` })
+export const badField = (param: string, problem: string): GatewayError =>
+  new GatewayError({ status: 400, param, message: `${param} ${problem}` })
 
 /** `feature` is named as in the list of docs/reference/gateway-api.md. */
-export const unsupported = (param: string, feature: string): Refusal =>
+export const unsupported = (param: string, feature: string): GatewayError =>
   badField(param, `asks for ${feature}, which this gateway does not support.`)
 
 /** `/api/v1` speaks OpenRouter's, and `/v1` OpenAI's. */
 export type Dialect = "openrouter" | "openai"
 
-export const errorBody = ({ status, message, param, code }: Refusal, dialect: Dialect): JsonObject =>
+export const errorBody = ({ status, message, param, code }: GatewayError, dialect: Dialect): JsonObject =>
   dialect === "openai"
     ? { message, type: ERROR_TYPES[status], param: param ?? null, code: code ?? null }
     : { code: status, message, metadata: { error_type: ERROR_TYPES[status], param } }

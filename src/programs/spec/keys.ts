@@ -1,9 +1,9 @@
 import * as Either from "effect/Either"
 import type * as Schema from "effect/Schema"
 import * as AST from "effect/SchemaAST"
-import { isList, isObject, type Json } from "../../schema/json.js"
-import { suggestName } from "../../schema/nearest.js"
-import { decodeInput, spellKey } from "../../schema/problem.js"
+import { decodeInput, formatKey } from "../../schema/internal/decodeInput.js"
+import { isList, isObject, type Json } from "../../schema/internal/json.js"
+import { suggestName } from "../../schema/internal/nearest.js"
 
 const snakeCase = (name: string): string => name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`)
 
@@ -34,7 +34,7 @@ export const decodeAnyCase =
     let complaint: string | undefined
 
     const below = ({ own, written }: Path, key: string | number, writtenKey = key): Path => {
-      const path = { own: own + spellKey(key), written: written + spellKey(writtenKey) }
+      const path = { own: own + formatKey(key), written: written + formatKey(writtenKey) }
       writtenPaths.set(path.own, path.written)
       return path
     }
@@ -55,7 +55,7 @@ export const decodeAnyCase =
         const name = names[at]
         if (name === undefined) {
           const choices = /[a-z][A-Z]/.test(key) ? names : names.map((name) => spellingsOf(name)[0]!)
-          complaint ??= `${path.written}${spellKey(key)} is not a known key. ${suggestName(key, choices)}`
+          complaint ??= `${path.written}${formatKey(key)} is not a known key. ${suggestName(key, choices)}`
           break
         }
         if (renamed.has(name)) complaint ??= `${path.written}.${key} is given in two spellings. Keep one.`

@@ -2,10 +2,10 @@ import * as Either from "effect/Either"
 import { findModel, findOffering } from "../../schema/catalog/lookup.js"
 import { routeId } from "../../schema/catalog/offering.js"
 import type { Snapshot } from "../../schema/catalog/snapshot.js"
+import { vendors } from "../../schema/catalog/vendors.js"
+import { nearest } from "../../schema/internal/nearest.js"
 import type { ModelProfile } from "../../schema/ModelProfile.js"
-import { nearest } from "../../schema/nearest.js"
 import type { ModelConfig, ProviderAlias } from "../../schema/Presets.js"
-import { vendors } from "../../schema/vendors.js"
 
 /** The model that a spec asks for. */
 export interface Model {

@@ -1,6 +1,6 @@
 import * as Schema from "effect/Schema"
-import type { Json, JsonObject } from "../json.js"
-import { isPresent, objectOf, objectsOf, textOf } from "../wire.js"
+import type { Json, JsonObject } from "../internal/json.js"
+import { isPresent, objectOf, objectsOf, textOf } from "../internal/wire.js"
 import { type Block, type Point, Ttl } from "./outline.js"
 
 /** What the model sees of one block, however the client spelt it. */

@@ -1,6 +1,6 @@
 // Puts the blocks of a request in the order in which the provider reads them, whatever their order in the body.
-import { isList, type Json, type JsonObject } from "../json.js"
-import { objectOf, objectsOf, textOf } from "../wire.js"
+import { isList, type Json, type JsonObject } from "../internal/json.js"
+import { objectOf, objectsOf, textOf } from "../internal/wire.js"
 import { type Content, partsOf, pointOf, readPart, readResult, readTool } from "./content.js"
 import type { Section, WireProtocol } from "./outline.js"
 

@@ -1,4 +1,4 @@
-import { sha256 } from "../digest.js"
+import { sha256 } from "../internal/digest.js"
 import type { Outline, Section } from "./outline.js"
 import { isInPrefix, type Rules } from "./rules.js"
 

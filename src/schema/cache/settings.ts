@@ -1,5 +1,5 @@
-import { isObject, type Json, type JsonObject } from "../json.js"
-import { isPresent, objectOf, objectsOf } from "../wire.js"
+import { isObject, type Json, type JsonObject } from "../internal/json.js"
+import { isPresent, objectOf, objectsOf } from "../internal/wire.js"
 import { spellFields } from "./content.js"
 import type { Section } from "./outline.js"
 

@@ -1,5 +1,5 @@
 import type { Cost } from "../Cost.js"
-import { fromUnits, scaleOf, toUnits } from "../decimal.js"
+import { fromUnits, scaleOf, toUnits } from "../spend/decimal.js"
 import type { Usage } from "../Usage.js"
 import { findOffering } from "./lookup.js"
 import type { Offering } from "./offering.js"

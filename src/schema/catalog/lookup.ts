@@ -1,9 +1,9 @@
 import type { Capabilities, ModelProfile, Protocol } from "../ModelProfile.js"
-import { vendors } from "../vendors.js"
 import { bedrockCapabilities, claudeNameOf, withoutArn } from "./bedrock.js"
 import { makeSearch, normaliseName, type Search } from "./names.js"
 import { capabilitiesOf, type Offering } from "./offering.js"
 import type { Snapshot } from "./snapshot.js"
+import { vendors } from "./vendors.js"
 
 interface Searches {
   readonly byProvider: Map<string, Search>

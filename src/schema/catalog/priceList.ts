@@ -1,16 +1,16 @@
-import { isDeepStrictEqual } from "node:util"
 import * as Either from "effect/Either"
 import * as Predicate from "effect/Predicate"
+import { isDeepStrictEqual } from "node:util"
 import type { Cost } from "../Cost.js"
+import { decodeInput } from "../internal/decodeInput.js"
 import { SetupError } from "../ModelError.js"
-import { decodeInput } from "../problem.js"
-import { vendors } from "../vendors.js"
 import { listPrice, type PriceQuery } from "./estimate.js"
 import { findOffering } from "./lookup.js"
 import { spellsAlike } from "./names.js"
 import type { Offering } from "./offering.js"
 import { Prices } from "./prices.js"
 import { makeSnapshot, type Snapshot } from "./snapshot.js"
+import { vendors } from "./vendors.js"
 
 /** A reply may use any of a model's names, so a price for one of them holds for all. */
 const otherNames = (catalog: Snapshot, provider: string, name: string): ReadonlyArray<string> => {

@@ -1,5 +1,5 @@
 import * as Schema from "effect/Schema"
-import { Dollars, fromNumber, fromUnits, scaleOf, toUnits } from "../decimal.js"
+import { Dollars, fromNumber, fromUnits, scaleOf, toUnits } from "../spend/decimal.js"
 
 const { optional } = Schema
 

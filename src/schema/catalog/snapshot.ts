@@ -1,8 +1,8 @@
 import * as Either from "effect/Either"
 import * as Predicate from "effect/Predicate"
-import { sha256 } from "../digest.js"
+import { decodeInput } from "../internal/decodeInput.js"
+import { sha256 } from "../internal/digest.js"
 import { SetupError } from "../ModelError.js"
-import { decodeInput } from "../problem.js"
 import { Offering, routeId } from "./offering.js"
 
 /** The whole catalog at one moment. It never changes: other content is another generation. */

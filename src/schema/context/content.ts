@@ -1,7 +1,7 @@
-import { splitInstructions } from "../instructions.js"
 import type { Message } from "../Message.js"
 import type { ModelRequest } from "../ModelRequest.js"
 import * as Part from "../Part.js"
+import { splitInstructions } from "../request/instructions.js"
 
 /** A part that the model sees. */
 export type Block = Exclude<Part.Part, Part.CachePoint>

@@ -1,6 +1,6 @@
 import type { Message } from "../Message.js"
 import type * as Part from "../Part.js"
-import { resultText } from "../toolResult.js"
+import { resultText } from "../request/toolText.js"
 import { type Block, blocksOf, contentOf } from "./content.js"
 import { countPdfPages } from "./pdf.js"
 

@@ -1,4 +1,4 @@
-import { digestJson, sha256 } from "../digest.js"
+import { digestJson, sha256 } from "../internal/digest.js"
 import type { Message } from "../Message.js"
 import { blocksOf, contentOf } from "./content.js"
 

@@ -1,15 +1,14 @@
 import * as Either from "effect/Either"
 import * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
-import { basePathOf, endpoints, parseBaseUrl } from "../endpoints.js"
-import { headerMapOf, HeaderValue, mergeHeaders } from "../headers.js"
-import { JsonObject } from "../json.js"
+import { basePathOf, endpoints, parseBaseUrl } from "../catalog/endpoints.js"
+import { vendors } from "../catalog/vendors.js"
+import { decodeInput } from "../internal/decodeInput.js"
+import { headerMapOf, HeaderValue, mergeHeaders, reveal, secret } from "../internal/headers.js"
+import { JsonObject } from "../internal/json.js"
+import { suggestName } from "../internal/nearest.js"
 import { SetupError } from "../ModelError.js"
 import { Protocol } from "../ModelProfile.js"
-import { suggestName } from "../nearest.js"
-import { decodeInput } from "../problem.js"
-import { reveal, secret } from "../secret.js"
-import { vendors } from "../vendors.js"
 
 const { optional } = Schema
 

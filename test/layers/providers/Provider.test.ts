@@ -2,7 +2,7 @@ import * as HttpClient from "@effect/platform/HttpClient"
 import { describe, expect, it } from "@effect/vitest"
 import { ConfigProvider, Effect, Layer } from "effect"
 import { Catalog, ModelAdapter, Pricing, Provider, RequestGuard } from "../../../src/index.js"
-import { markOffline } from "../../../src/services/offline.js"
+import { markOffline } from "../../../src/services/internal/httpClientMarks.js"
 import { caughtLogs } from "../../support/observed.js"
 import { checkedResponse, hurried, replyTo, streamed } from "../../support/outcomes.js"
 import {

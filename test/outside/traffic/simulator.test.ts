@@ -1,11 +1,11 @@
 import { describe, expect, it } from "@effect/vitest"
 import { Effect } from "effect"
-import { makeSimulator } from "../../../src/layers/simulator/simulate.js"
+import { makeSimulator } from "../../../src/layers/testing/simulator/simulate.js"
 import { makeCache } from "../../../src/schema/cache/cache.js"
 import { readRequest } from "../../../src/schema/cache/read.js"
 import { rulesFor } from "../../../src/schema/cache/rules.js"
 import { embeddedSnapshot } from "../../../src/schema/catalog/embedded.js"
-import { vendors } from "../../../src/schema/vendors.js"
+import { vendors } from "../../../src/schema/catalog/vendors.js"
 import { type Exchange, readExchanges, successOf } from "./corpus.js"
 
 const PROTOCOLS = ["anthropic", "openai-chat", "openai-responses"]

@@ -4,7 +4,7 @@ import { once } from "node:events"
 import { createServer, type RequestListener } from "node:http"
 import type { AddressInfo } from "node:net"
 import { Gateway } from "../../../src/index.js"
-import { sha256 } from "../../../src/schema/digest.js"
+import { sha256 } from "../../../src/schema/internal/digest.js"
 import { bedrock, gemini, ok } from "../../support/clouds.js"
 import {
   answers,

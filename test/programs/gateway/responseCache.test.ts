@@ -2,7 +2,7 @@ import { expect, it } from "@effect/vitest"
 import { Effect, Either, TestClock } from "effect"
 import { readChat } from "../../../src/programs/gateway/chat/request.js"
 import { cacheKeyFor } from "../../../src/programs/gateway/chat/responseCache.js"
-import { sha256 } from "../../../src/schema/digest.js"
+import { sha256 } from "../../../src/schema/internal/digest.js"
 import { anthropic, chat, json, sse, status } from "../../support/provider.js"
 import { as, configOf, keyFor, marked, row, type Script, serve, user, type Wire } from "./kit.js"
 

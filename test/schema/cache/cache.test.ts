@@ -1,6 +1,6 @@
 import { describe, expect, it } from "@effect/vitest"
 import { makeCache } from "../../../src/schema/cache/cache.js"
-import type { JsonObject } from "../../../src/schema/json.js"
+import type { JsonObject } from "../../../src/schema/internal/json.js"
 import { BREAKPOINT, chat, claude, gpt, MARK, MARK_1H, openRouter, sized, text, user } from "./requests.js"
 
 const MINUTE = 60_000

@@ -1,7 +1,7 @@
 import { readRequest } from "../../../src/schema/cache/read.js"
 import { rulesFor } from "../../../src/schema/cache/rules.js"
 import { embeddedSnapshot } from "../../../src/schema/catalog/embedded.js"
-import type { JsonObject } from "../../../src/schema/json.js"
+import type { JsonObject } from "../../../src/schema/internal/json.js"
 
 export const MARK = { cache_control: { type: "ephemeral" } }
 export const MARK_1H = { cache_control: { type: "ephemeral", ttl: "1h" } }

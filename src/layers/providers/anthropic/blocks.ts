@@ -1,9 +1,9 @@
-import type { JsonObject } from "../../../schema/json.js"
+import type { JsonObject } from "../../../schema/internal/json.js"
 import type * as Part from "../../../schema/Part.js"
-import { resultText } from "../../../schema/toolResult.js"
-import type { Prompt, Turn } from "../client/protocol.js"
-import { argumentsObject, decodeText, encodeFile, type Media } from "../client/request/content.js"
-import type { Report } from "../client/request/report.js"
+import { resultText } from "../../../schema/request/toolText.js"
+import type { Prompt, Turn } from "../shared/protocol.js"
+import { argumentsObject, decodeText, encodeFile, type Media } from "../shared/request/content.js"
+import type { Report } from "../shared/request/report.js"
 import { markFor } from "./cacheMarks.js"
 
 const IMAGE_TYPES = ["image/jpeg", "image/png", "image/gif", "image/webp"]

@@ -1,10 +1,10 @@
-import type { JsonObject } from "../../../schema/json.js"
+import type { JsonObject } from "../../../schema/internal/json.js"
+import { isPresent, objectOf, textOf } from "../../../schema/internal/wire.js"
 import type { ModelSettings } from "../../../schema/ModelSettings.js"
 import type { Part } from "../../../schema/Part.js"
-import { isPresent, objectOf, textOf } from "../../../schema/wire.js"
-import { cacheControl, originOf } from "../claude/cacheControl.js"
-import { fitCacheLayout } from "../claude/cacheLayout.js"
-import type { CacheRules, Point, Protocol } from "../client/protocol.js"
+import { cacheControl, originOf } from "../shared/claude/cacheControl.js"
+import { fitCacheLayout } from "../shared/claude/cacheLayout.js"
+import type { CacheRules, Point, Protocol } from "../shared/protocol.js"
 
 const holds = ({ type }: Part): boolean => type !== "thinking" && type !== "opaque"
 

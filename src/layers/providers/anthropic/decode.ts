@@ -1,10 +1,10 @@
-import { parseExact } from "../../../schema/exactJson.js"
-import { isList, isObject, type Json, type JsonObject } from "../../../schema/json.js"
-import { REDACTED_THINKING } from "../../../schema/signals.js"
-import { countOf, isPresent, objectOf, objectsOf, pickPresent, textOf } from "../../../schema/wire.js"
-import type { Decoder } from "../client/protocol.js"
-import { type Draft } from "../client/reply/draft.js"
-import type { Reply } from "../client/reply/reply.js"
+import { parseExact } from "../../../schema/internal/exactJson.js"
+import { isList, isObject, type Json, type JsonObject } from "../../../schema/internal/json.js"
+import { countOf, isPresent, objectOf, objectsOf, pickPresent, textOf } from "../../../schema/internal/wire.js"
+import { REDACTED_THINKING } from "../../../schema/request/signals.js"
+import type { Decoder } from "../shared/protocol.js"
+import type { Draft } from "../shared/reply/draft.js"
+import type { Reply } from "../shared/reply/reply.js"
 import { readUsage, updateCounters } from "./usage.js"
 
 const KINDS = new Map<Json | undefined, Draft["kind"]>([

@@ -1,7 +1,7 @@
-import type { JsonObject } from "../../../schema/json.js"
-import { isPresent, objectOf, objectsOf, textOf } from "../../../schema/wire.js"
-import type { Protocol } from "../client/protocol.js"
-import { joinTools } from "../client/request/extraBody.js"
+import type { JsonObject } from "../../../schema/internal/json.js"
+import { isPresent, objectOf, objectsOf, textOf } from "../../../schema/internal/wire.js"
+import type { Protocol } from "../shared/protocol.js"
+import { joinTools } from "../shared/request/extraBody.js"
 
 /** Anthropic defines some tools that the caller runs. */
 const runsAtProvider = ({ type }: JsonObject): boolean =>

@@ -1,7 +1,7 @@
-import type { JsonObject } from "../../../schema/json.js"
+import type { JsonObject } from "../../../schema/internal/json.js"
+import { countOf, isPresent, objectOf } from "../../../schema/internal/wire.js"
 import * as Usage from "../../../schema/Usage.js"
-import { countOf, isPresent, objectOf } from "../../../schema/wire.js"
-import type { Metering } from "../client/reply/reply.js"
+import type { Metering } from "../shared/reply/reply.js"
 
 /** A stream reports running totals: each counter replaces the one before, and those left out stand. */
 export const updateCounters = (counters: JsonObject, update: JsonObject): JsonObject => ({

@@ -1,10 +1,10 @@
-import type { JsonObject } from "../../../schema/json.js"
+import type { JsonObject } from "../../../schema/internal/json.js"
+import { objectOf, objectsOf } from "../../../schema/internal/wire.js"
 import type { ModelProfile } from "../../../schema/ModelProfile.js"
 import type { Part } from "../../../schema/Part.js"
-import { objectOf, objectsOf } from "../../../schema/wire.js"
-import { checkLifetimeOrder, countOverLimit, type Slot } from "../claude/cacheSlots.js"
-import type { CacheLayout, CacheRules, Point, Prompt } from "../client/protocol.js"
-import type { Report } from "../client/request/report.js"
+import { checkLifetimeOrder, countOverLimit, type Slot } from "../shared/claude/cacheSlots.js"
+import type { CacheLayout, CacheRules, Point, Prompt } from "../shared/protocol.js"
+import type { Report } from "../shared/request/report.js"
 
 /** Not known for an id that names no model, unless the caller has named its family. */
 const knownToTakePoints = ({ cachePointBlocks, bedrockFamily }: ModelProfile): boolean =>

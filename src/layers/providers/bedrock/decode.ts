@@ -1,7 +1,7 @@
-import { isList, isObject, type Json, type JsonObject } from "../../../schema/json.js"
-import { isPresent, objectOf, objectsOf, pickPresent, textOf } from "../../../schema/wire.js"
-import type { Decoder } from "../client/protocol.js"
-import type { Reply } from "../client/reply/reply.js"
+import { isList, isObject, type Json, type JsonObject } from "../../../schema/internal/json.js"
+import { isPresent, objectOf, objectsOf, pickPresent, textOf } from "../../../schema/internal/wire.js"
+import type { Decoder } from "../shared/protocol.js"
+import type { Reply } from "../shared/reply/reply.js"
 import { type Block, deltasOf, openBlock } from "./replyBlocks.js"
 import { readUsage } from "./usage.js"
 

@@ -3,7 +3,7 @@ import * as Config from "effect/Config"
 import * as Effect from "effect/Effect"
 import * as Redacted from "effect/Redacted"
 import { SetupError } from "../../../schema/ModelError.js"
-import { variable } from "../client/variables.js"
+import { variable } from "../../variables.js"
 import type { Credentials } from "./signing.js"
 
 export interface Environment {

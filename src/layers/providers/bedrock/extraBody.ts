@@ -1,8 +1,8 @@
-import { isList, isObject, type Json, type JsonObject, overlayDefined } from "../../../schema/json.js"
-import { listOf, objectOf } from "../../../schema/wire.js"
-import type { Prompt, Protocol } from "../client/protocol.js"
-import { joinTools } from "../client/request/extraBody.js"
-import type { Report } from "../client/request/report.js"
+import { isList, isObject, type Json, type JsonObject, overlayDefined } from "../../../schema/internal/json.js"
+import { listOf, objectOf } from "../../../schema/internal/wire.js"
+import type { Prompt, Protocol } from "../shared/protocol.js"
+import { joinTools } from "../shared/request/extraBody.js"
+import type { Report } from "../shared/request/report.js"
 import { encodeToolChoice } from "./encode.js"
 
 const isPoint = (entry: Json | undefined): boolean => objectOf(entry).cachePoint !== undefined

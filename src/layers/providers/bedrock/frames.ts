@@ -1,9 +1,9 @@
 import type { EventStreamCodec } from "@smithy/eventstream-codec"
 import * as Either from "effect/Either"
-import { isObject } from "../../../schema/json.js"
-import type { Decoder, Framing } from "../client/protocol.js"
-import { parseFrame } from "../client/reply/framing.js"
-import type { Reply } from "../client/reply/reply.js"
+import { isObject } from "../../../schema/internal/json.js"
+import type { Decoder, Framing } from "../shared/protocol.js"
+import { parseFrame } from "../shared/reply/framing.js"
+import type { Reply } from "../shared/reply/reply.js"
 
 /** A frame starts with its own length. */
 const LENGTH_BYTES = 4

@@ -1,10 +1,9 @@
 // What Converse, or one family of models behind it, demands of a history beyond what every provider does.
 import * as Part from "../../../schema/Part.js"
-import { writtenArguments } from "../../../schema/toolArguments.js"
-import { resultText } from "../../../schema/toolResult.js"
-import type { AssistantTurn, Marked, Prompt, Turn } from "../client/protocol.js"
-import { openedByUser } from "../client/request/opening.js"
-import type { Report } from "../client/request/report.js"
+import { resultText, writtenArguments } from "../../../schema/request/toolText.js"
+import type { AssistantTurn, Marked, Prompt, Turn } from "../shared/protocol.js"
+import { openedByUser } from "../shared/request/opening.js"
+import type { Report } from "../shared/request/report.js"
 
 const isDocument = (part: Part.Part): boolean => part.type === "file" && !/^(image|video|audio)\//i.test(part.mediaType)
 

@@ -1,5 +1,5 @@
-import type { JsonObject } from "../../../schema/json.js"
-import type { Media } from "../client/request/content.js"
+import type { JsonObject } from "../../../schema/internal/json.js"
+import type { Media } from "../shared/request/content.js"
 
 const OFFICE = "application/vnd.openxmlformats-officedocument"
 

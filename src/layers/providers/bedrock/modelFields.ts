@@ -1,12 +1,12 @@
 // Converse has few settings of its own. The rest travel in `additionalModelRequestFields`, as each family spells them.
-import type { JsonObject } from "../../../schema/json.js"
+import type { JsonObject } from "../../../schema/internal/json.js"
+import { objectOf } from "../../../schema/internal/wire.js"
 import type { ModelProfile } from "../../../schema/ModelProfile.js"
 import type { ModelSettings } from "../../../schema/ModelSettings.js"
-import { objectOf } from "../../../schema/wire.js"
-import * as claude from "../claude/thinking.js"
-import type { Prompt, Protocol } from "../client/protocol.js"
-import type { Report } from "../client/request/report.js"
-import { dropFromThinking, fitReasoning } from "../openai/effort.js"
+import * as claude from "../shared/claude/thinking.js"
+import { dropFromThinking, fitReasoning } from "../shared/openai/effort.js"
+import type { Prompt, Protocol } from "../shared/protocol.js"
+import type { Report } from "../shared/request/report.js"
 
 type Family = ModelProfile["bedrockFamily"]
 

@@ -1,10 +1,10 @@
 // A block of a plain reply is read as a stream would send it: its start, then deltas.
-import { parseExact } from "../../../schema/exactJson.js"
-import { isObject, type Json, type JsonObject } from "../../../schema/json.js"
-import { REDACTED_THINKING } from "../../../schema/signals.js"
-import { isPresent, objectOf, objectsOf, pickPresent, textOf } from "../../../schema/wire.js"
-import type { Draft } from "../client/reply/draft.js"
-import type { Reply } from "../client/reply/reply.js"
+import { parseExact } from "../../../schema/internal/exactJson.js"
+import { isObject, type Json, type JsonObject } from "../../../schema/internal/json.js"
+import { isPresent, objectOf, objectsOf, pickPresent, textOf } from "../../../schema/internal/wire.js"
+import { REDACTED_THINKING } from "../../../schema/request/signals.js"
+import type { Draft } from "../shared/reply/draft.js"
+import type { Reply } from "../shared/reply/reply.js"
 
 /** One content block while it arrives. */
 export interface Block {

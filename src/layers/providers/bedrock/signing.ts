@@ -1,11 +1,11 @@
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
-import * as Schema from "effect/Schema"
 import type * as Redacted from "effect/Redacted"
+import * as Schema from "effect/Schema"
 import { createHash } from "node:crypto"
 import type { ModelError } from "../../../schema/ModelError.js"
-import type { Authorizer } from "../client/authorizer.js"
-import { revealSecret, Secret } from "../client/supplied.js"
+import type { Authorizer } from "../shared/authorizer.js"
+import { revealSecret, Secret } from "../shared/supplied.js"
 
 /** AWS credentials, named as in the AWS SDK. */
 export interface Credentials {

@@ -1,7 +1,7 @@
-import { isObject, type JsonObject } from "../../../schema/json.js"
-import { objectsOf, textOf } from "../../../schema/wire.js"
-import { CUT_OFF, type Draft } from "../client/reply/draft.js"
-import type { Reply } from "../client/reply/reply.js"
+import { isObject, type JsonObject } from "../../../schema/internal/json.js"
+import { objectsOf, textOf } from "../../../schema/internal/wire.js"
+import { CUT_OFF, type Draft } from "../shared/reply/draft.js"
+import type { Reply } from "../shared/reply/reply.js"
 import { addPartialArg, type Arguments } from "./partialArgs.js"
 
 export interface CallReader {

@@ -1,9 +1,9 @@
-import type { JsonObject } from "../../../schema/json.js"
+import type { JsonObject } from "../../../schema/internal/json.js"
 import type * as Part from "../../../schema/Part.js"
-import type { AssistantTurn, Prompt, ToolTurn } from "../client/protocol.js"
-import { argumentsObject, encodeFile, type Media } from "../client/request/content.js"
-import { openedByUser } from "../client/request/opening.js"
-import type { Report } from "../client/request/report.js"
+import type { AssistantTurn, Prompt, ToolTurn } from "../shared/protocol.js"
+import { argumentsObject, encodeFile, type Media } from "../shared/request/content.js"
+import { openedByUser } from "../shared/request/opening.js"
+import type { Report } from "../shared/request/report.js"
 
 type Content = { readonly role: "user" | "model"; readonly parts: Array<JsonObject> }
 

@@ -1,7 +1,7 @@
-import type { JsonObject } from "../../../schema/json.js"
-import type { Prompt } from "../client/protocol.js"
-import type { Report } from "../client/request/report.js"
-import { unlessEmpty } from "../client/request/content.js"
+import type { JsonObject } from "../../../schema/internal/json.js"
+import type { Prompt } from "../shared/protocol.js"
+import { unlessEmpty } from "../shared/request/content.js"
+import type { Report } from "../shared/request/report.js"
 import { encodeContents } from "./contents.js"
 import { encodeThinking } from "./thinking.js"
 

@@ -1,8 +1,8 @@
-import { type JsonObject, overlayDefined } from "../../../schema/json.js"
-import { listOf, objectOf, objectsOf } from "../../../schema/wire.js"
-import type { Protocol } from "../client/protocol.js"
-import { unlessEmpty } from "../client/request/content.js"
-import { joinTools } from "../client/request/extraBody.js"
+import { type JsonObject, overlayDefined } from "../../../schema/internal/json.js"
+import { listOf, objectOf, objectsOf } from "../../../schema/internal/wire.js"
+import type { Protocol } from "../shared/protocol.js"
+import { unlessEmpty } from "../shared/request/content.js"
+import { joinTools } from "../shared/request/extraBody.js"
 
 /** All functions go in one entry of `tools`, and each built-in tool in one of its own. */
 export const joinExtraBody: Protocol["joinExtraBody"] = (encoded, extraBody, { providerName, toolChoice }, report) => {

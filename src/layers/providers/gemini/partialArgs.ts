@@ -1,6 +1,6 @@
-import { exactDigits } from "../../../schema/exactJson.js"
-import { type Json, type JsonObject, MAX_JSON_DEPTH, parseJson, setData } from "../../../schema/json.js"
-import { textOf } from "../../../schema/wire.js"
+import { exactDigits } from "../../../schema/internal/exactJson.js"
+import { type Json, type JsonObject, MAX_JSON_DEPTH, parseJson, setData } from "../../../schema/internal/json.js"
+import { textOf } from "../../../schema/internal/wire.js"
 
 /** Arguments while they are being put together. */
 export type Arguments = Record<string, Json>

@@ -1,9 +1,10 @@
 // Gemini 2.5 takes a budget and later models a level. Either is turned into the other where the model needs it.
-import type { JsonObject } from "../../../schema/json.js"
+import type { JsonObject } from "../../../schema/internal/json.js"
 import type { ModelSettings, Thinking } from "../../../schema/ModelSettings.js"
-import type { Target } from "../client/protocol.js"
-import type { Report } from "../client/request/report.js"
-import { budgetForEffort, effortForBudget, fitEffort, isOff, withoutThinking } from "../client/request/thinking.js"
+import { budgetForEffort, effortForBudget } from "../../../schema/request/effort.js"
+import type { Target } from "../shared/protocol.js"
+import type { Report } from "../shared/request/report.js"
+import { fitEffort, isOff, withoutThinking } from "../shared/request/thinking.js"
 
 const switchOff = ({ modelName, profile }: Target, report: Report): Thinking => {
   if (profile.thinkingAlwaysEnabled !== true) return { budgetTokens: 0 }

@@ -1,7 +1,7 @@
-import type { JsonObject } from "../../../schema/json.js"
+import type { JsonObject } from "../../../schema/internal/json.js"
+import { countOf, isPresent, objectsOf } from "../../../schema/internal/wire.js"
 import * as Usage from "../../../schema/Usage.js"
-import { countOf, isPresent, objectsOf } from "../../../schema/wire.js"
-import type { Metering } from "../client/reply/reply.js"
+import type { Metering } from "../shared/reply/reply.js"
 
 /** Gemini counts thoughts apart from the answer, and what its own tools read apart from the prompt. */
 export const readUsage = (counters: JsonObject): Metering | undefined => {

@@ -1,5 +1,5 @@
-import type { VendorOptions } from "../client/options.js"
-import type { Protocol } from "../client/protocol.js"
+import type { VendorOptions } from "../shared/options.js"
+import type { Protocol } from "../shared/protocol.js"
 import { gemini } from "./protocol.js"
 
 const VERTEX_URL = /aiplatform\.([\w-]+\.rep\.)?googleapis\.com|\/locations\/|\/publishers\//

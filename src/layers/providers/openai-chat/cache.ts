@@ -1,10 +1,10 @@
+import { isPresent, objectOf, textOf } from "../../../schema/internal/wire.js"
 import type { Part } from "../../../schema/Part.js"
-import { isPresent, objectOf, textOf } from "../../../schema/wire.js"
-import { fitCacheLayout } from "../claude/cacheLayout.js"
-import type { CacheRules, Protocol } from "../client/protocol.js"
-import { isBlank } from "../client/request/content.js"
-import { isClaude } from "../client/request/schemas.js"
-import { breakpointLayout, checkBreakpoint, finishCacheFields } from "../openai/cache.js"
+import { fitCacheLayout } from "../shared/claude/cacheLayout.js"
+import { breakpointLayout, checkBreakpoint, finishCacheFields } from "../shared/openai/cache.js"
+import type { CacheRules, Protocol } from "../shared/protocol.js"
+import { isBlank } from "../shared/request/content.js"
+import { isClaude } from "../shared/request/schemas.js"
 
 const isSentAsText = ({ type }: Part): boolean => type === "text" || type === "toolResult" || type === "retryPrompt"
 

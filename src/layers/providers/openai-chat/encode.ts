@@ -1,7 +1,7 @@
-import type { Json, JsonObject } from "../../../schema/json.js"
-import type { Prompt } from "../client/protocol.js"
-import type { Report } from "../client/request/report.js"
-import { encodeCommonFields } from "../openai/cache.js"
+import type { Json, JsonObject } from "../../../schema/internal/json.js"
+import { encodeCommonFields } from "../shared/openai/cache.js"
+import type { Prompt } from "../shared/protocol.js"
+import type { Report } from "../shared/request/report.js"
 import { encodeMessages } from "./messages.js"
 
 const encodeToolChoice = ({ toolChoice }: Prompt): Json | undefined => {

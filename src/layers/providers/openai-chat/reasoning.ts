@@ -1,8 +1,8 @@
-import type { JsonObject } from "../../../schema/json.js"
-import { REDACTED_THINKING } from "../../../schema/signals.js"
-import { isPresent, objectsOf, textOf } from "../../../schema/wire.js"
-import type { Draft } from "../client/reply/draft.js"
-import type { Reply } from "../client/reply/reply.js"
+import type { JsonObject } from "../../../schema/internal/json.js"
+import { isPresent, objectsOf, textOf } from "../../../schema/internal/wire.js"
+import { REDACTED_THINKING } from "../../../schema/request/signals.js"
+import type { Draft } from "../shared/reply/draft.js"
+import type { Reply } from "../shared/reply/reply.js"
 
 export interface ReasoningReader {
   readonly read: (delta: JsonObject, whole: boolean) => void

@@ -1,8 +1,8 @@
-import { isObject, type Json, type JsonObject, parseJson } from "../../../schema/json.js"
-import { isPresent, objectOf, pickPresent, textOf } from "../../../schema/wire.js"
-import type { Draft } from "../client/reply/draft.js"
-import { isPlaceholder } from "../client/reply/placeholder.js"
-import type { Reply } from "../client/reply/reply.js"
+import { isObject, type Json, type JsonObject, parseJson } from "../../../schema/internal/json.js"
+import { isPresent, objectOf, pickPresent, textOf } from "../../../schema/internal/wire.js"
+import type { Draft } from "../shared/reply/draft.js"
+import { isPlaceholder } from "../shared/reply/placeholder.js"
+import type { Reply } from "../shared/reply/reply.js"
 
 interface Call {
   readonly draft: Draft

@@ -2,8 +2,8 @@ import type { HttpClient } from "@effect/platform/HttpClient"
 import type * as Layer from "effect/Layer"
 import type { SetupError } from "../../../schema/ModelError.js"
 import type { ModelAdapter } from "../../../services/ModelAdapter.js"
-import { providerLayer } from "../client/layer.js"
-import type { VendorOptions } from "../client/options.js"
+import { providerLayer } from "../shared/layer.js"
+import type { VendorOptions } from "../shared/options.js"
 import { openAiResponses } from "./protocol.js"
 
 export type { VendorOptions as Options }

@@ -1,5 +1,5 @@
 import * as ModelSettings from "../../../schema/ModelSettings.js"
-import type { Protocol } from "../client/protocol.js"
+import type { Protocol } from "../shared/protocol.js"
 import { openAiResponses } from "./protocol.js"
 
 const RESERVED = /^(authorization|proxy-authorization|originator|chatgpt-account-id|x-openai-fedramp|version)$/i

@@ -2,12 +2,12 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import type * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
-import { asModelError } from "../../../schema/extension.js"
-import { bearer, type HeaderMap, HeaderValue } from "../../../schema/headers.js"
+import { decodeInput } from "../../../schema/internal/decodeInput.js"
+import { asModelError } from "../../../schema/internal/extension.js"
+import { bearer, type HeaderMap, HeaderValue } from "../../../schema/internal/headers.js"
 import type { ModelError } from "../../../schema/ModelError.js"
-import { decodeInput } from "../../../schema/problem.js"
-import type { Authorizer } from "../client/authorizer.js"
-import { revealSecret, Secret } from "../client/supplied.js"
+import type { Authorizer } from "../shared/authorizer.js"
+import { revealSecret, Secret } from "../shared/supplied.js"
 
 /** What signing in to ChatGPT gives. */
 export interface Credentials {

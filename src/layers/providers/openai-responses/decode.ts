@@ -1,9 +1,9 @@
-import { isList, isObject, type Json, type JsonObject } from "../../../schema/json.js"
-import { isPresent, objectOf, objectsOf, pickPresent, textOf } from "../../../schema/wire.js"
-import type { Decoder } from "../client/protocol.js"
-import type { Draft } from "../client/reply/draft.js"
-import type { Reply } from "../client/reply/reply.js"
-import { readUsage } from "../openai/usage.js"
+import { isList, isObject, type Json, type JsonObject } from "../../../schema/internal/json.js"
+import { isPresent, objectOf, objectsOf, pickPresent, textOf } from "../../../schema/internal/wire.js"
+import { readUsage } from "../shared/openai/usage.js"
+import type { Decoder } from "../shared/protocol.js"
+import type { Draft } from "../shared/reply/draft.js"
+import type { Reply } from "../shared/reply/reply.js"
 import { closeItem, holdsRefusal, openItem } from "./items.js"
 
 const EXTRAS = ["input_transformations", "prompt_cache_diagnostics"]

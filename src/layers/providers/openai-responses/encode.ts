@@ -1,9 +1,9 @@
-import type { Json, JsonObject } from "../../../schema/json.js"
-import type { Prompt } from "../client/protocol.js"
-import { systemText, unlessEmpty } from "../client/request/content.js"
-import type { Report } from "../client/request/report.js"
-import { encodeCommonFields } from "../openai/cache.js"
-import { oneSystemTurn } from "../openai/system.js"
+import type { Json, JsonObject } from "../../../schema/internal/json.js"
+import { encodeCommonFields } from "../shared/openai/cache.js"
+import { oneSystemTurn } from "../shared/openai/system.js"
+import type { Prompt } from "../shared/protocol.js"
+import { systemText, unlessEmpty } from "../shared/request/content.js"
+import type { Report } from "../shared/request/report.js"
 import { encodeTurn, isStored } from "./input.js"
 
 const MIN_OUTPUT_TOKENS = 16

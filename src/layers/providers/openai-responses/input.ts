@@ -1,13 +1,12 @@
-import { writtenArguments } from "../../../schema/toolArguments.js"
-import type { Json, JsonObject } from "../../../schema/json.js"
+import type { Json, JsonObject } from "../../../schema/internal/json.js"
+import { isPresent, textOf } from "../../../schema/internal/wire.js"
 import * as Part from "../../../schema/Part.js"
-import { isPresent, textOf } from "../../../schema/wire.js"
-import { resultText } from "../../../schema/toolResult.js"
-import type { AssistantTurn, Marked, Prompt, SystemTurn, Turn, UserTurn } from "../client/protocol.js"
-import { decodeText, encodeFile, type Media, systemText } from "../client/request/content.js"
-import type { Report } from "../client/request/report.js"
-import { breakpoint, plainText } from "../openai/cache.js"
-import { fileNameOf } from "../openai/files.js"
+import { resultText, writtenArguments } from "../../../schema/request/toolText.js"
+import { breakpoint, plainText } from "../shared/openai/cache.js"
+import { fileNameOf } from "../shared/openai/files.js"
+import type { AssistantTurn, Marked, Prompt, SystemTurn, Turn, UserTurn } from "../shared/protocol.js"
+import { decodeText, encodeFile, type Media, systemText } from "../shared/request/content.js"
+import type { Report } from "../shared/request/report.js"
 
 type AssistantPart = AssistantTurn["parts"][number]
 

@@ -1,7 +1,7 @@
-import type { Json, JsonObject } from "../../../schema/json.js"
-import { isPresent, objectsOf, pickPresent, textOf } from "../../../schema/wire.js"
-import { CUT_OFF, type Draft } from "../client/reply/draft.js"
-import type { Reply } from "../client/reply/reply.js"
+import type { Json, JsonObject } from "../../../schema/internal/json.js"
+import { isPresent, objectsOf, pickPresent, textOf } from "../../../schema/internal/wire.js"
+import { CUT_OFF, type Draft } from "../shared/reply/draft.js"
+import type { Reply } from "../shared/reply/reply.js"
 
 const KINDS = new Map<Json | undefined, Draft["kind"]>([
   ["message", "text"],

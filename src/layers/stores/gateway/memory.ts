@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { LRUCache } from "lru-cache"
-import { addUse, GatewayStore, NO_USE, type Shelf, type Use } from "../../../services/gatewayStore.js"
+import { addUse, type Amount, GatewayStore, NO_USE, type TtlCache } from "../../../services/gatewayStore.js"
 import { Windows } from "./windows.js"
 
 /** Room for about 100,000 users. */
@@ -15,7 +15,7 @@ export const memoryStore = (replyBytes: number): Layer.Layer<GatewayStore> =>
     GatewayStore,
     Effect.map(Effect.clock, (clock) => {
       const now = (): number => clock.unsafeCurrentTimeMillis()
-      const shelf = (maxSize: number): Shelf => {
+      const shelf = (maxSize: number): TtlCache => {
         const entries = new LRUCache<string, { readonly text: string; readonly until: number }>({
           maxSize,
           sizeCalculation: ({ text }, key) => Buffer.byteLength(text) + key.length + ENTRY_BYTES
@@ -32,9 +32,9 @@ export const memoryStore = (replyBytes: number): Layer.Layer<GatewayStore> =>
       }
       const windows = new Windows()
       // Keyed by what the config names, so callers cannot make it grow.
-      const meters = new Map<string, { readonly use: Use; readonly until: number }>()
+      const meters = new Map<string, { readonly use: Amount; readonly until: number }>()
 
-      const used = (meter: string): Use => {
+      const used = (meter: string): Amount => {
         const entry = meters.get(meter)
         return entry !== undefined && entry.until > now() ? entry.use : NO_USE
       }

@@ -4,21 +4,21 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { randomUUID } from "node:crypto"
 import type { SetupError } from "../../../schema/ModelError.js"
-import { addUse, GatewayStore, NO_USE, type Shelf, type Use } from "../../../services/gatewayStore.js"
+import { addUse, type Amount, GatewayStore, NO_USE, type TtlCache } from "../../../services/gatewayStore.js"
 import { type Link, openLink } from "./redisLink.js"
 
 /** Raising it starts every budget again. Cached replies have a version of their own in their keys. */
 const VERSION = "v1"
 
 interface Share {
-  readonly use: Use
+  readonly use: Amount
   readonly until: number
   isWritten: boolean
 }
 
-const spell = ({ usd, tokens }: Use): string => `${usd} ${tokens}`
+const spell = ({ usd, tokens }: Amount): string => `${usd} ${tokens}`
 
-const readUse = (text: string): Use => {
+const readUse = (text: string): Amount => {
   const [, usd, tokens] = /^(\d+(?:\.\d+)?) (\d+)$/.exec(text) ?? []
   return usd === undefined ? NO_USE : { usd, tokens: Number(tokens) }
 }
@@ -61,7 +61,7 @@ export const redisStore = (url: string, prefix: string): Layer.Layer<GatewayStor
         })
       )
 
-      const shelf = (kind: string): Shelf => ({
+      const shelf = (kind: string): TtlCache => ({
         get: (key) => link(async (redis) => (await redis.get(keyOf(kind, key))) ?? undefined),
         set: (key, text, value) =>
           Effect.asVoid(link((redis) => redis.set(keyOf(kind, key), text, { expiration: { type: "PX", value } })))

@@ -2,8 +2,8 @@ import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import type { RedisClientType } from "redis"
 import { SetupError } from "../../../schema/ModelError.js"
-import { StoreDown } from "../../../services/gatewayStore.js"
-import { loadOptional } from "../../../services/optionalPackage.js"
+import { StoreUnavailable } from "../../../services/gatewayStore.js"
+import { loadOptional } from "../../optionalPackage.js"
 
 const TIMEOUT_MILLIS = 2000
 const CHECK_MILLIS = 500
@@ -11,7 +11,7 @@ const CHECK_MILLIS = 500
 export type Redis = Pick<RedisClientType, "get" | "set" | "hGetAll" | "multi">
 
 /** Runs commands on the present connection. With none it fails at once, so that no request waits for a dead server. */
-export type Link = <A>(commands: (redis: Redis) => Promise<A>) => Effect.Effect<A, StoreDown>
+export type Link = <A>(commands: (redis: Redis) => Promise<A>) => Effect.Effect<A, StoreUnavailable>
 
 /** One word, as a message could quote the URL or a stored reply. */
 const reasonOf = (error: unknown): string =>
@@ -52,14 +52,14 @@ export const openLink = (
     const link: Link = (commands) =>
       Effect.suspend(() => {
         const current = client
-        if (!current?.isReady) return new StoreDown()
+        if (!current?.isReady) return new StoreUnavailable()
         return Effect.tryPromise({
           try: () => commands(current),
           catch: (error) => {
             // A server that refuses one command is still there, unless a failover has made it a replica.
             const isThere = error instanceof ErrorReply && reasonOf(error) !== "READONLY"
             if (!isThere && current === client) hangUp()
-            return new StoreDown()
+            return new StoreUnavailable()
           }
         })
       })

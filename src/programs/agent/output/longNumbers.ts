@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
-import { longNumbersIn, toPlainJson } from "../../../schema/exactJson.js"
-import type { Json } from "../../../schema/json.js"
+import { longNumbersIn, toPlainJson } from "../../../schema/internal/exactJson.js"
+import type { Json } from "../../../schema/internal/json.js"
 import { problemAt, type Shape } from "./shape.js"
 
 const TOO_LONG = problemAt(

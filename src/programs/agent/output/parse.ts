@@ -1,6 +1,6 @@
 import * as Either from "effect/Either"
-import { parseExact } from "../../../schema/exactJson.js"
-import { isJson, type Json, MAX_JSON_DEPTH } from "../../../schema/json.js"
+import { parseExact } from "../../../schema/internal/exactJson.js"
+import { isJson, type Json, MAX_JSON_DEPTH } from "../../../schema/internal/json.js"
 
 /** Some thirty times what any model can write in one reply. */
 export const MAX_OUTPUT_LENGTH = 16 * 1024 * 1024

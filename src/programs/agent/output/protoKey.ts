@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect"
-import { isList, isObject, type Json, setData } from "../../../schema/json.js"
+import { isList, isObject, type Json, setData } from "../../../schema/internal/json.js"
 
 const PROTO = "__proto__"
 const STAND_IN = "__proto__0f3c9a7e"

@@ -1,11 +1,11 @@
 import * as Effect from "effect/Effect"
-import type { JsonObject } from "../../../schema/json.js"
+import type { JsonObject } from "../../../schema/internal/json.js"
 import type { SetupError } from "../../../schema/ModelError.js"
 import { MAX_PROBLEMS, problemAt, type Shape, unusable } from "./shape.js"
 
 const compile = async (jsonSchema: JsonObject): Promise<Shape> => {
   // Loaded on first use: a program with typed outputs never pays for it.
-  const { makeValidator } = await import("../../../schema/jsonSchema/validator.js")
+  const { makeValidator } = await import("../../../schema/jsonSchema/validator/validator.js")
   const validate = makeValidator(jsonSchema)
   return {
     jsonSchema,

@@ -1,7 +1,7 @@
 import type * as Effect from "effect/Effect"
-import type { Json, JsonObject } from "../../../schema/json.js"
+import { formatKey } from "../../../schema/internal/decodeInput.js"
+import type { Json, JsonObject } from "../../../schema/internal/json.js"
 import { SetupError } from "../../../schema/ModelError.js"
-import { spellKey } from "../../../schema/problem.js"
 
 /** A schema made ready for use: what the model is shown, and the check of what it writes. */
 export interface Shape {
@@ -18,7 +18,7 @@ const MAX_KEY_LENGTH = 40
 const spell = (key: PropertyKey): string =>
   typeof key === "string" && key.length <= MAX_KEY_LENGTH && /[^\w$./:-]/.test(key)
     ? `[${JSON.stringify(key)}]`
-    : spellKey(key)
+    : formatKey(key)
 
 export const problemAt = (keys: ReadonlyArray<PropertyKey>, text: string): string =>
   `$${keys.map(spell).join("")} ${text}`

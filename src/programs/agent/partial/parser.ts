@@ -1,5 +1,5 @@
-import { parseUnrounded } from "../../../schema/exactJson.js"
-import { isJson, type Json, MAX_JSON_DEPTH, parseJson, setData } from "../../../schema/json.js"
+import { parseUnrounded } from "../../../schema/internal/exactJson.js"
+import { isJson, type Json, MAX_JSON_DEPTH, parseJson, setData } from "../../../schema/internal/json.js"
 
 /** A list or an object that has not been closed. It holds its finished members only. */
 type Open = { readonly items: Array<Json> } | { readonly fields: Record<string, Json>; key: string | undefined }

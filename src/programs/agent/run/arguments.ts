@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect"
-import { exactArguments } from "../../../schema/toolArguments.js"
+import { exactArguments } from "../../../schema/request/toolText.js"
 import { decodeExact } from "../output/longNumbers.js"
 import { listProblems, type Shape } from "../output/shape.js"
 import type { Call } from "./history.js"

@@ -1,7 +1,7 @@
 import type * as Effect from "effect/Effect"
 import type * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
-import { JsonObject } from "../../../schema/json.js"
+import { JsonObject } from "../../../schema/internal/json.js"
 import type { SetupError } from "../../../schema/ModelError.js"
 import * as Part from "../../../schema/Part.js"
 import { versionedReader } from "../store/version.js"

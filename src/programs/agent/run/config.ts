@@ -1,9 +1,9 @@
 import * as Schema from "effect/Schema"
-import { Dollars } from "../../../schema/decimal.js"
-import { JsonObject } from "../../../schema/json.js"
+import { JsonObject } from "../../../schema/internal/json.js"
 import { Message } from "../../../schema/Message.js"
 import { ModelRequest } from "../../../schema/ModelRequest.js"
 import { ModelSettings } from "../../../schema/ModelSettings.js"
+import { Dollars } from "../../../schema/spend/decimal.js"
 
 const { optional } = Schema
 

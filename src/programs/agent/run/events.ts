@@ -1,4 +1,4 @@
-import type { Json } from "../../../schema/json.js"
+import type { Json } from "../../../schema/internal/json.js"
 import type { Diagnostic, FinishReason } from "../../../schema/ModelResponse.js"
 import type * as Part from "../../../schema/Part.js"
 import type { StreamEvent } from "../../../schema/StreamEvent.js"

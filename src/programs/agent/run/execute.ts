@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import type * as Stream from "effect/Stream"
+import { fromProducer, type Push } from "../../../services/internal/eventStream.js"
 import { ModelAdapter } from "../../../services/ModelAdapter.js"
-import { fromProducer, type Push } from "../../../services/producer.js"
 import type { Progress, RunError } from "../RunError.js"
 import type { AgentCheckpoint } from "./checkpoint.js"
 import { makeCheckpointer } from "./checkpointer.js"

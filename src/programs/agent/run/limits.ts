@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
-import { isAbove, toDecimal } from "../../../schema/decimal.js"
-import type { Totals } from "../../../schema/spend.js"
+import { isAbove, toDecimal } from "../../../schema/spend/decimal.js"
+import type { Totals } from "../../../schema/spend/spend.js"
 import { RunLimitExceeded } from "../RunError.js"
 import type { Limits } from "./config.js"
 

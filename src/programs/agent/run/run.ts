@@ -1,12 +1,12 @@
 import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
-import type { JsonObject } from "../../../schema/json.js"
+import type { JsonObject } from "../../../schema/internal/json.js"
 import type { Message } from "../../../schema/Message.js"
 import type { Admission } from "../../../schema/ModelContext.js"
 import type { Diagnostic } from "../../../schema/ModelResponse.js"
-import { addSpend, type Spend } from "../../../schema/spend.js"
+import { addSpend, type Spend } from "../../../schema/spend/spend.js"
 import type { ModelAdapter, Service } from "../../../services/ModelAdapter.js"
-import { metered } from "../../../services/spend.js"
+import { onSpend } from "../../../services/spend.js"
 import type { Reason } from "../RunError.js"
 import type { Sink } from "./checkpoint.js"
 import type { Limits } from "./config.js"
@@ -70,7 +70,7 @@ export class Run {
       readonly onCheckpoint: Sink<unknown> | undefined
     }
   ) {
-    this.model = metered(model, { onSpend: (spend) => this.charge(spend) })
+    this.model = onSpend(model, { onSpend: (spend) => this.charge(spend) })
     this.noted = new Set(state.diagnostics.map(({ message }) => message))
   }
 

@@ -1,10 +1,10 @@
 import * as Schema from "effect/Schema"
 import { Cost } from "../../../schema/Cost.js"
-import { Json } from "../../../schema/json.js"
+import { Json } from "../../../schema/internal/json.js"
 import { Message } from "../../../schema/Message.js"
 import { Diagnostic, FinishReason } from "../../../schema/ModelResponse.js"
 import * as Part from "../../../schema/Part.js"
-import type { Totals } from "../../../schema/spend.js"
+import type { Totals } from "../../../schema/spend/spend.js"
 import { Usage } from "../../../schema/Usage.js"
 
 const { optional, NonNegativeInt } = Schema

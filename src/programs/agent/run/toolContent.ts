@@ -7,10 +7,10 @@ import * as ParseResult from "effect/ParseResult"
 import * as Predicate from "effect/Predicate"
 import * as Runtime from "effect/Runtime"
 import * as Schema from "effect/Schema"
-import { isJson, isPlainObject, type Json, MAX_JSON_DEPTH } from "../../../schema/json.js"
+import { redactJson, redactText } from "../../../schema/audit/redact/json.js"
+import { isSecretName } from "../../../schema/audit/redact/names.js"
+import { isJson, isPlainObject, type Json, MAX_JSON_DEPTH } from "../../../schema/internal/json.js"
 import type * as Part from "../../../schema/Part.js"
-import { redactJson, redactText } from "../../../schema/redact/json.js"
-import { isSecretName } from "../../../schema/redact/names.js"
 
 export class WithFiles {
   constructor(

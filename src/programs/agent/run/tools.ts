@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
-import { digestJson } from "../../../schema/digest.js"
-import { suggestName } from "../../../schema/nearest.js"
+import { digestJson } from "../../../schema/internal/digest.js"
+import { suggestName } from "../../../schema/internal/nearest.js"
 import * as Part from "../../../schema/Part.js"
 import type { ModelAdapter } from "../../../services/ModelAdapter.js"
 import type { Reason } from "../RunError.js"

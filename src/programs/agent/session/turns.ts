@@ -1,7 +1,7 @@
 // A turn is a prompt and all that follows it up to the next one.
-import { sortedJson } from "../../../schema/digest.js"
+import { sortedJson } from "../../../schema/internal/digest.js"
 import type { Message, Tool } from "../../../schema/Message.js"
-import { resultText } from "../../../schema/toolResult.js"
+import { resultText } from "../../../schema/request/toolText.js"
 import { isThinking, withoutStaleThinking, withoutThinking } from "../run/admit.js"
 import type { Reason } from "../RunError.js"
 

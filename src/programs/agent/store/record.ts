@@ -2,7 +2,7 @@ import type { PlatformError } from "@effect/platform/Error"
 import { KeyValueStore } from "@effect/platform/KeyValueStore"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
-import { sha256 } from "../../../schema/digest.js"
+import { sha256 } from "../../../schema/internal/digest.js"
 import { SetupError } from "../../../schema/ModelError.js"
 import { parseText } from "./version.js"
 

@@ -1,8 +1,8 @@
 import * as Either from "effect/Either"
 import * as Predicate from "effect/Predicate"
 import type * as Schema from "effect/Schema"
-import { checker } from "../../../schema/checker.js"
-import { parseJson } from "../../../schema/json.js"
+import { checker } from "../../../schema/internal/decodeInput.js"
+import { parseJson } from "../../../schema/internal/json.js"
 import { SetupError } from "../../../schema/ModelError.js"
 
 export const parseText = (text: string): unknown => parseJson(text.trim())

@@ -9,10 +9,10 @@ import * as Logger from "effect/Logger"
 import * as Runtime from "effect/Runtime"
 import { existsSync } from "node:fs"
 import type { Writable } from "node:stream"
+import { badConfig } from "../../gateway/config/config.js"
+import { formatAddress, isLoopback, parseListen } from "../../gateway/config/listen.js"
+import { vendorsWithKeys } from "../../gateway/config/providers.js"
 import * as Gateway from "../../gateway/Gateway.js"
-import { badConfig } from "../../gateway/setup/config.js"
-import { isLoopback, parseListen, spellAddress } from "../../gateway/setup/listen.js"
-import { vendorsWithKeys } from "../../gateway/setup/providers.js"
 import { type Command, makeCommand } from "../command.js"
 import { UsageError } from "../failure.js"
 import { Host } from "../host.js"
@@ -41,7 +41,7 @@ const jsonLines = (output: Writable): Logger.Logger<unknown, unknown> =>
   })
 
 const simulator = Layer.unwrapEffect(
-  Effect.promise(async () => (await import("../../../layers/simulator/Simulator.js")).layer())
+  Effect.promise(async () => (await import("../../../layers/testing/simulator/Simulator.js")).layer())
 ).pipe(
   Layer.tap(() =>
     Effect.logWarning(
@@ -60,7 +60,7 @@ const wantsSimulator = ({ providers, listen }: Gateway.Config) =>
 const withPort = (config: Gateway.Config, port: number | undefined): Gateway.Config =>
   port === undefined
     ? config
-    : { ...config, listen: spellAddress({ ...parseListen(config.listen ?? undefined)!, port }) }
+    : { ...config, listen: formatAddress({ ...parseListen(config.listen ?? undefined)!, port }) }
 
 const run = (file: string | undefined, port: number | undefined) =>
   Effect.gen(function* () {

@@ -1,6 +1,6 @@
 import { estimate, pricesAt } from "../../../schema/catalog/estimate.js"
 import type { Offering } from "../../../schema/catalog/offering.js"
-import type { Spend } from "../../../schema/spend.js"
+import type { Spend } from "../../../schema/spend/spend.js"
 import * as Usage from "../../../schema/Usage.js"
 
 /** What a key is charged for one attempt. */

@@ -1,6 +1,6 @@
 import * as Either from "effect/Either"
-import { endOfString, parseExact } from "../../../schema/exactJson.js"
-import type { Json } from "../../../schema/json.js"
+import { endOfString, parseExact } from "../../../schema/internal/exactJson.js"
+import type { Json } from "../../../schema/internal/json.js"
 
 /** Half of what the library takes, which leaves room for what a protocol wraps around a value. */
 export const MAX_DEPTH = 128

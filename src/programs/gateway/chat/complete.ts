@@ -2,11 +2,11 @@ import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Option from "effect/Option"
-import { withExit } from "../../../layers/providers/client/observe/exit.js"
-import { sha256 } from "../../../schema/digest.js"
+import { sha256 } from "../../../schema/internal/digest.js"
+import { withExit } from "../../../services/internal/exit.js"
 import { readBody } from "../http/body.js"
 import { type Exchange, tenantOf, tryStore } from "../http/exchange.js"
-import { Refusal } from "../refusal.js"
+import { GatewayError } from "../refusal.js"
 import { followPlan } from "../routing/attempts.js"
 import { type Candidate, candidatesFor, orderPlan } from "../routing/plan.js"
 import { callRoute } from "./attempt.js"
@@ -37,7 +37,7 @@ const askProviders = (
   candidates: ReadonlyArray<Candidate>,
   cacheKey: string | undefined,
   arrival: number
-): Effect.Effect<void, Refusal> => {
+): Effect.Effect<void, GatewayError> => {
   let relay: Relay | undefined
   const answering = Effect.gen(function* () {
     const { state, response, record } = exchange
@@ -70,7 +70,7 @@ const askProviders = (
   return withExit(answering, (exit) => {
     stopKeepAlive?.()
     const { headersSent, destroyed } = exchange.response
-    const stopped = () => new Refusal({ status: 502, message: "The gateway had to stop this reply." })
+    const stopped = () => new GatewayError({ status: 502, message: "The gateway had to stop this reply." })
     if (Exit.isFailure(exit) && headersSent && !destroyed)
       relay?.fail(Option.getOrElse(Cause.failureOption(exit.cause), stopped))
     return exit
@@ -78,7 +78,7 @@ const askProviders = (
 }
 
 /** `POST …/chat/completions`, once its key has been let in. */
-export const complete = (exchange: Exchange): Effect.Effect<void, Refusal> =>
+export const complete = (exchange: Exchange): Effect.Effect<void, GatewayError> =>
   Effect.gen(function* () {
     const { response, record, generation, now } = exchange
     const arrival = now()

@@ -1,6 +1,6 @@
 import { pricesAt, ratesFor } from "../../../schema/catalog/estimate.js"
-import { scaleOf, toUnits } from "../../../schema/decimal.js"
-import type { HeaderMap } from "../../../schema/headers.js"
+import type { HeaderMap } from "../../../schema/internal/headers.js"
+import { scaleOf, toUnits } from "../../../schema/spend/decimal.js"
 import type { Answer } from "./completion.js"
 
 type Charge = readonly [tokens: number, rate: string]

@@ -3,12 +3,12 @@
 import * as Either from "effect/Either"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
-import { JsonObject } from "../../../schema/json.js"
+import { decodeInput } from "../../../schema/internal/decodeInput.js"
+import { JsonObject } from "../../../schema/internal/json.js"
+import { textOf } from "../../../schema/internal/wire.js"
 import { Protocol } from "../../../schema/ModelProfile.js"
 import type { ModelResponse } from "../../../schema/ModelResponse.js"
-import { decodeInput } from "../../../schema/problem.js"
-import { REDACTED_THINKING } from "../../../schema/signals.js"
-import { textOf } from "../../../schema/wire.js"
+import { REDACTED_THINKING } from "../../../schema/request/signals.js"
 import type { BoundedParse } from "./boundedJson.js"
 
 const { optional, String: Text, Struct } = Schema

@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
-import type { JsonObject } from "../../../schema/json.js"
+import type { JsonObject } from "../../../schema/internal/json.js"
 import { type Exchange, send } from "../http/exchange.js"
-import { errorBody, type Refusal } from "../refusal.js"
+import { errorBody, type GatewayError } from "../refusal.js"
 import type { Completion } from "./completion.js"
 import type { Chat } from "./request.js"
 
@@ -114,7 +114,7 @@ export class Frames {
   }
 
   /** It ends without `[DONE]`, so that no client takes the reply for whole. */
-  fail(refusal: Refusal): void {
+  fail(refusal: GatewayError): void {
     const { response, dialect, record } = this.exchange
     record.brokeOff = true
     const error = errorBody(refusal, dialect)

@@ -1,9 +1,9 @@
 // These functions throw a `Refusal`, which `readChat` catches.
 import * as Either from "effect/Either"
-import { isJson } from "../../../schema/json.js"
+import { isJson } from "../../../schema/internal/json.js"
 import type { Message } from "../../../schema/Message.js"
 import * as Part from "../../../schema/Part.js"
-import { withArguments } from "../../../schema/toolArguments.js"
+import { withArguments } from "../../../schema/request/toolText.js"
 import { badField } from "../refusal.js"
 import type { BoundedParse } from "./boundedJson.js"
 import { type Content, pointFor, readContent } from "./content.js"

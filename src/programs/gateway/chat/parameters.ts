@@ -1,6 +1,6 @@
 // These functions throw a `Refusal`, which `readChat` catches.
 import * as Arr from "effect/Array"
-import { overlayDefined } from "../../../schema/json.js"
+import { overlayDefined } from "../../../schema/internal/json.js"
 import type { ModelRequest } from "../../../schema/ModelRequest.js"
 import type { ModelSettings } from "../../../schema/ModelSettings.js"
 import { badField, unsupported } from "../refusal.js"

@@ -1,9 +1,9 @@
-import type { Emit } from "../../../layers/providers/client/attempt.js"
-import { textRestorerOf } from "../../../layers/providers/client/reply/restore.js"
-import type { Prepared } from "../../../layers/providers/client/request/prepare.js"
+import type { Emit } from "../../../layers/providers/shared/attempt.js"
+import { textRestorerOf } from "../../../layers/providers/shared/reply/restore.js"
+import type { Prepared } from "../../../layers/providers/shared/request/prepare.js"
 import type { PartDelta } from "../../../schema/StreamEvent.js"
 import type { Exchange } from "../http/exchange.js"
-import { Refusal } from "../refusal.js"
+import { GatewayError } from "../refusal.js"
 import type { Route } from "../routing/directory.js"
 import { type Answer, type Completion, readableDetail, toCall } from "./completion.js"
 import { Frames } from "./frames.js"
@@ -82,8 +82,8 @@ export class Relay {
   }
 
   /** Ends a stream whose headers have gone. A reply that broke off is a 502, whatever the cause. */
-  fail(refusal: Refusal): void {
-    const error = this.#frames === undefined ? refusal : new Refusal({ status: 502, message: refusal.message })
+  fail(refusal: GatewayError): void {
+    const error = this.#frames === undefined ? refusal : new GatewayError({ status: 502, message: refusal.message })
     this.#open().fail(error)
   }
 

@@ -1,12 +1,12 @@
 import * as Either from "effect/Either"
 import * as Struct from "effect/Struct"
-import { excessOf } from "../../../schema/dialect/translate.js"
-import { isObject, type JsonObject } from "../../../schema/json.js"
+import { decodeInput } from "../../../schema/internal/decodeInput.js"
+import { isObject, type JsonObject } from "../../../schema/internal/json.js"
+import { isPresent, objectOf } from "../../../schema/internal/wire.js"
+import { excessOf } from "../../../schema/jsonSchema/dialect/translate.js"
 import type { ModelRequest } from "../../../schema/ModelRequest.js"
 import type * as Part from "../../../schema/Part.js"
-import { decodeInput } from "../../../schema/problem.js"
-import { isPresent, objectOf } from "../../../schema/wire.js"
-import { badField, type Dialect, Refusal, unsupported } from "../refusal.js"
+import { badField, type Dialect, GatewayError, unsupported } from "../refusal.js"
 import { makeBoundedParse } from "./boundedJson.js"
 import { readMessage } from "./messages.js"
 import { readOutput, readSettings, readTools } from "./parameters.js"
@@ -87,7 +87,7 @@ const SCHEMAS = new Set(["parameters", "schema"])
 
 const read = (text: string, dialect: Dialect): Chat => {
   const parse = makeBoundedParse()
-  const badBody = (problem: string): Refusal => new Refusal({ status: 400, message: `The body ${problem}` })
+  const badBody = (problem: string): GatewayError => new GatewayError({ status: 400, message: `The body ${problem}` })
   const json = Either.getOrThrowWith(parse(text, SCHEMAS), badBody)
   if (!isObject(json)) throw badBody(json === undefined ? "is not valid JSON." : "must be one JSON object.")
   const { models, route, provider } = json
@@ -124,11 +124,11 @@ const read = (text: string, dialect: Dialect): Chat => {
   }
 }
 
-export const readChat = (text: string, dialect: Dialect): Either.Either<Chat, Refusal> =>
+export const readChat = (text: string, dialect: Dialect): Either.Either<Chat, GatewayError> =>
   Either.try({
     try: () => read(text, dialect),
     catch: (error) => {
-      if (error instanceof Refusal) return error
+      if (error instanceof GatewayError) return error
       throw error
     }
   })

@@ -1,7 +1,7 @@
 // The Chat Completions request as clients send it. A message and a part are each one struct, so that a complaint names
 // the field at fault and not the nearest member of a union.
 import * as Schema from "effect/Schema"
-import { JsonObject } from "../../../schema/json.js"
+import { JsonObject } from "../../../schema/internal/json.js"
 
 const { Array: List, Boolean: Flag, Literal, String: Text, Struct, Union, Unknown } = Schema
 

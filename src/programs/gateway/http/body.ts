@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
-import { Refusal } from "../refusal.js"
+import { GatewayError } from "../refusal.js"
 import { UNCOUNTED_BYTES } from "./bodyMemory.js"
 import { type Exchange, tenantOf } from "./exchange.js"
 
@@ -19,21 +19,21 @@ const EMPTY = Buffer.alloc(0)
 
 const utf8 = new TextDecoder("utf-8", { fatal: true })
 
-const refuse = (status: Refusal["status"], message: string, retryAfterMillis?: number) =>
-  Either.left(new Refusal({ status, message, retryAfterMillis }))
+const refuse = (status: GatewayError["status"], message: string, retryAfterMillis?: number) =>
+  Either.left(new GatewayError({ status, message, retryAfterMillis }))
 
 const tooLarge = (limit: number) => refuse(413, `The body is larger than ${limit / 2 ** 20} MiB.`)
 
 const busy = () => refuse(503, "The gateway has no room for another large body just now.", BUSY_RETRY_MILLIS)
 
-const decode = (bytes: Buffer): Either.Either<string, Refusal> =>
+const decode = (bytes: Buffer): Either.Either<string, GatewayError> =>
   Either.orElse(
     Either.try(() => utf8.decode(bytes)),
     () => refuse(400, "The body is not UTF-8 text.")
   )
 
 /** `expected` is the most that can come. A large body keeps its room in `state.bodies` until that is released. */
-const receive = (exchange: Exchange, expected: number): Effect.Effect<string, Refusal> =>
+const receive = (exchange: Exchange, expected: number): Effect.Effect<string, GatewayError> =>
   Effect.async((resume) => {
     const { request, state, generation } = exchange
     const { millis, bytes } = generation
@@ -49,7 +49,7 @@ const receive = (exchange: Exchange, expected: number): Effect.Effect<string, Re
       request.off("data", onData).off("end", onEnd)
       buffer = EMPTY
     }
-    const end = (outcome: Either.Either<string, Refusal>): void => {
+    const end = (outcome: Either.Either<string, GatewayError>): void => {
       stop()
       resume(outcome)
     }
@@ -95,7 +95,7 @@ const receive = (exchange: Exchange, expected: number): Effect.Effect<string, Re
     return Effect.sync(stop)
   })
 
-export const readBody = (exchange: Exchange): Effect.Effect<string, Refusal> => {
+export const readBody = (exchange: Exchange): Effect.Effect<string, GatewayError> => {
   const { keys, bytes } = exchange.generation
   const {
     "content-type": type = "",

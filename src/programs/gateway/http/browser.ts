@@ -1,6 +1,6 @@
 // What keeps web pages out, and lets the listed ones in.
-import { Refusal } from "../refusal.js"
-import { isLoopback } from "../setup/listen.js"
+import { isLoopback } from "../config/listen.js"
+import { GatewayError } from "../refusal.js"
 import type { Exchange } from "./exchange.js"
 
 const EXPOSED = [
@@ -13,11 +13,11 @@ const isListed = ({ request: { headers }, generation }: Exchange): boolean =>
   headers.origin !== undefined && (generation.config.cors ?? []).some((it) => it === "*" || it === headers.origin)
 
 /** Without keys, being on this machine is the only credential, and any page in its browser has that. */
-export const strangerRefusal = (exchange: Exchange): Refusal | undefined => {
+export const strangerRefusal = (exchange: Exchange): GatewayError | undefined => {
   const { headers, socket } = exchange.request
   const { host = "", origin } = headers
-  const refuse = (what: string, mend: string): Refusal =>
-    new Refusal({ status: 403, message: `A gateway without keys refuses ${what}. ${mend}` })
+  const refuse = (what: string, mend: string): GatewayError =>
+    new GatewayError({ status: 403, message: `A gateway without keys refuses ${what}. ${mend}` })
   if (exchange.generation.keys.size > 0) return undefined
   if (!isLoopback(socket.remoteAddress ?? "")) return refuse("other machines", "Add keys to its config.")
   if (!isLoopback(host.replace(/:\d+$/, ""))) return refuse("a foreign Host", "Call it as 127.0.0.1 or localhost.")

@@ -1,9 +1,9 @@
 import * as Effect from "effect/Effect"
 import { unescape } from "node:querystring"
 import { complete } from "../chat/complete.js"
+import type { Scope } from "../config/config.js"
 import { endpointList, modelEntry, modelList, providerList, visible } from "../listings.js"
-import { Refusal } from "../refusal.js"
-import type { Scope } from "../setup/config.js"
+import { GatewayError } from "../refusal.js"
 import { type Exchange, send, sendJson } from "./exchange.js"
 
 export interface Endpoint {
@@ -13,7 +13,7 @@ export interface Endpoint {
   readonly pattern: RegExp
   /** Absent where no key is needed. */
   readonly scope: Scope | undefined
-  readonly answer: (exchange: Exchange, id: string) => Effect.Effect<void, Refusal>
+  readonly answer: (exchange: Exchange, id: string) => Effect.Effect<void, GatewayError>
 }
 
 const endpoint = (
@@ -36,20 +36,20 @@ const aboutModel = (path: string, describe: typeof modelEntry): Endpoint =>
   endpoint("GET", path, "models:read", (exchange, id) => {
     const offerings = visible(exchange, exchange.generation.find(unescape(id)))
     if (offerings === undefined)
-      return new Refusal({ status: 404, code: "model_not_found", message: "No such model is served here." })
+      return new GatewayError({ status: 404, code: "model_not_found", message: "No such model is served here." })
     const data = describe(exchange, offerings)
     return Effect.sync(() => sendJson(exchange, exchange.dialect === "openai" ? data : { data }))
   })
 
 const ready: Endpoint["answer"] = (exchange) =>
   exchange.state.isDraining
-    ? new Refusal({ status: 503, message: "The gateway is shutting down." })
+    ? new GatewayError({ status: 503, message: "The gateway is shutting down." })
     : Effect.sync(() => sendJson(exchange, { status: "ready", generation: exchange.generation.id }))
 
 const refresh: Endpoint["answer"] = (exchange) =>
   Effect.mapBoth(exchange.state.reload, {
     onSuccess: (generation) => sendJson(exchange, { data: { generation } }),
-    onFailure: ({ message }) => new Refusal({ status: 400, message: `The old config stays. ${message}` })
+    onFailure: ({ message }) => new GatewayError({ status: 400, message: `The old config stays. ${message}` })
   })
 
 const metrics: Endpoint["answer"] = (exchange) => {

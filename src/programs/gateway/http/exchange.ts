@@ -1,10 +1,10 @@
 import * as Effect from "effect/Effect"
 import type { IncomingMessage, ServerResponse } from "node:http"
-import type { StoreDown } from "../../../services/gatewayStore.js"
+import type { StoreUnavailable } from "../../../services/gatewayStore.js"
+import type { Key } from "../config/config.js"
+import type { ConfigSnapshot } from "../config/snapshot.js"
 import type { RequestRecord } from "../record.js"
 import type { Dialect } from "../refusal.js"
-import type { Key } from "../setup/config.js"
-import type { Generation } from "../setup/generation.js"
 import type { State } from "../state.js"
 
 /** One request and its reply. */
@@ -13,7 +13,7 @@ export interface Exchange {
   readonly response: ServerResponse
   readonly dialect: Dialect
   readonly state: State
-  readonly generation: Generation
+  readonly generation: ConfigSnapshot
   readonly record: RequestRecord
   readonly now: () => number
   /** Set once it is checked. It stays absent on a gateway without keys. */
@@ -33,5 +33,5 @@ export const sendJson = (exchange: Exchange, body: unknown, status = 200): void 
 /** Gives `undefined` while the store is down. */
 export const tryStore = <A>(
   { state }: Exchange,
-  operation: Effect.Effect<A, StoreDown>
+  operation: Effect.Effect<A, StoreUnavailable>
 ): Effect.Effect<A | undefined> => Effect.catchAll(operation, () => Effect.sync(() => void state.metrics.storeFailed()))

@@ -6,9 +6,9 @@ import * as Exit from "effect/Exit"
 import * as Option from "effect/Option"
 import { randomUUID } from "node:crypto"
 import type { IncomingMessage, ServerResponse } from "node:http"
-import { withExit } from "../../../layers/providers/client/observe/exit.js"
+import { withExit } from "../../../services/internal/exit.js"
 import { admit } from "../access/admit.js"
-import { errorBody, Refusal } from "../refusal.js"
+import { errorBody, GatewayError } from "../refusal.js"
 import type { State } from "../state.js"
 import { answerCors, strangerRefusal } from "./browser.js"
 import { endpoints } from "./endpoints.js"
@@ -17,7 +17,7 @@ import { type Exchange, sendJson } from "./exchange.js"
 /** nginx's status for a caller that hung up, which is never sent. */
 const CALLER_LEFT = 499
 
-const dispatch = (exchange: Exchange, path: string): Effect.Effect<void, Refusal> => {
+const dispatch = (exchange: Exchange, path: string): Effect.Effect<void, GatewayError> => {
   const { request, response, record } = exchange
   const endpoint = endpoints.find(({ pattern }) => pattern.test(path))
   record.endpoint = endpoint?.path ?? record.endpoint
@@ -25,20 +25,20 @@ const dispatch = (exchange: Exchange, path: string): Effect.Effect<void, Refusal
   if (refusal !== undefined) return refusal
   if (answerCors(exchange)) return Effect.void
   if (endpoint === undefined)
-    return new Refusal({
+    return new GatewayError({
       status: 404,
       message: "There is no such path. The gateway serves Chat Completions, at a base URL that ends in /api/v1 or /v1."
     })
   const { method, scope, pattern, answer } = endpoint
   if (method !== (request.method === "HEAD" ? "GET" : request.method)) {
     response.setHeader("Allow", method)
-    return new Refusal({ status: 405, message: `${endpoint.path} takes ${method} only.` })
+    return new GatewayError({ status: 405, message: `${endpoint.path} takes ${method} only.` })
   }
   const answered = () => answer(exchange, pattern.exec(path)?.[1] ?? "")
   return scope === undefined ? answered() : Effect.flatMap(admit(exchange, scope), answered)
 }
 
-const refuse = (exchange: Exchange, refusal: Refusal): void => {
+const refuse = (exchange: Exchange, refusal: GatewayError): void => {
   const { request, response, generation, dialect } = exchange
   if (response.headersSent) return void response.end()
   const { status, retryAfterMillis: wait } = refusal
@@ -56,16 +56,16 @@ const refuse = (exchange: Exchange, refusal: Refusal): void => {
 const describe = (defect: unknown): string =>
   defect instanceof Error ? `${defect.name}${defect.stack?.replace(String(defect), "") ?? ""}` : typeof defect
 
-const conclude = (exchange: Exchange, exit: Exit.Exit<void, Refusal>, start: number): Effect.Effect<void> => {
+const conclude = (exchange: Exchange, exit: Exit.Exit<void, GatewayError>, start: number): Effect.Effect<void> => {
   const { response, record, state, now } = exchange
   state.bodies.release(exchange.request)
   const hasLeft = response.destroyed && !response.writableEnded
   const defect = Exit.isFailure(exit) ? Option.map(Cause.dieOption(exit.cause), describe) : Option.none()
   if (Exit.isFailure(exit) && !hasLeft) {
-    const otherwise = (): Refusal =>
+    const otherwise = (): GatewayError =>
       Option.isSome(defect)
-        ? new Refusal({ status: 500, message: "The gateway failed. Its log has this request's id." })
-        : new Refusal({ status: 503, message: "The gateway is shutting down." })
+        ? new GatewayError({ status: 500, message: "The gateway failed. Its log has this request's id." })
+        : new GatewayError({ status: 503, message: "The gateway is shutting down." })
     refuse(exchange, Option.getOrElse(Cause.failureOption(exit.cause), otherwise))
   }
   const status = hasLeft ? CALLER_LEFT : response.statusCode

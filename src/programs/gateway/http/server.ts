@@ -8,8 +8,8 @@ import { once } from "node:events"
 import { createServer, type ServerResponse } from "node:http"
 import { type AddressInfo, Server as NetServer } from "node:net"
 import type { SetupError } from "../../../schema/ModelError.js"
-import { badConfig } from "../setup/config.js"
-import { type Address, spellAddress } from "../setup/listen.js"
+import { badConfig } from "../config/config.js"
+import { type Address, formatAddress } from "../config/listen.js"
 import type { State } from "../state.js"
 import { handle } from "./handle.js"
 
@@ -66,10 +66,10 @@ export const listen = (state: State, address: Address): Effect.Effect<string, Se
         try: () => once(server.listen({ ...address, backlog: 4096 }), "listening"),
         catch: (error) =>
           badConfig(
-            `Could not listen on ${spellAddress(address)} (${(error as NodeJS.ErrnoException).code}). Choose another address or port.`
+            `Could not listen on ${formatAddress(address)} (${(error as NodeJS.ErrnoException).code}). Choose another address or port.`
           )
       }),
       () => drain
     )
-    return `http://${spellAddress({ ...address, port: (server.address() as AddressInfo).port })}`
+    return `http://${formatAddress({ ...address, port: (server.address() as AddressInfo).port })}`
   })

@@ -2,11 +2,11 @@ import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Exit from "effect/Exit"
-import { withExit } from "../../../layers/providers/client/observe/exit.js"
 import type { ModelError, SetupError } from "../../../schema/ModelError.js"
+import { withExit } from "../../../services/internal/exit.js"
 import { type Exchange, tenantOf } from "../http/exchange.js"
 import type { AttemptRecord } from "../record.js"
-import type { Refusal } from "../refusal.js"
+import type { GatewayError } from "../refusal.js"
 import type { Route } from "./directory.js"
 import { judge } from "./failures.js"
 
@@ -37,8 +37,8 @@ export const followPlan = <A>(
   plan: ReadonlyArray<Route>,
   exchange: Exchange,
   { make, flawOf }: Attempts<A>
-): Effect.Effect<A, Refusal> => {
-  type Outcome = Effect.Effect<A, Refusal>
+): Effect.Effect<A, GatewayError> => {
+  type Outcome = Effect.Effect<A, GatewayError>
   const { generation, state, now, record } = exchange
   const { millis } = generation
   const tenant = tenantOf(exchange)

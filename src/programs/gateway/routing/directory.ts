@@ -1,6 +1,6 @@
 import * as Arr from "effect/Array"
 import type * as Effect from "effect/Effect"
-import type { Client } from "../../../layers/providers/client/call.js"
+import type { Client } from "../../../layers/providers/shared/call.js"
 import { geographyOf, reachesGeography } from "../../../schema/catalog/bedrock.js"
 import type { Offering } from "../../../schema/catalog/offering.js"
 import type { SetupError } from "../../../schema/ModelError.js"

@@ -1,9 +1,9 @@
 import type { ApiError, MappingError, ModelError, SetupError } from "../../../schema/ModelError.js"
-import { Refusal } from "../refusal.js"
+import { GatewayError } from "../refusal.js"
 
 /** What a failed attempt means for the caller, for the plan and for the route's circuit. */
 export interface Verdict {
-  readonly refusal: Refusal
+  readonly refusal: GatewayError
   /** `unavailable` also counts against the circuit. */
   readonly fault: "request" | "route" | "unavailable"
   /** One of a small set of words, for logs and metrics. */
@@ -21,8 +21,13 @@ export const isOwnTimeout = (error: ModelError | SetupError | undefined): boolea
 const ofApiError = (error: ApiError, provider: string): Verdict => {
   const { kind, statusCode, retryAfter: retryAfterMillis } = error
   const detail = statusCode === undefined || statusCode < 300 ? "" : ` (HTTP ${statusCode})`
-  const verdict = (status: Refusal["status"], fault: Verdict["fault"], what: string, code?: string): Verdict => ({
-    refusal: new Refusal({ status, code, retryAfterMillis, message: `The provider ${provider} ${what}${detail}.` }),
+  const verdict = (status: GatewayError["status"], fault: Verdict["fault"], what: string, code?: string): Verdict => ({
+    refusal: new GatewayError({
+      status,
+      code,
+      retryAfterMillis,
+      message: `The provider ${provider} ${what}${detail}.`
+    }),
     fault,
     kind: code ?? kind
   })
@@ -65,8 +70,8 @@ const inChatTerms = ({ message }: MappingError): string =>
     .replace(/\brequest\.(?=\w)/g, "")
 
 export const judge = (error: ModelError | SetupError, provider: string): Verdict => {
-  const verdict = (status: Refusal["status"], fault: Verdict["fault"], message: string): Verdict => ({
-    refusal: new Refusal({ status, message }),
+  const verdict = (status: GatewayError["status"], fault: Verdict["fault"], message: string): Verdict => ({
+    refusal: new GatewayError({ status, message }),
     fault,
     kind: error._tag
   })

@@ -2,10 +2,10 @@ import * as Either from "effect/Either"
 import * as Order from "effect/Order"
 import { pricesAt, ratesFor } from "../../../schema/catalog/estimate.js"
 import type { Rates } from "../../../schema/catalog/prices.js"
-import { nearest } from "../../../schema/nearest.js"
+import { nearest } from "../../../schema/internal/nearest.js"
 import type { Chat, Routing } from "../chat/request.js"
 import { type Exchange, tenantOf } from "../http/exchange.js"
-import { Refusal } from "../refusal.js"
+import { GatewayError } from "../refusal.js"
 import { type Directory, isListed, type Route } from "./directory.js"
 
 const AUTO = "openrouter/auto"
@@ -75,7 +75,7 @@ const unknownModel = (
   const visible = [...served].filter(([, routes]) => routes.some(allowed)).map(([model]) => model)
   const [closest] = nearest(models[0] ?? "", visible, 1)
   const mend = closest === undefined ? "" : ` The nearest name is "${closest}", and GET /api/v1/models lists them all.`
-  return new Refusal({ status: 404, code: "model_not_found", message: `No such model is served here.${mend}` })
+  return new GatewayError({ status: 404, code: "model_not_found", message: `No such model is served here.${mend}` })
 }
 
 /** The routes that may serve a request. `allowedModels` is its key's list. */
@@ -84,20 +84,20 @@ export const candidatesFor = (
   directory: Directory,
   allowedModels: ReadonlyArray<string> | undefined,
   now: number
-): Either.Either<ReadonlyArray<Candidate>, Refusal> => {
+): Either.Either<ReadonlyArray<Candidate>, GatewayError> => {
   const isAllowed = (route: Route): boolean => allowedModels === undefined || isListed(allowedModels, route)
   const all = named(chat, directory, now)
   if (all.length === 0) return Either.left(unknownModel(chat, directory, isAllowed))
   const allowed = all.filter(({ route }) => isAllowed(route))
   if (allowed.length === 0)
-    return Either.left(new Refusal({ status: 403, message: "This key may not use that model." }))
+    return Either.left(new GatewayError({ status: 403, message: "This key may not use that model." }))
   const seen = new Set<Route>()
   const fit = allowed.filter((it) => unfitness(it, chat) === undefined && !seen.has(it.route) && seen.add(it.route))
   if (fit.length > 0) return Either.right(fit)
   const reasons = [...new Set(allowed.map((candidate) => unfitness(candidate, chat)))]
   const message = `No offering of that model meets the request: they ${reasons.join(", or ")}.`
   const code = reasons.includes(TOO_SMALL) ? "context_length_exceeded" : undefined
-  return Either.left(new Refusal({ status: 404, code, message }))
+  return Either.left(new GatewayError({ status: 404, code, message }))
 }
 
 export const orderPlan = (

@@ -3,8 +3,8 @@ import { Effect, Either, Schema } from "effect"
 import { rawShape } from "../../../../src/programs/agent/output/rawShape.js"
 import type { Shape } from "../../../../src/programs/agent/output/shape.js"
 import { typedShape } from "../../../../src/programs/agent/output/typedShape.js"
-import { restorePartial, translate, type Translation } from "../../../../src/schema/dialect/translate.js"
-import { type Json, type JsonObject, MAX_JSON_DEPTH } from "../../../../src/schema/json.js"
+import { type Json, type JsonObject, MAX_JSON_DEPTH } from "../../../../src/schema/internal/json.js"
+import { restorePartial, translate, type Translation } from "../../../../src/schema/jsonSchema/dialect/translate.js"
 
 const KINDS = [..."abcdefgh"]
 const LEVELS = MAX_JSON_DEPTH - 1

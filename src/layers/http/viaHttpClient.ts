@@ -1,0 +1,108 @@
+import * as FetchHttpClient from "@effect/platform/FetchHttpClient"
+import * as HttpBody from "@effect/platform/HttpBody"
+import * as HttpClient from "@effect/platform/HttpClient"
+import type { HttpClientError } from "@effect/platform/HttpClientError"
+import * as HttpClientRequest from "@effect/platform/HttpClientRequest"
+import type { HttpClientResponse } from "@effect/platform/HttpClientResponse"
+import * as Channel from "effect/Channel"
+import type * as Chunk from "effect/Chunk"
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import * as Exit from "effect/Exit"
+import { constTrue } from "effect/Function"
+import * as Scope from "effect/Scope"
+import * as Stream from "effect/Stream"
+import { registerSecrets } from "../../services/internal/httpClientMarks.js"
+import { findService } from "../../services/internal/lookup.js"
+import {
+  LINGER_MILLIS,
+  type Post,
+  type Receiver,
+  type Transport,
+  type TransportFailure
+} from "../../services/internal/transport.js"
+import { type Listening, withIdleTimeout } from "./idleTimeout.js"
+
+type Send = Effect.Effect<HttpClientResponse, HttpClientError, Scope.Scope>
+type Pull = Effect.Effect<Either.Either<Chunk.Chunk<Uint8Array>, unknown>, HttpClientError>
+
+const sendWith = (client: HttpClient.HttpClient.With<HttpClientError, Scope.Scope>, post: Post): Send => {
+  const { url, headers, secrets, lookup } = post
+  const body = HttpBody.uint8Array(post.body, headers["content-type"])
+  registerSecrets(body, secrets)
+  return client.execute(HttpClientRequest.post(url, { headers, body })).pipe(
+    // `fetch` would follow a redirect, and take an x-api-key header along to the new host.
+    Effect.provideService(FetchHttpClient.RequestInit, {
+      ...findService(lookup, FetchHttpClient.RequestInit),
+      redirect: "manual"
+    }),
+    // A client with a status filter has still received the provider's explanation.
+    Effect.catchAll((error) => (error.reason === "StatusCode" ? Effect.succeed(error.response) : Effect.fail(error)))
+  )
+}
+
+const drain = (pull: Pull): Effect.Effect<void, HttpClientError> =>
+  Effect.flatMap(pull, (next) => (Either.isLeft(next) ? Effect.void : drain(pull)))
+
+const transfer = (send: Send, listening: Listening, receiver: Receiver): Effect.Effect<unknown, HttpClientError> => {
+  /** Gives the rest of the body when it is worth draining. */
+  const read = (pull: Pull): Effect.Effect<Pull | undefined, HttpClientError> => {
+    listening.start()
+    return Effect.flatMap(pull, (next) => {
+      listening.stop()
+      if (Either.isLeft(next)) return Effect.succeed(undefined)
+      for (const bytes of next.right) {
+        const decision = receiver.bytes(bytes)
+        if (decision !== "more") return Effect.succeed(decision === "finished" ? pull : undefined)
+      }
+      const wait = receiver.deliver()
+      return wait === undefined ? read(pull) : Effect.flatMap(wait, () => read(pull))
+    })
+  }
+
+  return Effect.acquireUseRelease(
+    Scope.make(),
+    (scope) =>
+      Scope.extend(send, scope).pipe(
+        Effect.flatMap((response) => {
+          receiver.head({ status: response.status, headers: response.headers })
+          return Channel.toPullIn(Stream.toChannel(response.stream), scope)
+        }),
+        Effect.flatMap(read)
+      ),
+    (scope, exit) =>
+      Exit.isSuccess(exit) && exit.value !== undefined
+        ? drain(exit.value).pipe(
+            // A fiber forked by a finalizer cannot be interrupted, and so could not time out.
+            Effect.interruptible,
+            Effect.timeout(LINGER_MILLIS),
+            Effect.ensuring(Scope.close(scope, exit)),
+            Effect.ignore,
+            Effect.forkDaemon
+          )
+        : Scope.close(scope, exit)
+  )
+}
+
+export const viaHttpClient = (given: HttpClient.HttpClient): Transport => {
+  // The client's own span would record the URL's query and, on failure, the whole request.
+  const client = given.pipe(HttpClient.withTracerDisabledWhen(constTrue), HttpClient.withScope)
+  return (post, receiver) => {
+    const { idleMillis, answerMillis, span } = post
+    const exchange = withIdleTimeout(
+      idleMillis,
+      (): TransportFailure => ({ type: "silence", millis: idleMillis }),
+      (listening) => {
+        receiver.sending()
+        return Effect.catchAll(transfer(sendWith(client, post), listening, receiver), ({ reason, cause }) =>
+          reason === "EmptyBody" ? Effect.void : Effect.fail<TransportFailure>({ type: "broken", cause })
+        )
+      }
+    ).pipe(Effect.withParentSpan(span))
+    if (answerMillis === undefined) return exchange
+    const deadline = Effect.flatMap(Effect.sleep(answerMillis), () =>
+      receiver.hasAnswered() ? Effect.never : Effect.fail<TransportFailure>({ type: "silence", millis: answerMillis })
+    )
+    return Effect.raceFirst(exchange, deadline)
+  }
+}

@@ -1,0 +1,144 @@
+import * as Config from "effect/Config"
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import * as Record from "effect/Record"
+import * as Redacted from "effect/Redacted"
+import { credentialsIn, isCredentialHeader } from "../../../schema/audit/mask.js"
+import { basePathOf, parseBaseUrl } from "../../../schema/catalog/endpoints.js"
+import { type Vendor, vendors } from "../../../schema/catalog/vendors.js"
+import { type HeaderMap, mergeHeaders, reveal } from "../../../schema/internal/headers.js"
+import { suggestName } from "../../../schema/internal/nearest.js"
+import { SetupError } from "../../../schema/ModelError.js"
+import type { Options, VendorOptions } from "./options.js"
+import type { Protocol } from "./protocol.js"
+
+/** Where requests go, and the credentials that go with them. */
+export interface Connection {
+  /** The base URL, taken apart. The query may hold a key. */
+  readonly origin: URL
+  readonly basePath: string
+  readonly query: Redacted.Redacted
+  readonly headers: Redacted.Redacted<HeaderMap>
+  /** The key, and the header values that were given as `Redacted`. */
+  readonly secrets: Redacted.Redacted<ReadonlyArray<string>>
+}
+
+const refuse = (message: string): Effect.Effect<never, SetupError> => Effect.fail(new SetupError({ message }))
+
+const readVariable = (variable: string | undefined): Effect.Effect<string | undefined, SetupError> => {
+  if (variable === undefined) return Effect.succeed(undefined)
+  return Config.redacted(variable).pipe(
+    Config.withDefault(""),
+    Effect.mapBoth({
+      onFailure: () => new SetupError({ message: `${variable} could not be read from the ConfigProvider.` }),
+      onSuccess: (value) => reveal(value).trim() || undefined
+    })
+  )
+}
+
+const defaultBaseUrl = (
+  name: string,
+  vendor: Vendor | undefined,
+  protocol: Protocol
+): Effect.Effect<string, SetupError> => {
+  if (vendor === undefined) {
+    return refuse(`The vendor "${name}" is not known, so it needs a baseUrl. ${suggestName(name, [...vendors.keys()])}`)
+  }
+  if (!vendor.protocols.includes(protocol.name))
+    return refuse(`The vendor "${name}" does not speak ${protocol.name}. Use ${vendor.protocols.join(" or ")}.`)
+  if (vendor.baseUrl !== undefined) return Effect.succeed(vendor.baseUrl)
+  return Effect.flatMap(readVariable(vendor.baseUrlVariable), (url = "") =>
+    Either.isRight(parseBaseUrl(url))
+      ? Effect.succeed(url)
+      : refuse(`Set ${vendor.baseUrlVariable} to the full URL of your ${name} endpoint, or pass baseUrl.`)
+  )
+}
+
+const readKey = (
+  apiKey: Options["apiKey"],
+  variable: string | undefined
+): Effect.Effect<string | undefined, SetupError> => {
+  if (apiKey !== undefined) {
+    const key = reveal(apiKey).trim()
+    return key === ""
+      ? refuse(`apiKey is blank. Give the key, or leave the option out${variable ? ` to use ${variable}` : ""}.`)
+      : Effect.succeed(key)
+  }
+  return readVariable(variable)
+}
+
+const ENDPOINT = /\/chat\/completions$|(?<=\/v1)\/(messages|responses)$/
+
+export const isLocal = ({ protocol, hostname }: URL): boolean =>
+  protocol === "http:" || /^(localhost|127\.[\d.]+|\[::1\])$/.test(hostname)
+
+/**
+ * Whether the vendor's variables may be read for `baseUrl`. Many servers speak a protocol, so to choose it is not to
+ * choose its maker: another host gets them only where the caller has named the vendor too.
+ */
+export const readsVariables = (vendorName: string, { vendor, baseUrl }: VendorOptions): boolean => {
+  if (vendor !== undefined || baseUrl === undefined) return true
+  const own = vendors.get(vendorName)
+  return Either.match(parseBaseUrl(baseUrl), {
+    onLeft: () => false,
+    onRight: ({ protocol, origin, hostname }) =>
+      `${own?.baseUrl}/`.startsWith(`${origin}/`) || (protocol === "https:" && own?.otherHosts?.test(hostname) === true)
+  })
+}
+
+const noKeyFor = (vendorName: string, variable: string): string =>
+  `baseUrl is not ${vendorName}'s own, so ${variable} is not sent there. Pass that server's apiKey, or vendor: "${vendorName}" if it is a proxy for ${vendorName}.`
+
+/** `keyNeed` is `optional` on an offline client, and `none` where an authorizer brings the credentials. */
+export const connect = (
+  protocol: Protocol,
+  vendorName: string,
+  options: VendorOptions,
+  keyNeed: "usual" | "optional" | "none"
+): Effect.Effect<Connection, SetupError> =>
+  Effect.gen(function* () {
+    const vendor = vendors.get(vendorName)
+    const baseUrl = options.baseUrl ?? (yield* defaultBaseUrl(vendorName, vendor, protocol))
+    const url = yield* Effect.catchAll(parseBaseUrl(baseUrl), refuse)
+    const [endpoint] = ENDPOINT.exec(basePathOf(url)) ?? []
+    if (endpoint !== undefined && !protocol.exactAddress)
+      return yield* refuse(`baseUrl ends in ${endpoint}, which heddle adds by itself. Leave that part out.`)
+
+    const variable = keyNeed === "none" ? undefined : vendor?.keyVariable
+    const isRead = readsVariables(vendorName, options)
+    const key = yield* readKey(options.apiKey, isRead ? variable : undefined)
+    if (key !== undefined && !/^[\x20-\x7e]+$/.test(key)) {
+      const source = options.apiKey === undefined ? variable : "apiKey"
+      return yield* refuse(`${source} holds a line break or a character outside ASCII. Copy the key again.`)
+    }
+    const headers = mergeHeaders(Record.map(options.headers ?? {}, reveal))
+    const hasOwnAuth = Object.keys(headers).some(isCredentialHeader)
+    if (key === undefined && variable !== undefined && keyNeed === "usual" && !isLocal(url) && !hasOwnAuth) {
+      return yield* refuse(
+        isRead
+          ? `${variable} is not set. Set it to your ${vendorName} API key, or pass apiKey.`
+          : noKeyFor(vendorName, variable)
+      )
+    }
+    const marked = Object.values(options.headers ?? {})
+      .filter(Redacted.isRedacted)
+      .map(reveal)
+    const { basePath, keyHeader } = (protocol.exactAddress ? undefined : vendor) ?? {}
+    const authHeaders = keyHeader === undefined ? protocol.authHeaders : (key: string) => ({ [keyHeader]: key })
+    return {
+      origin: new URL(url.origin),
+      basePath: basePath?.(url, protocol.name, options.model.trim()) ?? basePathOf(url),
+      query: Redacted.make(url.search.slice(1)),
+      secrets: Redacted.make([key ?? "", ...marked]),
+      headers: Redacted.make(mergeHeaders(key === undefined ? {} : authHeaders(key), headers))
+    }
+  })
+
+export const urlOf = ({ origin, query }: Connection, path: string): string => {
+  const own = Redacted.value(query)
+  return origin.origin + (own === "" ? path : `${path}${path.includes("?") ? "&" : "?"}${own}`)
+}
+
+/** What an error or a record must not repeat, should the provider echo it. */
+export const secretsOf = ({ query, secrets }: Connection, headers: HeaderMap): ReadonlyArray<string> =>
+  credentialsIn(headers, new URLSearchParams(Redacted.value(query)), Redacted.value(secrets))

@@ -1,0 +1,180 @@
+import type { Quirks } from "../../../schema/catalog/vendors.js"
+import type { HeaderMap } from "../../../schema/internal/headers.js"
+import type { JsonObject } from "../../../schema/internal/json.js"
+import type { Message } from "../../../schema/Message.js"
+import type { ModelProfile, Protocol as ProtocolName } from "../../../schema/ModelProfile.js"
+import type { ModelRequest, ToolDefinition } from "../../../schema/ModelRequest.js"
+import type { ModelSettings } from "../../../schema/ModelSettings.js"
+import type * as Part from "../../../schema/Part.js"
+import type { Reply } from "./reply/reply.js"
+import type { Report } from "./request/report.js"
+
+/** The model that a request is being shaped for. */
+export interface Target {
+  readonly providerName: string
+  readonly modelName: string
+  readonly profile: ModelProfile
+  readonly quirks: Quirks
+}
+
+export interface Point {
+  readonly ttl: string | undefined
+  /** Where the caller put it, as in `messages[2].parts[1]`. */
+  readonly position: string
+}
+
+/** A part, with the cache point that followed it. */
+export type Marked<P extends Part.Part> = P & { readonly cachePoint?: Point | undefined }
+
+export interface SystemTurn {
+  readonly role: "system"
+  readonly parts: ReadonlyArray<Marked<Part.Text>>
+  readonly dynamic?: boolean
+}
+
+export interface UserTurn {
+  readonly role: "user"
+  readonly parts: ReadonlyArray<Marked<Part.Text | Part.File>>
+}
+
+export interface AssistantTurn {
+  readonly role: "assistant"
+  readonly parts: ReadonlyArray<Marked<Part.Text | Part.Thinking | Part.ToolCall | Part.File | Part.Opaque>>
+  /** The provider paused this reply, and wants it back as it came. */
+  readonly paused?: boolean
+}
+
+export interface ToolTurn {
+  readonly role: "tool"
+  readonly parts: ReadonlyArray<Marked<Part.ToolResult>>
+}
+
+/** A message that the target accepts: never empty, with legal ids and names, and each call answered in the next turn. */
+export type Turn = SystemTurn | UserTurn | AssistantTurn | ToolTurn
+
+export type ToolChoice = "auto" | "none" | "required" | { readonly names: readonly [string, ...Array<string>] }
+
+/** What the protocol itself has to ask for. The other output modes have become a tool or an instruction by now. */
+export type NativeOutput =
+  | { readonly mode: "nativeJsonObject" | "image" }
+  | {
+      readonly mode: "nativeJsonSchema"
+      readonly name: string
+      readonly description: string | undefined
+      readonly schema: JsonObject
+      readonly strict: boolean
+    }
+
+export type WireTool = Omit<ToolDefinition, "parameters"> & { readonly parameters: JsonObject }
+
+/** A request that has been made to fit its target, so that encoding it is only a matter of spelling. */
+export interface Prompt extends Target {
+  readonly stream: boolean
+  /** Everything that stands before the conversation, static before dynamic. */
+  readonly system: ReadonlyArray<SystemTurn>
+  readonly turns: ReadonlyArray<Turn>
+  readonly tools: ReadonlyArray<WireTool>
+  readonly toolChoice: ToolChoice | undefined
+  readonly output: NativeOutput | undefined
+  /** Its `extraBody` holds those of all layers. */
+  readonly settings: ModelSettings
+  readonly context: ModelRequest["context"]
+  readonly metadata: ModelRequest["metadata"]
+  /** Set when `cache: "auto"` is at work. Its other points are on the parts, like the caller's. */
+  readonly automaticPoints?: {
+    readonly tools: Point | undefined
+    /** They then keep the form that holds a point even while no slot is left for one, or the prefix would change. */
+    readonly mayMarkInstructions: boolean
+  }
+}
+
+/** What automatic placement has to know. The defaults are Claude's. */
+export interface CacheLayout {
+  /** How many points of one request are written. */
+  readonly slots?: number
+  /** How many blocks a point searches for an earlier entry, its own included. */
+  readonly lookBack?: number
+  /** Points beyond the slots are allowed, and still find entries. */
+  readonly keepsOldPoints?: boolean
+  /** The encoder sends `automaticPoints.tools`. */
+  readonly marksTools?: boolean
+  /** What the protocol's own settings have decided: a point, as `true` or its lifetime, or `false` for none there. */
+  readonly options?: { readonly [Place in "tools" | "instructions" | "conversation"]?: boolean | string | undefined }
+}
+
+export interface CacheRules {
+  /** Rejects a point that the protocol forbids. `previous` is the part that the caller put before it. */
+  readonly check?: (point: Point, previous: Part.Part | undefined, report: Report) => void
+  /** A point on a part that cannot hold one moves back to one that can. */
+  readonly holds: (part: Part.Part, role: Message["role"]) => boolean
+  readonly layout?: (prompt: Prompt) => CacheLayout
+}
+
+/** Reads one reply. A plain body and a stream go through the same code, which is why they give the same response. */
+export interface Decoder {
+  readonly body: (body: JsonObject) => void
+  readonly frame: (frame: JsonObject) => void
+  /** The stream said `[DONE]`. */
+  readonly done?: () => void
+  /** Called once, when a whole reply has been read. */
+  readonly finish?: () => void
+}
+
+/** Turns the bytes of one HTTP body into calls on a decoder. */
+export interface Framing {
+  readonly push: (bytes: Uint8Array) => void
+  readonly end: () => void
+}
+
+/** One wire format, as synchronous functions with no I/O. The shared client does everything else. */
+export interface Protocol {
+  readonly name: ProtocolName
+  readonly defaultVendor: string
+  /** From the path of the base URL, which has no trailing slash. It may end in a query. */
+  readonly path: (basePath: string, call: Pick<Prompt, "modelName" | "stream">) => string
+  /** The caller gave the whole URL and the key's header, so a vendor's row has no say in them. */
+  readonly exactAddress?: boolean
+  readonly authHeaders: (key: string) => HeaderMap
+  readonly headers?: (settings: ModelSettings) => HeaderMap
+  /** Set where a stream is not made of server-sent events. */
+  readonly streamFraming?: { readonly mediaType: string; readonly make: (decoder: Decoder, reply: Reply) => Framing }
+  /** A plain call reads a stream to its end. */
+  readonly onlyStreams?: boolean
+
+  /** Settings that it has no field for. */
+  readonly missingSettings: ReadonlyArray<keyof ModelSettings>
+  /** Whether sampling settings may stand beside active thinking. */
+  readonly samplesWhileThinking?: boolean
+  readonly toolCallId: RegExp
+  /** A tool's name has to start with a letter or an underscore. */
+  readonly toolNameStartsWithLetter?: boolean
+  readonly hasJsonObjectMode: boolean
+  /** Whether white space alone is refused, as empty text is. */
+  readonly refusesBlankText: boolean
+  /** Whether a stop sequence of white space alone is refused for every model, and not for Claude alone. */
+  readonly refusesBlankStops?: boolean
+  /** Whether a system message may stay in the middle of the conversation. By default the encoder sees to it. */
+  readonly takesLaterSystem?: (target: Target) => boolean
+  /** Whether empty text goes back all the same when it carries the protocol's own data. */
+  readonly replaysEmptyText?: boolean
+  /** Whether the target takes the `providerData` that another model of its provider made. By default it does. */
+  readonly readsDataOf?: (modelName: string, target: Target) => boolean
+  /** Whether the provider holds earlier turns itself, so that a result may answer a call that is not in the history. */
+  readonly continuesStoredHistory?: (settings: ModelSettings) => boolean
+  /** Whether it can take back a file that a model made. */
+  readonly replaysFile?: (file: Part.File) => boolean
+  readonly canForceTool?: (settings: ModelSettings) => boolean
+  /** Absent when the target takes no cache points. */
+  readonly cacheRules: (profile: ModelProfile) => CacheRules | undefined
+  /** Brings thinking, and what depends on it, within what the target takes. */
+  readonly fitThinking: (settings: ModelSettings, target: Target, report: Report, hasTools: boolean) => ModelSettings
+
+  readonly encode: (prompt: Prompt, report: Report) => JsonObject
+  /** Objects that gather unrelated settings, in which `extraBody` replaces only the keys that it gives. */
+  readonly settingGroups: ReadonlyArray<string>
+  /** The fields in which `extraBody` adds to what `encode` wrote, with both sides joined. `undefined` removes one. */
+  readonly joinExtraBody: (encoded: JsonObject, extraBody: JsonObject, prompt: Prompt, report: Report) => JsonObject
+  /** Completes and checks the body after all overrides. */
+  readonly finishBody: (body: JsonObject, prompt: Prompt, report: Report) => JsonObject
+  readonly decoder: (reply: Reply) => Decoder
+}

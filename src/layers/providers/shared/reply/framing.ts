@@ -1,0 +1,81 @@
+import { createParser } from "eventsource-parser"
+import { StringDecoder } from "node:string_decoder"
+import { parseExact } from "../../../../schema/internal/exactJson.js"
+import { isObject, type Json } from "../../../../schema/internal/json.js"
+import type { Decoder, Framing } from "../protocol.js"
+import type { Reply } from "./reply.js"
+
+const MIB = 1024 * 1024
+
+/** Room for a generated image. */
+const MAX_EVENT_MIB = 32
+const MAX_BODY_MIB = 128
+const MAX_ERROR_BYTES = 4 * MIB
+
+/** Where the protocols put the arguments of a call, if they send them as JSON and not as text. */
+const ARGUMENTS = new Set(["input", "args", "partialArgs", "arguments"])
+
+export const parseFrame = (text: string): Json | undefined => parseExact(text, ARGUMENTS)
+
+export const serverSentEvents = (decoder: Decoder, reply: Reply): Framing => {
+  // Several times faster than a streaming TextDecoder, but it keeps a byte-order mark.
+  const utf8 = new StringDecoder()
+  let hasBegun = false
+  let ending = false
+  const parser = createParser({
+    maxBufferSize: MAX_EVENT_MIB * MIB,
+    onError: ({ type }) => {
+      if (type === "max-buffer-size-exceeded") reply.garbled(`an event of more than ${MAX_EVENT_MIB} MiB`)
+    },
+    onEvent: ({ data }) => {
+      if (reply.fault !== undefined || reply.progress === "closed") return
+      if (data.startsWith("[DONE]")) return decoder.done?.()
+      const frame = parseFrame(data)
+      if (isObject(frame)) decoder.frame(frame)
+      // Half an event at the very end is a cut stream, which is worth a retry, and not a garbled one.
+      else if (!ending && data.trim() !== "") reply.garbled("an event that is not a JSON object")
+    }
+  })
+  return {
+    push: (bytes) => {
+      const text = utf8.write(bytes)
+      parser.feed(hasBegun ? text : text.replace(/^\ufeff/, ""))
+      hasBegun ||= text !== ""
+    },
+    end: () => {
+      ending = true
+      // Some servers leave out the blank line after the last event.
+      parser.feed("\n\n")
+    }
+  }
+}
+
+const wholeText = new TextDecoder()
+
+const collect = (limit: number, onLimit: () => void, onText: (text: string) => void): Framing => {
+  const chunks: Array<Uint8Array> = []
+  let size = 0
+  return {
+    push: (bytes) => {
+      chunks.push(bytes)
+      size += bytes.length
+      if (size > limit) onLimit()
+    },
+    end: () => onText(wholeText.decode(Buffer.concat(chunks, Math.min(size, limit))))
+  }
+}
+
+export const jsonBody = (decoder: Decoder, reply: Reply): Framing =>
+  collect(
+    MAX_BODY_MIB * MIB,
+    () => reply.garbled(`more than ${MAX_BODY_MIB} MiB`),
+    (text) => {
+      const body = parseFrame(text)
+      if (isObject(body)) decoder.body(body)
+      else reply.garbled("no complete JSON object")
+    }
+  )
+
+/** `onFull` is called once enough has been read to describe the error. */
+export const errorBody = (onFull: () => void, onText: (text: string) => void): Framing =>
+  collect(MAX_ERROR_BYTES, onFull, onText)

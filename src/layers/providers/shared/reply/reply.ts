@@ -1,0 +1,248 @@
+import { sha256 } from "../../../../schema/internal/digest.js"
+import { stringifyExact } from "../../../../schema/internal/exactJson.js"
+import { isJson, type Json, type JsonObject, MAX_JSON_DEPTH } from "../../../../schema/internal/json.js"
+import type { FinishReason } from "../../../../schema/ModelResponse.js"
+import type { StreamEvent } from "../../../../schema/StreamEvent.js"
+import type { Usage } from "../../../../schema/Usage.js"
+import { CUT_OFF, type Draft, TOO_DEEP } from "./draft.js"
+import { mayBecomePlaceholder, trailsArguments, withoutPlaceholder } from "./placeholder.js"
+import { finishReasonOf } from "./stopReasons.js"
+import { splitThinking, taggedData, ThinkSplitter } from "./thinkTags.js"
+
+/** Why a reply with a 2xx status is no answer. */
+export type Fault =
+  | { readonly type: "provider"; readonly body: JsonObject }
+  /** `what` completes the sentence "The reply held …" and never quotes the reply. */
+  | { readonly type: "garbled"; readonly what: string }
+
+export interface Metering {
+  readonly usage: Usage
+  readonly cacheReported: boolean
+  /** US dollars, where the provider states its bill. */
+  readonly billed?: string | undefined
+}
+
+/** The reply's first text, which may open with reasoning in think tags. */
+interface Opening {
+  readonly text: Draft
+  readonly splitter: ThinkSplitter
+  thinking?: Draft
+}
+
+const newDraft = (kind: Draft["kind"], index: number): Draft => ({
+  index,
+  kind,
+  text: "",
+  id: "",
+  name: "",
+  providerData: undefined,
+  flaw: undefined,
+  state: "new"
+})
+
+const DELTA_TYPES = { text: "text", thinking: "thinking", toolCall: "toolCallArguments" } as const
+
+/**
+ * One reply under construction. A protocol's decoder writes to it, and it turns the writes into stream events.
+ * A part emits nothing until it has content, so that an error which comes first can still be retried.
+ */
+export class Reply {
+  id: string | undefined
+  modelName: string | undefined
+  rawStopReason: string | undefined
+  finishReason: FinishReason = "unknown"
+  /** The model was stopped before it had finished. */
+  cutOff = false
+  metering: Metering | undefined
+  /** Fields of the provider's own that are worth keeping. */
+  extras: JsonObject | undefined
+  /** `whole`: it may end here, though usage may follow. `closed`: nothing follows. */
+  progress: "partial" | "whole" | "closed" = "partial"
+  fault: Fault | undefined
+
+  readonly drafts: Array<Draft> = []
+  #events: Array<StreamEvent> = []
+  #opening: Opening | undefined
+  /** How many parts the provider's own numbering does not count. */
+  #added = 0
+  /** Calls whose arguments have not been streamed, as they may be a placeholder. */
+  #withheld: Set<Draft> | undefined
+  readonly #callerName: (wireName: string) => string
+  readonly #waitsForClosingTag: boolean
+
+  constructor(callerName: (wireName: string) => string, waitsForClosingTag = false) {
+    this.#callerName = callerName
+    this.#waitsForClosingTag = waitsForClosingTag
+  }
+
+  get endsInThinkTag(): boolean {
+    return this.#opening?.splitter.phase === "inside"
+  }
+
+  /** `place` is the provider's own number for the part. */
+  open(kind: Draft["kind"], place?: number): Draft {
+    if (this.#opening?.splitter.isUndecided) this.#opening.splitter.flush()
+    const draft = newDraft(kind, place === undefined ? this.drafts.length : place + this.#added)
+    if (kind === "text" && this.#opening === undefined && !this.#hasText()) this.#opening = this.#watchOpening(draft)
+    this.drafts.push(draft)
+    return draft
+  }
+
+  #hasText(): boolean {
+    return this.drafts.some(({ kind, text }) => kind === "text" && /\S/.test(text))
+  }
+
+  /** Reasoning takes the place of `text`, which becomes a part again only if an answer follows. */
+  #watchOpening(text: Draft): Opening {
+    const thinking = newDraft("thinking", text.index)
+    // A server that sends reasoning in a field of its own has taken the tags out.
+    const waits = this.#waitsForClosingTag && !this.drafts.some(({ kind }) => kind === "thinking")
+    let gap = ""
+    const splitter = new ThinkSplitter(
+      {
+        begin: () => {
+          opening.thinking = this.drafts[this.drafts.indexOf(text)] = thinking
+          thinking.providerData = taggedData(gap)
+          this.start(thinking)
+        },
+        think: (piece) => this.append(thinking, piece),
+        end: () => this.end(thinking),
+        gap: (space) => (thinking.providerData = taggedData((gap += space))),
+        answer: (piece) => {
+          if (opening.thinking === undefined) this.#opening = undefined
+          else this.#putLast(text)
+          this.append(text, piece)
+        }
+      },
+      waits
+    )
+    const opening: Opening = { text, splitter }
+    return opening
+  }
+
+  #putLast(draft: Draft): void {
+    this.#added++
+    this.drafts.push(Object.assign(draft, { index: this.drafts.length }))
+  }
+
+  start(draft: Draft): void {
+    if (draft.state !== "new") return
+    draft.state = "started"
+    const event = { type: "partStart", index: draft.index, partKind: draft.kind } as const
+    if (draft.kind === "toolCall") {
+      // Made from the reply's id, so that a stream and a plain call agree and two turns do not.
+      draft.id ||= `call_${sha256(`${this.id}:${draft.index}:${draft.name}`).slice(0, 24)}`
+      this.#events.push({ ...event, toolCallId: draft.id })
+    } else {
+      this.#events.push(draft.kind === "opaque" ? { ...event, opaqueKind: draft.name } : event)
+    }
+  }
+
+  append(draft: Draft, text: string): void {
+    if (text === "") return
+    const opening = this.#opening
+    if (draft === opening?.text && opening.splitter.phase !== "answer") return opening.splitter.push(text)
+    if (draft.kind === "toolCall") return this.#appendArguments(draft, text)
+    draft.text += text
+    this.#emit(draft, text)
+  }
+
+  #appendArguments(draft: Draft, text: string): void {
+    if (draft.text === "" || this.#withheld?.delete(draft)) {
+      draft.text = withoutPlaceholder(draft.text + text)
+      if (mayBecomePlaceholder(draft.text)) (this.#withheld ??= new Set()).add(draft)
+      else this.#emit(draft, draft.text)
+    } else if (!trailsArguments(draft.text, text)) {
+      draft.text += text
+      this.#emit(draft, text)
+    }
+  }
+
+  #emit(draft: Draft, text: string): void {
+    if (draft.kind === "file" || draft.kind === "opaque" || draft.state === "ended") return
+    this.start(draft)
+    this.#events.push({ type: "partDelta", index: draft.index, delta: { type: DELTA_TYPES[draft.kind], text } })
+  }
+
+  /** Arguments that arrive already parsed. */
+  appendJson(draft: Draft, value: Json): void {
+    if (isJson(value)) this.append(draft, stringifyExact(value))
+    else draft.flaw = TOO_DEEP
+  }
+
+  /** The provider's last word on a part's whole text. Whatever the deltas left out is streamed now. */
+  settle(draft: Draft, given: string): void {
+    if (given === "") return
+    const text = draft.kind === "toolCall" ? withoutPlaceholder(given) : given
+    const opening = draft === this.#opening?.text ? this.#opening : undefined
+    const written = (opening?.splitter.head ?? "") + draft.text
+    if (text.startsWith(written)) return this.append(draft, text.slice(written.length))
+    opening?.splitter.flush()
+    if (opening?.thinking === undefined) return void (draft.text = text)
+    const { thinking, answer } = splitThinking(text)
+    opening.thinking.text = thinking || opening.thinking.text
+    if (answer !== "" && !this.drafts.includes(draft)) this.#putLast(draft)
+    draft.text = answer
+  }
+
+  /** The first id and the first name count: some servers repeat them on every delta. */
+  identifyCall(draft: Draft, id: string | undefined, wireName: string | undefined): void {
+    draft.id ||= id ?? ""
+    if (draft.name !== "" || wireName === undefined) return
+    draft.name = this.#callerName(wireName)
+    this.start(draft)
+    this.#events.push({ type: "partDelta", index: draft.index, delta: { type: "toolCallName", text: draft.name } })
+  }
+
+  end(draft: Draft): void {
+    if (draft.state === "ended") return
+    const opening = this.#opening
+    if (draft === opening?.text || draft === opening?.thinking) opening.splitter.flush()
+    if (draft === opening?.text && opening.thinking !== undefined) {
+      this.end(opening.thinking)
+      if (!this.drafts.includes(draft)) return void (draft.state = "ended")
+    }
+    if (this.#withheld?.delete(draft)) this.#emit(draft, draft.text)
+    this.start(draft)
+    draft.state = "ended"
+    this.#events.push({ type: "partEnd", index: draft.index, partKind: draft.kind })
+  }
+
+  stop(rawStopReason: string, finishReason: FinishReason = finishReasonOf(rawStopReason)): void {
+    this.rawStopReason = rawStopReason
+    this.finishReason = finishReason
+    this.cutOff = finishReason === "length" || finishReason === "contentFilter"
+  }
+
+  keep(extras: JsonObject | undefined): void {
+    if (extras !== undefined) this.extras = { ...this.extras, ...extras }
+  }
+
+  /** For a plain reply that fixes the JSON of a call that it cut short, so that only its stop reason tells. */
+  distrustLastCall(): void {
+    const last = this.drafts.at(-1)
+    if (this.cutOff && last?.kind === "toolCall") last.flaw = CUT_OFF
+  }
+
+  failed(body: JsonObject): void {
+    this.fault ??= { type: "provider", body }
+  }
+
+  garbled(what: string): void {
+    this.fault ??= { type: "garbled", what }
+  }
+
+  /** What is kept of the provider's own goes into history and logs, which take only plain JSON. */
+  checkKept(): void {
+    const isPlain =
+      this.drafts.every(({ providerData = null }) => isJson(providerData)) && isJson([this.extras ?? null])
+    if (!isPlain) this.garbled(`a number out of range, or data nested more than ${MAX_JSON_DEPTH} levels deep`)
+  }
+
+  /** The events since the last call. */
+  takeEvents(): Array<StreamEvent> {
+    const events = this.#events
+    this.#events = []
+    return events
+  }
+}

@@ -1,0 +1,55 @@
+import type { Message } from "../../../../schema/Message.js"
+import * as Part from "../../../../schema/Part.js"
+import { REDACTED_THINKING } from "../../../../schema/request/signals.js"
+import type { Target, Turn } from "../protocol.js"
+import type { Report } from "./report.js"
+import { isClaude } from "./schemas.js"
+
+/** Nothing in the content of a paused reply tells it from a prefill, so its last part carries this into the history. */
+export const markPaused = <P extends Part.Part>(parts: ReadonlyArray<P>): ReadonlyArray<P> =>
+  parts.map((part, at) =>
+    at < parts.length - 1 ? part : { ...part, providerData: { ...part.providerData, heddle: { paused: true } } }
+  )
+
+export const isPaused = ({ parts }: Message): boolean =>
+  parts.some((part) => part.type !== "cachePoint" && part.providerData?.heddle?.paused === true)
+
+/** A turn that ends in the provider's own work is unfinished too, and is sent back as it is. */
+const isPrefill = (turn: Turn | undefined): boolean => {
+  const last = turn?.parts.at(-1)
+  return turn?.role === "assistant" && !turn.paused && (last?.type !== "opaque" || last.kind === REDACTED_THINKING)
+}
+
+/** Claude refuses to go on from white space. Blank text is gone by now, so some text is always left. */
+const trimPrefill = (turns: ReadonlyArray<Turn>, report: Report): ReadonlyArray<Turn> => {
+  const at = turns.findLastIndex(({ role }) => role !== "system")
+  const turn = turns[at]
+  if (turn?.role !== "assistant" || !isPrefill(turn)) return turns
+  const last = turn.parts.at(-1)
+  if (last?.type !== "text" || last.text === last.text.trimEnd()) return turns
+  report.historyRepaired("prefillTrimmed", "messages", "the white space that ends the last assistant turn was left out")
+  return turns.with(at, { ...turn, parts: turn.parts.with(-1, { ...last, text: last.text.trimEnd() }) })
+}
+
+/**
+ * Asks a model that cannot finish an assistant turn to continue. The same words go between two assistant turns,
+ * because the second is then the reply to them, and the cache and its signatures hold only while they stay.
+ */
+export const fitPrefill = (turns: ReadonlyArray<Turn>, target: Target, report: Report): ReadonlyArray<Turn> => {
+  if (target.profile.supportsPrefill !== false) return isClaude(target) ? trimPrefill(turns, report) : turns
+  const fitted: Array<Turn> = []
+  let lastSpoken: Turn | undefined
+  const askToContinue = (): void => {
+    if (!isPrefill(lastSpoken)) return
+    const what = `${target.modelName} cannot finish an assistant turn, so it was asked to continue`
+    report.historyRepaired("prefill", "messages", what)
+    fitted.push({ role: "user", parts: [Part.text("Continue.")] })
+  }
+  for (const turn of turns) {
+    if (turn.role === "assistant") askToContinue()
+    if (turn.role !== "system") lastSpoken = turn
+    fitted.push(turn)
+  }
+  askToContinue()
+  return fitted
+}

@@ -1,0 +1,130 @@
+import * as Either from "effect/Either"
+import type { JsonObject } from "../../../../schema/internal/json.js"
+import type { MappingError } from "../../../../schema/ModelError.js"
+import type { ModelRequest } from "../../../../schema/ModelRequest.js"
+import type { Diagnostic } from "../../../../schema/ModelResponse.js"
+import * as ModelSettings from "../../../../schema/ModelSettings.js"
+import * as Part from "../../../../schema/Part.js"
+import { splitInstructions } from "../../../../schema/request/instructions.js"
+import type { Prompt, Protocol, SystemTurn, Target, Turn } from "../protocol.js"
+import { placeCachePoints } from "./autoCache.js"
+import { applyExtraBody, hasExtraTools } from "./extraBody.js"
+import { makeCallIds, makeToolNames, type ToolNames } from "./names.js"
+import { isOfferedAsTool, type OutputPlan, planOutput } from "./output.js"
+import { cacheRulesOf, filterMessages } from "./parts.js"
+import { fitPrefill } from "./prefill.js"
+import { Report } from "./report.js"
+import { makeSchemas } from "./schemas.js"
+import { fitSettings } from "./settings.js"
+import { type FittedTools, fitTools, rewrapCalls } from "./tools.js"
+import { toTurns } from "./turns.js"
+
+/** A request as one target will get it, with what is needed to read the reply. */
+export interface Prepared {
+  readonly prompt: Prompt
+  readonly body: JsonObject
+  readonly output: OutputPlan | undefined
+  readonly toolNames: ToolNames
+  readonly translations: FittedTools["translations"]
+  readonly diagnostics: ReadonlyArray<Diagnostic>
+}
+
+const asSystem = (texts: ReadonlyArray<string>, dynamic: boolean): ReadonlyArray<SystemTurn> =>
+  texts.length === 0 ? [] : [{ role: "system", parts: texts.map(Part.text), dynamic }]
+
+/** Later system messages join those that open the history. */
+const hoistSystem = (history: ReadonlyArray<Turn>, report: Report): ReadonlyArray<Turn> => {
+  const system = history.filter(({ role }) => role === "system")
+  if (system.every((turn, at) => turn === history[at])) return history
+  report.historyRepaired("systemMoved", "messages", "a later system message joined the system prompt")
+  return [...system, ...history.filter(({ role }) => role !== "system")]
+}
+
+const splitPreamble = (
+  history: ReadonlyArray<Turn>,
+  request: ModelRequest,
+  output: OutputPlan | undefined
+): Pick<Prompt, "system" | "turns"> => {
+  const { fixed, dynamic } = splitInstructions(request)
+  const firstSpoken = history.findIndex(({ role }) => role !== "system")
+  const leading = history.slice(0, firstSpoken < 0 ? undefined : firstSpoken).filter((turn) => turn.role === "system")
+  const outputInstruction = output?.instruction === undefined ? [] : [output.instruction]
+  return {
+    system: [...asSystem(fixed, false), ...leading, ...asSystem(outputInstruction, false), ...asSystem(dynamic, true)],
+    turns: history.slice(leading.length)
+  }
+}
+
+/** The way from a sound request to the final body. It is pure, and leaves the request as it was. */
+export const prepare = (
+  request: ModelRequest,
+  stream: boolean,
+  protocol: Protocol,
+  target: Target,
+  defaults: ModelSettings.ModelSettings
+): Either.Either<Prepared, MappingError> => {
+  const { tools = [], extraBody, context, metadata } = request
+  const report = new Report()
+  const { providerName, modelName, profile, quirks } = target
+
+  const given = ModelSettings.merge(defaults, request.settings)
+  const merged = extraBody === undefined ? given : ModelSettings.merge(given, { extraBody })
+  const offersTools = tools.length > 0 || isOfferedAsTool(request.output)
+  const settings = fitSettings(merged, offersTools, protocol, target, report)
+  const canForceTool = profile.supportsForcedTool !== false && (protocol.canForceTool?.(settings) ?? true)
+  const schemas = makeSchemas(profile, report)
+  const room = { hasTools: tools.length > 0, canForceTool, schemas }
+  const output = request.output && planOutput(request.output, room, protocol, profile, report)
+
+  const toolNames = makeToolNames(
+    tools.map(({ name }) => name),
+    protocol,
+    report
+  )
+  const offer = {
+    tools,
+    hasExtraTools: hasExtraTools(settings),
+    choice: settings.toolChoice,
+    output: output ?? { mode: "text" as const },
+    canForceTool,
+    schemas
+  }
+  const pairing = {
+    wireId: makeCallIds(quirks.toolCallId ?? protocol.toolCallId),
+    wireName: toolNames.toWire,
+    allowsStrayResults: protocol.continuesStoredHistory?.(settings) ?? false
+  }
+  const history = toTurns(filterMessages(request.messages, protocol, target, report), pairing, report)
+  if (history.length === 0) {
+    report.reject("invalidRequest", "request.messages holds nothing to send. Give a message with some text or a file.")
+  }
+
+  const turns = fitPrefill(
+    protocol.takesLaterSystem?.(target) === false ? hoistSystem(history, report) : history,
+    target,
+    report
+  )
+  const { translations, tools: wireTools, toolChoice } = fitTools(offer, toolNames, target, report)
+  const { system, turns: spoken } = splitPreamble(rewrapCalls(turns, translations, toolNames), request, output)
+  const fitted: Prompt = {
+    providerName,
+    modelName,
+    profile,
+    quirks,
+    system,
+    turns: spoken,
+    tools: wireTools,
+    toolChoice,
+    output: output?.native,
+    stream,
+    settings,
+    context,
+    metadata
+  }
+  const prompt = placeCachePoints(fitted, cacheRulesOf(protocol, target), report)
+  const encoded = protocol.encode(prompt, report)
+  const body = protocol.finishBody(applyExtraBody(encoded, protocol, prompt, report), prompt, report)
+  return report.rejection === undefined
+    ? Either.right({ prompt, body, output, toolNames, translations, diagnostics: report.diagnostics })
+    : Either.left(report.rejection)
+}

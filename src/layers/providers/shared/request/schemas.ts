@@ -1,0 +1,78 @@
+import { vendors } from "../../../../schema/catalog/vendors.js"
+import { dialects } from "../../../../schema/jsonSchema/dialect/dialects.js"
+import { translate, type Translation, untranslated, type Use } from "../../../../schema/jsonSchema/dialect/translate.js"
+import { Unfit } from "../../../../schema/jsonSchema/dialect/unfit.js"
+import type { ModelProfile, Protocol, SchemaDialect } from "../../../../schema/ModelProfile.js"
+import type { Target } from "../protocol.js"
+import type { Report } from "./report.js"
+
+const USUAL_DIALECT: Readonly<Record<Protocol, SchemaDialect>> = {
+  anthropic: "anthropic",
+  bedrock: "anthropic",
+  gemini: "gemini",
+  "openai-chat": "openai",
+  "openai-responses": "openai"
+}
+
+const MAX_NAMED = 5
+
+/** Whose schema it is: a tool's, or else the output's. */
+export type Owner = { readonly tool?: string }
+
+/** Puts the schemas of one request into its model's dialect. */
+export interface Schemas {
+  readonly dialect: SchemaDialect
+  /** The form that the provider enforces, or why there is none. */
+  readonly enforced: (schema: object, use: Use, owner: Owner) => Translation | Unfit
+  /** The form for a provider that only shows the schema to the model. */
+  readonly unenforced: (schema: object, use: Use, owner: Owner) => Translation
+  readonly noteNotStrict: (owner: Owner, why: string) => void
+}
+
+const dialectOf = ({ schemaDialect, protocol }: ModelProfile): SchemaDialect => schemaDialect ?? USUAL_DIALECT[protocol]
+
+/** A model with Claude's dialect of schemas is taken to be Claude, which refuses the same things behind any host. */
+export const isClaude = ({ profile, providerName }: Target): boolean =>
+  dialectOf(profile) === "anthropic" &&
+  (profile.bedrockFamily ?? "claude") === "claude" &&
+  // A local server speaks Anthropic's protocol for its own models.
+  vendors.get(providerName)?.capabilities?.schemaDialect !== "full"
+
+const subject = ({ tool }: Owner): string =>
+  tool === undefined ? "The output's schema" : `The schema of the tool ${tool}`
+
+export const makeSchemas = (profile: ModelProfile, report: Report): Schemas => {
+  const dialect = dialectOf(profile)
+  // This limit holds for all the enforced schemas of a request together.
+  let optionalLeft = dialects[dialect].limits?.["optional properties"] ?? Infinity
+
+  const reportLost = (translation: Translation, owner: Owner): Translation => {
+    const { lost } = translation
+    if (lost.length === 0) return translation
+    const named = lost.slice(0, MAX_NAMED).map(({ path, keyword }) => `${keyword} at ${path}`)
+    const more = lost.length > MAX_NAMED ? ` and ${lost.length - MAX_NAMED} more` : ""
+    const message = `${subject(owner)} has constraints that the provider does not enforce: ${named.join(", ")}${more}.`
+    report.note("schemaConstraintsLost", message, { ...owner, dialect, constraints: lost })
+    return translation
+  }
+
+  return {
+    dialect,
+    enforced: (schema, use, owner) => {
+      const translation = translate(schema, dialect, use)
+      if (translation instanceof Unfit) return translation
+      if (translation.optionalProperties > optionalLeft)
+        return new Unfit("has more optional properties than the request's other schemas leave room for")
+      optionalLeft -= translation.optionalProperties
+      return reportLost(translation, owner)
+    },
+    unenforced: (schema, use, owner) => {
+      // Gemini reads every schema in one way, and so does a server that takes all of JSON Schema.
+      const own = dialects[dialect].closed ? undefined : translate(schema, dialect, use)
+      const translation = own === undefined || own instanceof Unfit ? translate(schema, "unenforced", use) : own
+      return translation instanceof Unfit ? untranslated(schema) : reportLost(translation, owner)
+    },
+    noteNotStrict: (owner, why) =>
+      report.note("schemaNotStrict", `${subject(owner)} ${why}, so it was sent without strict.`, { ...owner, dialect })
+  }
+}

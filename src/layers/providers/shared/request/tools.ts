@@ -1,0 +1,143 @@
+import * as Arr from "effect/Array"
+import { suggestName } from "../../../../schema/internal/nearest.js"
+import type { Translation } from "../../../../schema/jsonSchema/dialect/translate.js"
+import { Unfit } from "../../../../schema/jsonSchema/dialect/unfit.js"
+import type { ToolDefinition } from "../../../../schema/ModelRequest.js"
+import type { ModelSettings } from "../../../../schema/ModelSettings.js"
+import { exactArguments, withArguments } from "../../../../schema/request/toolText.js"
+import type { Prompt, Target, ToolChoice, Turn } from "../protocol.js"
+import type { ToolNames } from "./names.js"
+import type { OutputPlan } from "./output.js"
+import type { Report } from "./report.js"
+import type { Schemas } from "./schemas.js"
+
+interface Offer {
+  readonly tools: ReadonlyArray<ToolDefinition>
+  /** `extraBody` has tools, to which the choice applies too. */
+  readonly hasExtraTools: boolean
+  readonly choice: ModelSettings["toolChoice"]
+  readonly output: OutputPlan
+  readonly canForceTool: boolean
+  readonly schemas: Schemas
+}
+
+export interface FittedTools extends Pick<Prompt, "tools" | "toolChoice"> {
+  /** By the caller's name for each tool. */
+  readonly translations: ReadonlyMap<string, Translation>
+}
+
+const fitParameters = (
+  { name, parameters, strict }: ToolDefinition,
+  { schemas }: Offer,
+  { modelName, profile }: Target
+): { readonly translation: Translation; readonly strict: boolean | undefined } => {
+  const owner = { tool: name }
+  if (strict !== true) return { translation: schemas.unenforced(parameters, "arguments", owner), strict }
+  const enforced =
+    schemas.dialect === "anthropic" && profile.supportsJsonSchemaOutput === false
+      ? new Unfit(`cannot be enforced by ${modelName}`)
+      : schemas.enforced(parameters, "arguments", owner)
+  if (!(enforced instanceof Unfit)) return { translation: enforced, strict }
+  schemas.noteNotStrict(owner, enforced.message)
+  return { translation: schemas.unenforced(parameters, "arguments", owner), strict: false }
+}
+
+const readChoice = (
+  { choice, hasExtraTools }: Offer,
+  offered: ReadonlyArray<string>,
+  report: Report
+): ToolChoice | undefined => {
+  if (choice === undefined) return undefined
+  const keyword = (["auto", "none", "required"] as const).find((word) => word === choice)
+  if (keyword === "required" && offered.length === 0 && !hasExtraTools) {
+    report.reject("invalidRequest", "request.settings.toolChoice requires a tool call, but request.tools is empty.")
+  }
+  if (keyword !== undefined) return keyword
+  const names = Arr.dedupe(Arr.ensure(choice))
+  const unknown = names.find((name) => !offered.includes(name))
+  if (unknown !== undefined) {
+    const message = `request.settings.toolChoice names "${unknown}", which is not in request.tools.`
+    report.reject("invalidRequest", `${message} ${suggestName(unknown, offered)}`)
+  }
+  return Arr.isNonEmptyArray(names) ? { names } : "none"
+}
+
+/** In `tool` mode text is never an answer, so some tool has to be called. */
+const choiceForOutput = (choice: ToolChoice | undefined, { tools, output }: Offer): ToolChoice | undefined => {
+  if (
+    output.mode !== "tool" ||
+    output.tool === undefined ||
+    (choice !== undefined && choice !== "auto" && choice !== "none")
+  ) {
+    return choice
+  }
+  return tools.length === 0 || choice === "none" ? { names: [output.tool.name] } : "required"
+}
+
+export const fitTools = (offer: Offer, names: ToolNames, target: Target, report: Report): FittedTools => {
+  const { modelName, profile, quirks } = target
+  const translations = new Map<string, Translation>()
+  const { tool: outputTool } = offer.output
+  if (outputTool !== undefined && offer.tools.some(({ name }) => name === outputTool.name)) {
+    report.reject(
+      "invalidRequest",
+      `request.output.name is "${outputTool.name}", and so is a tool's. Rename one of them.`
+    )
+  }
+  let tools = outputTool === undefined ? offer.tools : [...offer.tools, outputTool]
+  if (tools.length > 0 && profile.supportsTools === false) {
+    report.reject("unsupportedTools", `${modelName} takes no tools. Leave them out, or choose another model.`)
+  }
+
+  let choice = choiceForOutput(
+    readChoice(
+      offer,
+      tools.map(({ name }) => name),
+      report
+    ),
+    offer
+  )
+  if (tools.length === 0 && !offer.hasExtraTools) return { tools: [], toolChoice: undefined, translations }
+
+  if (!offer.canForceTool && (choice === "required" || typeof choice === "object")) {
+    report.settingChanged("toolChoice", choice, "auto", `${modelName} refuses a forced tool in this request`)
+    choice = "auto"
+  }
+  if (typeof choice === "object" && (choice.names.length > 1 ? !quirks.allowedTools : quirks.noNamedTool)) {
+    const allowed = choice.names
+    const why = "the provider cannot be told which tools to choose from, so only those are sent"
+    if (allowed.length < tools.length) report.settingChanged("toolChoice", allowed, "required", why)
+    tools = tools.filter(({ name }) => allowed.includes(name))
+    choice = "required"
+  }
+
+  return {
+    translations,
+    tools: tools.map((tool) => {
+      const { translation, strict } = fitParameters(tool, offer, target)
+      translations.set(tool.name, translation)
+      return { ...tool, name: names.toWire(tool.name), parameters: translation.schema, strict }
+    }),
+    toolChoice: typeof choice === "object" ? { names: Arr.map(choice.names, (name) => names.toWire(name)) } : choice
+  }
+}
+
+/**
+ * Earlier calls get back the wrapper that their tool's schema has, since a model copies what it sees. This depends on
+ * the tool list alone, which stands before the history in every cache.
+ */
+export const rewrapCalls = (
+  turns: ReadonlyArray<Turn>,
+  translations: FittedTools["translations"],
+  names: ToolNames
+): ReadonlyArray<Turn> => {
+  const wrapped = new Set([...translations].flatMap(([name, { wrapped }]) => (wrapped ? [names.toWire(name)] : [])))
+  if (wrapped.size === 0) return turns
+  return turns.map((turn) => {
+    if (turn.role !== "assistant") return turn
+    const parts = turn.parts.map((part) =>
+      part.type === "toolCall" && wrapped.has(part.name) ? withArguments(part, { value: exactArguments(part) }) : part
+    )
+    return { ...turn, parts }
+  })
+}

@@ -1,0 +1,139 @@
+import * as Clock from "effect/Clock"
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import type { RuntimeFiber } from "effect/Fiber"
+import * as FiberRef from "effect/FiberRef"
+import type { MetricLabel } from "effect/MetricLabel"
+import type { Span } from "effect/Tracer"
+import { errorType } from "../../../../schema/internal/extension.js"
+import type { ModelError } from "../../../../schema/ModelError.js"
+import type { ModelResponse } from "../../../../schema/ModelResponse.js"
+import { addSpend, noSpend, type Spend } from "../../../../schema/spend/spend.js"
+import type { Push } from "../../../../services/internal/eventStream.js"
+import { errorOf, withExit } from "../../../../services/internal/exit.js"
+import type { Prompt, Target } from "../protocol.js"
+import { type Instruments, modelOf } from "./metrics.js"
+
+/** Where OpenTelemetry's name for a provider is not ours. */
+const PROVIDER_NAMES: ReadonlyMap<string, string> = new Map([
+  ["xai", "x_ai"],
+  ["mistral", "mistral_ai"],
+  ["bedrock", "aws.bedrock"],
+  ["google", "gcp.gemini"],
+  ["vertex", "gcp.vertex_ai"],
+  ["azure", "azure.ai.openai"]
+])
+
+/** The span and the metrics of one call, named by OpenTelemetry's GenAI conventions. It is never given any text. */
+export class Trace {
+  #totals = noSpend
+  #attempts = 0
+  readonly #start: bigint
+
+  constructor(
+    readonly span: Span,
+    private readonly instruments: Instruments,
+    private readonly labels: ReadonlyArray<MetricLabel>,
+    readonly clock: Clock.Clock
+  ) {
+    this.#start = clock.unsafeCurrentTimeNanos()
+  }
+
+  #seconds(): number {
+    return Number(this.clock.unsafeCurrentTimeNanos() - this.#start) / 1e9
+  }
+
+  #set(name: string, value: unknown): void {
+    if (value !== undefined) this.span.attribute(name, value)
+  }
+
+  request({ settings, stream, context }: Prompt): void {
+    this.#set("gen_ai.request.stream", stream)
+    this.#set("gen_ai.request.max_tokens", settings.maxTokens)
+    this.#set("gen_ai.request.temperature", settings.temperature)
+    this.#set("gen_ai.request.top_p", settings.topP)
+    this.#set("gen_ai.conversation.id", context?.conversationId ?? context?.sessionId)
+    this.#set("gen_ai.agent.name", context?.agentName)
+  }
+
+  timeFirstChunk<A>(emit: Push<A>): Push<A> {
+    let timed = false
+    return (events) => {
+      if (!timed) {
+        timed = true
+        const seconds = this.#seconds()
+        this.#set("gen_ai.response.time_to_first_chunk", seconds)
+        this.instruments.firstChunk(seconds, this.labels)
+      }
+      return emit(events)
+    }
+  }
+
+  attempt(spend: Spend): void {
+    const { instruments, labels } = this
+    const { usage, cost } = spend
+    this.#totals = this.#attempts++ === 0 ? { usage, cost, unpricedRequests: 0 } : addSpend(this.#totals, spend)
+    if (cost !== undefined) instruments.cost(Number(cost.reported ?? cost.total), labels)
+    if (usage.totalTokens === 0) return
+    instruments.input(usage.inputTokens, labels)
+    instruments.output(usage.outputTokens, labels)
+    instruments.cacheRead(usage.cacheReadTokens, labels)
+    instruments.cacheWrite(usage.cacheWriteTokens, labels)
+  }
+
+  end(exit: Exit.Exit<ModelResponse, ModelError>): void {
+    const { usage, cost } = this.#totals
+    this.#set("heddle.attempts", this.#attempts)
+    this.#set("heddle.cost.usd", cost && Number(cost.reported ?? cost.total))
+    this.#set("heddle.cost.saved_usd", cost && Number(cost.saved))
+    if (usage.totalTokens > 0) {
+      this.#set("gen_ai.usage.input_tokens", usage.inputTokens)
+      this.#set("gen_ai.usage.output_tokens", usage.outputTokens)
+      this.#set("gen_ai.usage.cache_read.input_tokens", usage.cacheReadTokens)
+      this.#set("gen_ai.usage.cache_creation.input_tokens", usage.cacheWriteTokens)
+      this.#set("gen_ai.usage.reasoning.output_tokens", usage.reasoningTokens)
+    }
+    const error = errorOf(exit)
+    if (Exit.isSuccess(exit)) {
+      const { id, modelName, rawStopReason, finishReason } = exit.value
+      this.#set("gen_ai.response.id", id)
+      this.#set("gen_ai.response.model", modelName)
+      this.#set("gen_ai.response.finish_reasons", [rawStopReason ?? finishReason])
+      this.instruments.duration(this.#seconds(), this.labels)
+    } else {
+      const type = error === undefined ? (Exit.isInterrupted(exit) ? "interrupted" : "_OTHER") : errorType(error)
+      this.#set("error.type", type)
+      this.instruments.failedAfter(type)(this.#seconds(), this.labels)
+    }
+    // A tracer is shown the exit, so it gets neither the reply nor the cause of a user's own failure.
+    const shown = error?._tag === "ExtensionError" ? Exit.fail(new Error(error.message)) : Exit.asVoid(exit)
+    this.span.end(this.clock.unsafeCurrentTimeNanos(), shown)
+  }
+}
+
+/** To be run uninterruptibly. The span is not the fiber's own: code that may open others has to be put under it. */
+export const traced = (
+  fiber: RuntimeFiber<unknown, unknown>,
+  { providerName, modelName }: Target,
+  origin: URL,
+  run: (trace: Trace) => Effect.Effect<ModelResponse, ModelError>
+): Effect.Effect<ModelResponse, ModelError> => {
+  const { attributes: identity, instruments } = modelOf(PROVIDER_NAMES.get(providerName) ?? providerName, modelName)
+  const attributes = { ...identity, "server.address": origin.hostname }
+  const clock = Context.get(fiber.currentDefaultServices, Clock.Clock)
+  const labels = fiber.getFiberRef(FiberRef.currentMetricLabels)
+  return Effect.flatMap(
+    Effect.makeSpan(`chat ${modelName}`, { kind: "client", attributes, captureStackTrace: false }),
+    (span) => {
+      const trace = new Trace(span, instruments, labels, clock)
+      return withExit(
+        Effect.suspend(() => run(trace)),
+        (exit) => {
+          trace.end(exit)
+          return exit
+        }
+      )
+    }
+  )
+}

@@ -1,0 +1,76 @@
+import type { Outcome } from "../../../schema/cache/cache.js"
+import type { Reading } from "../../../schema/cache/read.js"
+import type { Rules } from "../../../schema/cache/rules.js"
+import type { Json, JsonObject } from "../../../schema/internal/json.js"
+
+/** A request that is JSON and came to a known endpoint. */
+export interface Received extends Reading {
+  readonly body: JsonObject
+  /** With lower-case names. */
+  readonly headers: Readonly<Record<string, string | undefined>>
+  readonly rules: Rules
+  readonly inputTokens: number
+}
+
+/** An error, before it is put in a provider's shape. */
+export interface Refusal {
+  readonly message: string
+  /** 400 by default. */
+  readonly status?: number | undefined
+  readonly type?: string | undefined
+  /** The path of the field at fault. */
+  readonly param?: string | undefined
+  readonly code?: string | undefined
+}
+
+/** Only the first is taken, so a later check may rely on those before it. */
+export type Refusals = Generator<Refusal, void, undefined>
+
+export interface OfferedTool {
+  readonly name: string
+  readonly parameters: Json | undefined
+}
+
+/** What a request wants of the reply. */
+export interface Demands {
+  readonly tools: ReadonlyArray<OfferedTool>
+  /** The name of a tool that the reply must call, or `true` for any. */
+  readonly forced: string | boolean
+  /** The reply's text must be JSON that fits this. */
+  readonly schema: Json | undefined
+  readonly maxTokens: number
+}
+
+/** A reply, before it is put in a provider's shape. */
+export interface Answer {
+  /** Letters and digits, from which each protocol makes its ids. */
+  readonly id: string
+  readonly createdSeconds: number
+  readonly thinking: string | undefined
+  readonly text: string
+  readonly toolCalls: ReadonlyArray<{ readonly id: string; readonly name: string; readonly arguments: Json }>
+  readonly finishReason: "stop" | "toolCalls" | "length" | "contentFilter"
+  readonly outputTokens: number
+  readonly reasoningTokens: number
+  readonly cache: Outcome
+}
+
+/** The provider's side of one protocol. It shares no code with the client's side, so that it can catch its mistakes. */
+export interface Endpoint {
+  readonly requestIdHeader: string
+  readonly callIdPrefix: string
+  readonly check: (received: Received) => Refusals
+  readonly demands: (body: JsonObject) => Demands
+  readonly errorBody: (refusal: Refusal, requestId: string) => JsonObject
+  readonly body: (answer: Answer, received: Received) => JsonObject
+  /** With a `failure`, the stream breaks off with it after the content. */
+  readonly stream: (answer: Answer, received: Received, failure: Refusal | undefined) => string
+}
+
+export const refuse = (param: string, problem: string, code?: string): Refusal => ({
+  message: `${param}: ${problem}`,
+  param,
+  code
+})
+
+export const numberOf = (value: Json | undefined): number | undefined => (typeof value === "number" ? value : undefined)

@@ -1,0 +1,68 @@
+import * as HttpClient from "@effect/platform/HttpClient"
+import * as Effect from "effect/Effect"
+import * as Redacted from "effect/Redacted"
+import { environment } from "../../../layers/providers/bedrock/environment.js"
+import type * as Provider from "../../../layers/providers/Provider.js"
+import { variable } from "../../../layers/variables.js"
+import { vendors } from "../../../schema/catalog/vendors.js"
+import { suggestName } from "../../../schema/internal/nearest.js"
+import type { SetupError } from "../../../schema/ModelError.js"
+import { isOffline } from "../../../services/internal/httpClientMarks.js"
+import { badConfig, type Config, type Provider as Given } from "./config.js"
+
+/** How each served provider is reached, by its id. */
+export type Providers = ReadonlyMap<string, Provider.Options>
+
+const SIMULATED = ["anthropic", "openai"]
+
+const read = (name: string): Effect.Effect<string, SetupError> =>
+  Effect.mapError(variable(name), () => badConfig(`${name} could not be read from the ConfigProvider.`))
+
+export const vendorsWithKeys: Effect.Effect<ReadonlyArray<string>, SetupError> = Effect.filter(
+  [...vendors.keys()],
+  (name) => Effect.map(read(vendors.get(name)?.keyVariable ?? ""), (key) => key !== "")
+)
+
+const resolve = (id: string, given: Given): Effect.Effect<Provider.Options, SetupError> =>
+  Effect.gen(function* () {
+    const { apiKeyEnv, ...options } = given
+    const refuse = (problem: string): SetupError => badConfig(`config.providers.${id}${problem}`)
+    if (!/^[a-z\d][a-z\d._-]{0,39}$/.test(id))
+      return yield* badConfig("config.providers needs names of up to 40 small letters, digits, and . _ -")
+    if (!vendors.has(id) && (options.protocol === undefined || options.baseUrl === undefined)) {
+      const mend = suggestName(id, [...vendors.keys()])
+      return yield* refuse(` is not a known vendor, so it needs a protocol and a baseUrl. ${mend}`)
+    }
+    if (apiKeyEnv !== undefined && options.apiKey !== undefined)
+      return yield* refuse(" takes apiKey or apiKeyEnv, not both.")
+    const isBedrock = (options.protocol ?? id) === "bedrock"
+    if (options.region !== undefined && !isBedrock) return yield* refuse(".region is for Bedrock only. Leave it out.")
+    const key = apiKeyEnv === undefined ? undefined : yield* read(apiKeyEnv)
+    if (key === "")
+      return yield* refuse(`.apiKeyEnv names ${apiKeyEnv}, which is not set. Set it to the provider's key.`)
+    return {
+      ...options,
+      apiKey: key === undefined ? options.apiKey : Redacted.make(key),
+      region: options.region ?? (isBedrock && options.baseUrl === undefined ? (yield* environment).region : undefined)
+    }
+  })
+
+/** Those of the config, or else each vendor whose key variable is set. */
+export const resolveProviders = (config: Config): Effect.Effect<Providers, SetupError, HttpClient.HttpClient> =>
+  Effect.gen(function* () {
+    const implied = isOffline(yield* HttpClient.HttpClient) ? Effect.succeed(SIMULATED) : vendorsWithKeys
+    const given =
+      config.providers === undefined
+        ? (yield* implied).map((id) => [id, {}] as const)
+        : Object.entries(config.providers)
+    if (given.length === 0) {
+      return yield* badConfig(
+        "There is no provider to serve. Name one under config.providers, or set a vendor's key, such as ANTHROPIC_API_KEY."
+      )
+    }
+    return new Map(
+      yield* Effect.forEach(given, ([id, provider]) =>
+        Effect.map(resolve(id, provider ?? {}), (it) => [id, it] as const)
+      )
+    )
+  })

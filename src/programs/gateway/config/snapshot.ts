@@ -1,0 +1,118 @@
+import * as HttpClient from "@effect/platform/HttpClient"
+import * as Duration from "effect/Duration"
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import * as Record from "effect/Record"
+import * as Provider from "../../../layers/providers/Provider.js"
+import { clientOf } from "../../../layers/providers/shared/layer.js"
+import { type Offering, routeId } from "../../../schema/catalog/offering.js"
+import { digestJson } from "../../../schema/internal/digest.js"
+import type { SetupError } from "../../../schema/ModelError.js"
+import * as Catalog from "../../../services/Catalog.js"
+import { isOffline } from "../../../services/internal/httpClientMarks.js"
+import { type Directory, makeDirectory, type Route } from "../routing/directory.js"
+import { badConfig, type Config, type Key } from "./config.js"
+import { catalogFor, protocolOf } from "./offerings.js"
+import { resolveProviders } from "./providers.js"
+
+/** As long as the official SDKs wait. */
+const REPLY = Duration.minutes(10)
+
+const DEFAULT_BODY_MIB = 32
+const DEFAULT_BODY_MEMORY_MIB = 256
+
+/** No other default may cut short a reply that `reply` allows. */
+const millisOf = ({ timeouts }: Config): ConfigSnapshot["millis"] => {
+  const reply = timeouts?.reply ?? REPLY
+  const spans = {
+    upload: timeouts?.upload ?? Duration.seconds(10),
+    reply,
+    attempt: timeouts?.attempt ?? Duration.infinity,
+    idle: timeouts?.idle ?? Duration.max(reply, REPLY),
+    drain: timeouts?.drain ?? Duration.max(reply, REPLY)
+  }
+  return Record.map(spans, (span) => Math.ceil(Duration.toMillis(span)))
+}
+
+const bytesOf = (config: Config): Either.Either<ConfigSnapshot["bytes"], SetupError> => {
+  const body = config.maxBodyMiB ?? DEFAULT_BODY_MIB
+  const least = 4 * body
+  const allBodies = config.maxBodyMemoryMiB ?? Math.max(DEFAULT_BODY_MEMORY_MIB, least)
+  return allBodies < least
+    ? Either.left(badConfig(`config.maxBodyMemoryMiB must be at least ${least}, four times maxBodyMiB.`))
+    : Either.right({ body: body * 2 ** 20, allBodies: allBodies * 2 ** 20 })
+}
+
+/** A config and its catalog at one moment. A request takes one at its start and keeps it to its end. */
+export interface ConfigSnapshot extends Directory {
+  /** A hash of the offerings and of where each provider is. */
+  readonly id: string
+  readonly config: Config
+  readonly millis: Readonly<Record<keyof NonNullable<Config["timeouts"]>, number>>
+  /** The most for one request's body, and for all large ones at once. */
+  readonly bytes: { readonly body: number; readonly allBodies: number }
+  readonly providers: ReadonlyArray<string>
+  /** By their hash. Empty on a gateway without keys. */
+  readonly keys: ReadonlyMap<string, Key>
+  readonly simulated: boolean
+}
+
+const indexKeys = ({ keys = [], cors = [] }: Config): Either.Either<ConfigSnapshot["keys"], SetupError> => {
+  if (keys.length === 0 && cors.includes("*"))
+    return Either.left(badConfig('config.cors has "*", which without keys lets any web page spend. List the origins.'))
+  const byHash = new Map<string, Key>()
+  const ids = new Set<string>()
+  for (const [at, key] of keys.entries()) {
+    const hash = key.sha256.toLowerCase()
+    const repeated = ids.has(key.id) ? "id" : byHash.has(hash) ? "sha256" : undefined
+    if (repeated !== undefined)
+      return Either.left(badConfig(`config.keys[${at}].${repeated} repeats an earlier key's. Give each its own.`))
+    ids.add(key.id)
+    byHash.set(hash, key)
+  }
+  return Either.right(byHash)
+}
+
+export const loadSnapshot = (config: Config): Effect.Effect<ConfigSnapshot, SetupError, HttpClient.HttpClient> =>
+  Effect.gen(function* () {
+    const keys = yield* indexKeys(config)
+    const bytes = yield* bytesOf(config)
+    const providers = yield* resolveProviders(config)
+    const catalog = yield* catalogFor(config, yield* Catalog.current, providers)
+    const runtime = yield* Effect.provideService(Effect.runtime<HttpClient.HttpClient>(), Catalog.Catalog, catalog)
+    const millis = millisOf(config)
+
+    const toRoute = (offering: Offering): Route => {
+      const id = routeId(offering)
+      const given = providers.get(offering.provider)
+      const options = { ...given, protocol: protocolOf(offering, providers), maxRetries: 0, idleTimeout: millis.idle }
+      // Built on first use, as most of a catalog is never asked for.
+      let client: ReturnType<Route["client"]> = Effect.suspend(() => clientOf(Provider.layer(id, options))).pipe(
+        Effect.provide(runtime),
+        Effect.mapError(({ message }) => badConfig(`config.providers.${offering.provider}: ${message}`)),
+        Effect.tap((built) => void (client = Effect.succeed(built)))
+      )
+      return { id, offering, region: given?.region, client: () => client }
+    }
+    const routes = catalog.offerings.filter(({ provider }) => providers.has(provider)).map(toRoute)
+
+    for (const id of providers.keys()) {
+      const first = routes.find(({ offering }) => offering.provider === id)
+      if (first === undefined)
+        return yield* badConfig(`config.providers.${id} has no model in the catalog. Add one under config.offerings.`)
+      yield* first.client()
+    }
+    const places = [...providers].map(
+      ([id, { protocol, baseUrl, region }]) => [id, { protocol, baseUrl, region }] as const
+    )
+    return {
+      ...makeDirectory(routes),
+      id: digestJson([catalog.generation, Object.fromEntries(places)]),
+      config,
+      millis,
+      bytes,
+      providers: [...providers.keys()],
+      keys,
+      simulated: isOffline(yield* HttpClient.HttpClient)
+    }
+  })

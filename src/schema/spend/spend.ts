@@ -1,0 +1,62 @@
+import * as Schema from "effect/Schema"
+import * as Cost from "../Cost.js"
+import type { ModelRequest } from "../ModelRequest.js"
+import * as Usage from "../Usage.js"
+
+const { optional } = Schema
+
+/** The ids that tie a request to the work that it belongs to. */
+export const ownerFields = {
+  runId: optional(Schema.String),
+  conversationId: optional(Schema.String),
+  sessionId: optional(Schema.String),
+  agentName: optional(Schema.String)
+}
+type Owner = Schema.Struct.Type<typeof ownerFields>
+
+export const ownerOf = ({ context: { runId, conversationId, sessionId, agentName } = {} }: ModelRequest): Owner => ({
+  ...(runId !== undefined && { runId }),
+  ...(conversationId !== undefined && { conversationId }),
+  ...(sessionId !== undefined && { sessionId }),
+  ...(agentName !== undefined && { agentName })
+})
+
+/** What one attempt used and cost, however it ended. */
+export const Spend = Schema.Struct({
+  /** When it was sent, as an ISO time. */
+  at: Schema.String,
+  providerName: Schema.String,
+  modelName: Schema.String,
+  ...ownerFields,
+  outcome: Schema.Literal("success", "failure", "interrupted"),
+  usage: Usage.Usage,
+  /** Absent when it is not known. */
+  cost: optional(Cost.Cost),
+  /** The attempt ended before the provider's final count, so the real bill may be higher. */
+  partial: Schema.Boolean
+})
+export interface Spend extends Schema.Schema.Type<typeof Spend> {}
+
+/** The sum of some attempts. Each was priced by itself, in its own tier. */
+export interface Totals {
+  readonly usage: Usage.Usage
+  /** Absent while no attempt had a known cost. */
+  readonly cost?: Cost.Cost | undefined
+  /** Attempts that may have been billed, and that `cost` leaves out. */
+  readonly unpricedRequests: number
+}
+
+export const noSpend: Totals = { usage: Usage.zero, unpricedRequests: 0 }
+
+/** A request that the provider turned away costs nothing, and nor does a reply that no provider gave, as a double's. */
+export const mayBeBilled = ({ outcome, partial, usage }: Spend): boolean =>
+  (outcome === "success" && usage.requests > 0) || partial || usage.totalTokens > 0
+
+export const addSpend = (totals: Totals, spend: Spend): Totals => {
+  const usage = Usage.add(totals.usage, spend.usage)
+  const unpriced = spend.cost === undefined ? Number(mayBeBilled(spend)) : (spend.cost.unpricedRequests ?? 0)
+  const unpricedRequests = totals.unpricedRequests + unpriced
+  const known = [totals.cost, spend.cost].filter((cost) => cost !== undefined)
+  if (known.length === 0) return { usage, unpricedRequests }
+  return { usage, cost: { ...Cost.sum(known), ...(unpricedRequests > 0 && { unpricedRequests }) }, unpricedRequests }
+}

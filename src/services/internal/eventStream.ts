@@ -1,0 +1,103 @@
+import * as Channel from "effect/Channel"
+import * as Chunk from "effect/Chunk"
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as Fiber from "effect/Fiber"
+import * as Stream from "effect/Stream"
+import { ApiError, type ModelError } from "../../schema/ModelError.js"
+import type { ModelResponse } from "../../schema/ModelResponse.js"
+import { finalResult, type StreamEvent } from "../../schema/StreamEvent.js"
+
+type Events = Chunk.Chunk<StreamEvent>
+
+/** A model's stream as a channel. Set-up, recovery and clean-up around a channel cost nothing for each chunk. */
+export type EventChannel = Channel.Channel<Events, unknown, ModelError, unknown, unknown>
+
+export const missingFinalResult = (): ApiError =>
+  new ApiError({ kind: "transport", message: "The stream ended without a final result." })
+
+/**
+ * Passes chunks on as they are, and the final result once `onFinal` has finished with it. The events before it do not
+ * wait for that. `onEvents` is told of each chunk that goes out.
+ */
+export const mapFinalResult = (
+  events: Stream.Stream<StreamEvent, ModelError>,
+  onFinal: (response: ModelResponse) => Effect.Effect<ModelResponse, ModelError>,
+  onEvents?: () => void
+): EventChannel => {
+  type Relay = Channel.Channel<Events, Events, ModelError, ModelError, unknown>
+  const next = (): Relay => relay
+  const pass = (chunk: Events): Relay => {
+    const all = Chunk.toReadonlyArray(chunk)
+    if (all.length === 0) return relay
+    onEvents?.()
+    const at = all.findIndex(({ type }) => type === "finalResult")
+    const final = all[at]
+    if (final?.type !== "finalResult") return Channel.flatMap(Channel.write(chunk), next)
+    return (at === 0 ? Channel.void : Channel.write(Chunk.take(chunk, at))).pipe(
+      Channel.flatMap(() => Channel.fromEffect(onFinal(final.response))),
+      Channel.flatMap((response) => Channel.write(Chunk.of(finalResult(response)))),
+      Channel.flatMap(() => pass(Chunk.drop(chunk, at + 1)))
+    )
+  }
+  const relay: Relay = Channel.readWithCause({ onInput: pass, onFailure: Channel.failCause, onDone: Channel.succeed })
+  return Channel.pipeTo(Stream.toChannel(events), relay)
+}
+
+/**
+ * Hands a batch on at once, so that a socket's callback can do it without waking a fiber. If the consumer is behind, it
+ * gives what to wait for before the next.
+ */
+export type Push<A> = (batch: Array<A>) => Effect.Effect<void> | undefined
+
+/**
+ * The batches that `produce` pushes, as the chunks of a stream. The producer runs one batch ahead at most, so a slow
+ * consumer slows the provider, and it is interrupted when the consumer leaves.
+ */
+export const fromProducer = <A, E, R>(
+  produce: (push: Push<A>) => Effect.Effect<unknown, E, R>
+): Stream.Stream<A, E, R> =>
+  Stream.fromChannel(
+    // Not `unwrapScoped`, whose nested channels take kilobytes for as long as the stream is open.
+    Channel.suspend(() => {
+      const batches: Array<Array<A>> = []
+      let ending: Exit.Exit<void, E> | undefined
+      // Not a Mailbox, which can lose a wake-up, nor a Queue, which costs more than decoding an event.
+      const arrival = Effect.unsafeMakeLatch()
+      const room = Effect.unsafeMakeLatch()
+
+      const push: Push<A> = (batch) => {
+        const isBehind = batches.push(batch) > 1
+        if (isBehind) room.unsafeClose()
+        arrival.unsafeOpen()
+        return isBehind ? room.await : undefined
+      }
+
+      const next = (): Channel.Channel<Chunk.Chunk<A>, unknown, E> => {
+        const batch = batches.shift()
+        if (batches.length <= 1) room.unsafeOpen()
+        if (batch !== undefined) return Channel.flatMap(Channel.write(Chunk.unsafeFromArray(batch)), next)
+        if (ending !== undefined) return Channel.fromEffect(ending)
+        arrival.unsafeClose()
+        return afterArrival
+      }
+      const afterArrival = Channel.flatMap(Channel.fromEffect(arrival.await), next)
+
+      let stop: Effect.Effect<unknown> = Effect.void
+      const start = Effect.suspend(() => produce(push)).pipe(
+        Effect.exit,
+        Effect.map((exit) => {
+          ending = Exit.asVoid(exit)
+          arrival.unsafeOpen()
+        }),
+        Effect.interruptible,
+        Effect.forkDaemon,
+        Effect.map((fiber) => (stop = Fiber.interrupt(fiber))),
+        Effect.uninterruptible
+      )
+      return Channel.ensuring(
+        Channel.flatMap(Channel.fromEffect(start), next),
+        Effect.suspend(() => stop)
+      )
+    })
+  )

@@ -1,0 +1,18 @@
+import * as Cause from "effect/Cause"
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as Option from "effect/Option"
+import type { ModelError } from "../../schema/ModelError.js"
+
+export const errorOf = (exit: Exit.Exit<unknown, ModelError>): ModelError | undefined =>
+  Exit.isFailure(exit) ? Option.getOrUndefined(Cause.failureOption(exit.cause)) : undefined
+
+/** `Effect.exit` and `flatMap` in one step. */
+export const withExit = <A, E, B, E2>(
+  effect: Effect.Effect<A, E>,
+  next: (exit: Exit.Exit<A, E>) => Effect.Effect<B, E2>
+): Effect.Effect<B, E2> =>
+  Effect.matchCauseEffect(effect, {
+    onSuccess: (value) => next(Exit.succeed(value)),
+    onFailure: (cause) => next(Exit.failCause(cause))
+  })

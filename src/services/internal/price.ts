@@ -1,0 +1,24 @@
+import * as Either from "effect/Either"
+import * as Schema from "effect/Schema"
+import { listPrice, type PriceQuery } from "../../schema/catalog/estimate.js"
+import type { Snapshot } from "../../schema/catalog/snapshot.js"
+import { Cost } from "../../schema/Cost.js"
+import { decodeInput } from "../../schema/internal/decodeInput.js"
+import type { Service } from "../Pricing.js"
+
+const checkCost = decodeInput(Schema.UndefinedOr(Cost), "ignore")
+
+/** A fault in the user's own pricing must lose neither a reply that is paid for nor a report. */
+export const guardedPrice = (
+  pricing: Service | undefined,
+  catalog: Snapshot,
+  query: PriceQuery,
+  warn: (message: string) => void
+): Cost | undefined => {
+  const listed = (): Cost | undefined => listPrice(catalog, query)
+  if (pricing === undefined) return listed()
+  return Either.try({ try: () => pricing.price(query, listed), catch: () => ({ message: "It threw." }) }).pipe(
+    Either.flatMap((cost) => checkCost(cost, "cost")),
+    Either.getOrElse(({ message }) => void warn(`The Pricing service failed, so a reply has no estimate. ${message}`))
+  )
+}
