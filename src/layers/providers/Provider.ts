@@ -18,9 +18,9 @@ import { streamingBedrock } from "./bedrock/protocol.js"
 import * as Gemini from "./gemini/Gemini.js"
 import { isVertex, vertex } from "./gemini/vertex.js"
 import { protocols } from "./protocols.js"
-import { addressOf } from "./shared/address.js"
 import { type ProviderLayer, providerLayer } from "./shared/layer.js"
 import type { Options as LayerOptions, VendorOptions } from "./shared/options.js"
+import { addressOf } from "./shared/protocol.js"
 
 /** The options of every provider layer, but for the model, and those that only one protocol takes. */
 export interface Options

@@ -162,7 +162,7 @@ export const decoder = (reply: Reply): Decoder => {
     finish: () => {
       for (const index of open.keys()) closeBlock(index)
       if (reply.finishReason !== "malformed") return
-      for (const draft of reply.drafts) draft.flaw = "The provider could not hold this reply to its schema."
+      for (const draft of reply.drafts) draft.invalidReason = "The provider could not hold this reply to its schema."
     }
   }
 }

@@ -1,5 +1,5 @@
 import type { Json, JsonObject } from "../../../schema/internal/json.js"
-import { isCacheable } from "../shared/claude/cacheControl.js"
+import { isCacheable } from "../shared/claude/cache.js"
 import { arrangeTurns, type WireMessage } from "../shared/claude/messages.js"
 import { DEFAULT_MAX_TOKENS, encodeThinking } from "../shared/claude/thinking.js"
 import type { Prompt, SystemTurn } from "../shared/protocol.js"

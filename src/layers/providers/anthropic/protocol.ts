@@ -1,7 +1,6 @@
 import { endpoints } from "../../../schema/catalog/endpoints.js"
-import { addressOf } from "../shared/address.js"
 import { canForceTool, fitThinking } from "../shared/claude/thinking.js"
-import type { Protocol } from "../shared/protocol.js"
+import { addressOf, type Protocol } from "../shared/protocol.js"
 import { cacheRules, checkCacheLayout } from "./cacheMarks.js"
 import { decoder } from "./decode.js"
 import { encode } from "./encode.js"

@@ -8,9 +8,9 @@ import { SetupError } from "../../../schema/ModelError.js"
 import { isOffline } from "../../../services/internal/httpClientMarks.js"
 import type { ModelAdapter } from "../../../services/ModelAdapter.js"
 import { isLocal, readsVariables } from "../shared/connection.js"
+import { type CredentialSource, readCredentials } from "../shared/credentials.js"
 import { providerLayer } from "../shared/layer.js"
 import type { VendorOptions } from "../shared/options.js"
-import { readSupplied, type Supplied } from "../shared/supplied.js"
 import { environment } from "./environment.js"
 import { streamingBedrock } from "./protocol.js"
 import { Credentials, signer } from "./signing.js"
@@ -22,7 +22,7 @@ export interface Options<R = never> extends VendorOptions {
   /** By default the one in `baseUrl` or in the model's ARN, then `AWS_REGION`, then `AWS_DEFAULT_REGION`. */
   readonly region?: string | undefined
   /** Requests are signed with these. An Effect is run before each attempt, so it can renew them. */
-  readonly credentials?: Supplied<Credentials, R> | undefined
+  readonly credentials?: CredentialSource<Credentials, R> | undefined
 }
 
 const refuse = (message: string): Effect.Effect<never, SetupError> => Effect.fail(new SetupError({ message }))
@@ -83,7 +83,7 @@ export const layer = <R = never>(options: Options<R>): Layer.Layer<ModelAdapter,
       const authorizer =
         credentials === undefined
           ? undefined
-          : yield* signer(yield* region, yield* readSupplied(name, Credentials, credentials))
+          : yield* signer(yield* region, yield* readCredentials(name, Credentials, credentials))
       const vendor = common.baseUrl === undefined ? (common.vendor ?? "bedrock") : common.vendor
       return providerLayer(yield* streamingBedrock, { ...common, vendor, baseUrl }, authorizer)
     })

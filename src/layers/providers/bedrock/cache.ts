@@ -2,7 +2,7 @@ import type { JsonObject } from "../../../schema/internal/json.js"
 import { objectOf, objectsOf } from "../../../schema/internal/wire.js"
 import type { ModelProfile } from "../../../schema/ModelProfile.js"
 import type { Part } from "../../../schema/Part.js"
-import { checkLifetimeOrder, countOverLimit, type Slot } from "../shared/claude/cacheSlots.js"
+import { checkLifetimeOrder, countOverLimit, type Slot } from "../shared/claude/cache.js"
 import type { CacheLayout, CacheRules, Point, Prompt } from "../shared/protocol.js"
 import type { Report } from "../shared/request/report.js"
 

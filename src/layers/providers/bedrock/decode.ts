@@ -61,7 +61,7 @@ export const decoder = (reply: Reply): Decoder => {
     finish: () => {
       for (const block of open.values()) block.close()
       if (reply.finishReason !== "malformed") return
-      for (const draft of reply.drafts) draft.flaw = "The provider says that the model's output was malformed."
+      for (const draft of reply.drafts) draft.invalidReason = "The provider says that the model's output was malformed."
     }
   }
 }

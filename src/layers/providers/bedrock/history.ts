@@ -2,8 +2,8 @@
 import * as Part from "../../../schema/Part.js"
 import { resultText, writtenArguments } from "../../../schema/request/toolText.js"
 import type { AssistantTurn, Marked, Prompt, Turn } from "../shared/protocol.js"
-import { openedByUser } from "../shared/request/opening.js"
 import type { Report } from "../shared/request/report.js"
+import { startWithUser } from "../shared/request/turns.js"
 
 const isDocument = (part: Part.Part): boolean => part.type === "file" && !/^(image|video|audio)\//i.test(part.mediaType)
 
@@ -75,7 +75,7 @@ const introduceDocuments = (turn: Turn): Turn =>
 
 export const fitHistory = ({ turns: given, toolChoice, profile }: Prompt, report: Report): ReadonlyArray<Turn> => {
   const { bedrockFamily: family } = profile
-  let turns = openedByUser(toolChoice === "none" ? withoutToolBlocks(given, report) : given, report)
+  let turns = startWithUser(toolChoice === "none" ? withoutToolBlocks(given, report) : given, report)
   if (family === "nova") turns = turns.flatMap(documentsAfterResults)
   if (family === "llama" || family === "mistral") turns = resultsAlone(turns, report)
   return turns.map(introduceDocuments)

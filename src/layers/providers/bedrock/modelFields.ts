@@ -4,7 +4,7 @@ import { objectOf } from "../../../schema/internal/wire.js"
 import type { ModelProfile } from "../../../schema/ModelProfile.js"
 import type { ModelSettings } from "../../../schema/ModelSettings.js"
 import * as claude from "../shared/claude/thinking.js"
-import { dropFromThinking, fitReasoning } from "../shared/openai/effort.js"
+import { dropFromThinking, fitReasoning } from "../shared/openai/thinking.js"
 import type { Prompt, Protocol } from "../shared/protocol.js"
 import type { Report } from "../shared/request/report.js"
 

@@ -4,8 +4,7 @@ import type * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
 import { createHash } from "node:crypto"
 import type { ModelError } from "../../../schema/ModelError.js"
-import type { Authorizer } from "../shared/authorizer.js"
-import { revealSecret, Secret } from "../shared/supplied.js"
+import { type Authorizer, revealSecret, Secret } from "../shared/credentials.js"
 
 /** AWS credentials, named as in the AWS SDK. */
 export interface Credentials {

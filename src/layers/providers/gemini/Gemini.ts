@@ -5,16 +5,16 @@ import type * as Redacted from "effect/Redacted"
 import { bearer } from "../../../schema/internal/headers.js"
 import { SetupError } from "../../../schema/ModelError.js"
 import type { ModelAdapter } from "../../../services/ModelAdapter.js"
+import { type CredentialSource, readCredentials, revealSecret, Secret } from "../shared/credentials.js"
 import { providerLayer } from "../shared/layer.js"
 import type { VendorOptions } from "../shared/options.js"
-import { readSupplied, revealSecret, Secret, type Supplied } from "../shared/supplied.js"
 import { gemini } from "./protocol.js"
 import { isVertex, vertex } from "./vertex.js"
 
 /** The options of every provider layer, and a bearer token for Vertex AI. */
 export interface Options<R = never> extends VendorOptions {
   /** An OAuth access token in place of `apiKey`. An Effect is run before each attempt, so it can renew the token. */
-  readonly accessToken?: Supplied<string | Redacted.Redacted, R> | undefined
+  readonly accessToken?: CredentialSource<string | Redacted.Redacted, R> | undefined
 }
 
 /**
@@ -31,7 +31,7 @@ export const layer = <R = never>(options: Options<R>): Layer.Layer<ModelAdapter,
     return Layer.fail(new SetupError({ message }))
   }
   return Layer.unwrapEffect(
-    Effect.map(readSupplied("options.accessToken", Secret, accessToken), (token) =>
+    Effect.map(readCredentials("options.accessToken", Secret, accessToken), (token) =>
       providerLayer(protocol, given, { sign: () => Effect.map(token, (secret) => bearer(revealSecret(secret))) })
     )
   )

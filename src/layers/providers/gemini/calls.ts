@@ -25,7 +25,7 @@ export const makeCallReader = (reply: Reply): CallReader => {
   }
 
   const abandon = (): void => {
-    if (open !== undefined) open.draft.flaw = CUT_OFF
+    if (open !== undefined) open.draft.invalidReason = CUT_OFF
     close()
   }
 
@@ -40,7 +40,8 @@ export const makeCallReader = (reply: Reply): CallReader => {
     reply.identifyCall(draft, textOf(call.id), name)
     draft.providerData ??= providerData
     for (const piece of objectsOf(call.partialArgs)) {
-      if (!addPartialArg(args, piece)) draft.flaw = "A piece of the arguments has a path that does not fit the others."
+      if (!addPartialArg(args, piece))
+        draft.invalidReason = "A piece of the arguments has a path that does not fit the others."
     }
     if (call.willContinue !== true) close()
   }

@@ -2,8 +2,8 @@ import type { JsonObject } from "../../../schema/internal/json.js"
 import type * as Part from "../../../schema/Part.js"
 import type { AssistantTurn, Prompt, ToolTurn } from "../shared/protocol.js"
 import { argumentsObject, encodeFile, type Media } from "../shared/request/content.js"
-import { openedByUser } from "../shared/request/opening.js"
 import type { Report } from "../shared/request/report.js"
+import { startWithUser } from "../shared/request/turns.js"
 
 type Content = { readonly role: "user" | "model"; readonly parts: Array<JsonObject> }
 
@@ -63,7 +63,7 @@ const encodeResults = ({ parts }: ToolTurn, prompt: Prompt, report: Report): Rea
 /** The conversation without its system messages, which Gemini takes only up front. */
 export const encodeContents = (prompt: Prompt, report: Report): ReadonlyArray<Content> => {
   const contents: Array<Content> = []
-  for (const turn of openedByUser(prompt.turns, report)) {
+  for (const turn of startWithUser(prompt.turns, report)) {
     if (turn.role === "tool") contents.push(...encodeResults(turn, prompt, report))
     else if (turn.role !== "system") {
       const role = turn.role === "user" ? "user" : "model"

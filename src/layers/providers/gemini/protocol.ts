@@ -1,6 +1,5 @@
 import { endpoints } from "../../../schema/catalog/endpoints.js"
-import { addressOf } from "../shared/address.js"
-import type { Protocol } from "../shared/protocol.js"
+import { addressOf, type Protocol } from "../shared/protocol.js"
 import { decoder } from "./decode.js"
 import { encode } from "./encode.js"
 import { joinExtraBody } from "./extraBody.js"

@@ -4,7 +4,7 @@ import type { ModelSettings, Thinking } from "../../../schema/ModelSettings.js"
 import { budgetForEffort, effortForBudget } from "../../../schema/request/effort.js"
 import type { Target } from "../shared/protocol.js"
 import type { Report } from "../shared/request/report.js"
-import { fitEffort, isOff, withoutThinking } from "../shared/request/thinking.js"
+import { fitEffort, isOff, withoutThinking } from "../shared/request/settings.js"
 
 const switchOff = ({ modelName, profile }: Target, report: Report): Thinking => {
   if (profile.thinkingAlwaysEnabled !== true) return { budgetTokens: 0 }

@@ -1,6 +1,6 @@
 import { isPresent, objectOf, textOf } from "../../../schema/internal/wire.js"
 import type { Part } from "../../../schema/Part.js"
-import { fitCacheLayout } from "../shared/claude/cacheLayout.js"
+import { fitCacheLayout } from "../shared/claude/cache.js"
 import { breakpointLayout, checkBreakpoint, finishCacheFields } from "../shared/openai/cache.js"
 import type { CacheRules, Protocol } from "../shared/protocol.js"
 import { isBlank } from "../shared/request/content.js"

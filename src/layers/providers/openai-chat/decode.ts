@@ -98,7 +98,8 @@ export const decoder = (reply: Reply): Decoder => {
     finish: () => {
       // Encrypted reasoning is about to become the last part, though it was not the one that was cut.
       const last = reply.drafts.at(-1)
-      if (reply.cutOff && last?.kind === "toolCall" && parseJson(last.text) === undefined) last.flaw ??= CUT_OFF
+      if (reply.cutOff && last?.kind === "toolCall" && parseJson(last.text) === undefined)
+        last.invalidReason ??= CUT_OFF
       reasoning.finish()
       if (refused) reply.finishReason = "contentFilter"
       if (text !== undefined && annotations.length > 0) text.providerData = { annotations }

@@ -1,7 +1,6 @@
 import { isObject, type Json, type JsonObject, parseJson } from "../../../schema/internal/json.js"
 import { isPresent, objectOf, pickPresent, textOf } from "../../../schema/internal/wire.js"
-import type { Draft } from "../shared/reply/draft.js"
-import { isPlaceholder } from "../shared/reply/placeholder.js"
+import { type Draft, isPlaceholder } from "../shared/reply/draft.js"
 import type { Reply } from "../shared/reply/reply.js"
 
 interface Call {

@@ -6,8 +6,7 @@ import { decodeInput } from "../../../schema/internal/decodeInput.js"
 import { asModelError } from "../../../schema/internal/extension.js"
 import { bearer, type HeaderMap, HeaderValue } from "../../../schema/internal/headers.js"
 import type { ModelError } from "../../../schema/ModelError.js"
-import type { Authorizer } from "../shared/authorizer.js"
-import { revealSecret, Secret } from "../shared/supplied.js"
+import { type Authorizer, revealSecret, Secret } from "../shared/credentials.js"
 
 /** What signing in to ChatGPT gives. */
 export interface Credentials {

@@ -1,6 +1,6 @@
 import type { Json, JsonObject } from "../../../schema/internal/json.js"
 import { encodeCommonFields } from "../shared/openai/cache.js"
-import { oneSystemTurn } from "../shared/openai/system.js"
+import { oneSystemTurn } from "../shared/openai/messages.js"
 import type { Prompt } from "../shared/protocol.js"
 import { systemText, unlessEmpty } from "../shared/request/content.js"
 import type { Report } from "../shared/request/report.js"

@@ -43,7 +43,7 @@ const settleCall = (reply: Reply, draft: Draft, item: JsonObject): void => {
   reply.identifyCall(draft, textOf(item.call_id), textOf(item.name))
   if (typeof item.arguments === "string") reply.settle(draft, item.arguments)
   else if (isPresent(item.arguments) && draft.text === "") reply.appendJson(draft, item.arguments)
-  if (item.status === "incomplete" && draft.text.trim() === "") draft.flaw = CUT_OFF
+  if (item.status === "incomplete" && draft.text.trim() === "") draft.invalidReason = CUT_OFF
   draft.providerData = pickPresent(item, ["id", "namespace", "caller"])
 }
 

@@ -8,15 +8,15 @@ import type { StreamEvent } from "../../../schema/StreamEvent.js"
 import type { Push } from "../../../services/internal/eventStream.js"
 import type { ServiceLookup } from "../../../services/internal/lookup.js"
 import type { Receiver, ResponseHead, Transport } from "../../../services/internal/transport.js"
-import type { Outgoing } from "./authorizer.js"
 import { type Connection, secretsOf } from "./connection.js"
+import type { Outgoing } from "./credentials.js"
 import {
-  cutError,
   type ErrorContext,
   faultError,
-  silenceError,
   statusError,
-  transportError
+  timeoutError,
+  transportError,
+  truncatedError
 } from "./errors/failures.js"
 import type { Framing, Protocol } from "./protocol.js"
 import { errorBody, jsonBody, serverSentEvents } from "./reply/framing.js"
@@ -128,7 +128,7 @@ export const runAttempt = (call: Call, attempt: Attempt): Effect.Effect<void, Mo
     }
     if (broken === undefined && !readEnough()) framing?.end()
     if (reply.fault !== undefined) return faultError(errorContext, head, reply.fault, now)
-    if (reply.progress === "partial") return broken ?? cutError(errorContext)
+    if (reply.progress === "partial") return broken ?? truncatedError(errorContext)
     decoder.finish?.()
     reply.checkKept()
     if (reply.fault !== undefined) return faultError(errorContext, head, reply.fault, now)
@@ -147,6 +147,6 @@ export const runAttempt = (call: Call, attempt: Attempt): Effect.Effect<void, Mo
   return Effect.matchEffect(call.transport(post, receiver), {
     onSuccess: () => conclude(undefined),
     onFailure: (it) =>
-      conclude(it.type === "silence" ? silenceError(errorContext, it.millis) : transportError(errorContext, it.cause))
+      conclude(it.type === "silence" ? timeoutError(errorContext, it.millis) : transportError(errorContext, it.cause))
   })
 }

@@ -12,9 +12,9 @@ import { isOffline, shortcutOf } from "../../../services/internal/httpClientMark
 import { ModelAdapter, type Service } from "../../../services/ModelAdapter.js"
 import { viaHttpClient } from "../../http/viaHttpClient.js"
 import type { Emit } from "./attempt.js"
-import type { Authorizer } from "./authorizer.js"
 import { callModel, type Client } from "./call.js"
 import { connect } from "./connection.js"
+import type { Authorizer } from "./credentials.js"
 import { checkOptions, type VendorOptions } from "./options.js"
 import type { Protocol } from "./protocol.js"
 

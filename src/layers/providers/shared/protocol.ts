@@ -1,3 +1,4 @@
+import type { Endpoint } from "../../../schema/catalog/endpoints.js"
 import type { Quirks } from "../../../schema/catalog/vendors.js"
 import type { HeaderMap } from "../../../schema/internal/headers.js"
 import type { JsonObject } from "../../../schema/internal/json.js"
@@ -65,9 +66,9 @@ export type NativeOutput =
       readonly strict: boolean
     }
 
-export type WireTool = Omit<ToolDefinition, "parameters"> & { readonly parameters: JsonObject }
+type WireTool = Omit<ToolDefinition, "parameters"> & { readonly parameters: JsonObject }
 
-/** A request that has been made to fit its target, so that encoding it is only a matter of spelling. */
+/** A request that has been made to fit its target, so that encoding it is only a change of format. */
 export interface Prompt extends Target {
   readonly stream: boolean
   /** Everything that stands before the conversation, static before dynamic. */
@@ -178,3 +179,10 @@ export interface Protocol {
   readonly finishBody: (body: JsonObject, prompt: Prompt, report: Report) => JsonObject
   readonly decoder: (reply: Reply) => Decoder
 }
+
+/** The fields of a protocol that follow from its endpoint. */
+export const addressOf = ({ path, streamPath, auth }: Endpoint): Pick<Protocol, "path" | "authHeaders"> => ({
+  path: (base, { modelName, stream }) =>
+    stream && streamPath ? streamPath(path(base, modelName)) : path(base, modelName),
+  authHeaders: (key) => ({ [auth.header]: (auth.prefix ?? "") + key })
+})

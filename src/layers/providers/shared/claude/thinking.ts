@@ -3,7 +3,7 @@ import type { ModelSettings, Thinking } from "../../../../schema/ModelSettings.j
 import { budgetForEffort } from "../../../../schema/request/effort.js"
 import type { Target } from "../protocol.js"
 import type { Report } from "../request/report.js"
-import { fitEffort, isActive, isOff, withoutThinking } from "../request/thinking.js"
+import { fitEffort, isActive, isOff, withoutThinking } from "../request/settings.js"
 
 export const DEFAULT_MAX_TOKENS = 4096
 const MIN_BUDGET = 1024
@@ -34,8 +34,8 @@ const withBudget = (
   report: Report
 ): ModelSettings => {
   // Thinking counts towards the output limit, so a default limit makes room for it.
-  const roomy = wanted < DEFAULT_MAX_TOKENS ? DEFAULT_MAX_TOKENS : wanted + DEFAULT_MAX_TOKENS
-  const maxTokens = settings.maxTokens ?? Math.min(roomy, profile.maxOutputTokens ?? Infinity)
+  const defaultLimit = wanted < DEFAULT_MAX_TOKENS ? DEFAULT_MAX_TOKENS : wanted + DEFAULT_MAX_TOKENS
+  const maxTokens = settings.maxTokens ?? Math.min(defaultLimit, profile.maxOutputTokens ?? Infinity)
   if (maxTokens <= MIN_BUDGET) {
     report.settingDropped("thinking", `it needs a maxTokens above ${MIN_BUDGET}`)
     return { ...settings, thinking: undefined }
@@ -81,9 +81,9 @@ export const fitThinking = (settings: ModelSettings, target: Target, report: Rep
     return withBudget(settings, thinking.budgetTokens ?? MIN_BUDGET, undefined, target, report)
   }
   const half = Math.max(MIN_BUDGET, Math.floor((settings.maxTokens ?? DEFAULT_MAX_TOKENS) / 2))
-  const standIn = Math.min(budgetForEffort(thinking.effort ?? "medium"), half)
+  const defaultBudget = Math.min(budgetForEffort(thinking.effort ?? "medium"), half)
   const effort = profile.thinkingEfforts?.length ? fitEffort(thinking.effort, target, report) : undefined
-  return withBudget(settings, thinking.budgetTokens ?? standIn, effort, target, report)
+  return withBudget(settings, thinking.budgetTokens ?? defaultBudget, effort, target, report)
 }
 
 export const encodeThinking = (thinking: Thinking | undefined): JsonObject | undefined =>

@@ -4,10 +4,8 @@ import { ApiError, MappingError, RequestBlocked, ResponseParseError } from "../.
 import type { ModelRequest } from "../../../../schema/ModelRequest.js"
 import type { ResponseHead } from "../../../../services/internal/transport.js"
 import type { Fault } from "../reply/reply.js"
-import { classify } from "./classify.js"
-import { readComplaint } from "./complaint.js"
-import { withoutOutput } from "./malformed.js"
-import { retryAfterOf } from "./retryAfter.js"
+import { classify, withoutOutput } from "./classify.js"
+import { readErrorDetails, retryAfterOf } from "./details.js"
 import { makeScrub, type Scrub } from "./scrub.js"
 
 /** What one attempt's errors are made from. */
@@ -29,22 +27,22 @@ const providerError = (
   raw: string,
   now: number
 ): ApiError => {
-  const said = readComplaint(body)
+  const parsed = readErrorDetails(body)
   // Amazon names the type in a header, with a URL after it.
-  const type = said.type ?? headers["x-amzn-errortype"]?.split(":")[0]
-  const complaint = withoutOutput({ ...said, type, message: said.message ?? raw })
+  const type = parsed.type ?? headers["x-amzn-errortype"]?.split(":")[0]
+  const details = withoutOutput({ ...parsed, type, message: parsed.message ?? raw })
   const label = (text: string | undefined): string | undefined =>
     text && makeScrub(errorContext.secrets())(String(text))
   return new ApiError(
     defined({
-      ...classify(status, complaint),
+      ...classify(status, details),
       statusCode: status,
-      type: label(complaint.type),
-      message: makeScrub(errorContext.secrets(), errorContext.request)(complaint.message ?? "") || "(empty body)",
+      type: label(details.type),
+      message: makeScrub(errorContext.secrets(), errorContext.request)(details.message ?? "") || "(empty body)",
       requestId: label(
-        headers["request-id"] || headers["x-request-id"] || headers["x-amzn-requestid"] || complaint.requestId
+        headers["request-id"] || headers["x-request-id"] || headers["x-amzn-requestid"] || details.requestId
       ),
-      retryAfter: retryAfterOf(headers, now) ?? complaint.retryAfter,
+      retryAfter: retryAfterOf(headers, now) ?? details.retryAfter,
       attempts: errorContext.attempts
     })
   )
@@ -65,14 +63,14 @@ export const faultError = (
         message: `The reply from ${originOf(errorContext)} held ${fault.what}. Check that the base URL and the protocol are right.`
       })
 
-export const cutError = (errorContext: ErrorContext): ApiError =>
+export const truncatedError = (errorContext: ErrorContext): ApiError =>
   new ApiError({
     kind: "transport",
     message: `${originOf(errorContext)} ended its reply before it was complete. Discard what arrived, and retry. If it always does, check the protocol.`,
     attempts: errorContext.attempts
   })
 
-export const silenceError = (errorContext: ErrorContext, millis: number): ApiError =>
+export const timeoutError = (errorContext: ErrorContext, millis: number): ApiError =>
   new ApiError({
     kind: "timeout",
     message: `${originOf(errorContext)} was silent for ${millis / 1000} s. Retry, or raise idleTimeout if the model reasons at length.`,

@@ -11,7 +11,7 @@ export const breakpoint = ({ ttl }: Point): JsonObject => ({ prompt_cache_breakp
 const LIFETIMES = ["30m", "12h"]
 
 /**
- * Entries are sure to be found only at a breakpoint of the request, so nothing is left to looking back. Unless the mode
+ * A cache hit is certain only at one of the request's breakpoints, so placement assumes no look-back. Unless the mode
  * is explicit, the provider's own point on the newest message takes one of the four writes.
  */
 export const breakpointLayout = (
@@ -73,7 +73,7 @@ const deriveKey = (sessionId: string): string =>
 const orFill = (value: Json | undefined, fill: string | undefined): Json | undefined =>
   value === null ? undefined : (value ?? fill)
 
-/** Other fields, such as `prewarm`, are the provider's to judge. */
+/** Other fields, such as `prewarm`, are left for the provider to check. */
 const areValid = (options: Json, lifetimes: ReadonlyArray<Json>): boolean =>
   isObject(options) &&
   lifetimes.includes(options.ttl ?? "30m") &&

@@ -4,8 +4,7 @@ import { isJson, type Json, type JsonObject, MAX_JSON_DEPTH } from "../../../../
 import type { FinishReason } from "../../../../schema/ModelResponse.js"
 import type { StreamEvent } from "../../../../schema/StreamEvent.js"
 import type { Usage } from "../../../../schema/Usage.js"
-import { CUT_OFF, type Draft, TOO_DEEP } from "./draft.js"
-import { mayBecomePlaceholder, trailsArguments, withoutPlaceholder } from "./placeholder.js"
+import { CUT_OFF, type Draft, mayBecomePlaceholder, TOO_DEEP, trailsArguments, withoutPlaceholder } from "./draft.js"
 import { finishReasonOf } from "./stopReasons.js"
 import { splitThinking, taggedData, ThinkSplitter } from "./thinkTags.js"
 
@@ -36,7 +35,7 @@ const newDraft = (kind: Draft["kind"], index: number): Draft => ({
   id: "",
   name: "",
   providerData: undefined,
-  flaw: undefined,
+  invalidReason: undefined,
   state: "new"
 })
 
@@ -167,7 +166,7 @@ export class Reply {
   /** Arguments that arrive already parsed. */
   appendJson(draft: Draft, value: Json): void {
     if (isJson(value)) this.append(draft, stringifyExact(value))
-    else draft.flaw = TOO_DEEP
+    else draft.invalidReason = TOO_DEEP
   }
 
   /** The provider's last word on a part's whole text. Whatever the deltas left out is streamed now. */
@@ -221,7 +220,7 @@ export class Reply {
   /** For a plain reply that fixes the JSON of a call that it cut short, so that only its stop reason tells. */
   distrustLastCall(): void {
     const last = this.drafts.at(-1)
-    if (this.cutOff && last?.kind === "toolCall") last.flaw = CUT_OFF
+    if (this.cutOff && last?.kind === "toolCall") last.invalidReason = CUT_OFF
   }
 
   failed(body: JsonObject): void {

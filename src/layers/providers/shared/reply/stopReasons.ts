@@ -1,7 +1,7 @@
-// One table serves all protocols, because hosts and proxies pass on the word of the model's maker.
+// One table serves all protocols, because hosts and proxies pass on the stop reason of the model's maker.
 import type { FinishReason } from "../../../../schema/ModelResponse.js"
 
-const WORDS: Record<Exclude<FinishReason, "unknown">, ReadonlyArray<string>> = {
+const RAW_REASONS: Record<Exclude<FinishReason, "unknown">, ReadonlyArray<string>> = {
   stop: ["stop", "end_turn", "stop_sequence", "completed", "eos", "eos_token"],
   toolCalls: ["tool_calls", "tool_use", "function_call"],
   paused: ["pause_turn", "compaction"],
@@ -25,10 +25,10 @@ const WORDS: Record<Exclude<FinishReason, "unknown">, ReadonlyArray<string>> = {
 }
 
 const REASONS = new Map(
-  Object.entries(WORDS).flatMap(([reason, words]) => words.map((word) => [word, reason as FinishReason] as const))
+  Object.entries(RAW_REASONS).flatMap(([reason, words]) => words.map((word) => [word, reason as FinishReason] as const))
 )
 
-/** Gemini's Chat endpoint adds a detail after a colon. A new word that names a limit still says that the reply was cut. */
+/** Gemini's Chat endpoint adds a detail after a colon. An unknown reason that names a limit counts as `length`. */
 export const finishReasonOf = (rawStopReason: string): FinishReason => {
   const word = rawStopReason.replace(/:.*/s, "").toLowerCase()
   return REASONS.get(word) ?? (/length|exceeded/.test(word) ? "length" : "unknown")

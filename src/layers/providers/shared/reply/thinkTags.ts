@@ -5,7 +5,7 @@ import type * as Part from "../../../../schema/Part.js"
 
 const OPEN = "<think>"
 const CLOSE = "</think>"
-/** Without an opening tag, only this is sure to be no mention of one. */
+/** Without an opening tag, the closing tag counts only on a line of its own. Elsewhere the text may just mention it. */
 const CLOSING_LINE = `\n${CLOSE}\n`
 
 /**

@@ -13,7 +13,7 @@ const TOOLS = -1
 const SLOTS = 4
 const LOOK_BACK = 20
 
-interface Given {
+interface CallerPoint {
   readonly place: number
   readonly ttl: string | undefined
 }
@@ -23,12 +23,12 @@ interface Places {
   instructions?: number
   /** Where each earlier request of the conversation ended, and last where this one does. */
   readonly ends: Array<number>
-  readonly given: Array<Given>
+  readonly given: Array<CallerPoint>
   /** A later system message holds a point. A protocol may move that message, so the order of points is not known. */
   unordered?: boolean
 }
 
-const survey = ({ system, turns }: Prompt, { holds }: CacheRules): Places => {
+const findPlaces = ({ system, turns }: Prompt, { holds }: CacheRules): Places => {
   const places: Places = { ends: [], given: [] }
   let place = 0
   let answered = true
@@ -65,7 +65,7 @@ const blocksAfter = (place: number, { system, turns }: Prompt): number =>
 const hasDynamic = ({ system }: Prompt): boolean => system.some(({ dynamic }) => dynamic)
 
 /** Each option counts as a slot even where it meets one of the caller's points: counting too many is safe. */
-const optionPoints = ({ tools }: Prompt, places: Places, { options = {} }: CacheLayout): ReadonlyArray<Given> =>
+const optionPoints = ({ tools }: Prompt, places: Places, { options = {} }: CacheLayout): ReadonlyArray<CallerPoint> =>
   [
     { place: TOOLS, option: tools.length > 0 && options.tools },
     { place: places.instructions ?? TOOLS + 0.5, option: options.instructions },
@@ -112,7 +112,7 @@ const choosePoints = (prompt: Prompt, places: Places, layout: CacheLayout): Read
 }
 
 /** A top-level mark is an option like any other. Those deeper down are in a layout that only the caller knows. */
-const marksByHand = ({ cache_control, ...fields }: JsonObject = {}): boolean =>
+const hasManualMarks = ({ cache_control, ...fields }: JsonObject = {}): boolean =>
   /"(cache_control|cachePoint)":(?!null)/.test(JSON.stringify(fields))
 
 /** What `cache: "auto"` does. It changes nothing that the model reads. */
@@ -120,12 +120,12 @@ export const placeCachePoints = (prompt: Prompt, rules: CacheRules | undefined, 
   if (prompt.settings.cache !== "auto" || rules === undefined) return prompt
   const layout = rules.layout?.(prompt) ?? {}
   if (layout.slots === 0) return prompt
-  if (marksByHand(prompt.settings.extraBody)) {
+  if (hasManualMarks(prompt.settings.extraBody)) {
     report.settingDropped("cache", "extraBody places cache points of its own")
     return prompt
   }
 
-  const points = choosePoints(prompt, survey(prompt, rules), layout)
+  const points = choosePoints(prompt, findPlaces(prompt, rules), layout)
   let place = 0
   const mark = <T extends Turn>(turn: T): T => ({
     ...turn,

@@ -4,24 +4,24 @@ import { stringifyExact } from "../../../../schema/internal/exactJson.js"
 import { isList, isObject, type Json, type JsonObject } from "../../../../schema/internal/json.js"
 import type { Message } from "../../../../schema/Message.js"
 
-/** A conversation is known by this message. A shorter one is not worth it, and earlier ones are often shared. */
+/** The index of the message that is a conversation's key. Short histories gain little, and often share their start. */
 const KEY_MESSAGE = 15
 
 /** Where the protocols put the conversation. */
 const LISTS = ["messages", "input", "contents"]
 
-interface Written {
+interface EncodedMessage {
   /** A copy, as a caller may change what it has sent. Its strings are shared, and so are quick to compare. */
   readonly item: Json | undefined
   readonly bytes: Buffer
 }
 
-const conversations = new WeakMap<Message, ReadonlyArray<Written>>()
+const conversations = new WeakMap<Message, ReadonlyArray<EncodedMessage>>()
 
 const copyOf = (value: Json | undefined): Json | undefined => {
   if (isList(value)) return value.map(copyOf) as Json
   if (!isObject(value)) return value
-  // What it writes may not show in its fields, so it gets a copy that equals nothing.
+  // The output of `toJSON` may not show in the fields, so it gets a copy that equals nothing.
   if (typeof value.toJSON === "function") return NaN
   return Object.fromEntries(Object.entries(value).map(([key, inner]) => [key, copyOf(inner)]))
 }
@@ -50,7 +50,7 @@ export const bodyBytes = (body: JsonObject, history: ReadonlyArray<Message>): Bu
     if (key !== undefined) conversations.set(key, [])
     return Buffer.from(stringifyExact(body))
   }
-  const written = (body[name] as ReadonlyArray<Json>).map((item, at): Written => {
+  const written = (body[name] as ReadonlyArray<Json>).map((item, at): EncodedMessage => {
     const known = earlier[at]
     if (known !== undefined && isSame(item, known.item)) return known
     return { item: copyOf(item), bytes: toKeep(`${at === 0 ? "" : ","}${stringifyExact(item ?? null)}`) }

@@ -34,7 +34,7 @@ export interface Media {
   readonly base64: string | undefined
 }
 
-export const mediaTypeOf = (file: Part.File): string =>
+const mediaTypeOf = (file: Part.File): string =>
   file.mediaType.replace(/;.*/s, "").trim().toLowerCase().replace("image/jpg", "image/jpeg")
 
 const kindOf = (type: string): Media["kind"] => {
@@ -61,33 +61,55 @@ export const decodeText = (base64: string): string => new TextDecoder().decode(B
 export type LocatedFile = Part.File & { readonly position?: string }
 
 /**
- * Spells a file with `spell`, or rejects the request when that finds no form for it. `storage` is the URL scheme of
+ * Encodes a file with `encode`, or rejects the request when that gives no block. `storage` is the URL scheme of
  * the provider's own file store.
  */
 export const encodeFile = <Block>(
   file: LocatedFile,
   { modelName, profile }: Prompt,
   report: Report,
-  spell: (media: Media) => Block | undefined,
+  encode: (media: Media) => Block | undefined,
   storage?: string
 ): Block | undefined => {
   const media = mediaOf(file, storage)
   const refuse = (why: string): undefined => {
     const where = file.position === undefined ? "" : `${file.position}: `
-    report.reject("unsupportedMedia", `${where}The file part${describe(file)} cannot be sent: ${why}.`)
+    report.reject("unsupportedMedia", `${where}The file part${describeType(file)} cannot be sent: ${why}.`)
     return undefined
   }
   if (media === undefined) return refuse("its url must be http(s): or data:. Part.file also takes the bytes themselves")
   if (media.kind === "image" && profile.supportsImageInput === false) return refuse(`${modelName} takes no images`)
   const form = media.base64 === undefined ? "as a URL" : "as bytes"
   return (
-    spell(media) ??
+    encode(media) ??
     refuse(`the ${profile.protocol} protocol does not carry this type ${form}. Convert it or leave it out`)
   )
 }
 
-const describe = (file: Part.File): string => {
+const describeType = (file: Part.File): string => {
   const type = mediaTypeOf(file)
   // With the arguments of Part.file swapped, this field would hold the caller's data.
   return /^[\w.+-]{1,64}\/[\w.+-]{1,100}$/.test(type) ? ` of type ${type}` : ", whose mediaType is not like image/png,"
+}
+
+const SIGNATURES: ReadonlyArray<readonly [type: string, start: RegExp]> = [
+  ["image/png", /^\x89PNG\r\n/],
+  ["image/jpeg", /^\xff\xd8\xff/],
+  ["image/gif", /^GIF8[79]a/],
+  ["image/webp", /^RIFF.{4}WEBP/s],
+  ["application/pdf", /^%PDF-/]
+]
+
+/** Any other label may be right for such bytes: text may begin like a GIF, and some formats are built on these. */
+const CHECKED_TYPES = /^\s*(image\/|application\/(pdf|octet-stream))/i
+
+/** Labels a file by its bytes. Claude and Bedrock refuse one whose label differs, and no provider minds the right one. */
+export const fixMediaType = (file: Part.File, position: string, report: Report): Part.File => {
+  const start = CHECKED_TYPES.test(file.mediaType) && /^data:[^,]{0,256};base64,(.{1,16})/i.exec(file.url)?.[1]
+  if (!start) return file
+  const bytes = Buffer.from(start, "base64").toString("latin1")
+  const mediaType = SIGNATURES.find(([, signature]) => signature.test(bytes))?.[0]
+  if (mediaType === undefined || mediaType === mediaTypeOf(file)) return file
+  report.historyRepaired("mediaType", position, `a file whose bytes are ${mediaType} was sent with that label`)
+  return { ...file, mediaType }
 }

@@ -39,7 +39,7 @@ export const joinTools = (
 export const hasExtraTools = ({ extraBody }: ModelSettings): boolean =>
   [extraBody?.tools ?? objectOf(extraBody?.toolConfig).tools ?? []].flat().length > 0
 
-/** A plain value is replaced on purpose. A list or an object may hold more than the caller knows of. */
+/** Replacing a scalar is deliberate, but replacing a list or an object may drop content that the caller never saw. */
 const losesContent = (written: Json | undefined, given: Json): boolean =>
   isList(written)
     ? written.length > 0

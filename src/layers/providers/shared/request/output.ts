@@ -12,12 +12,12 @@ export interface OutputPlan {
   readonly native?: NativeOutput
   readonly tool?: ToolDefinition
   readonly instruction?: string
-  /** The way back from the native schema. */
+  /** Converts a value from the provider's schema dialect back to the caller's schema. */
   readonly restore?: Translation["restore"]
 }
 
 /** What the rest of the request leaves possible. */
-export interface Room {
+export interface OutputConstraints {
   readonly hasTools: boolean
   readonly canForceTool: boolean
   readonly schemas: Schemas
@@ -34,17 +34,17 @@ const instructionFor = (schema: object | undefined, profile: ModelProfile): stri
 export const isOfferedAsTool = ({ mode, schema }: Output = {}): boolean =>
   schema !== undefined && (mode === "tool" || mode === "toolOrText")
 
-const withoutNativeSchema = ({ canForceTool }: Room, profile: ModelProfile): "tool" | "prompted" =>
+const withoutNativeSchema = ({ canForceTool }: OutputConstraints, profile: ModelProfile): "tool" | "prompted" =>
   canForceTool && profile.supportsForcedTool === true && profile.supportsTools !== false ? "tool" : "prompted"
 
 const selectMode = (
   { schema, mode = "auto" }: Output,
-  room: Room,
+  constraints: OutputConstraints,
   protocol: Protocol,
   profile: ModelProfile,
   report: Report
 ): OutputPlan["mode"] => {
-  const shutsOutTools = room.hasTools && profile.supportsJsonOutputWithTools === false
+  const excludesTools = constraints.hasTools && profile.supportsJsonOutputWithTools === false
   const fallBack = (when = ""): "prompted" => {
     const message = `The model has no ${mode} mode${when}, so an instruction asks for the JSON.`
     report.note("outputModeFallback", message, { requested: mode, selected: "prompted" })
@@ -53,14 +53,14 @@ const selectMode = (
   switch (mode) {
     case "auto":
       if (schema === undefined) return "text"
-      if (profile.supportsJsonSchemaOutput === true && !shutsOutTools) return "nativeJsonSchema"
-      return withoutNativeSchema(room, profile)
+      if (profile.supportsJsonSchemaOutput === true && !excludesTools) return "nativeJsonSchema"
+      return withoutNativeSchema(constraints, profile)
     case "nativeJsonSchema":
       if (profile.supportsJsonSchemaOutput === false) return fallBack()
-      return shutsOutTools ? fallBack(" beside tools") : mode
+      return excludesTools ? fallBack(" beside tools") : mode
     case "nativeJsonObject":
       if (!protocol.hasJsonObjectMode || profile.supportsJsonObjectOutput === false) return fallBack()
-      return shutsOutTools ? fallBack(" beside tools") : mode
+      return excludesTools ? fallBack(" beside tools") : mode
     case "toolOrText":
     case "tool":
       if (schema === undefined && mode === "toolOrText") return "text"
@@ -81,13 +81,13 @@ const selectMode = (
 
 export const planOutput = (
   output: Output,
-  room: Room,
+  constraints: OutputConstraints,
   protocol: Protocol,
   profile: ModelProfile,
   report: Report
 ): OutputPlan => {
   const { name = "output", description, schema, strict = true, mode: requested = "auto" } = output
-  const mode = selectMode(output, room, protocol, profile, report)
+  const mode = selectMode(output, constraints, protocol, profile, report)
   if (mode === "text") return { mode }
   if (mode === "image") return { mode, native: { mode } }
   if (mode === "prompted") return { mode, instruction: instructionFor(schema, profile) }
@@ -101,7 +101,7 @@ export const planOutput = (
   if (mode !== "nativeJsonSchema")
     return { mode, tool: { ...tool, strict: (strict && profile.supportsJsonSchemaOutput) || undefined } }
 
-  const { schemas } = room
+  const { schemas } = constraints
   const native = (translation: Translation, strict: boolean): OutputPlan => ({
     mode,
     native: { mode, name, description, schema: translation.schema, strict },
@@ -118,7 +118,7 @@ export const planOutput = (
     return native(schemas.unenforced(schema, "output", {}), false)
   }
 
-  const selected = requested === "auto" ? withoutNativeSchema(room, profile) : "prompted"
+  const selected = requested === "auto" ? withoutNativeSchema(constraints, profile) : "prompted"
   const instead = selected === "tool" ? "a tool" : "an instruction"
   const message = `The output's schema ${enforced.message}, which the native mode refuses, so ${instead} asks for the JSON.`
   report.note("outputModeFallback", message, { requested, selected })

@@ -1,20 +1,43 @@
 import { fromStored } from "../../../../schema/internal/exactJson.js"
+import { isList, isObject, type Json, parseJson } from "../../../../schema/internal/json.js"
 import { objectOf } from "../../../../schema/internal/wire.js"
 import type { Message } from "../../../../schema/Message.js"
 import * as Part from "../../../../schema/Part.js"
+import { resultText } from "../../../../schema/request/toolText.js"
 import type { CacheRules, Marked, Point, Protocol, Target } from "../protocol.js"
 import { taggedText } from "../reply/thinkTags.js"
-import { isBlank, type LocatedFile } from "./content.js"
-import { fixMediaType } from "./mediaType.js"
+import { fixMediaType, isBlank, type LocatedFile } from "./content.js"
 import { isPaused } from "./prefill.js"
-import { hideRefKeys } from "./refKeys.js"
 import type { Report } from "./report.js"
 import { isClaude } from "./schemas.js"
+
+const hasRefKey = (value: Json | undefined): boolean =>
+  isList(value) ? value.some(hasRefKey) : isObject(value) && ("$ref" in value || Object.values(value).some(hasRefKey))
+
+/**
+ * In a tool result, Gemini takes a `$ref` key for the name of an attached file, and refuses one that names none. Such
+ * a result is sent as JSON text, which loses nothing.
+ */
+const hideRefKeys = (
+  result: Part.ToolResult,
+  { modelName, profile: { protocol, schemaDialect } }: Target,
+  position: string,
+  report: Report
+): Part.ToolResult => {
+  const isHosted = protocol !== "gemini"
+  if (isHosted && schemaDialect !== "gemini" && !/gemini/i.test(modelName)) return result
+  const { content } = result
+  // A host such as OpenRouter parses the text of a result, so there the text needs an object around it.
+  const isParsed = isHosted && typeof content === "string" && content.includes("$ref")
+  if (!hasRefKey(isParsed ? parseJson(content) : content)) return result
+  report.historyRepaired("refKey", position, "a result with a $ref key was sent as JSON text")
+  return { ...result, content: isHosted ? { output: resultText(result) } : resultText(result) }
+}
 
 export type Content = Marked<Exclude<Part.Part, Part.CachePoint>>
 
 /** A message with only what the target can take, and its cache points attached to their parts. */
-export interface Sifted {
+export interface FilteredMessage {
   readonly role: Message["role"]
   readonly parts: ReadonlyArray<Content>
   readonly position: string
@@ -50,12 +73,12 @@ const omissionOf = (part: Content, role: Message["role"], protocol: Protocol, ta
 const HALF_CHARACTER = /\p{Surrogate}/gu
 
 /** Reasoning is left alone, as its signature covers its text. */
-const mendText = (part: Content, note: (...repair: Omission) => void): Content => {
+const repairText = (part: Content, note: (...repair: Omission) => void): Content => {
   if (part.type !== "text" && part.type !== "retryPrompt" && part.type !== "toolResult") return part
   const text = part.type === "toolResult" ? part.content : part.text
   if (typeof text !== "string") return part
-  const withText = (mended: string): Content =>
-    part.type === "toolResult" ? { ...part, content: mended } : { ...part, text: mended }
+  const withText = (repaired: string): Content =>
+    part.type === "toolResult" ? { ...part, content: repaired } : { ...part, text: repaired }
 
   const isError =
     part.type === "toolResult" ? part.isError : part.type === "retryPrompt" && part.toolCallId !== undefined
@@ -69,7 +92,7 @@ const mendText = (part: Content, note: (...repair: Omission) => void): Content =
   return withText(whole)
 }
 
-/** A file is refused only when it is spelt, after its message has been merged and moved. */
+/** A file is refused only when it is encoded, after its message has been merged and moved. */
 const locateFiles = (part: Content, position: string, report: Report): Content => {
   const located = (file: Part.File, position: string): LocatedFile => ({
     ...fixMediaType(file, position, report),
@@ -91,14 +114,14 @@ const attach = (kept: Array<Content>, at: number, point: Point): void => {
   kept[at] = { ...part, cachePoint: { ...point, ttl: point.ttl ?? part.cachePoint?.ttl } }
 }
 
-const siftMessage = (
+const filterMessage = (
   message: Message,
   position: string,
   protocol: Protocol,
   target: Target,
   rules: CacheRules | undefined,
   report: Report
-): Sifted => {
+): FilteredMessage => {
   const { role } = message
   const foreign =
     role === "assistant" &&
@@ -135,7 +158,7 @@ const siftMessage = (
     }
     const whole = owned.type === "text" && thought !== "" ? { ...owned, text: thought + owned.text } : owned
     thought = ""
-    const part = mendText(tagged === undefined ? whole : Part.text(tagged), (repair, what) =>
+    const part = repairText(tagged === undefined ? whole : Part.text(tagged), (repair, what) =>
       report.historyRepaired(repair, place, what)
     )
     previous = part
@@ -159,10 +182,10 @@ export const filterMessages = (
   protocol: Protocol,
   target: Target,
   report: Report
-): ReadonlyArray<Sifted> => {
+): ReadonlyArray<FilteredMessage> => {
   const rules = cacheRulesOf(protocol, target)
   return messages
-    .map((message, at) => siftMessage(message, `messages[${at}]`, protocol, target, rules, report))
+    .map((message, at) => filterMessage(message, `messages[${at}]`, protocol, target, rules, report))
     .filter(({ parts, position }) => {
       if (parts.length === 0)
         report.historyRepaired("emptyMessage", position, "a message with nothing to send was left out")

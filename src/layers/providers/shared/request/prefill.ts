@@ -38,16 +38,16 @@ const trimPrefill = (turns: ReadonlyArray<Turn>, report: Report): ReadonlyArray<
 export const fitPrefill = (turns: ReadonlyArray<Turn>, target: Target, report: Report): ReadonlyArray<Turn> => {
   if (target.profile.supportsPrefill !== false) return isClaude(target) ? trimPrefill(turns, report) : turns
   const fitted: Array<Turn> = []
-  let lastSpoken: Turn | undefined
+  let previous: Turn | undefined
   const askToContinue = (): void => {
-    if (!isPrefill(lastSpoken)) return
+    if (!isPrefill(previous)) return
     const what = `${target.modelName} cannot finish an assistant turn, so it was asked to continue`
     report.historyRepaired("prefill", "messages", what)
     fitted.push({ role: "user", parts: [Part.text("Continue.")] })
   }
   for (const turn of turns) {
     if (turn.role === "assistant") askToContinue()
-    if (turn.role !== "system") lastSpoken = turn
+    if (turn.role !== "system") previous = turn
     fitted.push(turn)
   }
   askToContinue()

@@ -9,14 +9,13 @@ import { splitInstructions } from "../../../../schema/request/instructions.js"
 import type { Prompt, Protocol, SystemTurn, Target, Turn } from "../protocol.js"
 import { placeCachePoints } from "./autoCache.js"
 import { applyExtraBody, hasExtraTools } from "./extraBody.js"
-import { makeCallIds, makeToolNames, type ToolNames } from "./names.js"
 import { isOfferedAsTool, type OutputPlan, planOutput } from "./output.js"
 import { cacheRulesOf, filterMessages } from "./parts.js"
 import { fitPrefill } from "./prefill.js"
 import { Report } from "./report.js"
 import { makeSchemas } from "./schemas.js"
 import { fitSettings } from "./settings.js"
-import { type FittedTools, fitTools, rewrapCalls } from "./tools.js"
+import { type FittedTools, fitTools, makeCallIds, makeToolNames, rewrapCalls, type ToolNames } from "./tools.js"
 import { toTurns } from "./turns.js"
 
 /** A request as one target will get it, with what is needed to read the reply. */
@@ -46,8 +45,8 @@ const splitPreamble = (
   output: OutputPlan | undefined
 ): Pick<Prompt, "system" | "turns"> => {
   const { fixed, dynamic } = splitInstructions(request)
-  const firstSpoken = history.findIndex(({ role }) => role !== "system")
-  const leading = history.slice(0, firstSpoken < 0 ? undefined : firstSpoken).filter((turn) => turn.role === "system")
+  const firstTurn = history.findIndex(({ role }) => role !== "system")
+  const leading = history.slice(0, firstTurn < 0 ? undefined : firstTurn).filter((turn) => turn.role === "system")
   const outputInstruction = output?.instruction === undefined ? [] : [output.instruction]
   return {
     system: [...asSystem(fixed, false), ...leading, ...asSystem(outputInstruction, false), ...asSystem(dynamic, true)],
@@ -55,7 +54,7 @@ const splitPreamble = (
   }
 }
 
-/** The way from a sound request to the final body. It is pure, and leaves the request as it was. */
+/** Turns a validated request into the final body. It is pure, and leaves the request as it was. */
 export const prepare = (
   request: ModelRequest,
   stream: boolean,
@@ -73,15 +72,15 @@ export const prepare = (
   const settings = fitSettings(merged, offersTools, protocol, target, report)
   const canForceTool = profile.supportsForcedTool !== false && (protocol.canForceTool?.(settings) ?? true)
   const schemas = makeSchemas(profile, report)
-  const room = { hasTools: tools.length > 0, canForceTool, schemas }
-  const output = request.output && planOutput(request.output, room, protocol, profile, report)
+  const constraints = { hasTools: tools.length > 0, canForceTool, schemas }
+  const output = request.output && planOutput(request.output, constraints, protocol, profile, report)
 
   const toolNames = makeToolNames(
     tools.map(({ name }) => name),
     protocol,
     report
   )
-  const offer = {
+  const toolOptions = {
     tools,
     hasExtraTools: hasExtraTools(settings),
     choice: settings.toolChoice,
@@ -104,15 +103,15 @@ export const prepare = (
     target,
     report
   )
-  const { translations, tools: wireTools, toolChoice } = fitTools(offer, toolNames, target, report)
-  const { system, turns: spoken } = splitPreamble(rewrapCalls(turns, translations, toolNames), request, output)
+  const { translations, tools: wireTools, toolChoice } = fitTools(toolOptions, toolNames, target, report)
+  const { system, turns: conversation } = splitPreamble(rewrapCalls(turns, translations, toolNames), request, output)
   const fitted: Prompt = {
     providerName,
     modelName,
     profile,
     quirks,
     system,
-    turns: spoken,
+    turns: conversation,
     tools: wireTools,
     toolChoice,
     output: output?.native,

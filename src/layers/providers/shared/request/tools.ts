@@ -1,17 +1,68 @@
 import * as Arr from "effect/Array"
+import { sha256 } from "../../../../schema/internal/digest.js"
 import { suggestName } from "../../../../schema/internal/nearest.js"
 import type { Translation } from "../../../../schema/jsonSchema/dialect/translate.js"
 import { Unfit } from "../../../../schema/jsonSchema/dialect/unfit.js"
 import type { ToolDefinition } from "../../../../schema/ModelRequest.js"
 import type { ModelSettings } from "../../../../schema/ModelSettings.js"
 import { exactArguments, withArguments } from "../../../../schema/request/toolText.js"
-import type { Prompt, Target, ToolChoice, Turn } from "../protocol.js"
-import type { ToolNames } from "./names.js"
+import type { Prompt, Protocol, Target, ToolChoice, Turn } from "../protocol.js"
 import type { OutputPlan } from "./output.js"
 import type { Report } from "./report.js"
 import type { Schemas } from "./schemas.js"
 
-interface Offer {
+const LEGAL_NAME = /^[\w-]{1,64}$/
+
+/** Nine letters and digits, which is the one form of id that every provider takes. */
+const shortHash = (text: string): string =>
+  BigInt(`0x${sha256(text).slice(0, 16)}`)
+    .toString(36)
+    .padStart(9, "0")
+    .slice(-9)
+
+const firstFree = (make: (attempt: number) => string, taken: { readonly has: (name: string) => boolean }): string => {
+  for (let attempt = 0; ; attempt++) if (!taken.has(make(attempt))) return make(attempt)
+}
+
+export interface ToolNames {
+  readonly toWire: (name: string) => string
+  readonly toCaller: (wireName: string) => string
+}
+
+/** A replacement depends on the name alone, so it is the same on every turn and the cache holds. */
+export const makeToolNames = (declared: ReadonlyArray<string>, protocol: Protocol, report: Report): ToolNames => {
+  const wireNames = new Map<string, string>()
+  const callerNames = new Map(declared.map((name) => [name, name]))
+  return {
+    toCaller: (wireName) => callerNames.get(wireName) ?? wireName,
+    toWire: (name) => {
+      const lead = protocol.toolNameStartsWithLetter && /^[\d-]/.test(name) ? "_" : ""
+      if (lead === "" && LEGAL_NAME.test(name)) return name
+      const known = wireNames.get(name)
+      if (known !== undefined) return known
+      const stem = (lead + name).slice(0, 54).replace(/[^\w-]/g, "_")
+      const wireName = firstFree((attempt) => `${stem}_${shortHash(`${attempt}:${name}`)}`, callerNames)
+      wireNames.set(name, wireName)
+      callerNames.set(wireName, name)
+      report.note("toolRenamed", `A tool name that providers refuse is sent as ${wireName}.`, { wireName })
+      return wireName
+    }
+  }
+}
+
+/** Gives each call a legal id that no earlier call has. Later turns cannot change the id of an earlier one. */
+export const makeCallIds = (legal: RegExp): ((id: string) => string) => {
+  const taken = new Set<string>()
+  return (id) => {
+    // Counting earlier calls keeps this linear when a server gives every call the same id.
+    const replacement = (attempt: number): string => shortHash(`${taken.size}:${attempt}:${id}`)
+    const wireId = legal.test(id) && !taken.has(id) ? id : firstFree(replacement, taken)
+    taken.add(wireId)
+    return wireId
+  }
+}
+
+interface ToolOptions {
   readonly tools: ReadonlyArray<ToolDefinition>
   /** `extraBody` has tools, to which the choice applies too. */
   readonly hasExtraTools: boolean
@@ -28,7 +79,7 @@ export interface FittedTools extends Pick<Prompt, "tools" | "toolChoice"> {
 
 const fitParameters = (
   { name, parameters, strict }: ToolDefinition,
-  { schemas }: Offer,
+  { schemas }: ToolOptions,
   { modelName, profile }: Target
 ): { readonly translation: Translation; readonly strict: boolean | undefined } => {
   const owner = { tool: name }
@@ -43,7 +94,7 @@ const fitParameters = (
 }
 
 const readChoice = (
-  { choice, hasExtraTools }: Offer,
+  { choice, hasExtraTools }: ToolOptions,
   offered: ReadonlyArray<string>,
   report: Report
 ): ToolChoice | undefined => {
@@ -63,7 +114,7 @@ const readChoice = (
 }
 
 /** In `tool` mode text is never an answer, so some tool has to be called. */
-const choiceForOutput = (choice: ToolChoice | undefined, { tools, output }: Offer): ToolChoice | undefined => {
+const choiceForOutput = (choice: ToolChoice | undefined, { tools, output }: ToolOptions): ToolChoice | undefined => {
   if (
     output.mode !== "tool" ||
     output.tool === undefined ||
@@ -74,32 +125,32 @@ const choiceForOutput = (choice: ToolChoice | undefined, { tools, output }: Offe
   return tools.length === 0 || choice === "none" ? { names: [output.tool.name] } : "required"
 }
 
-export const fitTools = (offer: Offer, names: ToolNames, target: Target, report: Report): FittedTools => {
+export const fitTools = (options: ToolOptions, names: ToolNames, target: Target, report: Report): FittedTools => {
   const { modelName, profile, quirks } = target
   const translations = new Map<string, Translation>()
-  const { tool: outputTool } = offer.output
-  if (outputTool !== undefined && offer.tools.some(({ name }) => name === outputTool.name)) {
+  const { tool: outputTool } = options.output
+  if (outputTool !== undefined && options.tools.some(({ name }) => name === outputTool.name)) {
     report.reject(
       "invalidRequest",
       `request.output.name is "${outputTool.name}", and so is a tool's. Rename one of them.`
     )
   }
-  let tools = outputTool === undefined ? offer.tools : [...offer.tools, outputTool]
+  let tools = outputTool === undefined ? options.tools : [...options.tools, outputTool]
   if (tools.length > 0 && profile.supportsTools === false) {
     report.reject("unsupportedTools", `${modelName} takes no tools. Leave them out, or choose another model.`)
   }
 
   let choice = choiceForOutput(
     readChoice(
-      offer,
+      options,
       tools.map(({ name }) => name),
       report
     ),
-    offer
+    options
   )
-  if (tools.length === 0 && !offer.hasExtraTools) return { tools: [], toolChoice: undefined, translations }
+  if (tools.length === 0 && !options.hasExtraTools) return { tools: [], toolChoice: undefined, translations }
 
-  if (!offer.canForceTool && (choice === "required" || typeof choice === "object")) {
+  if (!options.canForceTool && (choice === "required" || typeof choice === "object")) {
     report.settingChanged("toolChoice", choice, "auto", `${modelName} refuses a forced tool in this request`)
     choice = "auto"
   }
@@ -114,7 +165,7 @@ export const fitTools = (offer: Offer, names: ToolNames, target: Target, report:
   return {
     translations,
     tools: tools.map((tool) => {
-      const { translation, strict } = fitParameters(tool, offer, target)
+      const { translation, strict } = fitParameters(tool, options, target)
       translations.set(tool.name, translation)
       return { ...tool, name: names.toWire(tool.name), parameters: translation.schema, strict }
     }),

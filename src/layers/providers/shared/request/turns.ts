@@ -1,10 +1,10 @@
 import * as Part from "../../../../schema/Part.js"
 import { resultText } from "../../../../schema/request/toolText.js"
 import type { AssistantTurn, Marked, Turn, UserTurn } from "../protocol.js"
-import type { Content, Sifted } from "./parts.js"
+import type { Content, FilteredMessage } from "./parts.js"
 import type { Report } from "./report.js"
 
-export interface Pairing {
+interface Pairing {
   readonly wireId: (id: string) => string
   readonly wireName: (name: string) => string
   /** Whether a result may answer a call that is not in the history. */
@@ -51,7 +51,7 @@ const asUserParts = (part: Content): UserTurn["parts"] => {
 }
 
 /** The calls that the messages after the run of assistant messages at `from` answer. */
-const idsAnswered = (messages: ReadonlyArray<Sifted>, from: number): ReadonlySet<string | undefined> => {
+const idsAnswered = (messages: ReadonlyArray<FilteredMessage>, from: number): ReadonlySet<string | undefined> => {
   const ids = new Set<string | undefined>()
   let at = from
   while (messages[at]?.role === "assistant") at++
@@ -65,10 +65,14 @@ const idsAnswered = (messages: ReadonlyArray<Sifted>, from: number): ReadonlySet
  * Arranges the history as every provider demands it: each tool call is answered exactly once, straight after the
  * turn that made it. A missing result is made up, and a result that answers nothing becomes user text.
  */
-export const toTurns = (messages: ReadonlyArray<Sifted>, pairing: Pairing, report: Report): ReadonlyArray<Turn> => {
+export const toTurns = (
+  messages: ReadonlyArray<FilteredMessage>,
+  pairing: Pairing,
+  report: Report
+): ReadonlyArray<Turn> => {
   const turns: Array<Turn> = []
   // What follows an assistant turn is held back until all its results are known.
-  let said: Array<AssistantTurn["parts"][number]> = []
+  let assistantParts: Array<AssistantTurn["parts"][number]> = []
   let results: Array<Marked<Part.ToolResult>> = []
   let afterResults: Array<Turn> = []
   const open = new Map<string, Array<OpenCall>>()
@@ -82,10 +86,10 @@ export const toTurns = (messages: ReadonlyArray<Sifted>, pairing: Pairing, repor
       report.historyRepaired("missingResult", position, "a tool call with no result was answered with an error")
       results.push(Part.toolResult(call, "This call was not run, so it has no result.", { isError: true }))
     }
-    if (said.length > 0) turns.push({ role: "assistant", parts: said, paused })
+    if (assistantParts.length > 0) turns.push({ role: "assistant", parts: assistantParts, paused })
     if (results.length > 0) turns.push({ role: "tool", parts: results })
     for (const turn of afterResults) turns.push(turn)
-    said = []
+    assistantParts = []
     results = []
     afterResults = []
     if (open.size > 0) open.clear()
@@ -102,7 +106,7 @@ export const toTurns = (messages: ReadonlyArray<Sifted>, pairing: Pairing, repor
     return call
   }
 
-  const addAssistant = ({ parts, position }: Sifted, at: number): void => {
+  const addAssistant = ({ parts, position }: FilteredMessage, at: number): void => {
     const startsRun = messages[at - 1]?.role !== "assistant"
     if (startsRun) [runStart, answered] = [at, undefined]
     // Messages are joined only to bring a call next to its result. A reply to a made-up result has to stay behind it.
@@ -111,9 +115,9 @@ export const toTurns = (messages: ReadonlyArray<Sifted>, pairing: Pairing, repor
     for (const part of parts) {
       if (part.type === "invalidToolCall") {
         report.historyRepaired("invalidToolCall", position, "broken tool arguments were wrapped in an object")
-        said.push(openCall(asValidCall(part), position))
-      } else if (part.type === "toolCall") said.push(openCall(part, position))
-      else if (part.type !== "toolResult" && part.type !== "retryPrompt") said.push(part)
+        assistantParts.push(openCall(asValidCall(part), position))
+      } else if (part.type === "toolCall") assistantParts.push(openCall(part, position))
+      else if (part.type !== "toolResult" && part.type !== "retryPrompt") assistantParts.push(part)
     }
   }
 
@@ -142,4 +146,13 @@ export const toTurns = (messages: ReadonlyArray<Sifted>, pairing: Pairing, repor
   }
   flush()
   return turns
+}
+
+/** For protocols whose conversation must start with the user. A greeting or a trimmed history does not. */
+export const startWithUser = (turns: ReadonlyArray<Turn>, report: Report): ReadonlyArray<Turn> => {
+  if (turns.length === 0)
+    report.reject("invalidRequest", "request.messages needs a user message beside the system prompt.")
+  if (turns[0]?.role !== "assistant") return turns
+  report.historyRepaired("openingTurn", "messages", "a user turn was put before the assistant's first")
+  return [{ role: "user", parts: [Part.text("Begin.")] }, ...turns]
 }

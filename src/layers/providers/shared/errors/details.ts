@@ -1,8 +1,9 @@
+import type { HeaderMap } from "../../../../schema/internal/headers.js"
 import { isList, isObject, type Json, type JsonObject, parseJson } from "../../../../schema/internal/json.js"
 import { objectOf, objectsOf, textOf } from "../../../../schema/internal/wire.js"
 
 /** What an error body says, in whichever of the providers' shapes it came. */
-export interface Complaint {
+export interface ErrorDetails {
   readonly message: string | undefined
   readonly type: string | undefined
   readonly code: string | undefined
@@ -32,7 +33,7 @@ const partsOf = (json: Json | undefined): readonly [body: JsonObject, error: Jso
   return [body, isObject(body.error) ? body.error : body]
 }
 
-const readOwn = (body: JsonObject, error: JsonObject): Complaint => ({
+const readOwn = (body: JsonObject, error: JsonObject): ErrorDetails => ({
   message: textOf(error.message ?? error.Message) ?? textOf(body.error) ?? textOf(body.detail),
   type: error.type === "error" ? undefined : (textOf(error.type) ?? textOf(error.status)),
   code: textOf(objectOf(error.details).error_code) ?? googleDetail(error.details, "reason") ?? textOf(error.code),
@@ -42,7 +43,7 @@ const readOwn = (body: JsonObject, error: JsonObject): Complaint => ({
   quotesOutput: typeof error.failed_generation === "string"
 })
 
-export const readComplaint = (json: Json | undefined): Complaint => {
+export const readErrorDetails = (json: Json | undefined): ErrorDetails => {
   const [body, error] = partsOf(json)
   const own = readOwn(body, error)
   // OpenRouter says only "Provider returned error", and keeps the provider's own body here.
@@ -57,11 +58,22 @@ export const readComplaint = (json: Json | undefined): Complaint => {
   }
 }
 
-/** Whether its type or its code is one of `names`. */
-export const isNamed = ({ type, code }: Complaint, names: ReadonlyArray<string>): boolean =>
-  names.some((name) => name === type || name === code)
+/** All three HTTP date formats start with a weekday. `Date.parse` alone would take "1.5" for a date. */
+const HTTP_DATE = /^(Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? /
 
-/** Wordings are looked for in this much of a message. */
-export const openingOf = ({ message = "" }: Complaint): string => message.slice(0, 2000)
+const positive = (millis: number): number | undefined => (Number.isFinite(millis) && millis > 0 ? millis : undefined)
 
-export const anyOf = (...patterns: ReadonlyArray<string>): RegExp => new RegExp(patterns.join("|"), "i")
+const DECIMAL = /^\d+(\.\d+)?$/
+
+/** The wait that a reply asks for, in milliseconds. The headers that count in milliseconds are the more exact. */
+export const retryAfterOf = (headers: HeaderMap, now: number): number | undefined => {
+  const header = (name: string): string => String(headers[name] ?? "").trim()
+  const exact = [header("retry-after-ms"), header("x-amz-retry-after")]
+    .map((millis) => (DECIMAL.test(millis) ? positive(Number(millis)) : undefined))
+    .find((millis) => millis !== undefined)
+  if (exact !== undefined) return exact
+  const value = header("retry-after")
+  // An exponent is exact where a product is not: 0.07 * 1000 is a little over 70.
+  if (DECIMAL.test(value)) return positive(Number(`${value}e3`))
+  return HTTP_DATE.test(value) ? positive(Date.parse(/\d{4}$/.test(value) ? `${value} GMT` : value) - now) : undefined
+}

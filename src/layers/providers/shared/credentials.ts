@@ -4,11 +4,26 @@ import type * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
 import { checker } from "../../../schema/internal/decodeInput.js"
 import { asModelError } from "../../../schema/internal/extension.js"
-import { reveal, secret } from "../../../schema/internal/headers.js"
+import { type HeaderMap, reveal, secret } from "../../../schema/internal/headers.js"
 import { type ModelError, SetupError } from "../../../schema/ModelError.js"
 
+/** A POST as it will be sent. */
+export interface Outgoing {
+  readonly url: string
+  readonly headers: HeaderMap
+  readonly body: Uint8Array
+}
+
+/** Takes the place of a fixed key where credentials expire or sign the request. It is asked on each attempt. */
+export interface Authorizer {
+  /** The headers to add. They win over all others. */
+  readonly sign: (outgoing: Outgoing) => Effect.Effect<HeaderMap, ModelError>
+  /** Called on a call's first 401, with the headers that were refused. The request is then sent once more. */
+  readonly renew?: (refused: HeaderMap) => Effect.Effect<unknown, ModelError>
+}
+
 /** Credentials as they are, or an Effect that is run before each attempt. A failure of it fails the call. */
-export type Supplied<A, R = never> = A | Effect.Effect<A, unknown, R>
+export type CredentialSource<A, R = never> = A | Effect.Effect<A, unknown, R>
 
 // A token that a command printed ends in a line break.
 const Token = Schema.String.pipe(
@@ -23,16 +38,16 @@ export const Secret: Schema.Schema<string | Redacted.Redacted> = secret(
 export const revealSecret = (given: string | Redacted.Redacted): string => reveal(given).trim()
 
 /** Checks a plain value once, when the layer is built, and what an Effect gives on each run. */
-export const readSupplied = <A, R>(
+export const readCredentials = <A, R>(
   name: string,
   schema: Schema.Schema<A>,
-  supplied: Supplied<A, R>
+  source: CredentialSource<A, R>
 ): Effect.Effect<Effect.Effect<A, ModelError>, SetupError, R> => {
   const decode = checker(schema, "ignore")
   const check = (value: unknown): Either.Either<A, SetupError> => decode(value, name)
-  if (!Effect.isEffect(supplied)) return Effect.map(check(supplied), Effect.succeed)
+  if (!Effect.isEffect(source)) return Effect.map(check(source), Effect.succeed)
   return Effect.map(Effect.context<R>(), (services) =>
-    Effect.provide(supplied, services).pipe(
+    Effect.provide(source, services).pipe(
       Effect.flatMap(check),
       Effect.mapError((error) => asModelError(`The Effect in ${name}`, error))
     )

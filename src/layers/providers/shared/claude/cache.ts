@@ -1,10 +1,69 @@
-// The rules on cache points are checked on the final body, because `extraBody` can add or replace marks.
+// Claude's rules on cache points, which hold at Anthropic and for every model on Bedrock.
 import * as Arr from "effect/Array"
 import { isList, isObject, type Json, type JsonObject } from "../../../../schema/internal/json.js"
 import { isPresent, objectOf, objectsOf } from "../../../../schema/internal/wire.js"
+import type { Point } from "../protocol.js"
 import type { Report } from "../request/report.js"
-import { isCacheable, originOf } from "./cacheControl.js"
-import { checkLifetimeOrder, countOverLimit, type Slot } from "./cacheSlots.js"
+
+const SLOTS = 4
+
+/** A cache point in a final body. */
+export interface Slot {
+  /** As in `messages[2].content[1]`. */
+  readonly position: string
+  readonly ttl: Json
+}
+
+/** How many of the oldest message points have to go. The `fixed` ones always stay. */
+export const countOverLimit = (
+  host: string,
+  fixed: ReadonlyArray<Slot>,
+  inMessages: ReadonlyArray<Slot>,
+  report: Report
+): number => {
+  const free = SLOTS - fixed.length
+  if (free < 0) {
+    report.reject(
+      "tooManyCachePoints",
+      `${host} takes ${SLOTS} cache points, and there are ${fixed.length} outside the messages: ${fixed.map(({ position }) => position).join(", ")}. Remove ${-free} of them.`
+    )
+  }
+  const dropped = inMessages.slice(0, Math.max(0, inMessages.length - free))
+  for (const { position } of dropped)
+    report.cachePointDropped("limit", position, `${host} takes ${SLOTS}, and newer ones win`)
+  return dropped.length
+}
+
+export const checkLifetimeOrder = (host: string, ordered: ReadonlyArray<Slot>, report: Report): void => {
+  const short = ordered.findIndex(({ ttl }) => ttl === "5m")
+  const late = short < 0 ? undefined : ordered.slice(short).find(({ ttl }) => ttl === "1h")
+  if (late === undefined) return
+  report.reject(
+    "cacheTtlOrder",
+    `The 1h cache point at ${late.position} comes after the 5m point at ${ordered[short]!.position}, and ${host} takes longer lifetimes first (tools, system, messages). Make the earlier point "1h" or the later one "5m".`
+  )
+}
+
+const CACHEABLE_BLOCKS: ReadonlySet<unknown> = new Set([
+  ...["text", "image", "document", "tool_use", "tool_result"],
+  // Chat Completions has its own names for images and documents.
+  ...["image_url", "file"]
+])
+
+export const isCacheable = (block: JsonObject): boolean => CACHEABLE_BLOCKS.has(block.type)
+
+/** Messages are merged and moved on the way, so a place in the body would tell the caller little. */
+const origins = new WeakMap<JsonObject, string>()
+
+/** Where the caller asked for a mark. One from `extraBody` has no origin. */
+export const originOf = (mark: Json | undefined): string | undefined => origins.get(objectOf(mark))
+
+/** The value of a `cache_control` field. */
+export const cacheControl = ({ ttl, position }: Point): JsonObject => {
+  const mark = { type: "ephemeral", ttl }
+  origins.set(mark, position)
+  return mark
+}
 
 type Path = ReadonlyArray<string | number>
 
@@ -13,13 +72,13 @@ interface Mark {
   readonly block: JsonObject
 }
 
-const spell = ({ path, block }: Mark): string =>
+const positionOf = ({ path, block }: Mark): string =>
   originOf(block.cache_control) ??
   `extraBody${[...path, "cache_control"].map((key) => (typeof key === "number" ? `[${key}]` : `.${key}`)).join("")}`
 
 const ttlOf = ({ block }: Mark): Json => objectOf(block.cache_control).ttl ?? "5m"
 
-const slotOf = (mark: Mark): Slot => ({ position: spell(mark), ttl: ttlOf(mark) })
+const slotOf = (mark: Mark): Slot => ({ position: positionOf(mark), ttl: ttlOf(mark) })
 
 /** In the order of the prompt, which puts the content of a block before the block's own mark. */
 const marksIn = (blocks: Json | undefined, path: Path, found: Array<Mark> = []): Array<Mark> => {
@@ -61,7 +120,7 @@ const checkForm = (mark: Mark, report: Report): void => {
   if (objectOf(mark.block.cache_control).type === "ephemeral" && (ttlOf(mark) === "5m" || ttlOf(mark) === "1h")) return
   report.reject(
     "invalidCacheControl",
-    `The cache mark at ${spell(mark)} is not valid. Its type must be "ephemeral", and its ttl "5m" or "1h".`
+    `The cache mark at ${positionOf(mark)} is not valid. Its type must be "ephemeral", and its ttl "5m" or "1h".`
   )
 }
 
@@ -76,23 +135,26 @@ const checkLifetimes = (
   if (automatic !== undefined && final !== undefined && ttlOf(final) !== ttlOf(automatic)) {
     report.reject(
       "cacheTtlConflict",
-      `Automatic caching (${spell(automatic)}) marks the last block with one lifetime, and the cache point at ${spell(final)} marks it with another. Give both the same ttl, or remove one.`
+      `Automatic caching (${positionOf(automatic)}) marks the last block with one lifetime, and the cache point at ${positionOf(final)} marks it with another. Give both the same ttl, or remove one.`
     )
   }
   const ordered = automatic === undefined ? marks : [...marks, automatic]
   checkLifetimeOrder("Anthropic", ordered.map(slotOf), report)
 }
 
-/** Trims the oldest message points to fit the slots, then rejects any layout that Anthropic would. */
+/**
+ * Trims the oldest message points to fit the slots, then rejects any layout that Anthropic would. It takes the final
+ * body, because `extraBody` can add or replace marks.
+ */
 export const fitCacheLayout = (body: JsonObject, report: Report): JsonObject => {
   const automatic = isPresent(body.cache_control) ? { path: [], block: body } : undefined
-  const opening = marksIn(systemMessages(body), ["messages"])
-  const fixed = [...marksIn(body.tools, ["tools"]), ...marksIn(body.system, ["system"]), ...opening]
-  const inMessages = marksIn(body.messages, ["messages"]).slice(opening.length)
+  const inSystemMessages = marksIn(systemMessages(body), ["messages"])
+  const fixed = [...marksIn(body.tools, ["tools"]), ...marksIn(body.system, ["system"]), ...inSystemMessages]
+  const inMessages = marksIn(body.messages, ["messages"]).slice(inSystemMessages.length)
   for (const mark of [...fixed, ...inMessages, ...(automatic ? [automatic] : [])]) checkForm(mark, report)
 
   const kept = automatic === undefined ? fixed : [...fixed, automatic]
   const over = countOverLimit("Anthropic", kept.map(slotOf), inMessages.map(slotOf), report)
   checkLifetimes([...fixed, ...inMessages.slice(over)], automatic, body, report)
-  return over === 0 ? body : { ...body, messages: unmark(body.messages, opening.length, over) }
+  return over === 0 ? body : { ...body, messages: unmark(body.messages, inSystemMessages.length, over) }
 }

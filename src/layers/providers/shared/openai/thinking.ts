@@ -1,7 +1,7 @@
 import type { ModelSettings } from "../../../../schema/ModelSettings.js"
 import type { Target } from "../protocol.js"
 import type { Report } from "../request/report.js"
-import { fitEffort, isOff, withoutThinking } from "../request/thinking.js"
+import { fitEffort, isOff, withoutThinking } from "../request/settings.js"
 
 /** These only say that thinking is on or off, which the effort says here. */
 const IMPLIED_MODES = ["adaptive", "enabled", "disabled", "between_tools"]
