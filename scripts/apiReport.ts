@@ -3,6 +3,7 @@ import { resolve } from "node:path"
 import { setImmediate } from "node:timers/promises"
 import ts from "typescript"
 import { commands } from "../src/programs/cli/cli.js"
+import { formatArgument } from "../src/programs/cli/command.js"
 import { endpoints } from "../src/programs/gateway/http/endpoints.js"
 
 const SOURCE = resolve(import.meta.dirname, "../src")
@@ -147,9 +148,12 @@ const describeMentioned = (): Array<string> => {
 }
 
 const describeCommands = async (): Promise<Array<string>> =>
-  (await Promise.all([...commands.values()].map((load) => load()))).flatMap(({ name, operands, options }) => [
-    ["heddle", name, ...operands.map((it) => (it.optional ? `[${it.name}]` : it.name))].join(" "),
-    ...options.map(({ name, alias, value }) => `  ${[name, alias, value].filter(Boolean).join(" ")}`)
+  (await Promise.all([...commands.values()].map((load) => load()))).flatMap((command) => [
+    ["heddle", command.name, ...formatArgument(command)].join(" "),
+    ...Object.entries(command.options).map(
+      ([name, { short, placeholder }]) =>
+        `  ${[`--${name}`, short && `-${short}`, placeholder].filter(Boolean).join(" ")}`
+    )
   ])
 
 const describeModules = async (): Promise<Array<string>> => {

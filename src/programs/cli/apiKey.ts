@@ -4,7 +4,14 @@ import * as Layer from "effect/Layer"
 import * as Redacted from "effect/Redacted"
 import { variable } from "../../layers/variables.js"
 import { SetupError } from "../../schema/ModelError.js"
-import type { ModelChoice } from "./options.js"
+
+/** The model that a command line asks for. */
+export interface ModelChoice {
+  readonly model: string | undefined
+  readonly protocol: string | undefined
+  readonly baseUrl: string | undefined
+  readonly apiKeyEnv: string | undefined
+}
 
 /** They sign together, so to name one is to name all. None is a key to be sent as it is. */
 const AWS_CREDENTIALS = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"]

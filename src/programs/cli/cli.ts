@@ -1,11 +1,10 @@
 import * as Effect from "effect/Effect"
 import { createRequire } from "node:module"
 import { suggestName } from "../../schema/internal/nearest.js"
-import type { Command } from "./command.js"
+import { type Command, helpSection } from "./command.js"
 import { exitCodeOf, explain, type Failure, UsageError } from "./failure.js"
-import { overview } from "./help.js"
 import type { Host } from "./host.js"
-import { note, print } from "./output.js"
+import { columns, note, print } from "./output.js"
 
 /** Each is loaded on use, so that no command starts slower for the others. */
 export const commands: ReadonlyMap<string, () => Promise<Command>> = new Map([
@@ -17,8 +16,22 @@ export const commands: ReadonlyMap<string, () => Promise<Command>> = new Map([
   ["keys", async () => (await import("./commands/keys.js")).keys]
 ])
 
+const OPTIONS = [
+  ["-h, --help", "Show this help, or a command's: heddle run --help"],
+  ["--version", "Show the version."]
+]
+
+const formatOverview = (all: ReadonlyArray<Command>): string =>
+  [
+    "Talk to any model, and see what it cost and what the prompt cache saved.",
+    "Usage: heddle COMMAND [options]",
+    helpSection("Commands", columns(all.map(({ name, summary }) => [name, summary]))),
+    helpSection("Options", columns(OPTIONS)),
+    "Exit codes: 0 done, 1 the run failed, 2 wrong usage or input."
+  ].join("\n\n")
+
 const help = Effect.promise(() => Promise.all([...commands.values()].map((load) => load()))).pipe(
-  Effect.flatMap((all) => print(overview(all)))
+  Effect.flatMap((all) => print(`${formatOverview(all)}\n`))
 )
 
 const version = Effect.suspend(() => {

@@ -4,7 +4,7 @@ import type { SetupError } from "../../schema/ModelError.js"
 import type { ModelAdapter } from "../../services/ModelAdapter.js"
 import { UsageError } from "./failure.js"
 import type { Host } from "./host.js"
-import type { ModelChoice } from "./options.js"
+import type { ModelChoice } from "./apiKey.js"
 
 type ModelLayer = Layer.Layer<ModelAdapter, UsageError | SetupError, Host>
 

@@ -10,7 +10,7 @@ import type { ModelAdapter } from "../../services/ModelAdapter.js"
 import * as RequestGuard from "../../services/RequestGuard.js"
 import { withKey } from "./apiKey.js"
 import { Host } from "./host.js"
-import type { ModelChoice } from "./options.js"
+import type { ModelChoice } from "./apiKey.js"
 
 type ModelLayer<R> = Layer.Layer<ModelAdapter, SetupError, R>
 

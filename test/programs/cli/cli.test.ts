@@ -1,8 +1,6 @@
-import { Args, Command, Options } from "@effect/cli"
 import { describe, expect, it } from "@effect/vitest"
 import { Effect } from "effect"
 import manifest from "../../../package.json" with { type: "json" }
-import { signatureOf } from "../../../src/programs/cli/signature.js"
 import { heddle, refused } from "./harness.js"
 
 describe("help", () => {
@@ -16,41 +14,21 @@ describe("help", () => {
     })
   )
 
-  it.effect.each(["run --help", "help run", "run --bogus -h"])("'%s' describes each option on a line", (line) =>
-    Effect.gen(function* () {
-      const { code, stdout } = yield* heddle(line)
-      expect(code).toBe(0)
-      expect(stdout).toContain("Usage: heddle run [options] [PROMPT]")
-      expect(stdout).toMatch(/^ {2}-m, --model VENDOR\/MODEL +The model\./m)
-      expect(stdout).toMatch(/^ {2}--json +Print/m)
-    })
+  it.effect.each(["run --help", "help run", "run --bogus -h", "run -hm x"])(
+    "'%s' describes each option on a line",
+    (line) =>
+      Effect.gen(function* () {
+        const { code, stdout } = yield* heddle(line)
+        expect(code).toBe(0)
+        expect(stdout).toContain("Usage: heddle run [options] [PROMPT]")
+        expect(stdout).toMatch(/^ {2}-m, --model VENDOR\/MODEL +The model\./m)
+        expect(stdout).toMatch(/^ {2}--json +Print/m)
+      })
   )
 
   it.effect.each(["--version", "-v"])("%s is the package's", (flag) =>
     Effect.map(heddle(flag), ({ stdout }) => expect(stdout).toBe(`${manifest.version}\n`))
   )
-
-  it("reads every kind of parameter back from its declaration", () => {
-    const { descriptor } = Command.make("sample", {
-      port: Options.integer("port").pipe(Options.withAlias("p"), Options.withDescription("Where.")),
-      per: Options.choice("per", ["day", "month"]).pipe(Options.withDescription("When."), Options.optional),
-      log: Args.file({ name: "LOG" }).pipe(Args.withDescription("What.")),
-      rest: Args.text({ name: "REST" }).pipe(Args.withDescription("More."), Args.optional)
-    }).pipe(Command.withDescription("A sample."))
-    expect(signatureOf(descriptor)).toMatchObject({
-      name: "sample",
-      summary: "A sample.",
-      operands: [
-        { name: "LOG", optional: false, description: "What." },
-        { name: "REST", optional: true, description: "More." }
-      ],
-      options: [
-        { name: "--port", alias: "-p", value: "integer", description: "Where." },
-        { name: "--per", value: "day | month", description: "When." },
-        { name: "--help" }
-      ]
-    })
-  })
 })
 
 describe("the command line", () => {
@@ -61,7 +39,17 @@ describe("the command line", () => {
     ["run -m --json hi", "-m needs a value: -m VENDOR/MODEL"],
     ["run --model= hi", "--model needs a value: --model VENDOR/MODEL"],
     ["run -m a/b --model c/d hi", "--model is given twice."],
-    ["run --json=yes hi", "--json takes no value."]
+    ["run --json=yes hi", "--json takes no value."],
+    [
+      "models --constructor",
+      "Unknown option --constructor. Use one of: --json, --help. Text that starts with a dash goes after --."
+    ],
+    ["models -hello", 'Unknown option -hello. Did you mean "--help"? Text that starts with a dash goes after --.'],
+    ["doctor --json", "LOG is missing. See heddle doctor --help."],
+    ["doctor a b", "There are too many arguments. See heddle doctor --help."],
+    ["simulate 8089", "There are too many arguments. See heddle simulate --help."],
+    ["simulate --port http", "--port must be a whole number from 0 to 65535."],
+    ["simulate --port 1.5", "--port must be a whole number from 0 to 65535."]
   ] as const)("refuses %j", ([line, message]) =>
     Effect.map(heddle(line), (result) => expect(result).toEqual(refused(message)))
   )

@@ -1,6 +1,3 @@
-import * as Args from "@effect/cli/Args"
-import * as Cli from "@effect/cli/Command"
-import * as Options from "@effect/cli/Options"
 import * as Effect from "effect/Effect"
 import { stat, writeFile } from "node:fs/promises"
 import { setFlagsFromString } from "node:v8"
@@ -12,32 +9,37 @@ import { toText } from "../../doctor/text.js"
 import { skippedOf } from "../../doctor/words.js"
 import { type Command, makeCommand } from "../command.js"
 import { UsageError } from "../failure.js"
-import { textOption } from "../options.js"
 import { note, print, printJson } from "../output.js"
 import { showingProgress } from "../progress.js"
 
 const SHOWN_SKIPPED = 20
-
-const parameters = {
-  json: Options.boolean("json").pipe(Options.withDescription("Print the whole report as JSON.")),
-  page: textOption("html", "FILE", "Also write the report as one page, with a plot."),
-  log: Args.text({ name: "LOG" }).pipe(
-    Args.withDescription('A JSON Lines file. Each line has "url" and "body", and may add "at" and "usage".')
-  )
-}
 
 /** A file that cannot be looked at is reported by whatever opens it. */
 const statOf = (path: string) => Effect.promise(() => stat(path).catch(() => undefined))
 
 const writePage = (path: string, html: string) =>
   Effect.tryPromise({
-    // It holds pieces of prompts.
+    // It holds parts of prompts.
     try: () => writeFile(path, html, { mode: 0o600 }),
     catch: (error) => new UsageError(fileProblem(path, "written", error))
   })
 
 export const doctor: Command = makeCommand(
-  Cli.make("doctor", parameters, ({ json, page, log }) =>
+  {
+    name: "doctor",
+    summary: "Read a log of requests, and say why the prompt cache missed and what that cost.",
+    argument: {
+      name: "LOG",
+      arity: "required",
+      description: 'A JSON Lines file. Each line has "url" and "body", and may add "at" and "usage".'
+    },
+    options: {
+      json: { type: "boolean", description: "Print the whole report as JSON." },
+      html: { type: "string", placeholder: "FILE", description: "Also write the report as one page, with a plot." }
+    },
+    examples: ["heddle doctor requests.jsonl", "heddle doctor audit.jsonl --html report.html"]
+  },
+  ({ json, html: page }, [log]) =>
     Effect.gen(function* () {
       const source = yield* statOf(log)
       const target = page === undefined ? undefined : yield* statOf(page)
@@ -51,6 +53,4 @@ export const doctor: Command = makeCommand(
       if (page !== undefined) yield* writePage(page, toHtml(report))
       yield* json ? printJson(report) : print(`${toText(report)}\n`)
     })
-  ).pipe(Cli.withDescription("Read a log of requests, and say why the prompt cache missed and what that cost.")),
-  ["heddle doctor requests.jsonl", "heddle doctor audit.jsonl --html report.html"]
 )

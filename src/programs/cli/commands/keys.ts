@@ -1,5 +1,3 @@
-import * as Args from "@effect/cli/Args"
-import * as Cli from "@effect/cli/Command"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import { randomBytes } from "node:crypto"
@@ -8,16 +6,23 @@ import { sha256 } from "../../../schema/internal/digest.js"
 import { KeyId } from "../../gateway/config/config.js"
 import { type Command, makeCommand } from "../command.js"
 import { UsageError } from "../failure.js"
-import { textOption } from "../options.js"
 import { note, print } from "../output.js"
 
-const parameters = {
-  id: textOption("id", "NAME", "The key's name in the config, the log and the metrics. By default one is made up."),
-  action: Args.text({ name: "new" }).pipe(Args.withDescription("Make a key."), Args.withDefault(""))
-}
-
 export const keys: Command = makeCommand(
-  Cli.make("keys", parameters, ({ id: given, action }) =>
+  {
+    name: "keys",
+    summary: "Make a key for the gateway, and print it with its line for the config.",
+    argument: { name: "new", arity: "optional", description: "Make a key." },
+    options: {
+      id: {
+        type: "string",
+        placeholder: "NAME",
+        description: "The key's name in the config, the log and the metrics. By default one is made up."
+      }
+    },
+    examples: ["heddle keys new --id team-a"]
+  },
+  ({ id: given }, [action]) =>
     Effect.gen(function* () {
       if (action !== "new") return yield* new UsageError({ message: "To make a key, run: heddle keys new" })
       const key = `hd-${randomBytes(32).toString("base64url")}`
@@ -29,6 +34,4 @@ export const keys: Command = makeCommand(
       yield* print(`${key}\n  - { id: "${id}", sha256: "${hash}" }\n`)
       yield* note("The first line is the key, which is kept nowhere. Put the second under keys: in heddle.yaml.")
     })
-  ).pipe(Cli.withDescription("Make a key for the gateway, and print it with its line for the config.")),
-  ["heddle keys new --id team-a"]
 )

@@ -1,6 +1,3 @@
-import * as Args from "@effect/cli/Args"
-import * as Cli from "@effect/cli/Command"
-import * as Options from "@effect/cli/Options"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import { pricesAt } from "../../../schema/catalog/estimate.js"
@@ -9,14 +6,6 @@ import { tiersOf } from "../../../schema/catalog/prices.js"
 import * as Catalog from "../../../services/Catalog.js"
 import { type Command, makeCommand } from "../command.js"
 import { columns, note, print, printJson } from "../output.js"
-
-const parameters = {
-  json: Options.boolean("json").pipe(Options.withDescription("Print a list with all that the catalog knows of each.")),
-  words: Args.text({ name: "FILTER" }).pipe(
-    Args.withDescription("Words that must all occur in a model's id or aliases, in any case."),
-    Args.repeated
-  )
-}
 
 const UNKNOWN = "?"
 const HEADINGS = ["MODEL", "CACHE", "WINDOW", "MAX OUT", "INPUT", "OUTPUT", "CACHE READ", "CACHE WRITE"]
@@ -43,7 +32,18 @@ const rowsOf = (offering: Offering): ReadonlyArray<ReadonlyArray<string>> => {
 }
 
 export const models: Command = makeCommand(
-  Cli.make("models", parameters, ({ json, words }) =>
+  {
+    name: "models",
+    summary: "List the catalog's models with their windows, cache support and prices.",
+    argument: {
+      name: "FILTER",
+      arity: "repeated",
+      description: "Words that must all occur in a model's id or aliases, in any case."
+    },
+    options: { json: { type: "boolean", description: "Print a list with all that the catalog knows of each." } },
+    examples: ["heddle models anthropic/ sonnet", "heddle models --json gpt-5.6"]
+  },
+  ({ json }, words) =>
     Effect.gen(function* () {
       const now = yield* Clock.currentTimeMillis
       const found = (yield* Catalog.current).offerings
@@ -54,6 +54,4 @@ export const models: Command = makeCommand(
       yield* print(`${columns([HEADINGS, ...found.flatMap(rowsOf)], HEADINGS.indexOf("WINDOW")).join("\n")}\n`)
       yield* note(`Prices are US dollars per million tokens, as of now. ${UNKNOWN} is not known; - is priced as input.`)
     })
-  ).pipe(Cli.withDescription("List the catalog's models with their windows, cache support and prices.")),
-  ["heddle models anthropic/ sonnet", "heddle models --json gpt-5.6"]
 )

@@ -1,38 +1,16 @@
-import * as Args from "@effect/cli/Args"
-import * as Cli from "@effect/cli/Command"
-import * as Options from "@effect/cli/Options"
 import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import type { SetupError } from "../../../schema/ModelError.js"
 import * as ModelResponse from "../../../schema/ModelResponse.js"
 import * as ModelAdapter from "../../../services/ModelAdapter.js"
-import { auditLayer, auditOption } from "../audit.js"
 import { type Command, makeCommand } from "../command.js"
 import { type Failure, UsageError } from "../failure.js"
+import type { ModelChoice } from "../apiKey.js"
 import { MAX_INPUT_MIB, pipedText } from "../input.js"
 import { modelLayer } from "../model.js"
-import { type ModelChoice, modelOptions, textOption } from "../options.js"
 import { note, printJson } from "../output.js"
 import { inPieces } from "../pieces.js"
 import { receipt } from "../receipt.js"
-
-const parameters = {
-  choice: modelOptions,
-  specFile: textOption(
-    "spec",
-    "FILE",
-    "An agent spec in YAML: model, instructions and settings. -m replaces its model."
-  ),
-  schemaFile: textOption("schema", "FILE", "A JSON Schema. The answer is JSON that fits it."),
-  audit: auditOption,
-  json: Options.boolean("json").pipe(
-    Options.withDescription("Print { text, output?, usage, cost } when the reply is whole.")
-  ),
-  words: Args.text({ name: "PROMPT" }).pipe(
-    Args.withDescription(
-      `One or more words. Piped text, up to ${MAX_INPUT_MIB} MiB, goes before them or stands alone.`
-    ),
-    Args.repeated
-  )
-}
 
 /** The piped text is first, so that several questions about it share a prefix that can be cached. */
 const readPrompt = (words: ReadonlyArray<string>) =>
@@ -58,11 +36,73 @@ const explainMissingKey = ({ baseUrl, apiKeyEnv }: ModelChoice, failure: Failure
     ? note("No key was sent to --base-url. To send one, name its variable with --api-key-env.")
     : Effect.void
 
+const auditLayer = (file: string | undefined): Layer.Layer<never, SetupError> =>
+  file === undefined
+    ? Layer.empty
+    : Layer.unwrapEffect(
+        Effect.promise(async () =>
+          (await import("../../../layers/stores/AuditRecorder.js")).layerFile(file, { policy: "redactedPayloads" })
+        )
+      )
+
 const loadAgent = Effect.promise(() => import("../askAgent.js"))
 
 export const run: Command = makeCommand(
-  Cli.make("run", parameters, ({ choice, specFile, schemaFile, audit, json, words }) =>
-    Effect.gen(function* () {
+  {
+    name: "run",
+    summary: "Send a prompt. The answer streams to stdout; tokens and cost go to stderr.",
+    argument: {
+      name: "PROMPT",
+      arity: "repeated",
+      description: `One or more words. Piped text, up to ${MAX_INPUT_MIB} MiB, goes before them or stands alone.`
+    },
+    options: {
+      model: {
+        type: "string",
+        short: "m",
+        placeholder: "VENDOR/MODEL",
+        description: "The model. Without it, the simulator answers, offline."
+      },
+      protocol: {
+        type: "string",
+        placeholder: "NAME",
+        description: "The wire format, such as openai-chat. -m is then the provider's own name."
+      },
+      "base-url": {
+        type: "string",
+        placeholder: "URL",
+        description: "Send the request here instead of to the vendor, with no key but that of --api-key-env."
+      },
+      "api-key-env": {
+        type: "string",
+        placeholder: "NAME",
+        description: "The environment variable that holds the key."
+      },
+      spec: {
+        type: "string",
+        placeholder: "FILE",
+        description: "An agent spec in YAML: model, instructions and settings. -m replaces its model."
+      },
+      schema: { type: "string", placeholder: "FILE", description: "A JSON Schema. The answer is JSON that fits it." },
+      audit: {
+        type: "string",
+        placeholder: "FILE",
+        description: "Add each request to this JSON Lines file, with its prompt and without keys."
+      },
+      json: { type: "boolean", description: "Print { text, output?, usage, cost } when the reply is whole." }
+    },
+    examples: [
+      'heddle run -m anthropic/claude-sonnet-5-6 "What is a heddle?"',
+      "git diff | heddle run -m openai/gpt-5.6-terra Review this change",
+      "heddle run --spec agent.yaml --schema order.json --json < email.txt",
+      "heddle run --protocol openai-chat --base-url http://127.0.0.1:8080/v1 -m my-model Hello",
+      "heddle run --protocol openai-chat --base-url https://llm.acme.example/v1 --api-key-env ACME_KEY -m tiny Hello"
+    ]
+  },
+  (options, words) => {
+    const { model, protocol, spec: specFile, schema: schemaFile, audit, json } = options
+    const choice: ModelChoice = { model, protocol, baseUrl: options["base-url"], apiKeyEnv: options["api-key-env"] }
+    return Effect.gen(function* () {
       const prompt = yield* readPrompt(words)
       const answer = yield* specFile === undefined && schemaFile === undefined
         ? Effect.provide(askModel(prompt, json), modelLayer(choice))
@@ -72,12 +112,5 @@ export const run: Command = makeCommand(
       Effect.tapError((failure) => explainMissingKey(choice, failure)),
       Effect.provide(auditLayer(audit))
     )
-  ).pipe(Cli.withDescription("Send a prompt. The answer streams to stdout; tokens and cost go to stderr.")),
-  [
-    'heddle run -m anthropic/claude-sonnet-5-6 "What is a heddle?"',
-    "git diff | heddle run -m openai/gpt-5.6-terra Review this change",
-    "heddle run --spec agent.yaml --schema order.json --json < email.txt",
-    "heddle run --protocol openai-chat --base-url http://127.0.0.1:8080/v1 -m my-model Hello",
-    "heddle run --protocol openai-chat --base-url https://llm.acme.example/v1 --api-key-env ACME_KEY -m tiny Hello"
-  ]
+  }
 )

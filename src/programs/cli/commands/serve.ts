@@ -1,5 +1,3 @@
-import * as Cli from "@effect/cli/Command"
-import * as Options from "@effect/cli/Options"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as FiberRef from "effect/FiberRef"
@@ -16,20 +14,9 @@ import * as Gateway from "../../gateway/Gateway.js"
 import { type Command, makeCommand } from "../command.js"
 import { UsageError } from "../failure.js"
 import { Host } from "../host.js"
-import { textOption } from "../options.js"
 import { print } from "../output.js"
-import { checkPort } from "../port.js"
 
 const DEFAULT_FILE = "heddle.yaml"
-
-const parameters = {
-  config: textOption("config", "FILE", `The config. By default ${DEFAULT_FILE}, if this folder has one.`),
-  port: Options.integer("port").pipe(
-    Options.withPseudoName("N"),
-    Options.withDescription("Listen on this port and not the config's, which is 8080 by default. 0 picks a free one."),
-    Options.withDefault(undefined)
-  )
-}
 
 /** Flat, unlike Effect's own JSON logger and cheaper. The gateway logs a text and an object of fields. */
 const jsonLines = (output: Writable): Logger.Logger<unknown, unknown> =>
@@ -102,10 +89,22 @@ const run = (file: string | undefined, port: number | undefined) =>
   )
 
 export const serve: Command = makeCommand(
-  Cli.make("serve", parameters, ({ config, port }) =>
-    Effect.zipRight(checkPort(port ?? 0), run(config ?? (existsSync(DEFAULT_FILE) ? DEFAULT_FILE : undefined), port))
-  ).pipe(
-    Cli.withDescription("Run the gateway: routing, fallback and prompt caching for any OpenAI or OpenRouter client.")
-  ),
-  ["heddle serve", "heddle serve --config gateway.yaml --port 9000"]
+  {
+    name: "serve",
+    summary: "Run the gateway: routing, fallback and prompt caching for any OpenAI or OpenRouter client.",
+    options: {
+      config: {
+        type: "string",
+        placeholder: "FILE",
+        description: `The config. By default ${DEFAULT_FILE}, if this folder has one.`
+      },
+      port: {
+        type: "port",
+        placeholder: "N",
+        description: "Listen on this port and not the config's, which is 8080 by default. 0 picks a free one."
+      }
+    },
+    examples: ["heddle serve", "heddle serve --config gateway.yaml --port 9000"]
+  },
+  ({ config, port }) => run(config ?? (existsSync(DEFAULT_FILE) ? DEFAULT_FILE : undefined), port)
 )
