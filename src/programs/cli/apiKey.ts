@@ -13,11 +13,11 @@ export interface ModelChoice {
   readonly apiKeyEnv: string | undefined
 }
 
-/** They sign together, so to name one is to name all. None is a key to be sent as it is. */
+/** These sign a request together, so naming one allows all three. None is sent as an API key. */
 const AWS_CREDENTIALS = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"]
 
 /** These say where a request goes, and hold no secret. */
-const PLACES = ["AWS_REGION", "AWS_DEFAULT_REGION", "AZURE_OPENAI_ENDPOINT"]
+const ENDPOINT_VARIABLES = ["AWS_REGION", "AWS_DEFAULT_REGION", "AZURE_OPENAI_ENDPOINT"]
 
 const read = (name: string): Effect.Effect<string> => Effect.orDie(variable(name))
 
@@ -29,15 +29,7 @@ const notSet = (name: string): SetupError =>
       : "--api-key-env names no variable that is set. Give the variable's name, without a $, and not the key."
   })
 
-const inTermsOf =
-  ({ apiKeyEnv }: ModelChoice) =>
-  ({ message }: SetupError): SetupError =>
-    new SetupError({
-      message:
-        apiKeyEnv === undefined && /^(\w+ is not set|Bedrock needs credentials)/.test(message)
-          ? "--base-url gets a key only if you name its variable. Add --api-key-env NAME."
-          : message.replace(/^apiKey/, apiKeyEnv ?? "")
-    })
+const KEY_NOT_NAMED = "--base-url gets a key only if you name its variable. Add --api-key-env NAME."
 
 /** Builds a model with the key that the command line allows. With either option, it sees no other credential. */
 export const withKey = <A, R>(
@@ -51,12 +43,18 @@ export const withKey = <A, R>(
       const key = apiKeyEnv === undefined ? undefined : yield* read(apiKeyEnv)
       if (key === "") return yield* notSet(apiKeyEnv ?? "")
       const signs = AWS_CREDENTIALS.includes(apiKeyEnv ?? "")
-      const visible = yield* Effect.forEach([...PLACES, ...(signs ? AWS_CREDENTIALS : [])], (name) =>
+      const visible = yield* Effect.forEach([...ENDPOINT_VARIABLES, ...(signs ? AWS_CREDENTIALS : [])], (name) =>
         Effect.map(read(name), (value) => [name, value] as const)
       )
-      return yield* Layer.build(makeModel(key === undefined || signs ? undefined : Redacted.make(key))).pipe(
-        Effect.withConfigProvider(ConfigProvider.fromMap(new Map(visible))),
-        Effect.mapError(inTermsOf(choice))
+      const build = (apiKey: string | undefined) =>
+        Layer.build(makeModel(apiKey === undefined ? undefined : Redacted.make(apiKey))).pipe(
+          Effect.withConfigProvider(ConfigProvider.fromMap(new Map(visible)))
+        )
+      return yield* Effect.catchAll(build(signs ? undefined : key), ({ message }) =>
+        apiKeyEnv === undefined
+          ? // If the layer builds with a key, the key was all that it lacked. Building sends nothing.
+            Effect.zipRight(build("placeholder"), new SetupError({ message: KEY_NOT_NAMED }))
+          : new SetupError({ message: message.replace(/^apiKey/, apiKeyEnv) })
       )
     })
   )
