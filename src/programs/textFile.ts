@@ -9,22 +9,22 @@ const MAX_BYTES = MAX_MIB * 2 ** 20
 
 /** A file that a person wrote, without its byte-order mark. */
 export const readTextFile = (path: string): Effect.Effect<string, SetupError> => {
-  const refuse = (problem: string): SetupError => new SetupError({ message: `${path} ${problem}` })
+  const fileError = (problem: string): SetupError => new SetupError({ message: `${path} ${problem}` })
   return Effect.tryPromise({
     try: (signal) => buffer(createReadStream(path, { end: MAX_BYTES, signal })),
     catch: (error) => new SetupError(fileProblem(path, "read", error))
   }).pipe(
     Effect.filterOrFail(
       (bytes) => bytes.length <= MAX_BYTES,
-      () => refuse(`is larger than ${MAX_MIB} MiB. Check that it is the right file.`)
+      () => fileError(`is larger than ${MAX_MIB} MiB. Check that it is the right file.`)
     ),
     Effect.tryMap({
       try: (bytes) => new TextDecoder("utf-8", { fatal: true }).decode(bytes),
-      catch: () => refuse(NOT_UTF8)
+      catch: () => fileError(NOT_UTF8)
     }),
     Effect.filterOrFail(
       (text) => !hasWideCharacters(text),
-      () => refuse(NOT_UTF8)
+      () => fileError(NOT_UTF8)
     )
   )
 }

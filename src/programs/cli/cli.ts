@@ -2,13 +2,13 @@ import * as Effect from "effect/Effect"
 import { createRequire } from "node:module"
 import { suggestName } from "../../schema/internal/nearest.js"
 import { type Command, helpSection } from "./command.js"
-import { exitCodeOf, explain, type Failure, UsageError } from "./failure.js"
+import { exitCodeOf, type Failure, formatFailure, UsageError } from "./failure.js"
 import type { Host } from "./host.js"
-import { columns, note, print } from "./output.js"
+import { columns, note, print } from "./stdio.js"
 
 /** Each is loaded on use, so that no command starts slower for the others. */
 export const commands: ReadonlyMap<string, () => Promise<Command>> = new Map([
-  ["run", async () => (await import("./commands/run.js")).run],
+  ["run", async () => (await import("./commands/run/run.js")).run],
   ["models", async () => (await import("./commands/models.js")).models],
   ["doctor", async () => (await import("./commands/doctor.js")).doctor],
   ["simulate", async () => (await import("./commands/simulate.js")).simulate],
@@ -58,7 +58,7 @@ export const cli = (args: ReadonlyArray<string>): Effect.Effect<number, never, H
     Effect.catchTag("OutputClosed", () => Effect.void),
     Effect.matchEffect({
       onSuccess: () => Effect.succeed(0),
-      onFailure: (failure) => exitWith(exitCodeOf(failure), explain(failure))
+      onFailure: (failure) => exitWith(exitCodeOf(failure), formatFailure(failure))
     }),
     Effect.catchAllDefect((defect) => exitWith(1, `Internal error: ${String(defect)}`))
   )

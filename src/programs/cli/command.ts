@@ -5,7 +5,7 @@ import { parseArgs } from "node:util"
 import { suggestName } from "../../schema/internal/nearest.js"
 import { type Failure, UsageError } from "./failure.js"
 import type { Host } from "./host.js"
-import { columns, print } from "./output.js"
+import { columns, print } from "./stdio.js"
 
 /** What a command is handed for each type of option. */
 interface ValueTypes {

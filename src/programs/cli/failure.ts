@@ -25,7 +25,7 @@ const inCliTerms = (message: string): string =>
     .replace("a protocol and", "--protocol and")
     .replace(/(a )?baseUrl/, "--base-url")
 
-export const explain = (failure: Failure): string => {
+export const formatFailure = (failure: Failure): string => {
   switch (failure._tag) {
     case "SetupError":
       return inCliTerms(failure.message)

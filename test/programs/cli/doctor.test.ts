@@ -3,7 +3,7 @@ import { Effect, Fiber, TestClock } from "effect"
 import { readFileSync, writeFileSync } from "node:fs"
 import { PassThrough } from "node:stream"
 import { Host } from "../../../src/programs/cli/host.js"
-import { showingProgress } from "../../../src/programs/cli/progress.js"
+import { withProgressLine } from "../../../src/programs/cli/stdio.js"
 import { scratchFile } from "../../support/files.js"
 import { claude, MANUAL, said, system } from "../doctor/logs.js"
 import { heddle, refused } from "./harness.js"
@@ -69,7 +69,7 @@ it.scoped("--html writes a page, but never over the log", () =>
 it.effect.each([true, false])("a long read shows progress only on a terminal: %s", (isTTY) =>
   Effect.gen(function* () {
     const stderr = Object.assign(new PassThrough(), { isTTY })
-    const reading = yield* showingProgress(8e6, (onBytes) => (onBytes(2e6), Effect.sleep("600 millis"))).pipe(
+    const reading = yield* withProgressLine(8e6, (onBytes) => (onBytes(2e6), Effect.sleep("600 millis"))).pipe(
       Effect.provideService(Host, { stderr } as never),
       Effect.fork
     )

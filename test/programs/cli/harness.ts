@@ -5,7 +5,7 @@ import { Readable, Writable } from "node:stream"
 import { cli } from "../../../src/programs/cli/cli.js"
 import { Host } from "../../../src/programs/cli/host.js"
 
-export interface Surroundings {
+export interface RunOptions {
   /** Piped input. Without it, stdin is a terminal. */
   readonly stdin?: string | Buffer | Readable
   readonly stdoutIsTerminal?: boolean
@@ -17,7 +17,7 @@ export interface Surroundings {
   readonly env?: Record<string, string>
 }
 
-const recorder = (onWrite?: Surroundings["onWrite"]) => {
+const recorder = (onWrite?: RunOptions["onWrite"]) => {
   const writes: Array<string> = []
   const stream = new Writable({
     write: (chunk, _encoding, done) => {
@@ -29,15 +29,15 @@ const recorder = (onWrite?: Surroundings["onWrite"]) => {
   return { writes, stream: stream.on("error", () => {}) }
 }
 
-const inputOf = (stdin: Surroundings["stdin"]) => {
+const inputOf = (stdin: RunOptions["stdin"]) => {
   if (stdin === undefined) return Object.assign(Readable.from([]), { isTTY: true })
   return stdin instanceof Readable ? stdin : Readable.from([Buffer.from(stdin)])
 }
 
 /** Runs a command line in this process. A string is split at its spaces. */
-export const heddle = (line: string | ReadonlyArray<string>, surroundings: Surroundings = {}) =>
+export const heddle = (line: string | ReadonlyArray<string>, options: RunOptions = {}) =>
   Effect.suspend(() => {
-    const { stdin, stdoutIsTerminal = false, onWrite, http = Layer.die("No client was expected."), env } = surroundings
+    const { stdin, stdoutIsTerminal = false, onWrite, http = Layer.die("No client was expected."), env } = options
     const [stdout, stderr] = [recorder(onWrite), recorder()]
     return cli(typeof line === "string" ? line.split(" ").filter(Boolean) : line).pipe(
       Effect.provideService(Host, {

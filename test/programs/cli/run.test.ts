@@ -3,14 +3,14 @@ import { Deferred, Effect, Fiber, Layer, Stream, TestClock } from "effect"
 import { PassThrough, Readable } from "node:stream"
 import { RequestGuard } from "../../../src/index.js"
 import * as Scripted from "../../support/provider.js"
-import { heddle, refused, type Surroundings } from "./harness.js"
+import { heddle, refused, type RunOptions } from "./harness.js"
 
 const { anthropic, answers, chat, KEY, protocols, scriptedClient, sse, status, textFrames } = Scripted
 
 const CLAUDE = "run -m anthropic/claude-sonnet-4-6 Hi"
 const env = { ANTHROPIC_API_KEY: KEY }
 
-const askClaude = (reply: Scripted.Step, surroundings: Surroundings = {}, line = CLAUDE) =>
+const askClaude = (reply: Scripted.Step, surroundings: RunOptions = {}, line = CLAUDE) =>
   heddle(line, { http: scriptedClient(reply).layer, env, ...surroundings })
 
 const systemError = (code: string) => Object.assign(new Error(`write ${code}`), { code })

@@ -9,8 +9,7 @@ import { toText } from "../../doctor/text.js"
 import { skippedOf } from "../../doctor/words.js"
 import { type Command, makeCommand } from "../command.js"
 import { UsageError } from "../failure.js"
-import { note, print, printJson } from "../output.js"
-import { showingProgress } from "../progress.js"
+import { note, print, printJson, withProgressLine } from "../stdio.js"
 
 const SHOWN_SKIPPED = 20
 
@@ -48,7 +47,7 @@ export const doctor: Command = makeCommand(
       }
       // On a roomy machine V8 lets garbage pile up to three times the live heap, which a long log would fill.
       setFlagsFromString("--heap-growing-percent=30")
-      const report = yield* showingProgress(source?.size ?? 0, (onBytes) => examineLines(log, readLines(log, onBytes)))
+      const report = yield* withProgressLine(source?.size ?? 0, (onBytes) => examineLines(log, readLines(log, onBytes)))
       yield* Effect.forEach(skippedOf(report, SHOWN_SKIPPED), note)
       if (page !== undefined) yield* writePage(page, toHtml(report))
       yield* json ? printJson(report) : print(`${toText(report)}\n`)

@@ -6,7 +6,7 @@ import { sha256 } from "../../../schema/internal/digest.js"
 import { KeyId } from "../../gateway/config/config.js"
 import { type Command, makeCommand } from "../command.js"
 import { UsageError } from "../failure.js"
-import { note, print } from "../output.js"
+import { note, print } from "../stdio.js"
 
 export const keys: Command = makeCommand(
   {

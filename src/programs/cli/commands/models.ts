@@ -5,18 +5,18 @@ import { type Offering, routeId } from "../../../schema/catalog/offering.js"
 import { tiersOf } from "../../../schema/catalog/prices.js"
 import * as Catalog from "../../../services/Catalog.js"
 import { type Command, makeCommand } from "../command.js"
-import { columns, note, print, printJson } from "../output.js"
+import { columns, note, print, printJson } from "../stdio.js"
 
 const UNKNOWN = "?"
 const HEADINGS = ["MODEL", "CACHE", "WINDOW", "MAX OUT", "INPUT", "OUTPUT", "CACHE READ", "CACHE WRITE"]
 
 /** Providers disagree on whether a version is written `5.6` or `5-6`. */
-const fold = (text: string): string => text.toLowerCase().replaceAll(".", "-")
+const normalize = (text: string): string => text.toLowerCase().replaceAll(".", "-")
 
 const matches = (offering: Offering, words: ReadonlyArray<string>): boolean => {
   const { provider, providerModel, aliases = [] } = offering
-  const ids = fold([providerModel, ...aliases].map((name) => routeId({ provider, providerModel: name })).join(" "))
-  return words.flatMap((word) => fold(word).split(/\s+/)).every((word) => ids.includes(word))
+  const ids = normalize([providerModel, ...aliases].map((name) => routeId({ provider, providerModel: name })).join(" "))
+  return words.flatMap((word) => normalize(word).split(/\s+/)).every((word) => ids.includes(word))
 }
 
 /** One row for each price tier. */

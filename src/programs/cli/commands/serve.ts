@@ -14,7 +14,7 @@ import * as Gateway from "../../gateway/Gateway.js"
 import { type Command, makeCommand } from "../command.js"
 import { UsageError } from "../failure.js"
 import { Host } from "../host.js"
-import { print } from "../output.js"
+import { print } from "../stdio.js"
 
 const DEFAULT_FILE = "heddle.yaml"
 

@@ -1,9 +1,17 @@
+import type { HttpClient } from "@effect/platform/HttpClient"
 import * as ConfigProvider from "effect/ConfigProvider"
 import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
 import * as Layer from "effect/Layer"
 import * as Redacted from "effect/Redacted"
-import { variable } from "../../layers/variables.js"
-import { SetupError } from "../../schema/ModelError.js"
+import { protocols } from "../../../../layers/providers/protocols.js"
+import * as Provider from "../../../../layers/providers/Provider.js"
+import { variable } from "../../../../layers/variables.js"
+import { suggestName } from "../../../../schema/internal/nearest.js"
+import { SetupError } from "../../../../schema/ModelError.js"
+import type { ModelAdapter } from "../../../../services/ModelAdapter.js"
+import * as RequestGuard from "../../../../services/RequestGuard.js"
+import { Host } from "../../host.js"
 
 /** The model that a command line asks for. */
 export interface ModelChoice {
@@ -19,7 +27,7 @@ const AWS_CREDENTIALS = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESS
 /** These say where a request goes, and hold no secret. */
 const ENDPOINT_VARIABLES = ["AWS_REGION", "AWS_DEFAULT_REGION", "AZURE_OPENAI_ENDPOINT"]
 
-const read = (name: string): Effect.Effect<string> => Effect.orDie(variable(name))
+const readVariable = (name: string): Effect.Effect<string> => Effect.orDie(variable(name))
 
 /** The shell may have put the key itself in place of the name. */
 const notSet = (name: string): SetupError =>
@@ -40,11 +48,11 @@ export const withKey = <A, R>(
   if (baseUrl === undefined && apiKeyEnv === undefined) return makeModel(undefined)
   return Layer.scopedContext(
     Effect.gen(function* () {
-      const key = apiKeyEnv === undefined ? undefined : yield* read(apiKeyEnv)
+      const key = apiKeyEnv === undefined ? undefined : yield* readVariable(apiKeyEnv)
       if (key === "") return yield* notSet(apiKeyEnv ?? "")
       const signs = AWS_CREDENTIALS.includes(apiKeyEnv ?? "")
       const visible = yield* Effect.forEach([...ENDPOINT_VARIABLES, ...(signs ? AWS_CREDENTIALS : [])], (name) =>
-        Effect.map(read(name), (value) => [name, value] as const)
+        Effect.map(readVariable(name), (value) => [name, value] as const)
       )
       const build = (apiKey: string | undefined) =>
         Layer.build(makeModel(apiKey === undefined ? undefined : Redacted.make(apiKey))).pipe(
@@ -59,3 +67,41 @@ export const withKey = <A, R>(
     })
   )
 }
+
+type ModelLayer<R> = Layer.Layer<ModelAdapter, SetupError, R>
+
+const transport = Layer.unwrapEffect(
+  Effect.map(Host, ({ httpClient }) => Layer.provide(RequestGuard.httpClient, httpClient))
+)
+
+const findProtocol = ({ protocol }: ModelChoice) => {
+  const known = [...protocols.values()].find(({ name }) => name === protocol)
+  if (protocol === undefined || known !== undefined) return Either.right(known)
+  const message = `--protocol ${protocol} is not known. ${suggestName(protocol, [...protocols.keys()])}`
+  return Either.left(new SetupError({ message }))
+}
+
+/** With a protocol, `-m` is the provider's own name for the model, slashes and all. */
+export const modelId = (choice: ModelChoice): Either.Either<string | undefined, SetupError> =>
+  Either.map(findProtocol(choice), (known) =>
+    known === undefined || choice.model === undefined ? choice.model : `${known.defaultVendor}/${choice.model}`
+  )
+
+/** A real model, reached as the command line says. */
+export const connect = (
+  choice: ModelChoice,
+  makeModel: (options: Provider.Options) => ModelLayer<HttpClient>
+): ModelLayer<Host> =>
+  Layer.unwrapEffect(
+    Effect.map(findProtocol(choice), (known) =>
+      Layer.provide(
+        withKey(choice, (apiKey) => makeModel({ protocol: known?.name, baseUrl: choice.baseUrl, apiKey })),
+        transport
+      )
+    )
+  )
+
+export const namedModel = (choice: ModelChoice): ModelLayer<Host> =>
+  Layer.unwrapEffect(
+    Effect.map(modelId(choice), (id = "") => connect(choice, (options) => Provider.layer(id, options)))
+  )

@@ -1,6 +1,6 @@
-import type { Cost } from "../../schema/Cost.js"
-import type { FinishReason, ModelResponse } from "../../schema/ModelResponse.js"
-import type { Usage } from "../../schema/Usage.js"
+import type { Cost } from "../../../../schema/Cost.js"
+import type { FinishReason, ModelResponse } from "../../../../schema/ModelResponse.js"
+import type { Usage } from "../../../../schema/Usage.js"
 
 const WARNINGS: Record<FinishReason, string | undefined> = {
   stop: undefined,
@@ -12,15 +12,15 @@ const WARNINGS: Record<FinishReason, string | undefined> = {
   unknown: "the reply may be incomplete"
 }
 
-const counted = (total: number, label: string, shares: Readonly<Record<string, number>>): string => {
+const formatCount = (total: number, label: string, shares: Readonly<Record<string, number>>): string => {
   const details = Object.entries(shares).flatMap(([what, count]) => (count > 0 ? [`${count} ${what}`] : []))
   return `${total} ${label}${details.length > 0 ? ` (${details.join(", ")})` : ""}`
 }
 
 const tokensLine = (usage: Usage): string => {
   const cached = { "read from the cache": usage.cacheReadTokens, "written to the cache": usage.cacheWriteTokens }
-  const input = counted(usage.inputTokens, "in", cached)
-  return `Tokens: ${input}, ${counted(usage.outputTokens, "out", { reasoning: usage.reasoningTokens })}`
+  const input = formatCount(usage.inputTokens, "in", cached)
+  return `Tokens: ${input}, ${formatCount(usage.outputTokens, "out", { reasoning: usage.reasoningTokens })}`
 }
 
 const costLine = ({ total, reported = total, saved }: Cost): string => {
@@ -29,14 +29,14 @@ const costLine = ({ total, reported = total, saved }: Cost): string => {
   return `Cost: $${reported}${estimate}${saved === "0" ? "" : ` (${cache})`}`
 }
 
-/** A reply, or a whole run. */
-export type Billed = Pick<
+/** What is reported about a reply or a whole run. */
+export type Summary = Pick<
   ModelResponse,
   "usage" | "usageReported" | "cost" | "finishReason" | "rawStopReason" | "diagnostics"
 >
 
-/** What there is to say of a reply beside its text, line by line. */
-export const receipt = (response: Billed): ReadonlyArray<string> => {
+/** The lines for stderr: tokens, cost, notes and any warning. */
+export const formatSummary = (response: Summary): ReadonlyArray<string> => {
   const { usage, usageReported = true, cost, finishReason, rawStopReason, diagnostics } = response
   const warning = WARNINGS[finishReason]
   const reason = rawStopReason === undefined ? "" : ` (${rawStopReason})`

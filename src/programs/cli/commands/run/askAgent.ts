@@ -1,24 +1,22 @@
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Stream from "effect/Stream"
-import { decodeInput } from "../../schema/internal/decodeInput.js"
-import { longNumbersIn, parseExact } from "../../schema/internal/exactJson.js"
-import { isObject, type Json } from "../../schema/internal/json.js"
-import { SetupError } from "../../schema/ModelError.js"
-import { makeSignalReader } from "../../schema/request/signals.js"
-import * as Agent from "../agent/Agent.js"
-import { OutputSchema } from "../agent/OutputSchema.js"
-import type { RunError } from "../agent/RunError.js"
-import * as AgentSpec from "../spec/AgentSpec.js"
-import { readTextFile } from "../textFile.js"
-import { type Failure, RunFailed } from "./failure.js"
-import type { Host } from "./host.js"
+import { decodeInput } from "../../../../schema/internal/decodeInput.js"
+import { longNumbersIn, parseExact } from "../../../../schema/internal/exactJson.js"
+import { isObject, type Json } from "../../../../schema/internal/json.js"
+import { SetupError } from "../../../../schema/ModelError.js"
+import { makeSignalReader } from "../../../../schema/request/signals.js"
+import * as Agent from "../../../agent/Agent.js"
+import { OutputSchema } from "../../../agent/OutputSchema.js"
+import type { RunError } from "../../../agent/RunError.js"
+import * as AgentSpec from "../../../spec/AgentSpec.js"
+import { readTextFile } from "../../../textFile.js"
+import { type Failure, RunFailed } from "../../failure.js"
+import type { Host } from "../../host.js"
+import { printJson, withStreamedOutput } from "../../stdio.js"
 import { modelLayer } from "./model.js"
-import type { ModelChoice } from "./apiKey.js"
-import { printJson } from "./output.js"
-import { inPieces } from "./pieces.js"
-import { connect, modelId } from "./provider.js"
-import type { Billed } from "./receipt.js"
+import { connect, type ModelChoice, modelId } from "./provider.js"
+import type { Summary } from "./summary.js"
 
 export interface Task {
   readonly prompt: string
@@ -79,7 +77,7 @@ const asFailure = (error: RunError): Failure => {
 }
 
 /** Runs the agent of a spec file, or one that only has an output schema. */
-export const askAgent = ({ prompt, choice, specFile, schemaFile, json }: Task): Effect.Effect<Billed, Failure, Host> =>
+export const askAgent = ({ prompt, choice, specFile, schemaFile, json }: Task): Effect.Effect<Summary, Failure, Host> =>
   Effect.gen(function* () {
     const spec = specFile === undefined ? undefined : yield* loadSpec(specFile, choice)
     const output = schemaFile === undefined ? undefined : yield* loadSchema(schemaFile)
@@ -88,12 +86,12 @@ export const askAgent = ({ prompt, choice, specFile, schemaFile, json }: Task): 
     const showsText = !json && output === undefined
     const model = spec ? connect(choice, (options) => AgentSpec.layer(spec, options)) : modelLayer(choice)
     const reader = makeSignalReader()
-    const result = yield* inPieces((printPiece) =>
+    const result = yield* withStreamedOutput((printDelta) =>
       Agent.stream(agent, prompt).pipe(
         Stream.mapError(asFailure),
         Stream.tap((event) =>
           Effect.forEach(showsText && event.type === "modelStream" ? reader.read([event.event]) : [], (signal) =>
-            signal.type === "text" ? printPiece(signal.text) : Effect.void
+            signal.type === "text" ? printDelta(signal.text) : Effect.void
           )
         ),
         Stream.filter((event) => event.type === "result"),

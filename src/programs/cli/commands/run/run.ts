@@ -1,16 +1,14 @@
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import type { SetupError } from "../../../schema/ModelError.js"
-import * as ModelResponse from "../../../schema/ModelResponse.js"
-import * as ModelAdapter from "../../../services/ModelAdapter.js"
-import { type Command, makeCommand } from "../command.js"
-import { type Failure, UsageError } from "../failure.js"
-import type { ModelChoice } from "../apiKey.js"
-import { MAX_INPUT_MIB, pipedText } from "../input.js"
-import { modelLayer } from "../model.js"
-import { note, printJson } from "../output.js"
-import { inPieces } from "../pieces.js"
-import { receipt } from "../receipt.js"
+import type { SetupError } from "../../../../schema/ModelError.js"
+import * as ModelResponse from "../../../../schema/ModelResponse.js"
+import * as ModelAdapter from "../../../../services/ModelAdapter.js"
+import { type Command, makeCommand } from "../../command.js"
+import { type Failure, UsageError } from "../../failure.js"
+import { MAX_INPUT_MIB, note, pipedText, printJson, withStreamedOutput } from "../../stdio.js"
+import { modelLayer } from "./model.js"
+import type { ModelChoice } from "./provider.js"
+import { formatSummary } from "./summary.js"
 
 /** The piped text is first, so that several questions about it share a prefix that can be cached. */
 const readPrompt = (words: ReadonlyArray<string>) =>
@@ -29,7 +27,9 @@ const askModel = (prompt: string, json: boolean) =>
       Effect.tap(ModelAdapter.requestWithSignals(prompt, {}), (response) =>
         printJson({ text: ModelResponse.text(response), usage: response.usage, cost: response.cost })
       )
-    : inPieces((printPiece) => ModelAdapter.requestWithSignals(prompt, { onTextDelta: (_, text) => printPiece(text) }))
+    : withStreamedOutput((printDelta) =>
+        ModelAdapter.requestWithSignals(prompt, { onTextDelta: (_, text) => printDelta(text) })
+      )
 
 const explainMissingKey = ({ baseUrl, apiKeyEnv }: ModelChoice, failure: Failure) =>
   baseUrl !== undefined && apiKeyEnv === undefined && failure._tag === "ApiError" && failure.kind === "authentication"
@@ -41,11 +41,11 @@ const auditLayer = (file: string | undefined): Layer.Layer<never, SetupError> =>
     ? Layer.empty
     : Layer.unwrapEffect(
         Effect.promise(async () =>
-          (await import("../../../layers/stores/AuditRecorder.js")).layerFile(file, { policy: "redactedPayloads" })
+          (await import("../../../../layers/stores/AuditRecorder.js")).layerFile(file, { policy: "redactedPayloads" })
         )
       )
 
-const loadAgent = Effect.promise(() => import("../askAgent.js"))
+const loadAgent = Effect.promise(() => import("./askAgent.js"))
 
 export const run: Command = makeCommand(
   {
@@ -107,7 +107,7 @@ export const run: Command = makeCommand(
       const answer = yield* specFile === undefined && schemaFile === undefined
         ? Effect.provide(askModel(prompt, json), modelLayer(choice))
         : Effect.flatMap(loadAgent, ({ askAgent }) => askAgent({ prompt, choice, specFile, schemaFile, json }))
-      yield* Effect.forEach(receipt(answer), note)
+      yield* Effect.forEach(formatSummary(answer), note)
     }).pipe(
       Effect.tapError((failure) => explainMissingKey(choice, failure)),
       Effect.provide(auditLayer(audit))
