@@ -46,15 +46,26 @@ export const vendorPage = async (): Promise<string> => {
 
 # Vendors
 
-A model's id is \`VENDOR/MODEL\`, for [\`Provider.layer\`](../guides/providers.md) and \`heddle run -m\`. A vendor's first protocol is
-its usual one. On Azure the model is the name of your deployment. For any other server, [add a provider](../contributing/architecture.md).
+This page lists the vendors that heddle has built-in support for. To use one, pass a model id of the form
+\`VENDOR/MODEL\` to [\`Provider.layer\`](../guides/providers.md) or to \`heddle run -m\`, and set the vendor's key variable.
 
-${table(["Vendor", "Protocols", "Key", "Base URL"], [...vendors].map(addressRow))}
+\`\`\`sh
+heddle run -m groq/openai/gpt-oss-120b "Hello"   # reads GROQ_API_KEY
+\`\`\`
+
+The first protocol listed for a vendor is its default. On Azure, \`MODEL\` is the name of your deployment. For a server that
+is not listed, pass a [\`baseUrl\` and a \`protocol\`](../guides/providers.md#options), or
+[add a provider](../contributing/architecture.md#add-a-provider).
+
+${table(["Vendor", "Protocols", "Key variable", "Base URL"], [...vendors].map(addressRow))}
 
 ## Features
 
-How many of each vendor's models in the [catalog](catalog.md) are known to have a feature. \`?\` is not known of any: heddle
-then sends what you ask for. All stream. Local servers have no rows, since you choose their models.
+The table shows how many of each vendor's models in the [catalog](catalog.md) are known to support a feature. A \`?\` means
+that the catalog has no information about that feature for any of the vendor's models. In that case, heddle sends what you
+ask for.
+
+All vendors support streaming. Local servers are not listed, because you choose which models they run.
 
 ${table(["Vendor", "Models", "Priced", ...Object.keys(FEATURES)], [...vendors].flatMap(featureRows))}
 `
