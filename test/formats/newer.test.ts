@@ -2,7 +2,7 @@
 import { expect, it } from "@effect/vitest"
 import { Effect, Either, TestClock } from "effect"
 import { Agent, TestModel } from "../../src/index.js"
-import { describeRun } from "../../src/programs/durable/request.js"
+import { makeStoredRun } from "../../src/programs/durable/request.js"
 import { makeWorker } from "../../src/programs/durable/worker.js"
 import { readChat } from "../../src/programs/gateway/chat/request.js"
 import { caughtLogs } from "../support/observed.js"
@@ -13,7 +13,7 @@ it.effect.each(["request", "step"])("a runner leaves a run unfinished whose %s i
   Effect.gen(function* () {
     const agent = Agent.make({ name: "clerk" })
     const { work } = yield* makeWorker({ agents: [agent] })
-    const run = yield* describeRun(agent, "Hi", { key: "a" })
+    const run = yield* makeStoredRun(agent, "Hi", { key: "a" })
     const journal = {
       record: () => Effect.succeed(NEWER),
       isCancelled: Effect.succeed(false),

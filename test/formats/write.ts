@@ -1,12 +1,30 @@
 // Writes a sample of each format that heddle itself writes: npx tsx test/formats/write.ts NEW_FOLDER
-import { mkdirSync, writeFileSync } from "node:fs"
-import { join } from "node:path"
 import { NodeKeyValueStore } from "@effect/platform-node"
 import { Effect, Fiber, Layer, Schema, Stream, TestClock, TestContext } from "effect"
-import { Agent, AgentCheckpoint, AuditRecorder, FunctionModel, Ledger, Message, ModelAdapter } from "../../src/index.js"
-import { ModelContext, ModelError, ModelResponse, OutputPolicy, Part, Presets, Replay } from "../../src/index.js"
-import { Cost, Session, Simulator, TestModel, Usage } from "../../src/index.js"
-import { describeRun, type StartOptions } from "../../src/programs/durable/request.js"
+import { mkdirSync, writeFileSync } from "node:fs"
+import { join } from "node:path"
+import {
+  Agent,
+  AgentCheckpoint,
+  AuditRecorder,
+  Cost,
+  FunctionModel,
+  Ledger,
+  Message,
+  ModelAdapter,
+  ModelContext,
+  ModelError,
+  ModelResponse,
+  OutputPolicy,
+  Part,
+  Presets,
+  Replay,
+  Session,
+  Simulator,
+  TestModel,
+  Usage
+} from "../../src/index.js"
+import { makeStoredRun, type StartOptions } from "../../src/programs/durable/request.js"
 import { makeWorker } from "../../src/programs/durable/worker.js"
 import { serve, user, weather as chatTool } from "../programs/gateway/kit.js"
 import { bedrock, ok, pdf, png, weather } from "../support/clouds.js"
@@ -19,9 +37,14 @@ import {
   LONG_ID,
   makeClerk,
   makePayer,
-  modelOver
+  modelOver,
+  overBedrock,
+  overChat,
+  overResponses,
+  pinned,
+  recordedRequest,
+  speakers
 } from "./scenes.js"
-import { overBedrock, overChat, overResponses, pinned, recordedRequest, speakers } from "./scenes.js"
 
 const folder = process.argv[2]!
 // It fails if the folder is there, so no sample is written over.
@@ -185,7 +208,7 @@ const envelopes = Effect.gen(function* () {
 const durableRun = (agent: Agent.Agent<unknown>, options: StartOptions, { retries = 0, cancelled = false } = {}) =>
   Effect.gen(function* () {
     const steps: Record<string, string> = {}
-    const run = yield* describeRun(agent, "Book order 7.", options)
+    const run = yield* makeStoredRun(agent, "Book order 7.", options)
     const { work } = yield* makeWorker({ agents: [agent], retries })
     const fiber = yield* Effect.fork(
       work(run, {

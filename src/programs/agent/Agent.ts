@@ -4,7 +4,7 @@ import type * as Stream from "effect/Stream"
 import type { Json } from "../../schema/internal/json.js"
 import type { ModelAdapter } from "../../services/ModelAdapter.js"
 import type { OutputPolicy } from "./output/policy.js"
-import { listProblems } from "./output/shape.js"
+import { formatProblemList } from "./output/shape.js"
 import { decoderOf } from "./output/typedShape.js"
 import * as OutputMedia from "./OutputMedia.js"
 import type { OutputSchema } from "./OutputSchema.js"
@@ -124,7 +124,7 @@ export const structured = <A, I, R>(
     ? Effect.fail(new StructuredOutputError({ message: "The run has no structured output. Give it an output schema." }))
     : Effect.mapBoth(decoderOf(type, "ignore")(json), {
         onFailure: (problems) =>
-          new StructuredOutputError({ message: listProblems("The output does not fit the type:", problems) }),
+          new StructuredOutputError({ message: formatProblemList("The output does not fit the type:", problems) }),
         onSuccess: (value) => value as A
       })
 

@@ -3,7 +3,7 @@ import * as Stream from "effect/Stream"
 import { readLines } from "../../layers/stores/readLines.js"
 import type { Json } from "../../schema/internal/json.js"
 import { SetupError } from "../../schema/ModelError.js"
-import { examineLines } from "./examine.js"
+import { analyzeLines } from "./examine.js"
 import type { Report } from "./report.js"
 
 export { assertCost, assertHitRate, assertStablePrefix } from "./assertions.js"
@@ -28,7 +28,7 @@ export const diagnose = <E = never, R = never>(
 ): Effect.Effect<Report, SetupError | E, R> =>
   typeof log === "string"
     ? Effect.fail(new SetupError({ message: "diagnose takes entries. For a path, use diagnoseFile." }))
-    : examineLines(
+    : analyzeLines(
         "The log",
         Stream.zipWithIndex(Stream.StreamTypeId in log ? log : Stream.fromIterable(log)).pipe(
           Stream.map(([entry, at]) => ({ line: at + 1, value: entry as unknown as Json }))
@@ -36,4 +36,4 @@ export const diagnose = <E = never, R = never>(
       )
 
 /** `diagnose` for a JSON Lines file of any size. A broken line is listed in `skipped`, and the rest is still read. */
-export const diagnoseFile = (path: string): Effect.Effect<Report, SetupError> => examineLines(path, readLines(path))
+export const diagnoseFile = (path: string): Effect.Effect<Report, SetupError> => analyzeLines(path, readLines(path))

@@ -1,11 +1,11 @@
 import * as Duration from "effect/Duration"
 import { type Difference, firstOffset } from "../../schema/cache/difference.js"
 import { LOOK_BACK } from "../../schema/cache/points.js"
-import type { History } from "./history.js"
-import type { Case, Miss } from "./miss.js"
+import type { RequestIndex } from "./history.js"
+import type { AnalyzedRequest, Miss } from "./miss.js"
 import type { Cause, Finding } from "./report.js"
 
-const MENDS: Record<Cause, string> = {
+const FIXES: Record<Cause, string> = {
   modelChanged: "Keep a conversation on one model at one provider. Each has a cache of its own.",
   toolsChanged: "Send the same tools, in the same order and spelling, every time. Narrow them with the tool choice.",
   systemChanged: "Keep the system prompt fixed. Put times, names and other changing text in the newest user message.",
@@ -27,13 +27,17 @@ const CHARS_AFTER = 36
 const excerpt = (text: string, offset: number): string => {
   const [start, end] = [Math.max(0, offset - CHARS_BEFORE), offset + CHARS_AFTER]
   // Made anew from its characters: a slice would keep the whole prompt in memory, and may hold half a character.
-  const piece = [...text.slice(start, end)].filter((character) => !/\p{Surrogate}/u.test(character)).join("")
-  return `${start > 0 ? "…" : ""}${piece}${end < text.length ? "…" : ""}`
+  const shown = [...text.slice(start, end)].filter((character) => !/\p{Surrogate}/u.test(character)).join("")
+  return `${start > 0 ? "…" : ""}${shown}${end < text.length ? "…" : ""}`
 }
 
 type Details = Pick<Finding, "path" | "offset" | "before" | "after" | "message">
 
-const describeChange = ({ cause, path, ...at }: Difference, { entry, relation }: Case, history: History): Details => {
+const describeChange = (
+  { cause, path, ...at }: Difference,
+  { entry, relation }: AnalyzedRequest,
+  index: RequestIndex
+): Details => {
   const { line, outline, settings } = relation!.earlier
   if (cause === "modelChanged") {
     const [before, after] = [outline, entry.outline].map(({ provider, model }) =>
@@ -52,7 +56,7 @@ const describeChange = ({ cause, path, ...at }: Difference, { entry, relation }:
     return { path, before, after, message }
   }
 
-  const old = at.before === undefined ? "" : history.textOf(outline.blocks[at.before]!)
+  const old = at.before === undefined ? "" : index.textOf(outline.blocks[at.before]!)
   const text = at.after === undefined ? "" : entry.texts?.[at.after]
   const verb = at.before === undefined ? "is new since" : at.after === undefined ? "is gone since" : "differs from"
   const message = `${path} ${verb} line ${line}`
@@ -63,7 +67,7 @@ const describeChange = ({ cause, path, ...at }: Difference, { entry, relation }:
   return { path, offset, before: excerpt(old, offset), after: excerpt(text, offset), message: `${message}${where}.` }
 }
 
-const explain = ({ cause, missed }: Miss, path: string, { rules }: Case): string => {
+const explain = ({ cause, missed }: Miss, path: string, { rules }: AnalyzedRequest): string => {
   const prefix = `The prompt up to ${path}`
   switch (cause) {
     case "expired": {
@@ -86,18 +90,18 @@ const explain = ({ cause, missed }: Miss, path: string, { rules }: Case): string
 }
 
 /** A point alone would only add a write, where something before it has changed too. */
-const editBefore = ({ cause, missed, block = 0 }: Miss, { difference }: Case): Difference | undefined =>
+const editBefore = ({ cause, missed, block = 0 }: Miss, { difference }: AnalyzedRequest): Difference | undefined =>
   cause === "noCachePoint" && missed === undefined && (difference?.after ?? Infinity) <= block ? difference : undefined
 
 /** A miss in words, with the place and the mend. */
-export const advise = (miss: Miss, request: Case, history: History): Omit<Finding, "lostCost"> => {
+export const describeMiss = (miss: Miss, request: AnalyzedRequest, index: RequestIndex): Omit<Finding, "lostCost"> => {
   const { cause, lostTokens, difference, block = 0 } = miss
   const { entry, relation } = request
   const { path } = entry.outline.blocks[block]!
   const edit = editBefore(miss, request)
   const explained = edit
-    ? `Most of the prompt up to ${path} repeats, with no cache point. ${describeChange(edit, request, history).message} Move what changes behind the point.`
+    ? `Most of the prompt up to ${path} repeats, with no cache point. ${describeChange(edit, request, index).message} Move what changes behind the point.`
     : explain(miss, path, request)
-  const details = difference ? describeChange(difference, request, history) : { path, message: explained }
-  return { line: entry.line, cause, ...details, lostTokens, earlierLine: relation?.earlier.line, mend: MENDS[cause] }
+  const details = difference ? describeChange(difference, request, index) : { path, message: explained }
+  return { line: entry.line, cause, ...details, lostTokens, earlierLine: relation?.earlier.line, mend: FIXES[cause] }
 }

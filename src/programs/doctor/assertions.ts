@@ -2,23 +2,23 @@ import * as Schema from "effect/Schema"
 import { AssertionError } from "node:assert"
 import { Dollars, isAbove, toDecimal } from "../../schema/spend/decimal.js"
 import type { Report } from "./report.js"
-import { describeCauses } from "./text.js"
-import { count, percent, skippedOf, undiagnosedOf } from "./words.js"
+import { formatCauses } from "./text.js"
+import { formatCount, formatPercent, formatSkipped, formatUndiagnosed } from "./words.js"
 
 const fail = (claim: string, report: Report, causes = report.causes): never => {
-  const message = [claim, ...describeCauses({ ...report, causes })].join("\n\n")
+  const message = [claim, ...formatCauses({ ...report, causes })].join("\n\n")
   throw new AssertionError({ message, stackStartFn: fail })
 }
 
 /** A line that was passed over could hold the very miss that the test looks for. */
-const assertWhole = (report: Report): void => {
-  if (report.skippedLines > 0) fail(["The log was not read whole.", ...skippedOf(report, 3)].join("\n"), report, [])
+const assertNothingSkipped = (report: Report): void => {
+  if (report.skippedLines > 0) fail(["The log was not read whole.", ...formatSkipped(report, 3)].join("\n"), report, [])
 }
 
 /** Throws if the model, the tools, the system prompt, the history, a setting or the cache key changed and cost a read. */
 export const assertStablePrefix = (report: Report): void => {
-  assertWhole(report)
-  if (report.undiagnosedRequests > 0) fail(undiagnosedOf(report), report, [])
+  assertNothingSkipped(report)
+  if (report.undiagnosedRequests > 0) fail(formatUndiagnosed(report), report, [])
   const changes = report.causes.filter(({ cause }) => cause.endsWith("Changed"))
   if (changes.length > 0) fail("The prefix did not stay stable.", report, changes)
 }
@@ -26,17 +26,18 @@ export const assertStablePrefix = (report: Report): void => {
 /** Throws unless at least this share of all input, from 0 to 1, was read from the cache. */
 export const assertHitRate = (report: Report, atLeast: number): void => {
   if (!(atLeast >= 0 && atLeast <= 1)) throw new RangeError("The hit rate must be from 0 to 1, such as 0.9.")
-  assertWhole(report)
-  if (report.hitRate < atLeast) fail(`The hit rate is ${percent(report.hitRate)}, below ${percent(atLeast)}.`, report)
+  assertNothingSkipped(report)
+  if (report.hitRate < atLeast)
+    fail(`The hit rate is ${formatPercent(report.hitRate)}, below ${formatPercent(atLeast)}.`, report)
 }
 
 /** Throws unless all requests have a price, and together cost at most this many US dollars. */
 export const assertCost = (report: Report, atMost: number | string): void => {
   if (!Schema.is(Dollars)(atMost)) throw new RangeError('The cost must be in US dollars, such as 0.25 or "0.25".')
   const limit = toDecimal(atMost)
-  assertWhole(report)
+  assertNothingSkipped(report)
   const { cost, requests } = report
   const unpriced = cost === undefined ? requests : (cost.unpricedRequests ?? 0)
-  if (unpriced > 0) fail(`The cost is not known: ${count(unpriced, "request")} had no price.`, report, [])
+  if (unpriced > 0) fail(`The cost is not known: ${formatCount(unpriced, "request")} had no price.`, report, [])
   if (isAbove(cost!.total, limit)) fail(`The cost is $${cost!.total}, above $${limit}.`, report)
 }

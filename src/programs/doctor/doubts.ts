@@ -4,33 +4,33 @@ import { LRUCache } from "lru-cache"
 import type { Prefix } from "../../schema/cache/prefixes.js"
 import type { Finding } from "./report.js"
 
-const MAX_OPEN = 4000
+const MAX_PENDING = 4000
 
-export interface Doubts {
+export interface PendingFindings {
   /** The finding stands unless a later request goes on from one of these prefixes. */
-  readonly raise: (finding: Finding, keys: ReadonlyArray<string>) => void
-  readonly clearBy: (prefixes: ReadonlyArray<Prefix>) => void
-  readonly settle: () => void
+  readonly add: (finding: Finding, keys: ReadonlyArray<string>) => void
+  readonly dismissContinued: (prefixes: ReadonlyArray<Prefix>) => void
+  readonly confirmAll: () => void
 }
 
-export const makeDoubts = (confirm: (finding: Finding) => void): Doubts => {
+export const makePendingFindings = (confirm: (finding: Finding) => void): PendingFindings => {
   const open = new Map<number, Finding>()
-  const lines = new LRUCache<string, ReadonlyArray<number>>({ max: 2 * MAX_OPEN })
+  const lines = new LRUCache<string, ReadonlyArray<number>>({ max: 2 * MAX_PENDING })
   return {
-    raise: (finding, keys) => {
+    add: (finding, keys) => {
       open.set(finding.line, finding)
       for (const key of keys) lines.set(key, [...(lines.get(key) ?? []).slice(-100), finding.line])
-      if (open.size <= MAX_OPEN) return
+      if (open.size <= MAX_PENDING) return
       const oldest = open.values().next().value!
       open.delete(oldest.line)
       confirm(oldest)
     },
-    clearBy: (prefixes) => {
+    dismissContinued: (prefixes) => {
       for (const { key } of prefixes.slice(0, -1)) {
         for (const line of lines.get(key) ?? []) open.delete(line)
         lines.delete(key)
       }
     },
-    settle: () => open.forEach((finding) => confirm(finding))
+    confirmAll: () => open.forEach((finding) => confirm(finding))
   }
 }

@@ -14,7 +14,7 @@ import { countOf, isPresent, objectOf, textOf } from "../../schema/internal/wire
 import * as Usage from "../../schema/Usage.js"
 
 /** One request of a log. A line with digests has no `texts` and no `settings`. */
-export interface Entry extends Pick<Reading, "outline">, Partial<Pick<Reading, "texts" | "settings">> {
+export interface ParsedEntry extends Pick<Reading, "outline">, Partial<Pick<Reading, "texts" | "settings">> {
   readonly line: number
   /** In milliseconds since the epoch. */
   readonly at: number | undefined
@@ -22,7 +22,7 @@ export interface Entry extends Pick<Reading, "outline">, Partial<Pick<Reading, "
   readonly cost: Cost | undefined
 }
 
-export const EXPECTED_SHAPE =
+export const EXPECTED_LINE =
   '{"url": "https://api.anthropic.com/v1/messages", "body": {…}}, with "at" (an ISO time) and "usage" if you have them'
 
 const decodeOutline = decodeInput(Outline, "ignore")
@@ -46,7 +46,7 @@ const usageOf = (given: Json | undefined, { protocol }: Outline): Usage.Usage | 
 /** `Date.parse` alone makes a date of nearly anything. */
 const timeOf = (text: string): number => (/^\d{4}-\d\d-\d\d/.test(text) ? Date.parse(text) : NaN)
 
-const readingOf = (fields: JsonObject): Either.Either<Pick<Entry, "outline" | "texts" | "settings">, string> => {
+const readingOf = (fields: JsonObject): Either.Either<Pick<ParsedEntry, "outline" | "texts" | "settings">, string> => {
   const { url, body: given, outline } = fields
   if (typeof url !== "string") return Either.left('It has no "url".')
   if (protocolOf(url) === undefined) {
@@ -59,8 +59,8 @@ const readingOf = (fields: JsonObject): Either.Either<Pick<Entry, "outline" | "t
     })
   }
   if (!isPresent(given)) {
-    const mend = fields.format === AUDIT_FORMAT.format ? " Record with digests: true, or with payloads." : ""
-    return Either.left(`It has no "body".${mend}`)
+    const fix = fields.format === AUDIT_FORMAT.format ? " Record with digests: true, or with payloads." : ""
+    return Either.left(`It has no "body".${fix}`)
   }
   const body = typeof given === "string" ? parseJson(given) : given
   if (!isObject(body) || !isJson(body)) {
@@ -71,7 +71,7 @@ const readingOf = (fields: JsonObject): Either.Either<Pick<Entry, "outline" | "t
 }
 
 /** Gives the reason if the line is of no use, and `undefined` for an attempt that never reached a cache. */
-export const readEntry = ({ line, value, isNotUtf8 }: Line): Either.Either<Entry | undefined, string> => {
+export const readEntry = ({ line, value, isNotUtf8 }: Line): Either.Either<ParsedEntry | undefined, string> => {
   if (isNotUtf8) return Either.left(`It ${NOT_UTF8}`)
   if (value === undefined) return Either.left("It is cut short or not JSON.")
   if (!isObject(value)) return Either.left("It is not a JSON object.")

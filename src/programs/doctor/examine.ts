@@ -13,14 +13,14 @@ import { SetupError } from "../../schema/ModelError.js"
 import * as Catalog from "../../services/Catalog.js"
 import { guardedPrice } from "../../services/internal/price.js"
 import * as Pricing from "../../services/Pricing.js"
-import { advise } from "./advice.js"
+import { describeMiss } from "./advice.js"
 import { costOfMiss, predictedUsage, type Price } from "./bill.js"
-import { makeDoubts } from "./doubts.js"
-import { type Entry, EXPECTED_SHAPE, readEntry } from "./entry.js"
-import { continues, makeHistory } from "./history.js"
-import { type Case, findMiss, type Miss } from "./miss.js"
+import { makePendingFindings } from "./doubts.js"
+import { EXPECTED_LINE, type ParsedEntry, readEntry } from "./entry.js"
+import { continues, makeRequestIndex } from "./history.js"
+import { type AnalyzedRequest, findMiss, type Miss } from "./miss.js"
 import type { Report } from "./report.js"
-import { Tally } from "./tally.js"
+import { ReportBuilder } from "./tally.js"
 import { isVolatileAt, readWithinBlock } from "./withinBlock.js"
 
 const CACHE_CAPACITY = 40_000
@@ -31,53 +31,60 @@ const UNSTABLE_EDITS = 4
 const isEdit = ({ cause }: Miss): boolean => /^(tools|system|messages)Changed/.test(cause)
 
 /** The earlier request just past the difference, and this one's end: whatever goes on from either is alive. */
-const signsOfLife = ({ difference }: Miss, { relation, outcome }: Case, catalog: Snapshot): ReadonlyArray<string> => {
+const continuationKeys = (
+  { difference }: Miss,
+  { relation, outcome }: AnalyzedRequest,
+  catalog: Snapshot
+): ReadonlyArray<string> => {
   const { outline } = relation!.earlier
-  const parted = prefixesOf(outline, rulesFor(catalog, outline)).find(({ tokens }) => tokens > difference!.sharedTokens)
-  return [parted, outcome.prefixes.at(-1)].flatMap((prefix) => prefix?.key ?? [])
+  const diverged = prefixesOf(outline, rulesFor(catalog, outline)).find(
+    ({ tokens }) => tokens > difference!.sharedTokens
+  )
+  return [diverged, outcome.prefixes.at(-1)].flatMap((prefix) => prefix?.key ?? [])
 }
 
-const makeExaminer = (catalog: Snapshot, pricing: Pricing.Service | undefined, now: number) => {
-  const tally = new Tally()
+const makeAnalyzer = (catalog: Snapshot, pricing: Pricing.Service | undefined, now: number) => {
+  const builder = new ReportBuilder()
   const cache = makeCache(CACHE_CAPACITY)
-  const history = makeHistory()
-  const doubts = makeDoubts((finding) => tally.finding(finding))
+  const index = makeRequestIndex()
+  const pending = makePendingFindings((finding) => builder.addFinding(finding))
   const warnings = new Set<string>()
   let time = 0
 
   const priceOf =
-    ({ entry: { outline, at = now }, rules: { offering } }: Case): Price =>
+    ({ entry: { outline, at = now }, rules: { offering } }: AnalyzedRequest): Price =>
     (usage) => {
       const names = offering ?? { provider: outline.provider ?? "", providerModel: outline.model }
       const query = { providerName: names.provider, modelName: names.providerModel, usage, at }
       return guardedPrice(pricing, catalog, query, (message) => warnings.add(message))
     }
 
-  const examine = (entry: Entry): void => {
+  const analyze = (entry: ParsedEntry): void => {
     const rules = rulesFor(catalog, entry.outline)
     const served = cache.serve(entry.outline, rules, (time = entry.at ?? time))
-    const { relation, remember } = history.place(entry, served)
+    const { relation, remember } = index.locate(entry, served)
     const difference = relation && firstDifference(relation.earlier.outline, entry.outline, rules)
-    const outcome = readWithinBlock({ entry, rules, outcome: served, relation, difference }, history)
+    const outcome = readWithinBlock({ entry, rules, outcome: served, relation, difference }, index)
     const request = { entry, rules, outcome, relation, difference }
     const usage = entry.usage ?? predictedUsage(outcome)
     const price = priceOf(request)
     const isNew = relation === undefined ? !entry.outline.storedHistory : !continues(relation)
-    tally.request(entry.line, usage, entry.cost ?? price(usage))
-    tally.estimatedRequests += Number(entry.usage === undefined)
-    tally.undiagnosedRequests += Number(entry.outline.storedHistory === true)
-    tally.conversations += Number(isNew)
-    doubts.clearBy(outcome.prefixes)
+    builder.addRequest(entry.line, usage, entry.cost ?? price(usage))
+    builder.estimatedRequests += Number(entry.usage === undefined)
+    builder.undiagnosedRequests += Number(entry.outline.storedHistory === true)
+    builder.conversations += Number(isNew)
+    pending.dismissContinued(outcome.prefixes)
 
     const miss = findMiss(request)
     const edits = (relation?.earlier.edits ?? 0) + Number(isNew && miss !== undefined && isEdit(miss))
     if (miss !== undefined) {
-      const finding = { ...advise(miss, request, history), lostCost: costOfMiss(usage, miss.lostTokens, price) }
-      const isClock =
+      const finding = { ...describeMiss(miss, request, index), lostCost: costOfMiss(usage, miss.lostTokens, price) }
+      const isVolatile =
         finding.offset !== undefined && isVolatileAt(entry.texts?.[miss.difference?.after ?? -1] ?? "", finding.offset)
-      const isSure = !isNew || miss.difference === undefined || isClock || (isEdit(miss) && edits >= UNSTABLE_EDITS)
-      if (isSure) tally.finding(finding)
-      else doubts.raise(finding, signsOfLife(miss, request, catalog))
+      const isCertain =
+        !isNew || miss.difference === undefined || isVolatile || (isEdit(miss) && edits >= UNSTABLE_EDITS)
+      if (isCertain) builder.addFinding(finding)
+      else pending.add(finding, continuationKeys(miss, request, catalog))
     }
     const { texts, ...kept } = entry
     remember({ ...kept, keptBlocks: outcome.keptBlocks, unkept: outcome.unkept, edits })
@@ -87,29 +94,29 @@ const makeExaminer = (catalog: Snapshot, pricing: Pricing.Service | undefined, n
     warnings,
     take: (given: Line): void => {
       const entry = readEntry(given)
-      if (Either.isLeft(entry)) tally.skip(given.line, entry.left)
-      else if (entry.right !== undefined) examine(entry.right)
+      if (Either.isLeft(entry)) builder.skip(given.line, entry.left)
+      else if (entry.right !== undefined) analyze(entry.right)
     },
     finish: (): Report => {
-      doubts.settle()
-      return tally.report()
+      pending.confirmAll()
+      return builder.build()
     }
   }
 }
 
-const unusable = (name: string, { skipped: [first] }: Report): SetupError => {
+const noRequestsError = (name: string, { skipped: [first] }: Report): SetupError => {
   const why = first === undefined ? "" : ` Line ${first.line}: ${first.reason}`
-  return new SetupError({ message: `${name} has no usable request.${why} Each line should be ${EXPECTED_SHAPE}.` })
+  return new SetupError({ message: `${name} has no usable request.${why} Each line should be ${EXPECTED_LINE}.` })
 }
 
 /** Reads a log in one pass. `name` stands for it in an error. */
-export const examineLines = <E, R>(
+export const analyzeLines = <E, R>(
   name: string,
   lines: Stream.Stream<Line, E, R>
 ): Effect.Effect<Report, SetupError | E, R> =>
   Effect.gen(function* () {
     const pricing = Option.getOrUndefined(yield* Effect.serviceOption(Pricing.Pricing))
-    const { take, finish, warnings } = makeExaminer(yield* Catalog.current, pricing, yield* Clock.currentTimeMillis)
+    const { take, finish, warnings } = makeAnalyzer(yield* Catalog.current, pricing, yield* Clock.currentTimeMillis)
     yield* Stream.runForEachChunk(lines, (chunk) =>
       Effect.sync(() => {
         for (const line of chunk) take(line)
@@ -117,5 +124,5 @@ export const examineLines = <E, R>(
     )
     yield* Effect.forEach(warnings, (message) => Effect.logWarning(message))
     const report = finish()
-    return report.requests > 0 ? report : yield* unusable(name, report)
+    return report.requests > 0 ? report : yield* noRequestsError(name, report)
   })

@@ -3,17 +3,17 @@ import { LRUCache } from "lru-cache"
 import type { Outcome } from "../../schema/cache/cache.js"
 import type { Block, Outline } from "../../schema/cache/outline.js"
 import { sha256 } from "../../schema/internal/digest.js"
-import type { Entry } from "./entry.js"
+import type { ParsedEntry } from "./entry.js"
 import { keysOf, type Overlap, overlapOf } from "./overlap.js"
 
 /** What is remembered of a request. */
-export interface Seen extends Omit<Entry, "texts">, Pick<Outcome, "keptBlocks" | "unkept"> {
+export interface PastRequest extends Omit<ParsedEntry, "texts">, Pick<Outcome, "keptBlocks" | "unkept"> {
   /** How many times in a row its prompt has been an edited copy of another conversation's. */
   readonly edits: number
 }
 
 export interface Relation {
-  readonly earlier: Seen
+  readonly earlier: PastRequest
   /**
    * - `exact`: the earlier request is the beginning of this one.
    * - `conversation`: this one goes on from it, with something changed.
@@ -26,12 +26,12 @@ export interface Relation {
 
 export const continues = ({ kind }: Relation): boolean => kind === "exact" || kind === "conversation"
 
-export interface History {
+export interface RequestIndex {
   /** Finds the earlier request that this one repeats, and gives the way to remember this one. */
-  readonly place: (
-    entry: Entry,
+  readonly locate: (
+    entry: ParsedEntry,
     outcome: Outcome
-  ) => { readonly relation: Relation | undefined; readonly remember: (seen: Seen) => void }
+  ) => { readonly relation: Relation | undefined; readonly remember: (seen: PastRequest) => void }
   readonly textOf: (block: Block) => string | undefined
 }
 
@@ -48,19 +48,19 @@ const messageKeys = ({ blocks }: Outline): ReadonlyArray<string> => {
     .map(({ digest }) => (key = sha256(key + digest)))
 }
 
-export const makeHistory = (): History => {
-  const requests = new LRUCache<number, Seen>({
+export const makeRequestIndex = (): RequestIndex => {
+  const requests = new LRUCache<number, PastRequest>({
     maxSize: MAX_BLOCKS,
     sizeCalculation: ({ outline }) => Math.min(outline.blocks.length + 2, MAX_BLOCKS)
   })
   const lines = new LRUCache<string, number>({ max: MAX_KEYS })
   const texts = new LRUCache<string, string>({ maxSize: MAX_TEXT, sizeCalculation: ({ length }) => length + 200 })
 
-  const holder = (key: string): Seen | undefined => requests.get(lines.get(key) ?? 0)
-  const lastHolder = (keys: ReadonlyArray<string>): Seen | undefined => holder(keys.findLast(holder) ?? "")
+  const holder = (key: string): PastRequest | undefined => requests.get(lines.get(key) ?? 0)
+  const lastHolder = (keys: ReadonlyArray<string>): PastRequest | undefined => holder(keys.findLast(holder) ?? "")
 
   const relate = (outline: Outline, prefixes: ReadonlyArray<string>, messages: ReadonlyArray<string>) => {
-    const to = (earlier: Seen, kind?: Relation["kind"]): Relation => {
+    const to = (earlier: PastRequest, kind?: Relation["kind"]): Relation => {
       const overlap = overlapOf(earlier.outline, earlier.keptBlocks, outline)
       return { earlier, overlap, kind: kind ?? (overlap.goesOn ? "conversation" : "likeness") }
     }
@@ -81,11 +81,11 @@ export const makeHistory = (): History => {
 
   return {
     textOf: ({ digest }) => texts.get(digest),
-    place: ({ outline, texts: given, line }, outcome) => {
+    locate: ({ outline, texts: given, line }, outcome) => {
       const prefixes = outcome.prefixes.map(({ key }) => key)
       const messages = messageKeys(outline)
       const relation = relate(outline, prefixes, messages)
-      const remember = (seen: Seen): void => {
+      const remember = (seen: PastRequest): void => {
         if (relation !== undefined && continues(relation)) requests.delete(relation.earlier.line)
         requests.set(line, seen)
         for (const key of [...outline.blocks.flatMap(keysOf), prefixes.at(-1), messages.at(-1)]) {

@@ -1,13 +1,13 @@
 import { type Missed, type Outcome, STEP } from "../../schema/cache/cache.js"
 import { type Difference, firstDifference } from "../../schema/cache/difference.js"
 import type { Rules } from "../../schema/cache/rules.js"
-import type { Entry } from "./entry.js"
-import { continues, type Relation, type Seen } from "./history.js"
+import type { ParsedEntry } from "./entry.js"
+import { continues, type PastRequest, type Relation } from "./history.js"
 import type { Cause } from "./report.js"
 
 /** A request, with all that is known of its place in the log. */
-export interface Case {
-  readonly entry: Entry
+export interface AnalyzedRequest {
+  readonly entry: ParsedEntry
   readonly rules: Rules
   readonly outcome: Outcome
   readonly relation: Relation | undefined
@@ -26,7 +26,7 @@ export interface Miss {
 }
 
 /** A guess at the cause, and the estimated tokens that it keeps from being read. */
-interface Suspicion extends Omit<Miss, "lostTokens"> {
+interface Candidate extends Omit<Miss, "lostTokens"> {
   readonly wanted: number
   /** A smaller loss is no fault. */
   readonly least?: number
@@ -46,27 +46,27 @@ const BY_OBSTACLE: Record<Missed["reason"], Cause> = {
   pending: "unexplained"
 }
 
-const keptTokens = ({ outline, keptBlocks }: Seen): number =>
+const keptTokens = ({ outline, keptBlocks }: PastRequest): number =>
   outline.blocks.slice(0, keptBlocks).reduce((sum, { tokens }) => sum + tokens, 0)
 
 /** Where the provider charges for writes, its counts tell what a request really left in the cache. */
-const reallyKept = ({ usage }: Seen, { scheme }: Rules): number | undefined =>
+const reallyKept = ({ usage }: PastRequest, { scheme }: Rules): number | undefined =>
   usage && scheme !== "automatic" ? usage.cacheReadTokens + usage.cacheWriteTokens : undefined
 
-const whyUnkept = (earlier: Seen, rules: Rules): Seen["unkept"] => {
+const whyUnkept = (earlier: PastRequest, rules: Rules): PastRequest["unkept"] => {
   const kept = reallyKept(earlier, rules)
   if (kept === undefined) return earlier.unkept
   if (kept > 0) return undefined
   return earlier.unkept ?? (earlier.usage!.inputTokens < 2 * rules.minTokens ? "belowMinimum" : undefined)
 }
 
-const hasPoints = ({ outline }: Seen): boolean =>
+const hasPoints = ({ outline }: PastRequest): boolean =>
   outline.automaticPoint !== undefined || outline.blocks.some(({ point }) => point)
 
 /** A new conversation often has a key of its own, which would hide an edit of the prompt. */
 const differenceFrom = (
   relation: Relation,
-  { entry: { outline }, rules, difference: first }: Case
+  { entry: { outline }, rules, difference: first }: AnalyzedRequest
 ): Difference | undefined => {
   const before = relation.earlier.outline
   if (first?.cause !== "cacheKeyChanged" || continues(relation)) return first
@@ -75,7 +75,7 @@ const differenceFrom = (
 }
 
 /** The likelier first. */
-function* suspicions(request: Case): Generator<Suspicion> {
+function* candidates(request: AnalyzedRequest): Generator<Candidate> {
   const { entry, rules, outcome, relation } = request
   // Without usage, a write that was still pending is only two lines out of order.
   const missed = outcome.missed?.reason === "pending" && entry.usage === undefined ? undefined : outcome.missed
@@ -118,7 +118,10 @@ function* suspicions(request: Case): Generator<Suspicion> {
 }
 
 /** Real usage is the truth about what was read, and sets the scale for what could have been. */
-const lostTo = ({ wanted, difference }: Suspicion, { entry: { usage }, outcome, rules, relation }: Case): number => {
+const lostTokensOf = (
+  { wanted, difference }: Candidate,
+  { entry: { usage }, outcome, rules, relation }: AnalyzedRequest
+): number => {
   if (usage === undefined) return wanted - outcome.readTokens
   const counted = relation && wanted === keptTokens(relation.earlier) && reallyKept(relation.earlier, rules)
   const readable = Math.min(
@@ -130,12 +133,12 @@ const lostTo = ({ wanted, difference }: Suspicion, { entry: { usage }, outcome, 
   return isExact || lost > Math.max(MIN_SLACK_TOKENS, readable * SLACK) ? lost : 0
 }
 
-export const findMiss = (request: Case): Miss | undefined => {
+export const findMiss = (request: AnalyzedRequest): Miss | undefined => {
   // With stored history the body is not the whole prompt.
   if (request.rules.scheme === "none" || request.entry.outline.storedHistory) return undefined
-  for (const suspicion of suspicions(request)) {
-    const { wanted, least = 1, ...miss } = suspicion
-    const lostTokens = lostTo(suspicion, request)
+  for (const candidate of candidates(request)) {
+    const { wanted, least = 1, ...miss } = candidate
+    const lostTokens = lostTokensOf(candidate, request)
     if (lostTokens >= least) return { ...miss, lostTokens }
   }
   return undefined

@@ -15,18 +15,18 @@ export interface Overlap {
 }
 
 export const overlapOf = (earlier: Outline, keptBlocks: number, later: Outline): Overlap => {
-  const places = new Map<string, Array<number>>()
+  const indexes = new Map<string, Array<number>>()
   for (let at = earlier.blocks.length - 1; at >= 0; at--) {
     for (const key of keysOf(earlier.blocks[at]!)) {
-      const list = places.get(key)
-      if (list === undefined) places.set(key, [at])
+      const list = indexes.get(key)
+      if (list === undefined) indexes.set(key, [at])
       else list.push(at)
     }
   }
   // Each earlier block is matched once, or a repeated "ok" would count again and again.
   const taken = new Set<number>()
   const take = (key: string): number | undefined => {
-    const list = places.get(key) ?? []
+    const list = indexes.get(key) ?? []
     while (taken.has(list.at(-1) ?? -1)) list.pop()
     return list.pop()
   }

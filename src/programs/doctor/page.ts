@@ -2,7 +2,7 @@ import { firstOffset } from "../../schema/cache/difference.js"
 import { Markup, markup } from "./markup.js"
 import { plot } from "./plot.js"
 import type { Finding, Report } from "./report.js"
-import { count, HEALTHY, lossOf, skippedOf, summaryOf, visible } from "./words.js"
+import { escapeInvisible, formatCount, formatLoss, formatSkipped, formatSummary, NO_MISSES } from "./words.js"
 
 const SHOWN_PER_CAUSE = 20
 
@@ -26,7 +26,7 @@ mark { background: #d23f4b33; color: inherit }
 /** Marks the text from where it parts from the other. */
 const marked = (text: string, other: string): Markup => {
   const at = firstOffset(text, other) ?? text.length
-  return markup`${visible(text.slice(0, at))}<mark>${visible(text.slice(at))}</mark>`
+  return markup`${escapeInvisible(text.slice(0, at))}<mark>${escapeInvisible(text.slice(at))}</mark>`
 }
 
 const item = (finding: Finding): Markup => {
@@ -34,17 +34,17 @@ const item = (finding: Finding): Markup => {
   const change =
     before !== undefined &&
     markup`<dl><dt>before</dt><dd>${marked(before, after)}</dd><dt>after</dt><dd>${marked(after, before)}</dd></dl>`
-  return markup`<li><b>Line ${line}:</b> ${visible(message)} <small>${lossOf(finding)}</small>${change}</li>`
+  return markup`<li><b>Line ${line}:</b> ${escapeInvisible(message)} <small>${formatLoss(finding)}</small>${change}</li>`
 }
 
 const section = (sum: Report["causes"][number], { findings }: Report): Markup => {
   const shown = findings.filter(({ cause }) => cause === sum.cause).slice(0, SHOWN_PER_CAUSE)
   const more = sum.requests - shown.length
-  return markup`<section><h2>${sum.cause} <small>${count(sum.requests, "request")}, ${lossOf(sum)}</small></h2>
-<p>${shown[0]?.mend}</p><ul>${shown.map(item)}</ul>${more > 0 && markup`<p>And ${count(more, "more request")}.</p>`}</section>`
+  return markup`<section><h2>${sum.cause} <small>${formatCount(sum.requests, "request")}, ${formatLoss(sum)}</small></h2>
+<p>${shown[0]?.mend}</p><ul>${shown.map(item)}</ul>${more > 0 && markup`<p>And ${formatCount(more, "more request")}.</p>`}</section>`
 }
 
-const paragraphs = (lines: ReadonlyArray<string>) => lines.map((line) => markup`<p>${visible(line)}</p>`)
+const paragraphs = (lines: ReadonlyArray<string>) => lines.map((line) => markup`<p>${escapeInvisible(line)}</p>`)
 
 /** The report as one page, which runs no script and loads nothing. */
 export const toHtml = (report: Report): string =>
@@ -52,8 +52,8 @@ export const toHtml = (report: Report): string =>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <title>Prompt cache report</title><style>${STYLE}</style></head>
-<body><h1>Prompt cache report</h1>${paragraphs(summaryOf(report))}
+<body><h1>Prompt cache report</h1>${paragraphs(formatSummary(report))}
 ${plot(report)}
-${report.causes.length === 0 ? markup`<section>${paragraphs([HEALTHY])}</section>` : report.causes.map((sum) => section(sum, report))}
-${report.skippedLines > 0 && markup`<section>${paragraphs(skippedOf(report, SHOWN_PER_CAUSE))}</section>`}</body></html>
+${report.causes.length === 0 ? markup`<section>${paragraphs([NO_MISSES])}</section>` : report.causes.map((sum) => section(sum, report))}
+${report.skippedLines > 0 && markup`<section>${paragraphs(formatSkipped(report, SHOWN_PER_CAUSE))}</section>`}</body></html>
 `.source

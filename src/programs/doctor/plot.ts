@@ -1,6 +1,6 @@
 import { type Markup, markup } from "./markup.js"
 import type { Report, Sample } from "./report.js"
-import { count } from "./words.js"
+import { formatCount } from "./words.js"
 
 const [WIDTH, HEIGHT] = [920, 290]
 const [LEFT, TOP, BOTTOM] = [52, 18, 250]
@@ -41,7 +41,7 @@ export const plot = ({ timeline, findings }: Report): Markup => {
   const bars = timeline.map((sample, at) => {
     const middle = LEFT + slot * (at + 0.5)
     let below = 0
-    const pieces = SERIES.map(([name, field]) => {
+    const segments = SERIES.map(([name, field]) => {
       const [bottom, top] = [y(below), y((below += meanOf(sample, field)))]
       return markup`<rect class="${name}" x="${fixed(middle - width / 2)}" y="${fixed(top)}" width="${fixed(width)}" height="${fixed(bottom - top)}"/>`
     })
@@ -50,11 +50,11 @@ export const plot = ({ timeline, findings }: Report): Markup => {
     )
     const dot = markup`<circle class="miss" cx="${fixed(middle)}" cy="${fixed(y(below) - 8)}" r="${fixed(Math.max(2, Math.min(4, slot / 2)))}"/>`
     const label = markup`<text x="${fixed(middle)}" y="${BOTTOM + 17}" text-anchor="middle">${sample.line}</text>`
-    return markup`<g><title>Line ${sample.line}: ${figures.join(", ")}</title>${pieces}${missed.has(at) && dot}</g>${at % labelEvery === 0 && label}`
+    return markup`<g><title>Line ${sample.line}: ${figures.join(", ")}</title>${segments}${missed.has(at) && dot}</g>${at % labelEvery === 0 && label}`
   })
 
   const perBar = timeline[0]?.requests ?? 1
-  const caption = `Input tokens per request${perBar > 1 ? `, as the mean of ${count(perBar, "request")}` : ""}`
+  const caption = `Input tokens per request${perBar > 1 ? `, as the mean of ${formatCount(perBar, "request")}` : ""}`
   return markup`<figure><figcaption>${caption}</figcaption>
 <svg viewBox="0 0 ${WIDTH} ${HEIGHT}" role="img" aria-label="${caption}">${grid}${bars}<text x="${(WIDTH + LEFT) / 2}" y="${HEIGHT - 4}" text-anchor="middle">Line of the log</text></svg>
 <p class="legend">${SERIES.map(([name, , label]) => markup`<span class="${name}">${label}</span>`)}<span class="miss">A finding</span></p></figure>`

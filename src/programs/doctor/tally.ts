@@ -25,7 +25,7 @@ const join = (a: Sample, b: Sample | undefined): Sample =>
       }
 
 /** The sums of a log, in bounded memory. */
-export class Tally {
+export class ReportBuilder {
   conversations = 0
   estimatedRequests = 0
   undiagnosedRequests = 0
@@ -43,7 +43,7 @@ export class Tally {
     if (++this.#skippedLines <= MAX_SKIPPED) this.#skipped.push({ line, reason })
   }
 
-  request(line: number, usage: Usage.Usage, cost: Cost.Cost | undefined): void {
+  addRequest(line: number, usage: Usage.Usage, cost: Cost.Cost | undefined): void {
     this.#usage = Usage.add(this.#usage, { ...usage, requests: 1 })
     if (cost === undefined) this.#unpriced++
     else this.#cost = Cost.sum(this.#cost ? [this.#cost, cost] : [cost])
@@ -58,7 +58,7 @@ export class Tally {
     this.#timeline = this.#timeline.flatMap((first, at, all) => (at % 2 === 0 ? [join(first, all[at + 1])] : []))
   }
 
-  finding(finding: Finding): void {
+  addFinding(finding: Finding): void {
     if (this.#findings.push(finding) >= 2 * MAX_FINDINGS) this.#findings = ranked(this.#findings)
     const { cause } = finding
     const { requests = 0, lostTokens = 0, lostCost } = this.#causes.get(cause) ?? {}
@@ -70,7 +70,7 @@ export class Tally {
     })
   }
 
-  report(): Report {
+  build(): Report {
     const { requests, inputTokens, cacheReadTokens, cacheWriteTokens } = this.#usage
     return {
       findings: ranked(this.#findings),

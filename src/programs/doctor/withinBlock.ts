@@ -2,16 +2,19 @@
 import { type Outcome, STEP, ttlMillis } from "../../schema/cache/cache.js"
 import { firstOffset } from "../../schema/cache/difference.js"
 import { pointsOf } from "../../schema/cache/points.js"
-import type { History } from "./history.js"
-import type { Case } from "./miss.js"
+import type { RequestIndex } from "./history.js"
+import type { AnalyzedRequest } from "./miss.js"
 
 /** An automatic cache reads up to the first token that differs, wherever that is. */
-export const readWithinBlock = ({ entry, rules, outcome, relation, difference }: Case, history: History): Outcome => {
+export const readWithinBlock = (
+  { entry, rules, outcome, relation, difference }: AnalyzedRequest,
+  index: RequestIndex
+): Outcome => {
   if (rules.scheme !== "automatic" || relation === undefined) return outcome
   const { outline, at } = relation.earlier
   const { before, after, sharedTokens = 0 } = difference ?? {}
   if (before === undefined || after === undefined) return outcome
-  const [old, text] = [history.textOf(outline.blocks[before]!), entry.texts?.[after]]
+  const [old, text] = [index.textOf(outline.blocks[before]!), entry.texts?.[after]]
   const ttl = pointsOf(outline, rules).writes.at(-1)?.ttl
   if (!old || !text || ttl === undefined || (entry.at ?? 0) - (at ?? Infinity) >= ttlMillis(ttl)) return outcome
   const share = (firstOffset(old, text) ?? 0) / text.length

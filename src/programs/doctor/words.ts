@@ -1,10 +1,10 @@
 // The wording that the terminal and the page share.
 import type { Loss, Report } from "./report.js"
 
-export const count = (number: number, noun: string): string =>
+export const formatCount = (number: number, noun: string): string =>
   `${number.toLocaleString("en-US")} ${noun}${number === 1 ? "" : "s"}`
 
-export const dollars = (amount: string): string => {
+export const formatDollars = (amount: string): string => {
   const value = Math.abs(Number(amount))
   const digits = value >= 1 || value === 0 ? 2 : value >= 0.001 ? 4 : 6
   const shown = value.toLocaleString("en-US", { minimumFractionDigits: digits, maximumFractionDigits: digits })
@@ -12,42 +12,46 @@ export const dollars = (amount: string): string => {
 }
 
 /** Rounded down, so that a rate just short of a target does not read as the target. */
-export const percent = (share: number): string => `${Math.floor(share * 1000 + 1e-9) / 10}%`
+export const formatPercent = (share: number): string => `${Math.floor(share * 1000 + 1e-9) / 10}%`
 
-export const lossOf = ({ lostTokens, lostCost }: Loss): string =>
-  `${count(lostTokens, "token")}${lostCost === undefined ? "" : ` and ${dollars(lostCost)}`} lost`
+export const formatLoss = ({ lostTokens, lostCost }: Loss): string =>
+  `${formatCount(lostTokens, "token")}${lostCost === undefined ? "" : ` and ${formatDollars(lostCost)}`} lost`
 
 /** Spells out what a terminal would obey, and what would hide text or turn it round. */
-export const visible = (text: string): string =>
+export const escapeInvisible = (text: string): string =>
   text.replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, (character) =>
     character === "\n" ? "\\n" : `\\u${character.codePointAt(0)!.toString(16).padStart(4, "0")}`
   )
 
-export const undiagnosedOf = ({ undiagnosedRequests }: Report): string =>
-  `${count(undiagnosedRequests, "request")} could not be diagnosed: the provider holds the history.`
+export const formatUndiagnosed = ({ undiagnosedRequests }: Report): string =>
+  `${formatCount(undiagnosedRequests, "request")} could not be diagnosed: the provider holds the history.`
 
-const savingOf = (saved: string): string =>
-  saved.startsWith("-") ? `Writing the cache added ${dollars(saved.slice(1))}.` : `The cache saved ${dollars(saved)}.`
+const formatSaving = (saved: string): string =>
+  saved.startsWith("-")
+    ? `Writing the cache added ${formatDollars(saved.slice(1))}.`
+    : `The cache saved ${formatDollars(saved)}.`
 
-export const summaryOf = (report: Report): ReadonlyArray<string> => {
+export const formatSummary = (report: Report): ReadonlyArray<string> => {
   const { requests, conversations, inputTokens, hitRate, cost, estimatedRequests } = report
-  const unpriced = cost?.unpricedRequests ? `, without ${count(cost.unpricedRequests, "request")} of unknown price` : ""
+  const unpriced = cost?.unpricedRequests
+    ? `, without ${formatCount(cost.unpricedRequests, "request")} of unknown price`
+    : ""
   return [
-    `${count(requests, "request")} in ${count(conversations, "conversation")}. ` +
-      `${percent(hitRate)} of ${count(inputTokens, "input token")} came from the cache.`,
-    ...(cost ? [`They cost ${dollars(cost.total)}${unpriced}. ${savingOf(cost.saved)}`] : []),
+    `${formatCount(requests, "request")} in ${formatCount(conversations, "conversation")}. ` +
+      `${formatPercent(hitRate)} of ${formatCount(inputTokens, "input token")} came from the cache.`,
+    ...(cost ? [`They cost ${formatDollars(cost.total)}${unpriced}. ${formatSaving(cost.saved)}`] : []),
     ...(estimatedRequests > 0
       ? [
-          `Without usage in the log, the input of ${count(estimatedRequests, "request")} is estimated and the output left out.`
+          `Without usage in the log, the input of ${formatCount(estimatedRequests, "request")} is estimated and the output left out.`
         ]
       : []),
-    ...(report.undiagnosedRequests > 0 ? [undiagnosedOf(report)] : [])
+    ...(report.undiagnosedRequests > 0 ? [formatUndiagnosed(report)] : [])
   ]
 }
 
-export const skippedOf = ({ skipped, skippedLines }: Report, shown: number): ReadonlyArray<string> => [
+export const formatSkipped = ({ skipped, skippedLines }: Report, shown: number): ReadonlyArray<string> => [
   ...skipped.slice(0, shown).map(({ line, reason }) => `Line ${line} was passed over. ${reason}`),
-  ...(skippedLines > shown ? [`So were ${count(skippedLines - shown, "more line")}.`] : [])
+  ...(skippedLines > shown ? [`So were ${formatCount(skippedLines - shown, "more line")}.`] : [])
 ]
 
-export const HEALTHY = "No cache misses were found."
+export const NO_MISSES = "No cache misses were found."

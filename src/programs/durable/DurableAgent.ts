@@ -6,7 +6,7 @@ import type { SetupError } from "../../schema/ModelError.js"
 import type { ModelAdapter } from "../../services/ModelAdapter.js"
 import type { Agent, Prompt, Result } from "../agent/Agent.js"
 import type { Progress, RunError } from "../agent/RunError.js"
-import { DurableError, refusal, RunCancelled } from "./failure.js"
+import { DurableError, durableError, RunCancelled } from "./failure.js"
 import { makeMemoryStore } from "./memory.js"
 import {
   checkClientOptions,
@@ -17,7 +17,7 @@ import {
   type RunnerOptions
 } from "./options.js"
 import { readOutcome } from "./outcome.js"
-import { describeRun, identify, type StartOptions } from "./request.js"
+import { identify, makeStoredRun, type StartOptions } from "./request.js"
 import { Runs, type Store } from "./store.js"
 import { makeWorker } from "./worker.js"
 
@@ -41,9 +41,9 @@ export const start = (
   options: StartOptions
 ): Effect.Effect<string, DurableError | SetupError, Runs> =>
   Effect.gen(function* () {
-    const run = yield* describeRun(agent, prompt, options)
+    const run = yield* makeStoredRun(agent, prompt, options)
     const { runId, digest } = yield* (yield* Runs).start(run)
-    return digest === run.digest ? runId : yield* refusal("keyInUse")
+    return digest === run.digest ? runId : yield* durableError("keyInUse")
   })
 
 const withRun = <A, E>(

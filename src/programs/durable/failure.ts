@@ -13,7 +13,7 @@ export class DurableError extends Schema.TaggedError<DurableError>()("DurableErr
   message: Schema.String
 }) {}
 
-export const refusal = (reason: keyof typeof MESSAGES): DurableError =>
+export const durableError = (reason: keyof typeof MESSAGES): DurableError =>
   new DurableError({ reason, message: MESSAGES[reason] })
 
 /** `cancel` ended the run. As with any error that ends a run, the run's progress is added to it. */

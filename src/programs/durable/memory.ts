@@ -4,7 +4,7 @@ import type * as Fiber from "effect/Fiber"
 import * as FiberSet from "effect/FiberSet"
 import type * as Scope from "effect/Scope"
 import { SetupError } from "../../schema/ModelError.js"
-import { type DurableError, refusal } from "./failure.js"
+import { type DurableError, durableError } from "./failure.js"
 import type { Journal, Started, Store, Worker } from "./store.js"
 
 interface Entry {
@@ -24,7 +24,7 @@ export const makeMemoryStore = (worker: Worker): Effect.Effect<Store, never, Sco
   Effect.map(Effect.interruptible(FiberSet.makeRuntime()), (fork) => {
     const entries = new Map<string, Entry>()
     const withEntry = <A>(id: string, use: (entry: Entry) => Effect.Effect<A>): Effect.Effect<A, DurableError> =>
-      Effect.suspend(() => (entries.has(id) ? use(entries.get(id)!) : refusal("unknownKey")))
+      Effect.suspend(() => (entries.has(id) ? use(entries.get(id)!) : durableError("unknownKey")))
 
     return {
       start: (run) =>
@@ -43,7 +43,7 @@ export const makeMemoryStore = (worker: Worker): Effect.Effect<Store, never, Sco
       remove: (id) =>
         Effect.suspend(() =>
           entries.get(id)?.outcome.unsafePoll() === null
-            ? refusal("stillRunning")
+            ? durableError("stillRunning")
             : Effect.sync(() => void entries.delete(id))
         )
     }

@@ -6,19 +6,19 @@ import { makePlan } from "../agent/run/plan.js"
 import { progressOf, resultOf, withProgress } from "../agent/run/result.js"
 import type { Progress, RunError } from "../agent/RunError.js"
 import { RunCancelled } from "./failure.js"
-import { outcomeFormat, raise } from "./records.js"
+import { fromFailure, outcomeFormat } from "./records.js"
 
-type Ending = RunError | (RunCancelled & Progress) | SetupError
+type OutcomeError = RunError | (RunCancelled & Progress) | SetupError
 
 /** The outcome of a run that is cancelled before any runner has begun it. */
-export const neverBegun = (runId: string): Effect.Effect<string> =>
+export const cancelledBeforeStart = (runId: string): Effect.Effect<string> =>
   Effect.orDie(outcomeFormat.write({ failure: { cancelled: true }, progress: { runId, ...noSpend, messages: [] } }))
 
 /** Ends as the stored run did. No validator or output function runs again. */
-export const readOutcome = <A>(agent: Agent<A, unknown>, text: string): Effect.Effect<Result<A>, Ending> =>
-  Effect.flatMap(outcomeFormat.read(text), (outcome): Effect.Effect<Result<A>, Ending> =>
+export const readOutcome = <A>(agent: Agent<A, unknown>, text: string): Effect.Effect<Result<A>, OutcomeError> =>
+  Effect.flatMap(outcomeFormat.read(text), (outcome): Effect.Effect<Result<A>, OutcomeError> =>
     "failure" in outcome
-      ? Effect.mapError(raise(outcome.failure), (error) =>
+      ? Effect.mapError(fromFailure(outcome.failure), (error) =>
           withProgress(error._tag === "RunSuspended" ? new RunCancelled() : error, outcome.progress)
         )
       : makePlan(agent, {}).pipe(

@@ -42,7 +42,7 @@ export const toFailure = (cause: Cause.Cause<RunError.Reason>): Failure => {
   return { defect: { name, message, stack } }
 }
 
-export const raise = (failure: Failure): Effect.Effect<never, RunError.Reason> => {
+export const fromFailure = (failure: Failure): Effect.Effect<never, RunError.Reason> => {
   if ("defect" in failure) return Effect.die(Object.assign(new Error(failure.defect.message), failure.defect))
   return Effect.fail("error" in failure ? failure.error : cancellation())
 }

@@ -6,7 +6,7 @@ import { checker } from "../../schema/internal/decodeInput.js"
 import { digestJson } from "../../schema/internal/digest.js"
 import { SetupError } from "../../schema/ModelError.js"
 import type { RunData } from "../agent/run/config.js"
-import { type Config, makePlan } from "../agent/run/plan.js"
+import { type AgentConfig, makePlan } from "../agent/run/plan.js"
 import { checkPrompt, type Prompt } from "../agent/run/start.js"
 import { AgentName } from "./options.js"
 import { requestFormat, RequestOptions } from "./records.js"
@@ -23,14 +23,18 @@ const checkName = checker(AgentName)
 const checkKey = checker(Key)
 const checkOptions = checker(Schema.Struct({ key: Key, ...RequestOptions.fields }))
 
-export const identify = (agent: Config, key: string): Either.Either<Pick<StoredRun, "id" | "agent">, SetupError> =>
+export const identify = (agent: AgentConfig, key: string): Either.Either<Pick<StoredRun, "id" | "agent">, SetupError> =>
   Either.zipWith(checkName(agent.name, "agent.name"), checkKey(key, "key"), (name) => ({
     id: digestJson([name, key]),
     agent: name
   }))
 
 /** Whatever is wrong with a run shows here, in the process that starts it, and does not use up its key. */
-export const describeRun = (agent: Config, input: Prompt, given: StartOptions): Effect.Effect<StoredRun, SetupError> =>
+export const makeStoredRun = (
+  agent: AgentConfig,
+  input: Prompt,
+  given: StartOptions
+): Effect.Effect<StoredRun, SetupError> =>
   Effect.gen(function* () {
     const prompt = yield* checkPrompt(input, "prompt")
     const { key, ...options } = yield* checkOptions(given, "options")

@@ -6,15 +6,15 @@ import type * as Scope from "effect/Scope"
 import type { Spend } from "../../schema/spend/spend.js"
 import { ModelAdapter, type Service } from "../../services/ModelAdapter.js"
 import { onSpend } from "../../services/spend.js"
-import type { Harness, Step } from "../agent/run/run.js"
+import type { RunHooks, Step } from "../agent/run/run.js"
 import type { Reason } from "../agent/RunError.js"
-import { type Attempt, attemptFormat, type Failure, raise, toFailure } from "./records.js"
+import { type Attempt, attemptFormat, type Failure, fromFailure, toFailure } from "./records.js"
 import { retryTime, sleepUntil } from "./retry.js"
 import type { Journal } from "./store.js"
 
 /** The steps of one run. */
 export interface Steps {
-  readonly perform: NonNullable<Harness["perform"]>
+  readonly perform: NonNullable<RunHooks["perform"]>
   /**
    * Interrupts the steps under way, and waits until each is recorded and charged. They record `failure` as their own,
    * so a replay ends the same way whichever it reads first.
@@ -28,8 +28,8 @@ const unlessStopped = <A, R>(
   runEnded: Deferred.Deferred<Failure>
 ): Effect.Effect<A, Reason, R> =>
   Effect.gen(function* () {
-    const cancelled = raise({ cancelled: true })
-    const ended = Effect.flatMap(Deferred.await(runEnded), raise)
+    const cancelled = fromFailure({ cancelled: true })
+    const ended = Effect.flatMap(Deferred.await(runEnded), fromFailure)
     if (yield* journal.isCancelled) return yield* cancelled
     if (yield* Deferred.isDone(runEnded)) return yield* ended
     return yield* Effect.raceFirst(work, Effect.raceFirst(ended, Effect.zipRight(journal.awaitCancel, cancelled)))
@@ -57,15 +57,15 @@ export const makeSteps = (
   model: Service,
   retries: number
 ): Effect.Effect<Steps, never, Scope.Scope> =>
-  Effect.zipWith(Deferred.make<Failure>(), FiberSet.make(), (runEnded, underWay) => {
+  Effect.zipWith(Deferred.make<Failure>(), FiberSet.make(), (runEnded, inFlight) => {
     /** In a fiber of its own, since the loop interrupts the siblings of a step that fails. */
-    const settle = <A, I>(step: Step<A, I>, attempt: number): Effect.Effect<Attempt<A>, Reason> => {
+    const recordAttempt = <A, I>(step: Step<A, I>, attempt: number): Effect.Effect<Attempt<A>, Reason> => {
       const live = tryOnce({ ...step, work: unlessStopped(step.work, journal, runEnded) }, attempt, model)
       const charged = journal.record(`${step.name}.${attempt}`, live).pipe(
         Effect.flatMap(attemptFormat(step.result).readOrWait),
         Effect.tap(({ spent }) => spent.forEach((spend) => step.charge(spend)))
       )
-      const fork = Effect.uninterruptible(FiberSet.run(underWay, Effect.interruptible(Effect.exit(charged))))
+      const fork = Effect.uninterruptible(FiberSet.run(inFlight, Effect.interruptible(Effect.exit(charged))))
       return Effect.flatten(Effect.flatMap(fork, Fiber.join))
     }
 
@@ -74,12 +74,12 @@ export const makeSteps = (
       perform: (step) =>
         Effect.gen(function* () {
           for (let attempt = 1; ; attempt++) {
-            const { ended, notBefore } = yield* settle(step, attempt)
+            const { ended, notBefore } = yield* recordAttempt(step, attempt)
             if ("value" in ended) return ended.value
-            if (notBefore === undefined || attempt > retries) return yield* raise(ended)
+            if (notBefore === undefined || attempt > retries) return yield* fromFailure(ended)
             yield* Effect.race(sleepUntil(notBefore), journal.awaitCancel)
           }
         }),
-      end: (failure) => Effect.zipRight(Deferred.succeed(runEnded, failure), FiberSet.awaitEmpty(underWay))
+      end: (failure) => Effect.zipRight(Deferred.succeed(runEnded, failure), FiberSet.awaitEmpty(inFlight))
     }
   })

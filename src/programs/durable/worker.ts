@@ -8,7 +8,7 @@ import { addSpend, noSpend, type Spend, type Totals } from "../../schema/spend/s
 import { ModelAdapter } from "../../services/ModelAdapter.js"
 import type { AgentCheckpoint } from "../agent/AgentCheckpoint.js"
 import { execute } from "../agent/run/execute.js"
-import { type Config, makePlan } from "../agent/run/plan.js"
+import { type AgentConfig, makePlan } from "../agent/run/plan.js"
 import { progressOf } from "../agent/run/result.js"
 import type { State } from "../agent/run/state.js"
 import type { Progress } from "../agent/RunError.js"
@@ -21,8 +21,8 @@ const DEFAULT_RETRIES = 5
 
 const checkName = checker(AgentName)
 
-const byName = (agents: ReadonlyArray<Config>): Effect.Effect<ReadonlyMap<string, Config>, SetupError> =>
-  Effect.reduce(agents, new Map<string, Config>(), (named, agent, at) =>
+const byName = (agents: ReadonlyArray<AgentConfig>): Effect.Effect<ReadonlyMap<string, AgentConfig>, SetupError> =>
+  Effect.reduce(agents, new Map<string, AgentConfig>(), (named, agent, at) =>
     Effect.gen(function* () {
       const name = yield* checkName(agent.name, `options.agents[${at}].name`)
       if (named.has(name)) return yield* new SetupError({ message: `Two agents are named "${name}". Rename one.` })
@@ -32,7 +32,7 @@ const byName = (agents: ReadonlyArray<Config>): Effect.Effect<ReadonlyMap<string
   )
 
 const runToEnd = (
-  agent: Config,
+  agent: AgentConfig,
   { runId, request }: StoredRun,
   journal: Journal,
   retries: number
@@ -65,7 +65,7 @@ const runToEnd = (
 export const makeWorker = ({
   agents,
   retries = DEFAULT_RETRIES
-}: MemoryOptions<Config>): Effect.Effect<Worker, SetupError, ModelAdapter> =>
+}: MemoryOptions<AgentConfig>): Effect.Effect<Worker, SetupError, ModelAdapter> =>
   Effect.gen(function* () {
     const named = yield* byName(agents)
     const services = Context.omit(Tracer.ParentSpan)(yield* Effect.context<ModelAdapter>())

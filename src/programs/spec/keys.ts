@@ -31,7 +31,7 @@ export const decodeAnyCase =
   <A, I>(schema: Schema.Schema<A, I>) =>
   (input: unknown, root: string): Either.Either<A, string> => {
     const writtenPaths = new Map<string, string>()
-    let complaint: string | undefined
+    let problem: string | undefined
 
     const below = ({ own, written }: Path, key: string | number, writtenKey = key): Path => {
       const path = { own: own + formatKey(key), written: written + formatKey(writtenKey) }
@@ -55,17 +55,17 @@ export const decodeAnyCase =
         const name = names[at]
         if (name === undefined) {
           const choices = /[a-z][A-Z]/.test(key) ? names : names.map((name) => spellingsOf(name)[0]!)
-          complaint ??= `${path.written}${formatKey(key)} is not a known key. ${suggestName(key, choices)}`
+          problem ??= `${path.written}${formatKey(key)} is not a known key. ${suggestName(key, choices)}`
           break
         }
-        if (renamed.has(name)) complaint ??= `${path.written}.${key} is given in two spellings. Keep one.`
+        if (renamed.has(name)) problem ??= `${path.written}.${key} is given in two spellings. Keep one.`
         renamed.set(name, rename(entry ?? undefined, fields[at]!.type, below(path, name, key)))
       }
       return Object.fromEntries([...renamed].filter(([, entry]) => entry !== undefined))
     }
 
     const renamed = rename(input as Json, schema.ast, { own: root, written: root })
-    if (complaint !== undefined) return Either.left(complaint)
+    if (problem !== undefined) return Either.left(problem)
     return Either.mapLeft(decodeInput(schema)(renamed, root), ({ path, message }) => {
       const known = [...writtenPaths.keys()].findLast((own) => path === own || path.startsWith(`${own}.`)) ?? ""
       return (writtenPaths.get(known) ?? "") + message.slice(known.length)

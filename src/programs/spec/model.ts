@@ -56,6 +56,6 @@ export const resolveModel = (name: string, aliases: Aliases, catalog: Snapshot):
 
 /** Where the model is reached over another protocol than the config's, as Claude is on Bedrock, only the window holds. */
 export const withConfig = (model: Model, { protocol, profile, contextWindow }: ModelConfig): Model => {
-  const spoken = model.alias ? [model.alias.protocol] : vendors.get(model.id.split("/", 1)[0]!)?.protocols
-  return { ...model, profile: (spoken?.includes(protocol) ?? true) ? profile : { contextWindow } }
+  const protocols = model.alias ? [model.alias.protocol] : vendors.get(model.id.split("/", 1)[0]!)?.protocols
+  return { ...model, profile: (protocols?.includes(protocol) ?? true) ? profile : { contextWindow } }
 }

@@ -217,7 +217,7 @@ it.effect("a stored session keeps the application's own fields on its messages",
   }).pipe(Effect.provide([TestModel.withText("ok"), KeyValueStore.layerMemory]))
 )
 
-it.effect("a tool that gives a promise is named, with the mend", () =>
+it.effect("a tool that gives a promise is named, with the fix", () =>
   Effect.gen(function* () {
     const run = (() => Promise.resolve(1)) as never
     const tools = [Tool.make({ name: "fetch", parameters: Schema.Struct({}), run })]

@@ -17,7 +17,7 @@ const doctor = (log: string, ...options: Array<string>) =>
     return heddle(["doctor", path, ...options])
   })
 
-it.scoped("names the cause, the place, the loss and the mend", () =>
+it.scoped("names the cause, the place, the loss and the fix", () =>
   Effect.map(doctor(`${first}\n${second}\n`), ({ code, stdout, stderr }) => {
     expect({ code, stderr }).toEqual({ code: 0, stderr: "" })
     expect(stdout).toMatch(/systemChanged: 1 request, [\d,]+ tokens and \$0\.\d+ lost\n {2}Line 2: system\[0\]/)

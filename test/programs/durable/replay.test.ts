@@ -1,9 +1,17 @@
 import { assert, it } from "@effect/vitest"
 import { Cause, Effect, Fiber, Schema, TestClock } from "effect"
-import { Agent, FunctionModel, ModelAdapter, ModelError, OutputPolicy, TestModel, Tool } from "../../../src/index.js"
-import { Message } from "../../../src/index.js"
+import {
+  Agent,
+  FunctionModel,
+  Message,
+  ModelAdapter,
+  ModelError,
+  OutputPolicy,
+  TestModel,
+  Tool
+} from "../../../src/index.js"
 import { readOutcome } from "../../../src/programs/durable/outcome.js"
-import { describeRun } from "../../../src/programs/durable/request.js"
+import { makeStoredRun } from "../../../src/programs/durable/request.js"
 import { makeWorker } from "../../../src/programs/durable/worker.js"
 import { call, failure, reply, requestCount, scripted } from "../agent/kit.js"
 
@@ -15,7 +23,7 @@ const resume = (agent: Agent.Agent<unknown, ModelAdapter.ModelAdapter>, records:
     const record = (name: string, work: Effect.Effect<string>) =>
       records.has(name) ? Effect.succeed(records.get(name)!) : Effect.tap(work, (text) => records.set(name, text))
     const { work } = yield* makeWorker({ agents: [agent], retries })
-    const run = yield* describeRun(agent, "Go", { key: "k" })
+    const run = yield* makeStoredRun(agent, "Go", { key: "k" })
     const journal = { record, isCancelled: Effect.succeed(false), awaitCancel: Effect.never }
     return yield* Effect.fork(work({ ...run, runId: "run" }, journal))
   })

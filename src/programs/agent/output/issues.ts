@@ -2,11 +2,11 @@ import * as Arr from "effect/Array"
 import * as Option from "effect/Option"
 import type * as ParseResult from "effect/ParseResult"
 import * as AST from "effect/SchemaAST"
-import { MAX_PROBLEMS, problemAt } from "./shape.js"
+import { formatProblem, MAX_PROBLEMS } from "./shape.js"
 
 // Effect's own formatters quote the rejected value, and put a field's description where its constraint should be.
 
-interface Complaint {
+interface Problem {
   readonly keys: ReadonlyArray<PropertyKey>
   readonly text: string
   /** The value is of another type altogether. */
@@ -49,66 +49,65 @@ const ruleOf = ({ ast, issue }: ParseResult.Refinement): string => {
   return `must be ${Option.getOrElse(AST.getDescriptionAnnotation(ast), () => "a value that passes its filter")}`
 }
 
-const under = (path: ParseResult.Path, inner: ReadonlyArray<Complaint>): ReadonlyArray<Complaint> =>
+const prefixPath = (path: ParseResult.Path, inner: ReadonlyArray<Problem>): ReadonlyArray<Problem> =>
   inner.slice(0, MAX_PROBLEMS).map(({ keys, text }) => ({ keys: [...Arr.ensure(path), ...keys], text }))
 
 /** What a filter of the user's own returned: a message, or messages with paths. */
-const filterComplaints = (issue: ParseResult.ParseIssue): ReadonlyArray<Complaint> => {
-  if (issue._tag === "Pointer") return under(issue.path, filterComplaints(issue.issue))
-  if (issue._tag === "Composite") return Arr.ensure(issue.issues).flatMap(filterComplaints)
+const filterProblems = (issue: ParseResult.ParseIssue): ReadonlyArray<Problem> => {
+  if (issue._tag === "Pointer") return prefixPath(issue.path, filterProblems(issue.issue))
+  if (issue._tag === "Composite") return Arr.ensure(issue.issues).flatMap(filterProblems)
   return issue._tag === "Type" && issue.message ? [{ keys: [], text: `is invalid: ${issue.message}` }] : []
 }
 
 /** Faults further down mostly belong to other values, and say little about which member this one is. */
-const countNear = (all: ReadonlyArray<Complaint>): number => all.filter(({ keys }) => keys.length <= 1).length
+const countNear = (all: ReadonlyArray<Problem>): number => all.filter(({ keys }) => keys.length <= 1).length
 
-const depthOf = (all: ReadonlyArray<Complaint>): number =>
-  all.reduce((most, { keys }) => Math.max(most, keys.length), 0)
+const depthOf = (all: ReadonlyArray<Problem>): number => all.reduce((most, { keys }) => Math.max(most, keys.length), 0)
 
 /** A member that the value does not even resemble says nothing; of the others, the closest is the one that was meant. */
-const unionComplaints = (issue: ParseResult.Composite): ReadonlyArray<Complaint> => {
+const unionProblems = (issue: ParseResult.Composite): ReadonlyArray<Problem> => {
   const [closest] = Arr.ensure(issue.issues)
-    .map(complaints)
+    .map(problemsOf)
     .filter(([first]) => first !== undefined && !first.mismatch)
     .sort((a, b) => countNear(a) - countNear(b) || depthOf(b) - depthOf(a) || a.length - b.length)
   return closest ?? [{ keys: [], text: `must be ${kindOf(issue.ast)}`, mismatch: true }]
 }
 
 /** The members of a union share the issue of a part that they all decoded, so very many paths may lead to one issue. */
-const known = new WeakMap<ParseResult.Composite, ReadonlyArray<Complaint>>()
+const known = new WeakMap<ParseResult.Composite, ReadonlyArray<Problem>>()
 
-type PassingOn =
+type WrapperIssue =
   | (ParseResult.Refinement & { readonly kind: "From" })
   | (ParseResult.Transformation & { readonly kind: "Encoded" | "Type" })
 
-const onlyPassesOn = (issue: ParseResult.ParseIssue): issue is PassingOn =>
+const isWrapper = (issue: ParseResult.ParseIssue): issue is WrapperIssue =>
   "kind" in issue && issue.kind !== "Predicate" && issue.kind !== "Transformation"
 
 /** Their paths start at the value that the issue is about. */
-const complaints = (issue: ParseResult.ParseIssue): ReadonlyArray<Complaint> => {
+const problemsOf = (issue: ParseResult.ParseIssue): ReadonlyArray<Problem> => {
   // A loop, to spare the stack: a deep value may pass several filters at each level.
-  while (onlyPassesOn(issue)) issue = issue.issue
-  const keys: Complaint["keys"] = []
+  while (isWrapper(issue)) issue = issue.issue
+  const keys: Problem["keys"] = []
   switch (issue._tag) {
     case "Pointer":
-      return under(issue.path, complaints(issue.issue))
+      return prefixPath(issue.path, problemsOf(issue.issue))
     case "Composite": {
       const all =
         known.get(issue) ??
         (AST.isUnion(issue.ast)
-          ? unionComplaints(issue)
-          : Arr.take(Arr.ensure(issue.issues), MAX_PROBLEMS).flatMap(complaints))
+          ? unionProblems(issue)
+          : Arr.take(Arr.ensure(issue.issues), MAX_PROBLEMS).flatMap(problemsOf))
       known.set(issue, all)
       return all
     }
     case "Refinement": {
-      const own = filterComplaints(issue.issue).slice(0, MAX_PROBLEMS)
+      const own = filterProblems(issue.issue).slice(0, MAX_PROBLEMS)
       return own.length > 0 ? own : [{ keys, text: ruleOf(issue) }]
     }
     case "Transformation":
       // Schema.filterEffect is a transformation whose issues are the user's own.
       return issue.issue._tag === "Type" && !/^Unable to |JSON/.test(issue.issue.message ?? "JSON")
-        ? filterComplaints(issue.issue)
+        ? filterProblems(issue.issue)
         : [{ keys, text: `cannot be read as ${String(issue.ast.to).replace(/FromSelf$/, "")}` }]
     case "Missing":
       return [{ keys, text: `is missing, and must be ${kindOf(issue.ast.type)}` }]
@@ -122,6 +121,6 @@ const complaints = (issue: ParseResult.ParseIssue): ReadonlyArray<Complaint> => 
 
 /** The first problems of a failed decode, each with its path and the constraint that was broken. */
 export const describeIssue = (issue: ParseResult.ParseIssue): ReadonlyArray<string> =>
-  complaints(issue)
+  problemsOf(issue)
     .slice(0, MAX_PROBLEMS)
-    .map(({ keys, text }) => problemAt(keys, text))
+    .map(({ keys, text }) => formatProblem(keys, text))

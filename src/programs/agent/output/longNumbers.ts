@@ -1,9 +1,9 @@
 import * as Effect from "effect/Effect"
 import { longNumbersIn, toPlainJson } from "../../../schema/internal/exactJson.js"
 import type { Json } from "../../../schema/internal/json.js"
-import { problemAt, type Shape } from "./shape.js"
+import { type CompiledSchema, formatProblem } from "./shape.js"
 
-const TOO_LONG = problemAt(
+const TOO_LONG = formatProblem(
   [],
   "holds a number with too many digits, which fits only where a string does. Do not round or shorten it."
 )
@@ -32,17 +32,17 @@ const isLongId = (value: unknown): value is string =>
   typeof value === "string" && /^-?[1-9]\d{15}\d*$/.test(value) && String(Number(value)) !== value
 
 /** Decodes exact JSON. A long number goes in as the string of its digits, and must not come out rounded. */
-export const decodeExact = (shape: Shape, exact: Json): ReturnType<Shape["decode"]> => {
+export const decodeExact = (schema: CompiledSchema, exact: Json): ReturnType<CompiledSchema["decode"]> => {
   const plain = toPlainJson(exact)
   const leaves = leavesOf(plain)
   const long = longNumbersIn(exact)
   // As `Schema.NumberFromString` would give them.
   const rounded = new Set<unknown>([...long, ...leaves.filter(isLongId)].map(Number))
   for (const leaf of leaves) rounded.delete(leaf)
-  return shape.decode(plain).pipe(
+  return schema.decode(plain).pipe(
     Effect.catchAll((problems) =>
       leaves.some(isUnsafe)
-        ? Effect.orElseFail(shape.decode(withUnsafeAsDigits(plain)), () => problems)
+        ? Effect.orElseFail(schema.decode(withUnsafeAsDigits(plain)), () => problems)
         : Effect.fail(problems)
     ),
     Effect.mapError((problems) =>

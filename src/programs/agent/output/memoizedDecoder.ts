@@ -52,14 +52,14 @@ const mapParts = (ast: AST.AST, f: (part: AST.AST) => AST.AST): AST.AST => {
   }
 }
 
-let memories = 0
+let nextId = 0
 
 /**
  * Decodes each list or object once. `plain` says that `ast` has no transformation, so that what it gives needs no
  * second check. The surrogate lets a union around it see its tags.
  */
-const remembering = (ast: AST.AST, plain: boolean): AST.AST => {
-  const id = memories++
+const memoizedNode = (ast: AST.AST, plain: boolean): AST.AST => {
+  const id = nextId++
   // Made on first use, as making it looks into the suspended parts, which lead back here.
   let decode: ((input: unknown, options: Options) => Result) | undefined
   const parse = (input: unknown, options: Options): Result => {
@@ -98,7 +98,7 @@ const branches = (ast: AST.AST): boolean =>
 /** A function that builds its schema anew at each level gives one without end. */
 const MAX_SUSPENDS = 256
 
-const withMemory = (root: AST.AST): AST.AST => {
+const memoizeSchema = (root: AST.AST): AST.AST => {
   let endless = false
 
   const hasNoTransformation = (from: AST.Suspend): boolean => {
@@ -125,13 +125,13 @@ const withMemory = (root: AST.AST): AST.AST => {
   const follow = (suspend: AST.Suspend, plain: boolean): AST.AST => {
     const original = upsert(originals, suspend.annotations, suspend.f)
     return plain || hasNoTransformation(suspend)
-      ? remember(upsert(copies, original, suspend.f), true)
-      : remember(suspend.f(), false)
+      ? memoize(upsert(copies, original, suspend.f), true)
+      : memoize(suspend.f(), false)
   }
 
-  const remembered = new Map<AST.AST, AST.AST>()
-  const remember = (ast: AST.AST, plain: boolean): AST.AST =>
-    upsert(remembered, ast, () => remembering(rebuildParts(ast, plain), plain))
+  const memoized = new Map<AST.AST, AST.AST>()
+  const memoize = (ast: AST.AST, plain: boolean): AST.AST =>
+    upsert(memoized, ast, () => memoizedNode(rebuildParts(ast, plain), plain))
 
   const rebuildParts = (ast: AST.AST, plain: boolean): AST.AST =>
     AST.isSuspend(ast)
@@ -140,7 +140,7 @@ const withMemory = (root: AST.AST): AST.AST => {
 
   const rebuilt = new Map<AST.AST, AST.AST>()
   const rebuild = (ast: AST.AST, plain: boolean): AST.AST =>
-    upsert(rebuilt, ast, () => (branches(ast) ? remember : rebuildParts)(ast, plain))
+    upsert(rebuilt, ast, () => (branches(ast) ? memoize : rebuildParts)(ast, plain))
 
   return rebuild(root, false)
 }
@@ -149,7 +149,7 @@ const schemas = new WeakMap<AST.AST, Schema.Schema<unknown>>()
 
 /** As `ParseResult.decodeUnknown`, in polynomial time. An issue may be part of its result many times over. */
 export const memoizedDecoder = (ast: AST.AST, options: AST.ParseOptions): ((input: unknown) => Result) => {
-  if (!schemas.has(ast)) schemas.set(ast, Schema.make(withMemory(ast)))
+  if (!schemas.has(ast)) schemas.set(ast, Schema.make(memoizeSchema(ast)))
   const decode = ParseResult.decodeUnknown(schemas.get(ast)!, options)
   return (input) => decode(input, { results: new Map() } satisfies Options as Options)
 }

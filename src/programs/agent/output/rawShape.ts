@@ -1,9 +1,9 @@
 import * as Effect from "effect/Effect"
 import type { JsonObject } from "../../../schema/internal/json.js"
 import type { SetupError } from "../../../schema/ModelError.js"
-import { MAX_PROBLEMS, problemAt, type Shape, unusable } from "./shape.js"
+import { type CompiledSchema, formatProblem, invalidSchemaError, MAX_PROBLEMS } from "./shape.js"
 
-const compile = async (jsonSchema: JsonObject): Promise<Shape> => {
+const compileValidator = async (jsonSchema: JsonObject): Promise<CompiledSchema> => {
   // Loaded on first use: a program with typed outputs never pays for it.
   const { makeValidator } = await import("../../../schema/jsonSchema/validator/validator.js")
   const validate = makeValidator(jsonSchema)
@@ -11,21 +11,21 @@ const compile = async (jsonSchema: JsonObject): Promise<Shape> => {
     jsonSchema,
     decode: (value) =>
       Effect.suspend(() => {
-        const problems = validate(value, MAX_PROBLEMS).map(({ keys, text }) => problemAt(keys, text))
+        const problems = validate(value, MAX_PROBLEMS).map(({ keys, text }) => formatProblem(keys, text))
         return problems.length === 0 ? Effect.succeed(value) : Effect.fail([...new Set(problems)])
       })
   }
 }
 
-const shapes = new WeakMap<object, Promise<Shape>>()
+const compiledJsonSchemas = new WeakMap<object, Promise<CompiledSchema>>()
 
 /** `what` names the schema in an error. */
-export const rawShape = (jsonSchema: object, what: string): Effect.Effect<Shape, SetupError> =>
+export const compileJsonSchema = (jsonSchema: object, what: string): Effect.Effect<CompiledSchema, SetupError> =>
   Effect.tryPromise({
     try: () => {
-      const shape = shapes.get(jsonSchema) ?? compile(jsonSchema as JsonObject)
-      shapes.set(jsonSchema, shape)
-      return shape
+      const compiled = compiledJsonSchemas.get(jsonSchema) ?? compileValidator(jsonSchema as JsonObject)
+      compiledJsonSchemas.set(jsonSchema, compiled)
+      return compiled
     },
-    catch: (cause) => unusable(what, cause)
+    catch: (cause) => invalidSchemaError(what, cause)
   })

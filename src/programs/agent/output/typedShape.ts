@@ -9,8 +9,8 @@ import { isObject, type JsonObject, pointerKey } from "../../../schema/internal/
 import { SetupError } from "../../../schema/ModelError.js"
 import { describeIssue } from "./issues.js"
 import { memoizedDecoder } from "./memoizedDecoder.js"
-import { keepingProtoKeys } from "./protoKey.js"
-import { problemAt, type Shape, unusable } from "./shape.js"
+import { preserveProtoKeys } from "./protoKey.js"
+import { type CompiledSchema, formatProblem, invalidSchemaError } from "./shape.js"
 
 const NO_FIELDS = { type: "object", properties: {}, required: [], additionalProperties: false }
 
@@ -33,31 +33,37 @@ const jsonSchemaOf = (type: Schema.Schema.Any): JsonObject => {
 }
 
 /** The type of the run has already made the caller provide what the schema requires. */
-export const decoderOf = (type: Schema.Schema.Any, onExcessProperty: "error" | "ignore"): Shape["decode"] => {
+export const decoderOf = (type: Schema.Schema.Any, onExcessProperty: "error" | "ignore"): CompiledSchema["decode"] => {
   const decode = memoizedDecoder(type.ast, { errors: "all", onExcessProperty })
-  return keepingProtoKeys((value) =>
+  return preserveProtoKeys((value) =>
     Effect.catchSomeDefect(
       Effect.suspend(() => Effect.mapError(decode(value), describeIssue)),
-      (defect) => (isBadTag(defect) ? Option.some(Effect.fail([problemAt([], BAD_TAG)])) : Option.none())
+      (defect) => (isBadTag(defect) ? Option.some(Effect.fail([formatProblem([], BAD_TAG)])) : Option.none())
     )
   )
 }
 
-const shapes = new WeakMap<object, Shape>()
+const compiledEffectSchemas = new WeakMap<object, CompiledSchema>()
 
 /** `what` names the schema in an error. */
-export const typedShape = (type: Schema.Schema.Any, what: string): Either.Either<Shape, SetupError> => {
+export const compileEffectSchema = (
+  type: Schema.Schema.Any,
+  what: string
+): Either.Either<CompiledSchema, SetupError> => {
   if (!Schema.isSchema(type)) {
-    const mend = "For a raw JSON Schema, or a schema of the older @effect/schema, see OutputPolicy.structured."
-    return Either.left(new SetupError({ message: `${what} must be a Schema from the effect package. ${mend}` }))
+    const fix = "For a raw JSON Schema, or a schema of the older @effect/schema, see OutputPolicy.structured."
+    return Either.left(new SetupError({ message: `${what} must be a Schema from the effect package. ${fix}` }))
   }
   return Either.try({
     try: () => {
-      const shape = shapes.get(type) ?? { jsonSchema: jsonSchemaOf(type), decode: decoderOf(type, "error") }
-      shapes.set(type, shape)
-      return shape
+      const compiled = compiledEffectSchemas.get(type) ?? {
+        jsonSchema: jsonSchemaOf(type),
+        decode: decoderOf(type, "error")
+      }
+      compiledEffectSchemas.set(type, compiled)
+      return compiled
     },
-    catch: (cause) => unusable(what, cause)
+    catch: (cause) => invalidSchemaError(what, cause)
   })
 }
 

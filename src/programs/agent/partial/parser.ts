@@ -8,13 +8,13 @@ type Open = { readonly items: Array<Json> } | { readonly fields: Record<string, 
 const FIELD_WEIGHT = 8
 
 const STRING_STOP = /["\\]/g
-const WORD_STOP = /[\s,\]}]/g
-const MAX_WORD_LENGTH = 400
+const LITERAL_STOP = /[\s,\]}]/g
+const MAX_LITERAL_LENGTH = 400
 
 const isHighSurrogate = (code: number): boolean => code >= 0xd800 && code <= 0xdbff
 
 /**
- * Reads JSON piece by piece, and each character once. It is no validator: commas and colons are passed over, and it
+ * Reads JSON chunk by chunk, and each character once. It is no validator: commas and colons are passed over, and it
  * stops at the first thing that cannot be JSON.
  */
 export class DraftParser {
@@ -33,11 +33,11 @@ export class DraftParser {
   /** A number, a literal or an escape that has not ended yet. */
   private token = ""
 
-  write(piece: string): void {
+  write(chunk: string): void {
     let at = 0
-    while (at < piece.length && !this.done) {
-      if (this.text !== undefined) at = this.token === "" ? this.readString(piece, at) : this.readEscape(piece, at)
-      else at = this.token === "" ? this.readMark(piece, at) : this.readWord(piece, at)
+    while (at < chunk.length && !this.done) {
+      if (this.text !== undefined) at = this.token === "" ? this.readString(chunk, at) : this.readEscape(chunk, at)
+      else at = this.token === "" ? this.readPunctuation(chunk, at) : this.readLiteral(chunk, at)
     }
   }
 
@@ -62,16 +62,16 @@ export class DraftParser {
     return open !== undefined && "fields" in open && open.key === undefined
   }
 
-  private readMark(piece: string, at: number): number {
-    const mark = piece[at]!
-    if (" \n\r\t,:".includes(mark)) return at + 1
-    const opens = mark === "{" || mark === "["
-    if (mark === "}" || mark === "]") this.close()
-    else if (mark === '"') this.text = ""
+  private readPunctuation(chunk: string, at: number): number {
+    const character = chunk[at]!
+    if (" \n\r\t,:".includes(character)) return at + 1
+    const opens = character === "{" || character === "["
+    if (character === "}" || character === "]") this.close()
+    else if (character === '"') this.text = ""
     else if (this.readsKey() || (opens && this.open.length >= MAX_JSON_DEPTH)) this.done = true
-    else if (mark === "{") this.open.push({ fields: {}, key: undefined, weight: 0 })
-    else if (mark === "[") this.open.push({ items: [], weight: 0 })
-    else this.token = mark
+    else if (character === "{") this.open.push({ fields: {}, key: undefined, weight: 0 })
+    else if (character === "[") this.open.push({ items: [], weight: 0 })
+    else this.token = character
     if (!this.done && opens) {
       this.changed = true
       this.weigh(FIELD_WEIGHT)
@@ -79,12 +79,12 @@ export class DraftParser {
     return at + 1
   }
 
-  private readString(piece: string, from: number): number {
+  private readString(chunk: string, from: number): number {
     STRING_STOP.lastIndex = from
-    const stop = STRING_STOP.exec(piece)?.index ?? piece.length
-    this.append(piece.slice(from, stop))
-    if (piece[stop] === "\\") this.token = "\\"
-    else if (piece[stop] === '"') {
+    const stop = STRING_STOP.exec(chunk)?.index ?? chunk.length
+    this.append(chunk.slice(from, stop))
+    if (chunk[stop] === "\\") this.token = "\\"
+    else if (chunk[stop] === '"') {
       const text = this.text + this.held
       this.changed ||= (text === "" || this.held !== "") && !this.readsKey()
       this.text = undefined
@@ -94,8 +94,8 @@ export class DraftParser {
     return stop + 1
   }
 
-  private readEscape(piece: string, at: number): number {
-    this.token += piece[at]
+  private readEscape(chunk: string, at: number): number {
+    this.token += chunk[at]
     if (this.token[1] === "u" && this.token.length < 6) return at + 1
     const character = parseJson(`"${this.token}"`)
     if (typeof character === "string") this.append(character)
@@ -105,12 +105,12 @@ export class DraftParser {
   }
 
   /** A number shows only once it is whole: 1 is no honest draft of 1999. */
-  private readWord(piece: string, from: number): number {
-    WORD_STOP.lastIndex = from
-    const stop = WORD_STOP.exec(piece)?.index ?? piece.length
-    this.token += piece.slice(from, stop)
-    if (stop === piece.length && this.token.length <= MAX_WORD_LENGTH) return stop
-    const value = stop === piece.length ? undefined : parseUnrounded(this.token)
+  private readLiteral(chunk: string, from: number): number {
+    LITERAL_STOP.lastIndex = from
+    const stop = LITERAL_STOP.exec(chunk)?.index ?? chunk.length
+    this.token += chunk.slice(from, stop)
+    if (stop === chunk.length && this.token.length <= MAX_LITERAL_LENGTH) return stop
+    const value = stop === chunk.length ? undefined : parseUnrounded(this.token)
     this.token = ""
     if (!isJson(value) || this.open.length === 0) this.done = true
     else {

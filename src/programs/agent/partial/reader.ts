@@ -13,20 +13,20 @@ const WEIGHT_PER_CHARACTER = 4
 const OPENING = /^\s*(`{1,3}[\w-]*\s*)?/
 const MAX_OPENING_LENGTH = 200
 
-/** The drafts of one piece of JSON: a reply's text, or a call's arguments. */
-class Source {
+/** The drafts of one JSON value: a reply's text, or a call's arguments. */
+class DraftSource {
   private readonly parser = new DraftParser()
   /** Space and a code fence, until the JSON begins. */
   private opening: string | undefined = ""
   private length = 0
   private lengthAtSnapshot = 0
 
-  read(piece: string): Json | undefined {
-    this.length += piece.length
+  read(chunk: string): Json | undefined {
+    this.length += chunk.length
     if (this.length > MAX_OUTPUT_LENGTH) return undefined
-    this.parser.write(this.opening === undefined ? piece : this.skipOpening(this.opening + piece))
-    const earned = FREE_WEIGHT + WEIGHT_PER_CHARACTER * (this.length - this.lengthAtSnapshot)
-    return this.parser.weight <= earned ? this.flush() : undefined
+    this.parser.write(this.opening === undefined ? chunk : this.skipOpening(this.opening + chunk))
+    const budget = FREE_WEIGHT + WEIGHT_PER_CHARACTER * (this.length - this.lengthAtSnapshot)
+    return this.parser.weight <= budget ? this.flush() : undefined
   }
 
   flush(): Json | undefined {
@@ -70,9 +70,9 @@ const couldBe = (draft: Json, { type }: JsonObject): boolean =>
 /** Gives the output so far whenever an event of one reply adds to it. `name` is the output's, as a tool. */
 export const makeDraftReader = (name: string, schema: JsonObject): ((event: StreamEvent) => Json | undefined) => {
   const recall = makeRecall()
-  const text = new Source()
+  const text = new DraftSource()
   const names = new Map<number, string>()
-  let call: { readonly index: number; readonly source: Source } | undefined
+  let call: { readonly index: number; readonly source: DraftSource } | undefined
 
   const read = (event: StreamEvent): Json | undefined => {
     if (event.type === "finalResult") return (call?.source ?? text).flush()
@@ -81,7 +81,7 @@ export const makeDraftReader = (name: string, schema: JsonObject): ((event: Stre
     if (delta.type === "text") return call === undefined ? text.read(delta.text) : undefined
     if (delta.type === "toolCallName") names.set(index, (names.get(index) ?? "") + delta.text)
     if (delta.type !== "toolCallArguments" || names.get(index) !== name) return undefined
-    call ??= { index, source: new Source() }
+    call ??= { index, source: new DraftSource() }
     return call.index === index ? call.source.read(delta.text) : undefined
   }
 

@@ -11,7 +11,7 @@ import { checkRequest } from "../../../schema/request/validate.js"
 import type { ModelAdapter } from "../../../services/ModelAdapter.js"
 import type { Reason } from "../RunError.js"
 import { nextRequest } from "./request.js"
-import { type Compact, plugged, type Run } from "./run.js"
+import { callUserEffect, type Compact, type Run } from "./run.js"
 
 type History = ReadonlyArray<Message>
 
@@ -47,7 +47,7 @@ const compactHistory = (
 ): Effect.Effect<Admission, Reason, ModelAdapter> =>
   Effect.gen(function* () {
     const { messages: before, runStep } = run.state
-    const work = plugged(SOURCE, () => compact(before, admission)).pipe(
+    const work = callUserEffect(SOURCE, () => compact(before, admission)).pipe(
       Effect.mapError((error) => asModelError(SOURCE, error)),
       Effect.tap((messages) =>
         Effect.mapError(checkRequest({ messages }), (cause) => new ExtensionError({ source: SOURCE, cause }))
@@ -58,13 +58,13 @@ const compactHistory = (
 
     run.update({ messages: withoutStaleThinking(before, after) })
     const message = `Before step ${runStep + 1} the history was compacted, and reasoning after the first change left out.`
-    run.note([{ kind: "historyCompacted", message, data: { tokensBefore: admission.tokens } }])
+    run.addDiagnostics([{ kind: "historyCompacted", message, data: { tokensBefore: admission.tokens } }])
     return yield* measure(run)
   })
 
 /** Makes room for a session's next request if it can, and refuses one that does not fit. */
-export const admit = (run: Run): Effect.Effect<unknown, Reason, ModelAdapter> => {
-  const { session } = run.harness
+export const fitContext = (run: Run): Effect.Effect<unknown, Reason, ModelAdapter> => {
+  const { session } = run.hooks
   if (session === undefined) return Effect.void
   return measure(run).pipe(
     Effect.flatMap((admission) =>

@@ -5,20 +5,20 @@ import { type Reason, RunSuspended, type Suspension } from "../RunError.js"
 import type { AgentCheckpoint } from "./checkpoint.js"
 import { pending } from "./decisions.js"
 import { pendingCalls } from "./history.js"
-import { plugged, type Run } from "./run.js"
+import { callUserEffect, type Run } from "./run.js"
 import type { Node } from "./state.js"
 
 export interface Checkpointer {
-  readonly reached: (node: Node) => Effect.Effect<void, Reason>
+  readonly onNode: (node: Node) => Effect.Effect<void, Reason>
   /** Records the decisions before any call runs on them. */
-  readonly decided: (node: Node) => Effect.Effect<void, ExtensionError>
+  readonly onDecisions: (node: Node) => Effect.Effect<void, ExtensionError>
   /** Records that the run waits, and fails. `node` is the last one that the loop reached. */
-  readonly suspended: (node: Node, reason: string) => Effect.Effect<never, ExtensionError | (RunSuspended & Suspension)>
+  readonly onSuspend: (node: Node, reason: string) => Effect.Effect<never, ExtensionError | (RunSuspended & Suspension)>
   /** `resumeAt` is the last node that was reached, from which the run can be tried again. */
-  readonly failed: (resumeAt: Node, cause: Cause.Cause<Reason>) => Effect.Effect<void>
+  readonly onFailure: (resumeAt: Node, cause: Cause.Cause<Reason>) => Effect.Effect<void>
 }
 
-type Place = Pick<AgentCheckpoint, "node" | "status" | "resumeAt" | "reason">
+type Position = Pick<AgentCheckpoint, "node" | "status" | "resumeAt" | "reason">
 
 const SOURCE = "The checkpoint sink"
 
@@ -32,14 +32,14 @@ export const suspensionAt = (checkpoint: AgentCheckpoint): RunSuspended & Suspen
 /** `sequence` is the number of the first checkpoint. */
 export const makeCheckpointer = (run: Run, sequence: number): Checkpointer => {
   const { onCheckpoint, metadata = {}, limits } = run.options
-  let suspendedAt: Place["node"] | undefined
+  let suspendedAt: Position["node"] | undefined
 
-  const take = (place: Place): AgentCheckpoint => ({
+  const snapshot = (position: Position): AgentCheckpoint => ({
     version: 1,
     checkpointId: `${run.state.runId}:${sequence}`,
     sequence: sequence++,
-    ...(run.hold !== undefined && { reason: run.hold }),
-    ...place,
+    ...(run.suspendReason !== undefined && { reason: run.suspendReason }),
+    ...position,
     // Without it the run would come back from a crash with the calls that wait allowed.
     ...(run.approved && run.state.returns.length > 0 && { approved: run.approved }),
     ...run.state,
@@ -49,49 +49,49 @@ export const makeCheckpointer = (run: Run, sequence: number): Checkpointer => {
   })
 
   // Tools return concurrently, and a store must never see an older state after a newer one.
-  const inTurn = Effect.unsafeMakeSemaphore(1).withPermits(1)
-  const handOver = (
+  const exclusive = Effect.unsafeMakeSemaphore(1).withPermits(1)
+  const callSink = (
     next: () => AgentCheckpoint,
     mayPause: boolean
   ): Effect.Effect<void, RunSuspended | ExtensionError> =>
     Effect.suspend(() => {
       const checkpoint = next()
       return Effect.catchAll(
-        plugged(SOURCE, () => onCheckpoint!(checkpoint)),
+        callUserEffect(SOURCE, () => onCheckpoint!(checkpoint)),
         (cause): Effect.Effect<void, RunSuspended | ExtensionError> => {
           if (!(cause instanceof RunSuspended)) return Effect.fail(new ExtensionError({ source: SOURCE, cause }))
           if (!mayPause) return Effect.void
           suspendedAt = checkpoint.node
-          run.hold = cause.reason
+          run.suspendReason = cause.reason
           run.approved = []
           return Effect.fail(cause)
         }
       )
     })
-  const record: typeof handOver = (next, mayPause) => (onCheckpoint ? inTurn(handOver(next, mayPause)) : Effect.void)
-  const tell = (next: () => AgentCheckpoint): Effect.Effect<void, ExtensionError> =>
+  const record: typeof callSink = (next, mayPause) => (onCheckpoint ? exclusive(callSink(next, mayPause)) : Effect.void)
+  const notify = (next: () => AgentCheckpoint): Effect.Effect<void, ExtensionError> =>
     record(next, false) as Effect.Effect<void, ExtensionError>
 
   const at = (node: Node) => (): AgentCheckpoint =>
-    take({ node, status: node === "runComplete" ? "completed" : "running" })
+    snapshot({ node, status: node === "runComplete" ? "completed" : "running" })
 
   return {
     // Calls that have been decided on are not asked about again.
-    reached: (node) => Effect.suspend(() => record(at(node), node !== "toolCall" || run.approved === undefined)),
-    decided: (node) => tell(at(node)),
-    suspended: (node, reason) => {
-      const checkpoint = take({ node: suspendedAt ?? node, status: "suspended", reason })
+    onNode: (node) => Effect.suspend(() => record(at(node), node !== "toolCall" || run.approved === undefined)),
+    onDecisions: (node) => notify(at(node)),
+    onSuspend: (node, reason) => {
+      const checkpoint = snapshot({ node: suspendedAt ?? node, status: "suspended", reason })
       return Effect.zipRight(
-        tell(() => checkpoint),
+        notify(() => checkpoint),
         Effect.fail(suspensionAt(checkpoint))
       )
     },
-    failed: (resumeAt, cause) =>
+    onFailure: (resumeAt, cause) =>
       Cause.isInterruptedOnly(cause) || [...Cause.failures(cause)].some(({ _tag }) => _tag === "RunSuspended")
         ? Effect.void
         : // The run's own error says more than a second one from the sink would.
           Effect.catchAll(
-            tell(() => take({ node: "runFailed", status: "failed", resumeAt })),
+            notify(() => snapshot({ node: "runFailed", status: "failed", resumeAt })),
             () => Effect.logWarning("The checkpoint sink failed to record a failed run.")
           )
   }

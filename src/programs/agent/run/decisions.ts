@@ -5,7 +5,7 @@ import type { Json } from "../../../schema/internal/json.js"
 import { SetupError } from "../../../schema/ModelError.js"
 import * as Part from "../../../schema/Part.js"
 import type { AgentCheckpoint } from "./checkpoint.js"
-import { type Call, callsOf, interrupted, pendingCalls } from "./history.js"
+import { type AnyToolCall, callsOf, interrupted, pendingCalls } from "./history.js"
 import type { State } from "./state.js"
 
 /** Whether a call that waits may run. The model is told the `reason` for a denial. */
@@ -35,7 +35,7 @@ const callIds = ({ messages }: State): ReadonlyArray<string> =>
 const SUFFIX = /#\d+\.\d+$/
 
 /** Some servers use one id again and again, and a decision on one call must not pass for one on the next. */
-const waitingCalls = (state: State): ReadonlyArray<{ id: string; call: Call; at: number }> => {
+const waitingCalls = (state: State): ReadonlyArray<{ id: string; call: AnyToolCall; at: number }> => {
   const ids = callIds(state)
   return pendingCalls(state).map(({ call, at }) => {
     const isUnique = ids.indexOf(call.id) === ids.lastIndexOf(call.id)
@@ -53,20 +53,23 @@ export const pending = (checkpoint: AgentCheckpoint): ReadonlyArray<PendingCall>
       arguments: call.type === "toolCall" ? call.arguments : call.raw
     }))
 
-const denial = (call: Call, reason: string | undefined): Part.ToolResult =>
+const denial = (call: AnyToolCall, reason: string | undefined): Part.ToolResult =>
   Part.toolResult(call, `The call was denied, and was not run.${reason ? ` Reason: ${reason}` : ""}`, { isError: true })
 
-const refusal = (message: string): Either.Either<never, SetupError> => Either.left(new SetupError({ message }))
+const setupError = (message: string): Either.Either<never, SetupError> => Either.left(new SetupError({ message }))
 
 /** Answers the calls that are denied, and holds those that have no decision. */
-export const decide = (checkpoint: AgentCheckpoint, decisions: Decisions): Either.Either<Permission, SetupError> =>
+export const applyDecisions = (
+  checkpoint: AgentCheckpoint,
+  decisions: Decisions
+): Either.Either<Permission, SetupError> =>
   Either.flatMap(checkDecisions(decisions, "options.decisions"), () => {
     // One on a call that has been answered is passed over, so that a caller may repeat itself.
     const known = new Set(callIds(checkpoint))
-    const stray = Object.keys(decisions).find((id) => !known.has(id) && !known.has(id.replace(SUFFIX, "")))
-    if (stray !== undefined) {
-      return refusal(
-        `options.decisions names ${JSON.stringify(stray)}, which is no call of this run. Use the ids of its pending calls.`
+    const unknownId = Object.keys(decisions).find((id) => !known.has(id) && !known.has(id.replace(SUFFIX, "")))
+    if (unknownId !== undefined) {
+      return setupError(
+        `options.decisions names ${JSON.stringify(unknownId)}, which is no call of this run. Use the ids of its pending calls.`
       )
     }
     const { status } = checkpoint
@@ -78,7 +81,7 @@ export const decide = (checkpoint: AgentCheckpoint, decisions: Decisions): Eithe
       const mayHaveBegun = status !== "suspended" && wasApproved !== false
       if (decision?.approved === false) returns[at] = mayHaveBegun ? interrupted(call) : denial(call, decision.reason)
       else if (wasApproved && status === "running") {
-        return refusal(
+        return setupError(
           `The call ${JSON.stringify(id)} is already approved, and may be under way. If its run has died, resume it without decisions.`
         )
       } else if (wasApproved || decision !== undefined) approved.push(at)

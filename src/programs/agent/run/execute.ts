@@ -7,9 +7,9 @@ import type { AgentCheckpoint } from "./checkpoint.js"
 import { makeCheckpointer } from "./checkpointer.js"
 import type { Event, Result } from "./events.js"
 import { loop } from "./loop.js"
-import { type Config, makePlan } from "./plan.js"
+import { type AgentConfig, makePlan } from "./plan.js"
 import { progressOf, resultOf, withProgress } from "./result.js"
-import { type Harness, Run } from "./run.js"
+import { Run, type RunHooks } from "./run.js"
 import { type Options, type Prompt, startOf } from "./start.js"
 
 const traced = (run: Run): (<A, E, R>(work: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>) => {
@@ -34,37 +34,37 @@ const traced = (run: Run): (<A, E, R>(work: Effect.Effect<A, E, R>) => Effect.Ef
 
 /** One run from start to finish. Plain runs, streams, sessions and workflows all come through here. */
 export const execute = (
-  agent: Config,
+  agent: AgentConfig,
   input: Prompt | AgentCheckpoint,
   options: Options,
-  harness: Harness = {}
+  hooks: RunHooks = {}
 ): Effect.Effect<Result<unknown>, RunError, ModelAdapter> =>
   Effect.gen(function* () {
-    const { state, node, sink, hold, approved, sequence, metadata, limits } = yield* startOf(input, options)
+    const { state, node, sink, suspendReason, approved, sequence, metadata, limits } = yield* startOf(input, options)
     const plan = yield* Effect.mapError(makePlan(agent, { ...options, limits }), (error) =>
       withProgress(error, progressOf(state))
     )
-    const run = new Run(plan, state, yield* ModelAdapter, harness, {
+    const run = new Run(plan, state, yield* ModelAdapter, hooks, {
       metadata,
       limits,
       onCheckpoint: options.onCheckpoint
     })
-    run.hold = hold
+    run.suspendReason = suspendReason
     run.approved = approved
-    const progress = (): Progress => progressOf(run.state, run.begun.get(run.state.runStep))
+    const progress = (): Progress => progressOf(run.state, run.startedCalls.get(run.state.runStep))
     return yield* loop(run, node, sink, makeCheckpointer(run, sequence)).pipe(
       Effect.flatMap(() => resultOf(run)),
       // So that a tool, a validator or a compaction that asks the model is on the bill too.
       Effect.provideService(ModelAdapter, run.model),
       Effect.mapError((error) => withProgress(error, progress())),
-      Effect.ensuring(Effect.sync(() => run.begun.size > 0 && harness.onActed?.(progress().messages))),
+      Effect.ensuring(Effect.sync(() => run.startedCalls.size > 0 && hooks.onSideEffects?.(progress().messages))),
       traced(run)
     )
   })
 
 /** The run stays one batch of events ahead of the consumer at most, and is interrupted when the consumer leaves. */
 export const eventsOf = <A, E, R>(
-  start: (emit: NonNullable<Harness["emit"]>) => Effect.Effect<Result<A>, E, R>
+  start: (emit: NonNullable<RunHooks["emit"]>) => Effect.Effect<Result<A>, E, R>
 ): Stream.Stream<Event<A>, E, R> =>
   fromProducer((push: Push<Event<A>>) =>
     Effect.map(

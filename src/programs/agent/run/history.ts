@@ -2,7 +2,7 @@ import type * as Message from "../../../schema/Message.js"
 import * as Part from "../../../schema/Part.js"
 import type { State } from "./state.js"
 
-export type Call = Part.ToolCall | Part.InvalidToolCall
+export type AnyToolCall = Part.ToolCall | Part.InvalidToolCall
 
 export const latestReply = ({ messages }: Pick<State, "messages">): Message.Assistant["parts"] =>
   messages.findLast((message) => message.role === "assistant")?.parts ?? []
@@ -17,17 +17,17 @@ export const continuedText = ({ messages }: Pick<State, "messages">): string => 
 export const visibleText = (parts: ReadonlyArray<Part.Part>): string =>
   parts.map((part) => (part.type === "text" ? part.text : "")).join("")
 
-export const callsOf = (parts: ReadonlyArray<Part.Part>): ReadonlyArray<Call> =>
+export const callsOf = (parts: ReadonlyArray<Part.Part>): ReadonlyArray<AnyToolCall> =>
   parts.filter((part) => part.type === "toolCall" || part.type === "invalidToolCall")
 
 /** Calls are told apart by their place, since some servers give several the same id. */
-export const pendingCalls = (state: State): ReadonlyArray<{ readonly call: Call; readonly at: number }> =>
+export const pendingCalls = (state: State): ReadonlyArray<{ readonly call: AnyToolCall; readonly at: number }> =>
   callsOf(latestReply(state)).flatMap((call, at) => (state.returns[at] === null ? { call, at } : []))
 
-export const skipped = (call: Call, reason: string): Part.ToolResult =>
+export const skipped = (call: AnyToolCall, reason: string): Part.ToolResult =>
   Part.toolResult(call, { status: "skipped", reason })
 
-export const interrupted = (call: Call): Part.ToolResult =>
+export const interrupted = (call: AnyToolCall): Part.ToolResult =>
   Part.toolResult(call, {
     status: "interrupted",
     reason: "The run ended while this call was under way. It may have had its effect."

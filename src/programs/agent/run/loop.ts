@@ -1,10 +1,10 @@
 import * as Effect from "effect/Effect"
 import type { ModelAdapter } from "../../../services/ModelAdapter.js"
 import { type Reason, RunSuspended, type Suspension } from "../RunError.js"
-import { admit } from "./admit.js"
+import { fitContext } from "./admit.js"
 import type { Checkpointer } from "./checkpointer.js"
 import { withReturns } from "./history.js"
-import { askAfterMalformed, callsOutputFunction, judge, offersOutput } from "./judge.js"
+import { callsOutputFunction, offersOutput, retryMalformed, validateOutput } from "./judge.js"
 import { checkSpend, checkSteps } from "./limits.js"
 import { askModel } from "./request.js"
 import type { Run } from "./run.js"
@@ -17,15 +17,17 @@ const closeReply = (run: Run): Node => {
   return run.state.accepted === undefined ? "prepareModelRequest" : "runComplete"
 }
 
-const unlessHeld = (run: Run): Effect.Effect<void, RunSuspended> =>
-  Effect.suspend(() => (run.hold === undefined ? Effect.void : new RunSuspended({ reason: run.hold })))
+const failIfSuspended = (run: Run): Effect.Effect<void, RunSuspended> =>
+  Effect.suspend(() =>
+    run.suspendReason === undefined ? Effect.void : new RunSuspended({ reason: run.suspendReason })
+  )
 
 const afterReply = (run: Run): Effect.Effect<Node, Reason> => {
   const { reply, returns } = run.state
   if (reply?.malformed) {
     // None of its calls will run, so there is nothing to wait for.
-    run.hold = undefined
-    return Effect.as(askAfterMalformed(run, reply.malformed), "prepareModelRequest")
+    run.suspendReason = undefined
+    return Effect.as(retryMalformed(run, reply.malformed), "prepareModelRequest")
   }
   // The provider goes on with a paused reply when that is the last message.
   if (reply?.finishReason === "paused" && returns.length === 0) return Effect.succeed("prepareModelRequest")
@@ -47,7 +49,7 @@ const advance = (
       return checkSteps(limits, run.state.runStep).pipe(
         // Tools and validators may have called the model too.
         Effect.zipRight(checkSpend(limits, run.state)),
-        Effect.zipRight(admit(run)),
+        Effect.zipRight(fitContext(run)),
         Effect.as("beforeModelRequest")
       )
     case "beforeModelRequest":
@@ -55,16 +57,16 @@ const advance = (
     case "modelResponse":
       return Effect.flatMap(checkSpend(limits, run.state), () => afterReply(run))
     case "validateOutput":
-      return unlessHeld(run).pipe(
+      return failIfSuspended(run).pipe(
         // The output's call may have been denied since.
-        Effect.zipRight(offersOutput(run) ? judge(run) : Effect.void),
+        Effect.zipRight(offersOutput(run) ? validateOutput(run) : Effect.void),
         Effect.map(() => (run.state.returns.includes(null) ? "toolCall" : closeReply(run)))
       )
     case "toolCall":
     case "toolReturn":
       if (run.state.returns.length > 0 && offersOutput(run)) return Effect.succeed("validateOutput")
-      return runTools(run, checkpointer.reached("toolReturn")).pipe(
-        Effect.zipRight(unlessHeld(run)),
+      return runTools(run, checkpointer.onNode("toolReturn")).pipe(
+        Effect.zipRight(failIfSuspended(run)),
         Effect.map(() => closeReply(run))
       )
   }
@@ -79,15 +81,15 @@ export const loop = (
 ): Effect.Effect<void, Exclude<Reason, RunSuspended> | (RunSuspended & Suspension), ModelAdapter> => {
   let node = from
   const steps = Effect.gen(function* () {
-    if (sink === "ask") yield* checkpointer.reached(node)
+    if (sink === "call") yield* checkpointer.onNode(node)
     while (node !== "runComplete") {
       node = yield* advance(run, node, checkpointer)
-      yield* checkpointer.reached(node)
+      yield* checkpointer.onNode(node)
     }
   }).pipe(
-    Effect.tapErrorCause((cause) => checkpointer.failed(node, cause)),
-    Effect.catchTag("RunSuspended", ({ reason }) => checkpointer.suspended(node, reason))
+    Effect.tapErrorCause((cause) => checkpointer.onFailure(node, cause)),
+    Effect.catchTag("RunSuspended", ({ reason }) => checkpointer.onSuspend(node, reason))
   )
   // A sink that refuses the decisions, as stale ones, must not be told next that the run has failed.
-  return sink === "tell" ? Effect.zipRight(checkpointer.decided(node), steps) : steps
+  return sink === "notify" ? Effect.zipRight(checkpointer.onDecisions(node), steps) : steps
 }

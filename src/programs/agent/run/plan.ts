@@ -8,15 +8,15 @@ import { SetupError } from "../../../schema/ModelError.js"
 import { type Output, OutputMode, ToolDefinition } from "../../../schema/ModelRequest.js"
 import * as ModelSettings from "../../../schema/ModelSettings.js"
 import { type AnyFunction, type Format, isPolicy, type Policy } from "../output/policy.js"
-import { rawShape } from "../output/rawShape.js"
-import type { Shape } from "../output/shape.js"
-import { nameOf, typedShape } from "../output/typedShape.js"
+import { compileJsonSchema } from "../output/rawShape.js"
+import type { CompiledSchema } from "../output/shape.js"
+import { compileEffectSchema, nameOf } from "../output/typedShape.js"
 import { OutputSchema } from "../OutputSchema.js"
 import type { Tool } from "../Tool.js"
 import { AgentData, type Limits, Retries, RunData } from "./config.js"
 
 /** An agent without its types. */
-export interface Config extends AgentData {
+export interface AgentConfig extends AgentData {
   readonly tools: ReadonlyArray<Tool<unknown>>
   readonly output: Policy | OutputSchema | undefined
 }
@@ -25,18 +25,18 @@ export interface Overrides extends RunData {
   readonly output?: Policy | OutputSchema | undefined
 }
 
-export type Shaped<A> = A & { readonly shape: Shape }
+export type WithSchema<A> = A & { readonly compiled: CompiledSchema }
 
 /** What one run does, checked and with every schema compiled. */
 export interface Plan extends AgentData {
   readonly limits: Limits
   readonly outputRetries: number
-  readonly tools: ReadonlyMap<string, Shaped<Tool<unknown>>>
-  readonly functions: ReadonlyMap<string, Shaped<AnyFunction>>
+  readonly tools: ReadonlyMap<string, WithSchema<Tool<unknown>>>
+  readonly functions: ReadonlyMap<string, WithSchema<AnyFunction>>
   /** The same list on every step, so that the prompt cache holds. */
   readonly definitions: ReadonlyArray<ToolDefinition>
   readonly validators: Policy["validators"]
-  readonly schema: Shaped<{ readonly name: string }> | undefined
+  readonly schema: WithSchema<{ readonly name: string }> | undefined
   readonly output: Output | undefined
 }
 
@@ -52,48 +52,48 @@ const naming = ToolDefinition.omit("parameters").fields
 const checkTool = checker(Schema.Struct({ ...naming, run: Callback }), "ignore")
 const checkFunction = checker(Schema.Struct({ ...naming, handler: Callback }), "ignore")
 
-const refuse = (message: string): Either.Either<never, SetupError> => Either.left(new SetupError({ message }))
+const setupError = (message: string): Either.Either<never, SetupError> => Either.left(new SetupError({ message }))
 
-const toPolicy = (output: Config["output"]): Either.Either<Policy, SetupError> => {
+const toPolicy = (output: AgentConfig["output"]): Either.Either<Policy, SetupError> => {
   if (isPolicy(output)) return Either.map(checkPolicy(output, "output"), () => output)
-  if (Schema.isSchema(output)) return refuse("output is an Effect Schema. Wrap it: OutputPolicy.typed(schema).")
+  if (Schema.isSchema(output)) return setupError("output is an Effect Schema. Wrap it: OutputPolicy.typed(schema).")
   if (output !== undefined && !Predicate.isRecord(output)) {
-    return refuse("output must be an OutputPolicy or { schema }. For text, leave it out.")
+    return setupError("output must be an OutputPolicy or { schema }. For text, leave it out.")
   }
   return Either.right({ format: output && { raw: output }, validators: [], functions: [] })
 }
 
-const compileFormat = (format: Format): Effect.Effect<Shaped<OutputSchema>, SetupError> =>
+const compileFormat = (format: Format): Effect.Effect<WithSchema<OutputSchema>, SetupError> =>
   Effect.gen(function* () {
     const what = "The output schema"
     if ("raw" in format) {
       const raw = yield* checkOutputSchema(format.raw, "output")
-      return { ...raw, shape: yield* rawShape(format.raw.schema, what) }
+      return { ...raw, compiled: yield* compileJsonSchema(format.raw.schema, what) }
     }
     const { type, name, ...rest } = format
-    const shape = yield* typedShape(type, what)
-    const named = { ...rest, name: name ?? nameOf(type), schema: shape.jsonSchema }
-    return { ...(yield* checkOutputSchema(named, "output")), shape }
+    const compiled = yield* compileEffectSchema(type, what)
+    const named = { ...rest, name: name ?? nameOf(type), schema: compiled.jsonSchema }
+    return { ...(yield* checkOutputSchema(named, "output")), compiled }
   })
 
 const compileCallables = <A extends Tool<unknown> | AnyFunction>(
   callables: ReadonlyArray<A>,
   root: string,
   check: (input: unknown, root: string) => Either.Either<{ readonly name: string }, SetupError>
-): Either.Either<ReadonlyArray<Shaped<A>>, SetupError> =>
+): Either.Either<ReadonlyArray<WithSchema<A>>, SetupError> =>
   Either.all(
     callables.map((callable, at) =>
       check(callable, `${root}[${at}]`).pipe(
-        Either.flatMap(({ name }) => typedShape(callable.parameters, `The parameters of ${name}`)),
-        Either.map((shape) => ({ ...callable, shape }))
+        Either.flatMap(({ name }) => compileEffectSchema(callable.parameters, `The parameters of ${name}`)),
+        Either.map((compiled) => ({ ...callable, compiled }))
       )
     )
   )
 
-const define = (callable: Shaped<Tool<unknown> | AnyFunction>): ToolDefinition => ({
+const toDefinition = (callable: WithSchema<Tool<unknown> | AnyFunction>): ToolDefinition => ({
   name: callable.name,
   ...(callable.description !== undefined && { description: callable.description }),
-  parameters: callable.shape.jsonSchema,
+  parameters: callable.compiled.jsonSchema,
   ...("strict" in callable && callable.strict !== undefined && { strict: callable.strict })
 })
 
@@ -103,7 +103,7 @@ const byName = <A extends { readonly name: string }>(items: ReadonlyArray<A>): R
 const DEFAULT_RETRIES = 1
 
 /** Whatever is wrong with an agent or a run's options shows here, before the first request. */
-export const makePlan = (agent: Config, options: Overrides): Effect.Effect<Plan, SetupError> =>
+export const makePlan = (agent: AgentConfig, options: Overrides): Effect.Effect<Plan, SetupError> =>
   Effect.gen(function* () {
     yield* checkAgent(agent, "agent")
     yield* checkOptions(options, "options")
@@ -111,23 +111,25 @@ export const makePlan = (agent: Config, options: Overrides): Effect.Effect<Plan,
       options.output === undefined ? agent.output : options.output
     )
     if (format === undefined && (mode === "tool" || mode === "nativeJsonSchema")) {
-      return yield* refuse(`The output mode ${mode} needs a schema. Use OutputPolicy.typed or OutputPolicy.structured.`)
+      return yield* setupError(
+        `The output mode ${mode} needs a schema. Use OutputPolicy.typed or OutputPolicy.structured.`
+      )
     }
-    const compiled = format && (yield* compileFormat(format))
-    const schema = compiled && { name: compiled.name ?? "output", shape: compiled.shape }
+    const outputSchema = format && (yield* compileFormat(format))
+    const schema = outputSchema && { name: outputSchema.name ?? "output", compiled: outputSchema.compiled }
     const tools = yield* compileCallables(agent.tools, "agent.tools", checkTool)
     const functions = yield* compileCallables(policy.functions, "output.functions", checkFunction)
 
     const names = [...tools, ...functions, ...(schema ? [schema] : [])].map(({ name }) => name)
     const repeated = names.find((name, at) => names.indexOf(name) !== at)
     if (repeated !== undefined) {
-      return yield* refuse(
+      return yield* setupError(
         `The name "${repeated}" is used twice among the tools, output functions and output. Rename one.`
       )
     }
 
     const inherited = isPolicy(agent.output) ? agent.output.retries : undefined
-    const asksForNothing = compiled === undefined && [undefined, "text", "auto", "toolOrText"].includes(mode)
+    const asksForNothing = outputSchema === undefined && [undefined, "text", "auto", "toolOrText"].includes(mode)
     return {
       ...agent,
       settings: ModelSettings.merge(agent.settings, options.settings),
@@ -135,18 +137,18 @@ export const makePlan = (agent: Config, options: Overrides): Effect.Effect<Plan,
       outputRetries: policy.retries ?? inherited ?? agent.outputRetries ?? DEFAULT_RETRIES,
       tools: byName(tools),
       functions: byName(functions),
-      definitions: [...tools, ...functions].map(define),
+      definitions: [...tools, ...functions].map(toDefinition),
       validators,
       schema,
       output: asksForNothing
         ? undefined
         : overlayDefined<Output>(
             { mode: mode ?? "auto" },
-            compiled && {
+            outputSchema && {
               name: schema?.name,
-              description: compiled.description,
-              schema: compiled.schema,
-              strict: compiled.strict ?? true
+              description: outputSchema.description,
+              schema: outputSchema.schema,
+              strict: outputSchema.strict ?? true
             }
           )
     }

@@ -15,7 +15,7 @@ import { ModelRefused, type Reason } from "../RunError.js"
 import type { StepEvent } from "./events.js"
 import { callsOf } from "./history.js"
 import type { Plan } from "./plan.js"
-import type { Harness, Run } from "./run.js"
+import type { Run, RunHooks } from "./run.js"
 
 /** A model that must call one of the ordinary tools on every step could never answer. */
 const forcesToolsOnly = (choice: ModelSettings["toolChoice"], { functions, schema }: Plan): boolean => {
@@ -25,9 +25,9 @@ const forcesToolsOnly = (choice: ModelSettings["toolChoice"], { functions, schem
   return names.length > 0 && !names.some((name) => functions.has(name) || name === schema?.name)
 }
 
-const settingsOf = ({ plan, model: { defaultSettings }, harness, state }: Run): ModelSettings => {
+const settingsOf = ({ plan, model: { defaultSettings }, hooks, state }: Run): ModelSettings => {
   const { cache = defaultSettings.cache, toolChoice = defaultSettings.toolChoice } = plan.settings ?? {}
-  const resendsHistory = plan.definitions.length > 0 || harness.session !== undefined
+  const resendsHistory = plan.definitions.length > 0 || hooks.session !== undefined
   return {
     ...plan.settings,
     ...(cache === undefined && resendsHistory && { cache: "auto" }),
@@ -60,10 +60,10 @@ const streamReply = (
   request: ModelRequest,
   { schema }: Plan,
   step: number,
-  emit: NonNullable<Harness["emit"]>
+  emit: NonNullable<RunHooks["emit"]>
 ): Effect.Effect<ModelResponse, ModelError> =>
   Effect.gen(function* () {
-    const readDraft = schema && makeDraftReader(schema.name, schema.shape.jsonSchema)
+    const readDraft = schema && makeDraftReader(schema.name, schema.compiled.jsonSchema)
     let response: ModelResponse | undefined
     yield* Stream.runForEachChunk(model.stream(request), (chunk) => {
       const events: Array<StepEvent> = []
@@ -83,13 +83,13 @@ const isMalformedOutput = (error: ModelError): boolean =>
     ? error.failures.some((failure) => isMalformedOutput(failure.error))
     : error._tag === "ApiError" && error.malformedOutput === true
 
-const refusalOf = (response: ModelResponse): ModelRefused =>
+const refusedError = (response: ModelResponse): ModelRefused =>
   new ModelRefused({ rawStopReason: response.rawStopReason, text: Redacted.make(text(response)) })
 
 /** Sends the history and adds the reply to it. */
 export const askModel = (run: Run): Effect.Effect<void, Reason, ModelAdapter> => {
   const request = nextRequest(run)
-  const { emit, session } = run.harness
+  const { emit, session } = run.hooks
   const step = run.state.runStep + 1
   const ask = Effect.flatMap(ModelAdapter, (model) =>
     Effect.catchIf(
@@ -104,10 +104,10 @@ export const askModel = (run: Run): Effect.Effect<void, Reason, ModelAdapter> =>
   )
   return Effect.flatMap(run.step(`model-${step}`, ModelResponse, ask), (response) => {
     const { finishReason } = response
-    if (finishReason === "contentFilter") return Effect.fail(refusalOf(response))
+    if (finishReason === "contentFilter") return Effect.fail(refusedError(response))
     const message = session ? anchoredAssistantMessage(run.model, request, response) : toMessage(response)
     const outputMode = response.metadata?.outputMode
-    run.note(response.diagnostics)
+    run.addDiagnostics(response.diagnostics)
     run.approved = undefined
     run.update({
       runStep: step,

@@ -5,17 +5,20 @@ import type { Json } from "../../../schema/internal/json.js"
 import { writtenArguments } from "../../../schema/request/toolText.js"
 import type { Progress } from "../RunError.js"
 import type { Result } from "./events.js"
-import { type Call, callsOf, continuedText, interrupted, latestReply, withReturns } from "./history.js"
+import { type AnyToolCall, callsOf, continuedText, interrupted, latestReply, withReturns } from "./history.js"
 import { type State, totalsOf } from "./state.js"
-import { answerJson, type OutputError, rereadOutput, type Standing } from "./verdict.js"
+import { answerJson, type OutputError, rereadOutput, type RunView } from "./verdict.js"
 
 /** A run that was resumed after its output had passed has only the state to go by. */
-const recoverOutput = (run: Standing, call: Call | undefined): Effect.Effect<unknown, OutputError> => {
+const recoverOutput = (run: RunView, call: AnyToolCall | undefined): Effect.Effect<unknown, OutputError> => {
   const { value, nothing } = run.state.accepted ?? {}
   return value !== undefined || nothing ? Effect.succeed(value) : rereadOutput(run, call)
 }
 
-const answerOf = ({ plan, state }: Standing, call: Call | undefined): { text: string; json: Json | undefined } => {
+const answerOf = (
+  { plan, state }: RunView,
+  call: AnyToolCall | undefined
+): { text: string; json: Json | undefined } => {
   if (call?.type === "toolCall" && call.name === plan.schema?.name) {
     return { text: writtenArguments(call), json: call.arguments }
   }
@@ -24,7 +27,7 @@ const answerOf = ({ plan, state }: Standing, call: Call | undefined): { text: st
   return { text, json: plan.schema && Either.getOrUndefined(Either.map(answerJson(state), toPlainJson)) }
 }
 
-export const resultOf = (run: Standing): Effect.Effect<Result<unknown>, OutputError> => {
+export const resultOf = (run: RunView): Effect.Effect<Result<unknown>, OutputError> => {
   const at = run.state.accepted?.call
   const call = at === undefined ? undefined : callsOf(latestReply(run.state))[at]
   return Effect.map(run.output ? Effect.succeed(run.output.value) : recoverOutput(run, call), (output) => {
@@ -45,9 +48,9 @@ export const resultOf = (run: Standing): Effect.Effect<Result<unknown>, OutputEr
 }
 
 /** `begun` holds the places of the latest reply's calls that were started. */
-export const progressOf = (state: State, begun?: ReadonlySet<number>): Progress => {
+export const progressOf = (state: State, started?: ReadonlySet<number>): Progress => {
   const calls = callsOf(latestReply(state))
-  const returns = state.returns.map((result, at) => result ?? (begun?.has(at) ? interrupted(calls[at]!) : null))
+  const returns = state.returns.map((result, at) => result ?? (started?.has(at) ? interrupted(calls[at]!) : null))
   return {
     runId: state.runId,
     ...totalsOf(state),

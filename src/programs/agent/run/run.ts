@@ -32,7 +32,7 @@ export type Compact<R = never> = (
 ) => Effect.Effect<ReadonlyArray<Message>, unknown, R>
 
 /** What the owner of a run adds to the bare loop. */
-export interface Harness {
+export interface RunHooks {
   /** With it the model's replies are streamed. */
   readonly emit?: ((events: Array<StepEvent>) => Effect.Effect<unknown>) | undefined
   /** With it replies are anchored, and requests are held against the model's window. */
@@ -40,7 +40,7 @@ export interface Harness {
   /** Hears of spend as it happens, even in a run that is then interrupted. */
   readonly onSpend?: ((spend: Spend) => void) | undefined
   /** Is given the history when the run ends, however it ends, if one of its tools may have had an effect. */
-  readonly onActed?: ((messages: ReadonlyArray<Message>) => void) | undefined
+  readonly onSideEffects?: ((messages: ReadonlyArray<Message>) => void) | undefined
   /** Runs a step on a model of its own, or gives what it recorded for that name, and charges the run either way. */
   readonly perform?: (<A, I>(step: Step<A, I>) => Effect.Effect<A, Reason>) | undefined
 }
@@ -52,18 +52,18 @@ export class Run {
   /** The accepted output, which need not be JSON and so is no part of the state. */
   output: { readonly value: unknown } | undefined
   /** Why the run must wait before it goes past the latest reply. */
-  hold: string | undefined
+  suspendReason: string | undefined
   /** Once the calls of the latest reply have had to wait, only those at these places may run. */
   approved: ReadonlyArray<number> | undefined
   /** The places of the calls whose tool or output function this process has begun, for each step. */
-  readonly begun: Map<number, Set<number>> = new Map()
-  private readonly noted: Set<string>
+  readonly startedCalls: Map<number, Set<number>> = new Map()
+  private readonly seenDiagnostics: Set<string>
 
   constructor(
     readonly plan: Plan,
     public state: State,
     model: Service,
-    readonly harness: Harness,
+    readonly hooks: RunHooks,
     readonly options: {
       readonly metadata: JsonObject | undefined
       readonly limits: Limits | undefined
@@ -71,39 +71,44 @@ export class Run {
     }
   ) {
     this.model = onSpend(model, { onSpend: (spend) => this.charge(spend) })
-    this.noted = new Set(state.diagnostics.map(({ message }) => message))
+    this.seenDiagnostics = new Set(state.diagnostics.map(({ message }) => message))
   }
 
   update(change: Partial<State>): void {
     this.state = { ...this.state, ...change }
   }
 
-  note(diagnostics: ReadonlyArray<Diagnostic>): void {
-    const fresh = diagnostics.filter(({ message }) => !this.noted.has(message) && this.noted.add(message))
+  addDiagnostics(diagnostics: ReadonlyArray<Diagnostic>): void {
+    const fresh = diagnostics.filter(
+      ({ message }) => !this.seenDiagnostics.has(message) && this.seenDiagnostics.add(message)
+    )
     if (fresh.length > 0) this.update({ diagnostics: [...this.state.diagnostics, ...fresh] })
   }
 
-  begin(at: number): void {
+  markStarted(at: number): void {
     const { runStep } = this.state
-    this.begun.set(runStep, (this.begun.get(runStep) ?? new Set<number>()).add(at))
+    this.startedCalls.set(runStep, (this.startedCalls.get(runStep) ?? new Set<number>()).add(at))
   }
 
   emit(event: StepEvent): Effect.Effect<unknown> {
-    return this.harness.emit?.([event]) ?? Effect.void
+    return this.hooks.emit?.([event]) ?? Effect.void
   }
 
   step<A, I>(name: string, result: Schema.Schema<A, I>, work: Step<A, I>["work"]): Step<A, I>["work"] {
-    return this.harness.perform?.({ name, result, work, charge: (spend) => this.charge(spend) }) ?? work
+    return this.hooks.perform?.({ name, result, work, charge: (spend) => this.charge(spend) }) ?? work
   }
 
   private charge(spend: Spend): void {
     this.update(addSpend(this.state, spend))
-    this.harness.onSpend?.(spend)
+    this.hooks.onSpend?.(spend)
   }
 }
 
 /** Calls the user's code. The type of the run has already made the caller provide what that code requires. */
-export const plugged = <A>(who: string, call: () => Effect.Effect<A, unknown, unknown>): Effect.Effect<A, unknown> =>
+export const callUserEffect = <A>(
+  who: string,
+  call: () => Effect.Effect<A, unknown, unknown>
+): Effect.Effect<A, unknown> =>
   Effect.suspend(() => {
     const result = call()
     return Effect.isEffect(result)

@@ -9,7 +9,7 @@ import { noSpend } from "../../../schema/spend/spend.js"
 import type { Progress, RunError } from "../RunError.js"
 import { type AgentCheckpoint, decodeCheckpoint, type Sink } from "./checkpoint.js"
 import { suspensionAt } from "./checkpointer.js"
-import { decide, type Decisions } from "./decisions.js"
+import { applyDecisions, type Decisions } from "./decisions.js"
 import { pendingCalls } from "./history.js"
 import type { Overrides } from "./plan.js"
 import { progressOf, withProgress } from "./result.js"
@@ -28,8 +28,8 @@ export interface Start {
   readonly state: State
   readonly node: Node
   /** At `node` the sink is asked, only told of the decisions that were made there, or passed over. */
-  readonly sink: "ask" | "tell" | "pass"
-  readonly hold?: string | undefined
+  readonly sink: "call" | "notify" | "skip"
+  readonly suspendReason?: string | undefined
   readonly approved?: ReadonlyArray<number> | undefined
   readonly sequence: number
   readonly metadata: Options["metadata"]
@@ -52,7 +52,7 @@ export const beforeStart =
   <E extends Error>(error: E): E & Progress =>
     withProgress(error, { runId, ...noSpend, messages: [] })
 
-const begin = (prompt: Prompt, options: Options, runId: string): Either.Either<Start, SetupError> =>
+const fromPrompt = (prompt: Prompt, options: Options, runId: string): Either.Either<Start, SetupError> =>
   Either.gen(function* () {
     const { history = [], sessionId, conversationId = sessionId ?? runId, metadata, limits } = options
     yield* checkPrompt(prompt, "prompt")
@@ -65,29 +65,29 @@ const begin = (prompt: Prompt, options: Options, runId: string): Either.Either<S
     const messages = [...history, typeof prompt === "string" ? Message.user(prompt) : prompt]
     const ids = { runId, conversationId, ...(sessionId !== undefined && { sessionId }) }
     const state = { ...ids, runStep: 0, messages, ...noSpend, outputRetries: 0, diagnostics: [], returns: [] }
-    return { state, node: "runStart" as const, sink: "ask" as const, sequence: 0, metadata, limits }
+    return { state, node: "runStart" as const, sink: "call" as const, sequence: 0, metadata, limits }
   })
 
-const resume = (checkpoint: AgentCheckpoint, options: Options): Either.Either<Start, RunError> => {
+const fromCheckpoint = (checkpoint: AgentCheckpoint, options: Options): Either.Either<Start, RunError> => {
   const { version, checkpointId, sequence, node, status, reason, resumeAt, pendingToolCalls, ...rest } = checkpoint
   const { metadata, limits, approved, ...state } = rest
   const { decisions } = options
-  const refuse = <E extends Error>(error: E): E & Progress => withProgress(error, progressOf(state))
-  if (status === "suspended" && decisions === undefined) return Either.left(refuse(suspensionAt(checkpoint)))
-  return Either.mapBoth(decisions === undefined ? Either.right(checkpoint) : decide(checkpoint, decisions), {
-    onLeft: refuse,
+  const addProgress = <E extends Error>(error: E): E & Progress => withProgress(error, progressOf(state))
+  if (status === "suspended" && decisions === undefined) return Either.left(addProgress(suspensionAt(checkpoint)))
+  return Either.mapBoth(decisions === undefined ? Either.right(checkpoint) : applyDecisions(checkpoint, decisions), {
+    onLeft: addProgress,
     onRight: ({ returns, approved }) => ({
       state: { ...state, returns },
       node: node === "runFailed" ? resumeAt! : node,
       // A process may have died between storing a checkpoint and suspending at it, so the sink is asked again.
       sink:
         status === "completed"
-          ? "pass"
+          ? "skip"
           : decisions !== undefined || (approved && returns.includes(null))
-            ? "tell"
-            : "ask",
+            ? "notify"
+            : "call",
       approved,
-      hold: pendingCalls({ ...state, returns }).some(({ at }) => approved?.includes(at) === false)
+      suspendReason: pendingCalls({ ...state, returns }).some(({ at }) => approved?.includes(at) === false)
         ? (reason ?? "A call has no decision.")
         : undefined,
       sequence: sequence + 1,
@@ -100,6 +100,8 @@ const resume = (checkpoint: AgentCheckpoint, options: Options): Either.Either<St
 export const startOf = (input: Prompt | AgentCheckpoint, options: Options): Either.Either<Start, RunError> => {
   const runId = options.runId ?? randomUUID()
   return isCheckpoint(input)
-    ? Either.flatMap(Either.mapLeft(decodeCheckpoint(input), beforeStart(runId)), (decoded) => resume(decoded, options))
-    : Either.mapLeft(begin(input, options, runId), beforeStart(runId))
+    ? Either.flatMap(Either.mapLeft(decodeCheckpoint(input), beforeStart(runId)), (decoded) =>
+        fromCheckpoint(decoded, options)
+      )
+    : Either.mapLeft(fromPrompt(input, options, runId), beforeStart(runId))
 }

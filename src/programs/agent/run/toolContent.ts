@@ -107,7 +107,7 @@ const openContainer = (value: object, json: unknown): unknown => {
 }
 
 /** What `JSON.stringify` would refuse, or write as `null` or `{}`. `json` is what the value's `toJSON` gave, if any. */
-const spell = (value: unknown, json: unknown): unknown => {
+const toSerializable = (value: unknown, json: unknown): unknown => {
   if (typeof value === "bigint" || typeof value === "symbol") return String(value)
   if (typeof value === "number") return Number.isFinite(value) ? value : String(value)
   if (typeof value !== "object" || value === null) return json
@@ -115,7 +115,7 @@ const spell = (value: unknown, json: unknown): unknown => {
   if (value instanceof RegExp || (value instanceof Date && json === null)) return String(value)
   if (json !== value) {
     const opened = openContainer(value, json)
-    return spell(opened, opened)
+    return toSerializable(opened, opened)
   }
   if (Array.isArray(value) || isPlainObject(value)) return value
   if (value instanceof Map || value instanceof Headers || value instanceof URLSearchParams)
@@ -127,7 +127,7 @@ const spell = (value: unknown, json: unknown): unknown => {
 }
 
 function replacer(this: Record<string, unknown>, key: string, json: unknown): unknown {
-  return spell(this[key], json)
+  return toSerializable(this[key], json)
 }
 
 /** A copy as plain JSON, so that the history neither changes with the value nor differs after it has been stored. */

@@ -6,38 +6,40 @@ import type { ModelAdapter } from "../../../services/ModelAdapter.js"
 import type { Reason } from "../RunError.js"
 import type * as Tool from "../Tool.js"
 import { decodeArguments } from "./arguments.js"
-import { type Call, pendingCalls } from "./history.js"
-import { plugged, type Run } from "./run.js"
+import { type AnyToolCall, pendingCalls } from "./history.js"
+import { callUserEffect, type Run } from "./run.js"
 import { toRunState } from "./state.js"
 import { failureContent, toContent, WithFiles } from "./toolContent.js"
 
 const DEFAULT_CONCURRENCY = 8
 
-const contextOf = ({ state }: Run, call: Call, at: number): Tool.Call => ({
+const contextOf = ({ state }: Run, call: AnyToolCall, at: number): Tool.Call => ({
   ...toRunState(state),
   toolCallId: call.id,
   // With the arguments in it, a run that is resumed from an earlier point and goes another way gets other keys.
   idempotencyKey: digestJson([state.runId, state.runStep, at, call.name, call.type === "toolCall" && call.arguments])
 })
 
-const toResult = (call: Call, value: unknown): Part.ToolResult =>
+const toResult = (call: AnyToolCall, value: unknown): Part.ToolResult =>
   value instanceof WithFiles
     ? Part.toolResult(call, toContent(value.content, call.name), { files: value.files })
     : Part.toolResult(call, toContent(value, call.name))
 
 /** Every failure but a defect is something for the model to hear of and mend. */
-const answer = (run: Run, call: Call, at: number): Effect.Effect<Part.ToolResult> => {
-  const refuse = (failure: unknown): Part.ToolResult =>
+const executeTool = (run: Run, call: AnyToolCall, at: number): Effect.Effect<Part.ToolResult> => {
+  const errorResult = (failure: unknown): Part.ToolResult =>
     Part.toolResult(call, failureContent(failure, call.name), { isError: true })
   const tool = run.plan.tools.get(call.name)
   if (tool === undefined) {
     const names = run.plan.definitions.map(({ name }) => name)
-    return Effect.succeed(refuse(`There is no tool of that name. ${suggestName(call.name, names)}`))
+    return Effect.succeed(errorResult(`There is no tool of that name. ${suggestName(call.name, names)}`))
   }
-  return decodeArguments(call, tool.shape).pipe(
-    Effect.tap(() => run.begin(at)),
-    Effect.flatMap((args) => plugged(`The tool ${tool.name}`, () => tool.run(args as never, contextOf(run, call, at)))),
-    Effect.match({ onFailure: refuse, onSuccess: (value) => toResult(call, value) }),
+  return decodeArguments(call, tool.compiled).pipe(
+    Effect.tap(() => run.markStarted(at)),
+    Effect.flatMap((args) =>
+      callUserEffect(`The tool ${tool.name}`, () => tool.run(args as never, contextOf(run, call, at)))
+    ),
+    Effect.match({ onFailure: errorResult, onSuccess: (value) => toResult(call, value) }),
     Effect.tap(({ isError }) => isError && Effect.annotateCurrentSpan("error.type", "tool_error")),
     Effect.withSpan(`execute_tool ${tool.name}`, {
       attributes: {
@@ -54,11 +56,11 @@ const answer = (run: Run, call: Call, at: number): Effect.Effect<Part.ToolResult
 export const runTools = (run: Run, onReturn: Effect.Effect<void, Reason>): Effect.Effect<void, Reason, ModelAdapter> =>
   Effect.gen(function* () {
     const step = run.state.runStep
-    const runOne = (call: Call, at: number): Effect.Effect<void, Reason, ModelAdapter> =>
+    const runOne = (call: AnyToolCall, at: number): Effect.Effect<void, Reason, ModelAdapter> =>
       Effect.gen(function* () {
         if (run.approved?.includes(at) === false) return
         yield* run.emit({ type: "toolCall", step, call })
-        const result = yield* run.step(`tool-${step}-${at}`, Part.ToolResult, answer(run, call, at))
+        const result = yield* run.step(`tool-${step}-${at}`, Part.ToolResult, executeTool(run, call, at))
         run.update({ returns: run.state.returns.with(at, result) })
         // A sink's pause holds the calls that have not begun. Those under way finish, or they would have to run again.
         yield* Effect.catchTag(onReturn, "RunSuspended", () => Effect.void)

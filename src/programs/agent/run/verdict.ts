@@ -8,23 +8,23 @@ import type { ModelAdapter } from "../../../services/ModelAdapter.js"
 import { decodeExact } from "../output/longNumbers.js"
 import { parseOutput } from "../output/parse.js"
 import { OutputRetry } from "../output/policy.js"
-import { listProblems } from "../output/shape.js"
+import { formatProblemList } from "../output/shape.js"
 import { OutputRejected, type Reason } from "../RunError.js"
 import { decodeArguments } from "./arguments.js"
-import { type Call, continuedText, latestReply, visibleText } from "./history.js"
-import { plugged, type Run } from "./run.js"
+import { type AnyToolCall, continuedText, latestReply, visibleText } from "./history.js"
+import { callUserEffect, type Run } from "./run.js"
 import { type State, toRunState } from "./state.js"
 
 /** All that it takes to read a run's output. */
-export type Standing = Pick<Run, "plan" | "state" | "output">
+export type RunView = Pick<Run, "plan" | "state" | "output">
 
 /** How reading an output can end a run. */
 export type OutputError = ModelError | SetupError | OutputRejected
 
-type Verdict<A> = Effect.Effect<A, OutputRetry | OutputError>
+type Validation<A> = Effect.Effect<A, OutputRetry | OutputError>
 
-const verdictOf = <A>(source: string, call: () => Effect.Effect<A, unknown, unknown>): Verdict<A> =>
-  Effect.mapError(plugged(source, call), (error) =>
+const runCallback = <A>(source: string, call: () => Effect.Effect<A, unknown, unknown>): Validation<A> =>
+  Effect.mapError(callUserEffect(source, call), (error) =>
     error instanceof OutputRetry || error instanceof OutputRejected ? error : asModelError(source, error)
   )
 
@@ -36,7 +36,7 @@ export const answerJson = (state: State): Either.Either<Json, string> => {
   return whole === last ? parseOutput(whole) : Either.orElse(parseOutput(whole), () => parseOutput(last))
 }
 
-const readText = ({ plan: { schema, output }, state }: Standing): Effect.Effect<unknown, string> => {
+const readText = ({ plan: { schema, output }, state }: RunView): Effect.Effect<unknown, string> => {
   const reply = latestReply(state)
   if (schema === undefined) {
     const text = continuedText(state)
@@ -50,51 +50,54 @@ const readText = ({ plan: { schema, output }, state }: Standing): Effect.Effect<
   if ((state.reply?.outputMode ?? output?.mode) === "tool") {
     return Effect.fail(`Text is not accepted as the answer. Call the tool ${schema.name} with it.`)
   }
-  const mend =
+  const fix =
     state.reply?.finishReason === "length"
       ? "It was cut off at the token limit. Answer again, more briefly"
       : "Answer again"
   return answerJson(state).pipe(
-    Effect.mapError((problem) => `${problem} ${mend}, with one JSON value that fits the schema and nothing else.`),
+    Effect.mapError((problem) => `${problem} ${fix}, with one JSON value that fits the schema and nothing else.`),
     Effect.flatMap((json) =>
-      Effect.mapError(decodeExact(schema.shape, json), (problems) =>
-        listProblems("The answer does not fit the schema. Correct these and answer again:", problems)
+      Effect.mapError(decodeExact(schema.compiled, json), (problems) =>
+        formatProblemList("The answer does not fit the schema. Correct these and answer again:", problems)
       )
     )
   )
 }
 
 /** The value that a call, or else the reply's text, stands for. No validator has seen it yet. */
-export const readOutput = (run: Standing, call: Call | undefined): Verdict<unknown> => {
+export const readOutput = (run: RunView, call: AnyToolCall | undefined): Validation<unknown> => {
   const fn = call && run.plan.functions.get(call.name)
-  const shape = (fn ?? run.plan.schema)?.shape
-  if (call === undefined || shape === undefined) return asRetry(readText(run))
-  const args = asRetry(decodeArguments(call, shape))
+  const compiled = (fn ?? run.plan.schema)?.compiled
+  if (call === undefined || compiled === undefined) return asRetry(readText(run))
+  const args = asRetry(decodeArguments(call, compiled))
   if (fn === undefined) return args
   return Effect.flatMap(args, (args) =>
-    verdictOf(`The output function ${fn.name}`, () => fn.handler(args as never, toRunState(run.state)))
+    runCallback(`The output function ${fn.name}`, () => fn.handler(args as never, toRunState(run.state)))
   )
 }
 
 /** `void` admits a boolean, and to pass over a `false` would accept what its writer meant to refuse. */
-const notAPredicate = (
-  verdict: Effect.Effect<void, unknown, unknown> | void
+const rejectBoolean = (
+  result: Effect.Effect<void, unknown, unknown> | void
 ): Effect.Effect<unknown, unknown, unknown> => {
   const misuse = (): Effect.Effect<never> =>
     Effect.dieMessage(
       "An output validator gave a boolean. To refuse, give OutputPolicy.retry or OutputPolicy.fail; to accept, Effect.void."
     )
   // An Effect may end in `true` by the way, as `Queue.offer` does.
-  if (Effect.isEffect(verdict))
-    return Effect.flatMap(verdict, (answer: unknown) => (answer === false ? misuse() : Effect.void))
-  return typeof verdict === "boolean" ? misuse() : (verdict ?? Effect.void)
+  if (Effect.isEffect(result))
+    return Effect.flatMap(result, (answer: unknown) => (answer === false ? misuse() : Effect.void))
+  return typeof result === "boolean" ? misuse() : (result ?? Effect.void)
 }
 
-const attempt = (run: Run, call: Call | undefined): Effect.Effect<Either.Either<unknown, string>, Reason> =>
+const readAndValidate = (
+  run: Run,
+  call: AnyToolCall | undefined
+): Effect.Effect<Either.Either<unknown, string>, Reason> =>
   readOutput(run, call).pipe(
     Effect.tap((value) =>
       Effect.forEach(run.plan.validators, (validate) =>
-        verdictOf("An output validator", () => notAPredicate(validate(value, toRunState(run.state))))
+        runCallback("An output validator", () => rejectBoolean(validate(value, toRunState(run.state))))
       )
     ),
     Effect.map(Either.right),
@@ -102,7 +105,7 @@ const attempt = (run: Run, call: Call | undefined): Effect.Effect<Either.Either<
   )
 
 /** Reads an output that has already passed, which the policy may have changed since. */
-export const rereadOutput = (run: Standing, call: Call | undefined): Effect.Effect<unknown, OutputError> => {
+export const rereadOutput = (run: RunView, call: AnyToolCall | undefined): Effect.Effect<unknown, OutputError> => {
   const message = "The stored output does not fit this output policy. Use the policy that the run had."
   return Effect.catchTag(readOutput(run, call), "OutputRetry", () => new SetupError({ message }))
 }
@@ -127,16 +130,19 @@ const recordReturn = (name: string, returned: unknown): Effect.Effect<typeof Rec
 /** The output that `call`, or else the text, gives, or what the model is to be told. `at` is the call's place. */
 export const tryOutput = (
   run: Run,
-  call: Call | undefined,
+  call: AnyToolCall | undefined,
   at: number
 ): Effect.Effect<Either.Either<unknown, string>, Reason, ModelAdapter> => {
-  if (run.harness.perform === undefined) return attempt(run, call)
+  if (run.hooks.perform === undefined) return readAndValidate(run, call)
   // Validators and output functions have effects, and may not give the same answer twice.
   const fn = call && run.plan.functions.get(call.name)
-  const work = Effect.flatMap(attempt(run, call), (outcome): Effect.Effect<typeof Recorded.Type, SetupError> => {
-    if (Either.isLeft(outcome)) return Effect.succeed({ complaint: outcome.left })
-    return fn ? recordReturn(fn.name, outcome.right) : Effect.succeed({})
-  })
+  const work = Effect.flatMap(
+    readAndValidate(run, call),
+    (outcome): Effect.Effect<typeof Recorded.Type, SetupError> => {
+      if (Either.isLeft(outcome)) return Effect.succeed({ complaint: outcome.left })
+      return fn ? recordReturn(fn.name, outcome.right) : Effect.succeed({})
+    }
+  )
   return Effect.flatMap(run.step(`output-${run.state.runStep}-${at}`, Recorded, work), ({ complaint, returned }) =>
     complaint === undefined
       ? Effect.map(fn ? Effect.succeed(returned) : rereadOutput(run, call), Either.right)

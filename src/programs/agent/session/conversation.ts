@@ -11,9 +11,9 @@ import { withoutStaleThinking } from "../run/admit.js"
 import type { AgentCheckpoint } from "../run/checkpoint.js"
 import type { Result } from "../run/events.js"
 import { execute } from "../run/execute.js"
-import type { Config } from "../run/plan.js"
+import type { AgentConfig } from "../run/plan.js"
 import { withProgress } from "../run/result.js"
-import type { Compact, Harness } from "../run/run.js"
+import type { Compact, RunHooks } from "../run/run.js"
 import { beforeStart, isCheckpoint, type Options, type Prompt } from "../run/start.js"
 import { totalsOf } from "../run/state.js"
 import { type RunError, SessionConflict } from "../RunError.js"
@@ -34,12 +34,12 @@ export class Conversation {
   /** Spend that is not in the storage yet. */
   readonly #unsaved: Array<Spend> = []
   /** The save of a turn that ran a tool, if the storage failed it. */
-  #owed: Effect.Effect<unknown, SetupError | ExtensionError> = Effect.void
+  #pendingSave: Effect.Effect<unknown, SetupError | ExtensionError> = Effect.void
   /** A read in the middle of a save would count the unsaved spend twice. */
-  readonly #alone = Effect.unsafeMakeSemaphore(1).withPermits(1)
+  readonly #exclusive = Effect.unsafeMakeSemaphore(1).withPermits(1)
 
   constructor(
-    private readonly agent: Config,
+    private readonly agent: AgentConfig,
     private readonly id: string,
     private readonly storage: Storage,
     private readonly options: { readonly history: History; readonly compact: Compact<unknown> | undefined },
@@ -61,7 +61,7 @@ export class Conversation {
     return this.storage.read.pipe(
       Effect.catchAll(() => Effect.as(Effect.logWarning("The session could not be read again."), this.#seen)),
       Effect.map(view),
-      this.#alone
+      this.#exclusive
     )
   }
 
@@ -84,11 +84,11 @@ export class Conversation {
       })
       return Effect.map(update, () => {
         this.#unsaved.splice(0, counted)
-        this.#owed = Effect.void
+        this.#pendingSave = Effect.void
         if (isCurrent) this.#seen = next
         return isCurrent
       })
-    }).pipe(Effect.mapError(asFailureOf("Saving the session")), this.#alone, Effect.uninterruptible)
+    }).pipe(Effect.mapError(asFailureOf("Saving the session")), this.#exclusive, Effect.uninterruptible)
   }
 
   get history(): Effect.Effect<History> {
@@ -105,27 +105,27 @@ export class Conversation {
         this.#save(this.#seen, (latest, isCurrent) => (isCurrent ? [...withoutStaleThinking(latest, next)] : latest))
       ),
       Effect.flatMap((isCurrent) => (isCurrent ? Effect.void : new SessionConflict({ id: this.id }))),
-      this.storage.inTurn
+      this.storage.exclusive
     )
   }
 
   run(
     input: Prompt | AgentCheckpoint,
     options: Options = {},
-    emit?: Harness["emit"]
+    emit?: RunHooks["emit"]
   ): Effect.Effect<Result<unknown>, RunError, ModelAdapter> {
     const turn = (base: Saved | undefined): Effect.Effect<Result<unknown>, RunError, ModelAdapter> => {
       const history = this.#historyOf(base)
-      let acted: History | undefined
+      let partialHistory: History | undefined
       /** What a tool has done is never forgotten, so such a turn is added even to a history that has moved on. */
       const save = (messages: History | undefined): Effect.Effect<boolean, SetupError | ExtensionError> =>
         this.#save(base, (latest, isCurrent) => {
-          if (messages === undefined || !(isCurrent || acted)) return latest
+          if (messages === undefined || !(isCurrent || partialHistory)) return latest
           if (!isCheckpoint(input)) return isCurrent ? [...messages] : appendTurn(latest, messages)
           // An empty session takes over a checkpoint's history, unless it had that history and was made to forget it.
           const hasForgotten = this.storage.outlivesProcess && input.sessionId === this.id
           return latest.length === 0 && !hasForgotten ? [...messages] : afterResume(latest, input.messages, messages)
-        }).pipe(Effect.tapError(() => Effect.sync(() => acted && (this.#owed = save(messages)))))
+        }).pipe(Effect.tapError(() => Effect.sync(() => partialHistory && (this.#pendingSave = save(messages)))))
       const running = execute(
         this.agent,
         input,
@@ -134,13 +134,15 @@ export class Conversation {
           emit,
           session: this.options,
           onSpend: (spend) => this.#unsaved.push(spend),
-          onActed: (messages) => (acted = messages)
+          onSideEffects: (messages) => (partialHistory = messages)
         }
       )
       return Effect.uninterruptibleMask((restore) =>
         Effect.matchCauseEffect(restore(running), {
           onFailure: (cause) =>
-            save(acted && untilLastResults(acted, Option.getOrUndefined(Cause.failureOption(cause)))).pipe(
+            save(
+              partialHistory && untilLastResults(partialHistory, Option.getOrUndefined(Cause.failureOption(cause)))
+            ).pipe(
               // The run's own failure matters more.
               Effect.catchAll(() => Effect.logWarning("The session could not be saved after a run that failed.")),
               Effect.zipRight(Effect.failCause(cause))
@@ -157,11 +159,11 @@ export class Conversation {
         })
       )
     }
-    return Effect.suspend(() => this.#owed).pipe(
+    return Effect.suspend(() => this.#pendingSave).pipe(
       Effect.zipRight(Effect.mapError(this.storage.read, asFailureOf("Reading the session"))),
       Effect.mapError(beforeStart(options.runId ?? "")),
       Effect.flatMap(turn),
-      this.storage.inTurn
+      this.storage.exclusive
     )
   }
 }

@@ -8,7 +8,7 @@ import type { SetupError } from "../../../schema/ModelError.js"
 import type { Totals } from "../../../schema/spend/spend.js"
 import { totalsFields, totalsOf } from "../run/state.js"
 import { locked } from "../store/lock.js"
-import { inTurnAt } from "../store/queue.js"
+import { exclusiveOnKey } from "../store/queue.js"
 import { readRecord, removeRecord, writeRecord } from "../store/record.js"
 import { versionedReader } from "../store/version.js"
 import type { History } from "./turns.js"
@@ -25,7 +25,7 @@ export interface Storage {
   readonly read: Effect.Effect<Saved | undefined, StorageError>
   /** Nothing comes between the read and the write. `undefined` from `change` writes nothing. */
   readonly update: (change: (latest: Saved | undefined) => Saved | undefined) => Effect.Effect<void, StorageError>
-  readonly inTurn: <A, E, R>(work: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
+  readonly exclusive: <A, E, R>(work: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
 }
 
 export const inMemory = (): Storage => {
@@ -34,7 +34,7 @@ export const inMemory = (): Storage => {
     outlivesProcess: false,
     read: Effect.sync(() => saved),
     update: (change) => Effect.sync(() => void (saved = change(saved) ?? saved)),
-    inTurn: Effect.unsafeMakeSemaphore(1).withPermits(1)
+    exclusive: Effect.unsafeMakeSemaphore(1).withPermits(1)
   }
 }
 
@@ -53,10 +53,10 @@ export const inStore = (key: string): Effect.Effect<Storage, never, KeyValueStor
       outlivesProcess: true,
       read,
       update: (change) => read.pipe(Effect.map(change), Effect.flatMap(write), locked(key), withStore),
-      inTurn: inTurnAt(store, key)
+      exclusive: exclusiveOnKey(store, key)
     }
   })
 
 /** It waits for a run under way, which would save the session again. */
 export const removeFromStore = (key: string): Effect.Effect<void, PlatformError, KeyValueStore> =>
-  Effect.flatMap(KeyValueStore, (store) => removeRecord(key).pipe(locked(key), inTurnAt(store, key)))
+  Effect.flatMap(KeyValueStore, (store) => removeRecord(key).pipe(locked(key), exclusiveOnKey(store, key)))

@@ -13,8 +13,8 @@ const lastTurnAt = (messages: History): number => Math.max(messages.findLastInde
 
 /** Reasoning is left out, since an edit of the history drops it. */
 const isSame = (a: Message | undefined, b: Message | undefined): boolean => {
-  const spell = ({ role, parts }: Message): string => sortedJson([role, parts.filter((part) => !isThinking(part))])
-  return a !== undefined && b !== undefined && (a === b || spell(a) === spell(b))
+  const serialize = ({ role, parts }: Message): string => sortedJson([role, parts.filter((part) => !isThinking(part))])
+  return a !== undefined && b !== undefined && (a === b || serialize(a) === serialize(b))
 }
 
 const sharedLength = (history: History, other: History): number => {
@@ -63,15 +63,15 @@ type Excess = "text" | "files"
 /** What in the last tool results may have made the request fail. */
 const excessOf = (error: Reason): ReadonlyArray<Excess> => {
   if (error._tag === "FallbackExhausted") return error.failures.flatMap((failure) => excessOf(failure.error))
-  const refusal = error._tag === "ApiError" ? error : undefined
-  if (error._tag === "ContextLimitExceeded" || refusal?.contextOverflow || refusal?.kind === "request_too_large")
+  const apiError = error._tag === "ApiError" ? error : undefined
+  if (error._tag === "ContextLimitExceeded" || apiError?.contextOverflow || apiError?.kind === "request_too_large")
     return ["text", "files"]
-  return error._tag === "MappingError" || refusal?.kind === "invalid_request" ? ["files"] : []
+  return error._tag === "MappingError" || apiError?.kind === "invalid_request" ? ["files"] : []
 }
 
 const KEPT_CHARS = 500
 
-const abridge = (part: Tool["parts"][number], excess: ReadonlyArray<Excess>): Tool["parts"][number] => {
+const truncate = (part: Tool["parts"][number], excess: ReadonlyArray<Excess>): Tool["parts"][number] => {
   if (part.type !== "toolResult" || excess.length === 0) return part
   const { files = [], ...result } = part
   const text = resultText(part)
@@ -89,5 +89,5 @@ export const untilLastResults = (messages: History, error: Reason | undefined): 
   const last = messages[end]
   if (last?.role !== "tool") return messages
   const excess = end === messages.length - 1 && error !== undefined ? excessOf(error) : []
-  return [...messages.slice(0, end), { ...last, parts: last.parts.map((part) => abridge(part, excess)) }]
+  return [...messages.slice(0, end), { ...last, parts: last.parts.map((part) => truncate(part, excess)) }]
 }

@@ -74,13 +74,13 @@ const removeLog = (key: string, log: number): Effect.Effect<void, PlatformError,
   })
 
 /** Of two callers who decide on the same checkpoint, only the first may go on, or a call would run twice. */
-const isOvertaken = (next: Pick<AgentCheckpoint, "approved" | "status" | "sequence">, { checkpoint }: Head): boolean =>
+const isStale = (next: Pick<AgentCheckpoint, "approved" | "status" | "sequence">, { checkpoint }: Head): boolean =>
   next.approved !== undefined &&
   next.status === "running" &&
   "sequence" in checkpoint &&
   Number(checkpoint.sequence) >= next.sequence
 
-const overtaken = (): SystemError =>
+const staleError = (): SystemError =>
   new SystemError({
     reason: "AlreadyExists",
     module: "KeyValueStore",
@@ -98,7 +98,7 @@ export const saveCheckpoint = (
     const previous = Option.getOrUndefined(
       Option.flatten(yield* readRecord(key, (stored) => Effect.option(readHead(stored))))
     )
-    if (previous && isOvertaken(checkpoint, previous)) return yield* overtaken()
+    if (previous && isStale(checkpoint, previous)) return yield* staleError()
     const saved = Record.map(lists, (list, name) => previous && asSummarised(list, previous.lists[name]))
     const continued = saved.messages && previous
     const log = continued?.log ?? (previous?.log === 0 ? 1 : 0)
@@ -118,7 +118,7 @@ export const saveCheckpoint = (
     if (!continued) yield* removeLog(key, 1 - log)
   }).pipe(locked(key))
 
-const damaged = (): SetupError =>
+const damagedError = (): SetupError =>
   new SetupError({
     message: `The checkpoint's messages are missing or damaged. They belong under the store's keys that start with "log".`
   })
@@ -129,11 +129,11 @@ const assemble = (key: string, head: Head): Effect.Effect<AgentCheckpoint, Platf
     const logged: Record<ListName, Array<object>> = { messages: [], diagnostics: [], returns: [] }
     for (let index = 0; index < head.entries; index++) {
       const entry = Option.flatMap(yield* store.get(entryKey(key, head.log, index)), decodeEntry)
-      if (Option.isNone(entry)) return yield* damaged()
+      if (Option.isNone(entry)) return yield* damagedError()
       for (const [name, at, item] of entry.value) logged[name][at] = item
     }
     const lists = Record.map(logged, (list, name) => asSummarised(list, head.lists[name]))
-    if (Object.values(lists).includes(undefined)) return yield* damaged()
+    if (Object.values(lists).includes(undefined)) return yield* damagedError()
     const checkpoint = yield* decodeCheckpoint({ ...head.checkpoint, ...lists, pendingToolCalls: [] })
     return { ...checkpoint, pendingToolCalls: pendingCalls(checkpoint).map(({ call }) => call) }
   })

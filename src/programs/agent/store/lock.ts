@@ -1,10 +1,10 @@
-import { randomUUID } from "node:crypto"
 import { type PlatformError, SystemError } from "@effect/platform/Error"
 import { KeyValueStore } from "@effect/platform/KeyValueStore"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
-import { inTurn } from "./queue.js"
+import { randomUUID } from "node:crypto"
+import { exclusive } from "./queue.js"
 import { removeKey } from "./record.js"
 
 const PROCESS = randomUUID()
@@ -20,13 +20,13 @@ const pause = Effect.suspend(() => Effect.withClock(Effect.sleep(Math.random() *
 
 const newToken = (): string => `${PROCESS} ${randomUUID()}`
 
-const lost = (): SystemError =>
+const lockLostError = (): SystemError =>
   new SystemError({ reason: "Busy", module: "KeyValueStore", method: "lock", description: "The lock was taken over." })
 
 const isLost = (error: unknown): boolean => error instanceof SystemError && error.method === "lock"
 
 /** Lamport's fast mutual exclusion, which needs only `get` and `set`: a `KeyValueStore` has no atomic update. */
-const holding = <A, E, R>(
+const withLock = <A, E, R>(
   key: string,
   change: Effect.Effect<A, E, R>
 ): Effect.Effect<A, E | PlatformError, R | KeyValueStore> =>
@@ -37,7 +37,7 @@ const holding = <A, E, R>(
     let token = newToken()
     let confirmedAt = performance.now()
 
-    const lasts = (holder: string, millis: number) =>
+    const isHeldFor = (holder: string, millis: number) =>
       Effect.gen(function* () {
         const deadline = performance.now() + millis
         while ((yield* read(lock)) === holder) {
@@ -57,8 +57,8 @@ const holding = <A, E, R>(
         const holder = yield* read(lock)
         if (isFree(holder)) {
           yield* store.set(lock, token)
-          if ((yield* read(claim)) === token || (yield* lasts(token, WRITE_MILLIS))) return
-        } else if (yield* lasts(holder!, LEASE_MILLIS)) abandoned = holder
+          if ((yield* read(claim)) === token || (yield* isHeldFor(token, WRITE_MILLIS))) return
+        } else if (yield* isHeldFor(holder!, LEASE_MILLIS)) abandoned = holder
       }
     })
 
@@ -66,7 +66,7 @@ const holding = <A, E, R>(
     const confirm = Effect.gen(function* () {
       const now = performance.now()
       if (now - confirmedAt < WRITE_MILLIS / 2) return
-      if ((yield* read(lock)) !== token) return yield* lost()
+      if ((yield* read(lock)) !== token) return yield* lockLostError()
       yield* store.set(lock, (token = newToken()))
       confirmedAt = now
     })
@@ -86,8 +86,8 @@ const holding = <A, E, R>(
 export const locked =
   (key: string) =>
   <A, E, R>(change: Effect.Effect<A, E, R>): Effect.Effect<A, E | PlatformError, R | KeyValueStore> =>
-    holding(key, change).pipe(
+    withLock(key, change).pipe(
       Effect.retry({ times: 3, while: isLost }),
       Effect.uninterruptible,
-      inTurn(`${PROCESS} ${key}`)
+      exclusive(`${PROCESS} ${key}`)
     )

@@ -1,11 +1,11 @@
-import { randomUUID } from "node:crypto"
 import type { KeyValueStore } from "@effect/platform/KeyValueStore"
 import * as Effect from "effect/Effect"
+import { randomUUID } from "node:crypto"
 
 const queues = new Map<string, { readonly semaphore: Effect.Semaphore; size: number }>()
 
 /** Work of one name runs one at a time in this process. */
-export const inTurn =
+export const exclusive =
   (name: string) =>
   <A, E, R>(work: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
     Effect.acquireUseRelease(
@@ -19,16 +19,16 @@ export const inTurn =
       (queue) => Effect.sync(() => --queue.size === 0 && queues.delete(name))
     )
 
-interface Place {
+interface Waiter {
   readonly store: KeyValueStore
   readonly queue: string
 }
 
 /** Of all the work that runs or waits, by its key. */
-const places = new Map<string, Set<Place>>()
+const waiters = new Map<string, Set<Waiter>>()
 
 /** A server may build one store's layer anew for each request, so only a write tells whether two are the same. */
-const queueSharedWith = (store: KeyValueStore, others: ReadonlyArray<Place>): Effect.Effect<string | undefined> => {
+const queueSharedWith = (store: KeyValueStore, others: ReadonlyArray<Waiter>): Effect.Effect<string | undefined> => {
   const same = others.find((other) => other.store === store)
   if (same !== undefined || others.length === 0) return Effect.succeed(same?.queue)
   const probe = `probe-${randomUUID()}`
@@ -42,18 +42,19 @@ const queueSharedWith = (store: KeyValueStore, others: ReadonlyArray<Place>): Ef
 }
 
 /** Work on one key of one store runs one at a time in this process. */
-export const inTurnAt =
+export const exclusiveOnKey =
   (store: KeyValueStore, key: string) =>
   <A, E, R>(work: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
     Effect.acquireUseRelease(
-      Effect.suspend(() => queueSharedWith(store, [...(places.get(key) ?? [])])).pipe(
-        Effect.map((queue = randomUUID()): Place => {
-          const place = { store, queue }
-          places.set(key, (places.get(key) ?? new Set<Place>()).add(place))
-          return place
+      Effect.suspend(() => queueSharedWith(store, [...(waiters.get(key) ?? [])])).pipe(
+        Effect.map((queue = randomUUID()): Waiter => {
+          const waiter = { store, queue }
+          waiters.set(key, (waiters.get(key) ?? new Set<Waiter>()).add(waiter))
+          return waiter
         }),
-        inTurn(`join-${key}`)
+        exclusive(`join-${key}`)
       ),
-      ({ queue }) => inTurn(queue)(work),
-      (place) => Effect.sync(() => places.get(key)?.delete(place) && places.get(key)?.size === 0 && places.delete(key))
+      ({ queue }) => exclusive(queue)(work),
+      (place) =>
+        Effect.sync(() => waiters.get(key)?.delete(place) && waiters.get(key)?.size === 0 && waiters.delete(key))
     )

@@ -20,7 +20,7 @@ export const checkedKey = (kind: Kind, id: string): Effect.Effect<string, SetupE
     ? Effect.succeed(keyOf(kind, id))
     : Effect.fail(new SetupError({ message: `The ${kind}'s id must be a string that is not empty.` }))
 
-const spareOf = (key: string): string => `spare-${key}`
+const backupKey = (key: string): string => `spare-${key}`
 
 export const removeKey = (key: string): Effect.Effect<void, PlatformError, KeyValueStore> =>
   Effect.flatMap(KeyValueStore, (store) => store.remove(key)).pipe(
@@ -38,16 +38,16 @@ export const writeRecord = (key: string, record: object): Effect.Effect<void, Pl
     const isWhole = (left: Option.Option<string>): left is Option.Some<string> =>
       Option.isSome(left) && parseText(left.value) !== undefined
     // After a torn write the spare is the only whole copy.
-    const spare = yield* store.get(spareOf(key))
-    if (isWhole(spare) && !isWhole(yield* store.get(key))) yield* store.set(key, spare.value)
-    yield* store.set(spareOf(key), text)
+    const backup = yield* store.get(backupKey(key))
+    if (isWhole(backup) && !isWhole(yield* store.get(key))) yield* store.set(key, backup.value)
+    yield* store.set(backupKey(key), text)
     yield* store.set(key, text)
     // The record is saved, and a spare that is left over does no harm.
-    yield* Effect.ignoreLogged(removeKey(spareOf(key)))
+    yield* Effect.ignoreLogged(removeKey(backupKey(key)))
   })
 
 export const removeRecord = (key: string): Effect.Effect<void, PlatformError, KeyValueStore> =>
-  Effect.zipRight(removeKey(spareOf(key)), removeKey(key))
+  Effect.zipRight(removeKey(backupKey(key)), removeKey(key))
 
 /** `read` is given the record's value, or its text if that is not JSON. */
 export const readRecord = <A, E, R>(
@@ -60,7 +60,7 @@ export const readRecord = <A, E, R>(
     if (Option.isNone(text)) return Option.none()
     const stored =
       parseText(text.value) ??
-      Option.getOrUndefined(Option.map(yield* store.get(spareOf(key)), parseText)) ??
+      Option.getOrUndefined(Option.map(yield* store.get(backupKey(key)), parseText)) ??
       text.value
     return Option.some(yield* read(stored))
   }).pipe(

@@ -18,13 +18,13 @@ export const versionedReader = <A, I>(
 ): ((stored: unknown) => Either.Either<A, SetupError>) => {
   // Applications keep fields of their own on stored messages.
   const decode = checker(schema, "preserve")
-  const refuse = (message: string): Either.Either<never, SetupError> => Either.left(new SetupError({ message }))
+  const setupError = (message: string): Either.Either<never, SetupError> => Either.left(new SetupError({ message }))
   return (stored) => {
     const record = typeof stored === "string" ? parseText(stored) : stored
-    if (record === undefined) return refuse(`The ${what} is not valid JSON. It may have been cut short.`)
+    if (record === undefined) return setupError(`The ${what} is not valid JSON. It may have been cut short.`)
     const version = versionOf(record)
     if (version > newest)
-      return refuse(`The ${what} has version ${version}, and this heddle reads up to ${newest}. Upgrade heddle.`)
+      return setupError(`The ${what} has version ${version}, and this heddle reads up to ${newest}. Upgrade heddle.`)
     return decode(record, what)
   }
 }

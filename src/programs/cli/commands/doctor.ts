@@ -3,10 +3,10 @@ import { stat, writeFile } from "node:fs/promises"
 import { setFlagsFromString } from "node:v8"
 import { fileProblem } from "../../../layers/stores/fileProblem.js"
 import { readLines } from "../../../layers/stores/readLines.js"
-import { examineLines } from "../../doctor/examine.js"
+import { analyzeLines } from "../../doctor/examine.js"
 import { toHtml } from "../../doctor/page.js"
 import { toText } from "../../doctor/text.js"
-import { skippedOf } from "../../doctor/words.js"
+import { formatSkipped } from "../../doctor/words.js"
 import { type Command, makeCommand } from "../command.js"
 import { UsageError } from "../failure.js"
 import { note, print, printJson, withProgressLine } from "../stdio.js"
@@ -47,8 +47,8 @@ export const doctor: Command = makeCommand(
       }
       // On a roomy machine V8 lets garbage pile up to three times the live heap, which a long log would fill.
       setFlagsFromString("--heap-growing-percent=30")
-      const report = yield* withProgressLine(source?.size ?? 0, (onBytes) => examineLines(log, readLines(log, onBytes)))
-      yield* Effect.forEach(skippedOf(report, SHOWN_SKIPPED), note)
+      const report = yield* withProgressLine(source?.size ?? 0, (onBytes) => analyzeLines(log, readLines(log, onBytes)))
+      yield* Effect.forEach(formatSkipped(report, SHOWN_SKIPPED), note)
       if (page !== undefined) yield* writePage(page, toHtml(report))
       yield* json ? printJson(report) : print(`${toText(report)}\n`)
     })

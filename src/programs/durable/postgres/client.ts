@@ -4,8 +4,8 @@ import { WorkflowEngine } from "@effect/workflow/WorkflowEngine"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
-import { type DurableError, refusal } from "../failure.js"
-import { neverBegun } from "../outcome.js"
+import { type DurableError, durableError } from "../failure.js"
+import { cancelledBeforeStart } from "../outcome.js"
 import type { Store } from "../store.js"
 import type { Cluster } from "./cluster.js"
 import { orUnavailable } from "./database.js"
@@ -30,19 +30,19 @@ export const makeStore = (table: Table, cluster: Context.Context<Cluster>): Stor
 
   const statusOf = (id: string): Effect.Effect<Status, DurableError> =>
     Effect.flatMap(orUnavailable(table.status(id)), (status) =>
-      status ? Effect.succeed(status) : refusal("unknownKey")
+      status ? Effect.succeed(status) : durableError("unknownKey")
     )
 
   // A process may have died between the two writes of `start`.
-  const revive = (id: string): Effect.Effect<Status, DurableError> => Effect.tap(statusOf(id), submit)
+  const resubmit = (id: string): Effect.Effect<Status, DurableError> => Effect.tap(statusOf(id), submit)
 
   return {
     start: (run) =>
       Effect.suspend(() => orUnavailable(table.insert(run, newExecution(run.agent)))).pipe(Effect.tap(submit)),
-    poll: (id) => Effect.map(revive(id), ({ outcome }) => Option.fromNullable(outcome)),
+    poll: (id) => Effect.map(resubmit(id), ({ outcome }) => Option.fromNullable(outcome)),
     await: (id) =>
       Effect.gen(function* () {
-        let { outcome } = yield* revive(id)
+        let { outcome } = yield* resubmit(id)
         for (let wait = FIRST_POLL_MILLIS; outcome === null; wait = Math.min(wait * 1.2, SLOWEST_POLL_MILLIS)) {
           yield* Effect.sleep(wait)
           // The run outlasts an outage, so whoever waits for it does too.
@@ -59,13 +59,13 @@ export const makeStore = (table: Table, cluster: Context.Context<Cluster>): Stor
     cancel: (id) =>
       Effect.gen(function* () {
         const { execution, runId } = yield* statusOf(id)
-        yield* orUnavailable(table.cancel(execution, yield* neverBegun(runId)))
+        yield* orUnavailable(table.cancel(execution, yield* cancelledBeforeStart(runId)))
       }),
     remove: (id) =>
       Effect.gen(function* () {
         const status = yield* orUnavailable(table.status(id))
         if (status === undefined) return
-        if (status.outcome === null) return yield* refusal("stillRunning")
+        if (status.outcome === null) return yield* durableError("stillRunning")
         const address = addressOf(Context.get(cluster, Sharding), status.execution)
         // The row goes last, since it is the only way to find the steps.
         yield* orUnavailable(Context.get(cluster, MessageStorage).clearAddress(address))

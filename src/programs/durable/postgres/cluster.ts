@@ -19,13 +19,13 @@ import { randomUUID } from "node:crypto"
 import { sha256 } from "../../../schema/internal/digest.js"
 import type { RunnerSettings } from "../options.js"
 import { CLUSTER_PREFIX as prefix, type Database } from "./database.js"
-import { leavingCleanly } from "./leaving.js"
-import { outlastingOutages } from "./messages.js"
+import { withShutdownTimeouts } from "./leaving.js"
+import { withReplyRetries } from "./messages.js"
 
 export type Cluster = WorkflowEngine | Sharding.Sharding | MessageStorage
 
 /** Stands between the stored messages and the cluster. */
-type Gate = (messages: MessageStorage["Type"]) => MessageStorage["Type"]
+type StoragePatch = (messages: MessageStorage["Type"]) => MessageStorage["Type"]
 
 /** Each agent has shards of its own, so its runs go only to runners that have it. */
 export const shardGroupOf = (agent: string): string => sha256(agent).slice(0, 16)
@@ -36,27 +36,29 @@ const SHARDS_PER_AGENT = 64
 /** A shard moves only when its steps have ended, and its other runs wait too. A tool that hangs must not keep them. */
 const LONGEST_MOVE = Duration.minutes(10)
 
-const messagesThrough = (gate: Gate): Layer.Layer<MessageStorage, never, Database | ShardingConfig.ShardingConfig> =>
+const patchedMessages = (
+  patch: StoragePatch
+): Layer.Layer<MessageStorage, never, Database | ShardingConfig.ShardingConfig> =>
   Layer.scoped(
     MessageStorage,
-    SqlMessageStorage.make({ prefix }).pipe(Effect.flatMap(outlastingOutages), Effect.map(gate))
+    SqlMessageStorage.make({ prefix }).pipe(Effect.flatMap(withReplyRetries), Effect.map(patch))
   ).pipe(Layer.provide(Snowflake.layerGenerator))
 
 const sqlRunners = Layer.scoped(
   RunnerStorage.RunnerStorage,
-  Effect.map(SqlRunnerStorage.make({ prefix }), leavingCleanly)
+  Effect.map(SqlRunnerStorage.make({ prefix }), withShutdownTimeouts)
 )
 
 /** Processes meet in the database alone. The cluster's sockets have no authentication, and only save a poll. */
 const clusterOf = <E>(
   runners: Layer.Layer<RunnerStorage.RunnerStorage, E, Database | ShardingConfig.ShardingConfig>,
   config: Partial<ShardingConfig.ShardingConfig["Type"]>,
-  gate: Gate = identity
+  patch: StoragePatch = identity
 ): Layer.Layer<Cluster, E, Database> =>
   Layer.scoped(WorkflowEngine, ClusterWorkflowEngine.make).pipe(
     Layer.provideMerge(Sharding.layer),
     Layer.provide([Runners.layerNoop, RunnerHealth.layerNoop]),
-    Layer.provideMerge(messagesThrough(gate)),
+    Layer.provideMerge(patchedMessages(patch)),
     Layer.provide(runners),
     Layer.provide(ShardingConfig.layer({ shardsPerGroup: SHARDS_PER_AGENT, ...config }))
   )
@@ -67,7 +69,7 @@ export const clientCluster = (): Layer.Layer<Cluster, never, Database> =>
 export const runnerCluster = (
   agents: ReadonlyArray<string>,
   { takeoverAfter, gracePeriod }: RunnerSettings,
-  gate: Gate
+  patch: StoragePatch
 ): Layer.Layer<Cluster, unknown, Database> =>
   clusterOf(
     sqlRunners,
@@ -85,5 +87,5 @@ export const runnerCluster = (
       entityMessagePollInterval: "250 millis",
       refreshAssignmentsInterval: "1 second"
     },
-    gate
+    patch
   )

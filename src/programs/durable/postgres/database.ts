@@ -10,7 +10,7 @@ import * as Schedule from "effect/Schedule"
 import * as Scope from "effect/Scope"
 import { SetupError } from "../../../schema/ModelError.js"
 import { DurableError } from "../failure.js"
-import { impatientSocket } from "./socket.js"
+import { makeSocket } from "./socket.js"
 
 export type Sql = PgClient.PgClient
 
@@ -20,14 +20,14 @@ export type Database = Layer.Layer.Success<ReturnType<typeof PgClient.layer>>
 export const CLUSTER_PREFIX = "heddle_cluster"
 
 /** The driver's own error, under those that the SQL client and the cluster wrap it in. */
-export const rootOf = (error: unknown): Error & { readonly code?: string } => {
-  if (Predicate.hasProperty(error, "cause") && error.cause !== undefined) return rootOf(error.cause)
+export const rootCause = (error: unknown): Error & { readonly code?: string } => {
+  if (Predicate.hasProperty(error, "cause") && error.cause !== undefined) return rootCause(error.cause)
   return error instanceof Error ? error : new Error(String(error))
 }
 
 /** The driver's words alone: its fields may hold a row. A refusal by several addresses has a code and no words. */
 const describe = (cause: Cause.Cause<unknown>): string => {
-  const { message, code = "no reason given" } = rootOf(Cause.squash(cause))
+  const { message, code = "no reason given" } = rootCause(Cause.squash(cause))
   return (message || code).replace(/\.$/, "")
 }
 
@@ -43,28 +43,28 @@ export const orUnavailable = <A>(query: Effect.Effect<A, unknown>): Effect.Effec
   )
 
 /** The classes of SQLSTATE that pass by themselves: a lost connection, a conflict, a server that starts or stops. */
-const PASSING = /^(08|40|57)/
+const TRANSIENT = /^(08|40|57)/
 
 /** Only the server's own errors have a severity. */
-const needsMending = (cause: Cause.Cause<unknown>): boolean => {
-  const error = rootOf(Cause.squash(cause))
-  return "severity" in error && !PASSING.test(error.code ?? "")
+const isPermanent = (cause: Cause.Cause<unknown>): boolean => {
+  const error = rootCause(Cause.squash(cause))
+  return "severity" in error && !TRANSIENT.test(error.code ?? "")
 }
 
 /**
  * For what a run waits on, which must outlast any outage. It outlasts a refusal too, such as for a full disk or a lost
  * privilege: the run's end could not be stored either, and what it has paid for would be lost.
  */
-export const persistently = <A>(query: Effect.Effect<A, unknown>): Effect.Effect<A> =>
+export const retryForever = <A>(query: Effect.Effect<A, unknown>): Effect.Effect<A> =>
   Effect.gen(function* () {
-    for (let refusals = 0; ;) {
+    for (let failures = 0; ;) {
       const exit = yield* Effect.exit(Effect.withTracerEnabled(query, false))
       if (Exit.isSuccess(exit)) return exit.value
-      if (needsMending(exit.cause)) {
+      if (isPermanent(exit.cause)) {
         yield* Effect.logError(
           `PostgreSQL refused a query: ${describe(exit.cause)}. A durable run waits until that is mended.`
         )
-        yield* Effect.sleep(Math.min(1000 * 2 ** refusals++, 60_000))
+        yield* Effect.sleep(Math.min(1000 * 2 ** failures++, 60_000))
       } else {
         yield* Effect.sleep("500 millis")
       }
@@ -101,14 +101,14 @@ export const connect = (url: Redacted.Redacted): Effect.Effect<Context.Context<D
         url: withIdleLimit(url),
         applicationName: "heddle",
         connectTimeout: "5 seconds",
-        stream: impatientSocket
+        stream: makeSocket
       })
     ),
     (database) => Effect.provide(Effect.flatMap(PgClient.PgClient, checkEncoding), database)
   )
 
 /** `CREATE TABLE IF NOT EXISTS` fails when two processes run it at once, as replicas that start together do. */
-export const oneProcessAtATime = <A, E, R>(sql: Sql, setUp: Effect.Effect<A, E, R>): Effect.Effect<A, unknown, R> =>
+export const withAdvisoryLock = <A, E, R>(sql: Sql, setUp: Effect.Effect<A, E, R>): Effect.Effect<A, unknown, R> =>
   Effect.scopedWith((scope) =>
     Effect.flatMap(Scope.extend(sql.reserve, scope), (connection) => {
       // A query that waited for the lock would be taken for a silent connection.

@@ -5,7 +5,7 @@ import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as FiberSet from "effect/FiberSet"
 import type * as Scope from "effect/Scope"
-import { persistently, rootOf } from "./database.js"
+import { retryForever, rootCause } from "./database.js"
 
 type Messages = MessageStorage["Type"]
 
@@ -17,21 +17,21 @@ const RESET_EVERY_MILLIS = 15_000
 
 const UNIQUE_VIOLATION = "23505"
 
-const isSavedAlready = (error: unknown): boolean => rootOf(error).code === UNIQUE_VIOLATION
+const isSavedAlready = (error: unknown): boolean => rootCause(error).code === UNIQUE_VIOLATION
 
 /**
  * The cluster gives up on saving a reply within a second, and a step that was paid for would then run again. Here the
  * reply is held until the database is back, and no work is taken before it is saved.
  */
-export const outlastingOutages = (messages: Messages): Effect.Effect<Messages, never, Scope.Scope> =>
-  Effect.map(FiberSet.make(), (held) => {
+export const withReplyRetries = (messages: Messages): Effect.Effect<Messages, never, Scope.Scope> =>
+  Effect.map(FiberSet.make(), (unsaved) => {
     const respond: Messages["saveReply"] = (reply) => {
       // Whoever waits for the reply is sent to read the one that was there first.
       const save = Effect.catchIf(messages.saveReply(reply), isSavedAlready, () =>
         messages.unregisterReplyHandler(reply.reply.requestId)
       )
       return Effect.catchTag(save, "PersistenceError", () =>
-        Effect.interruptible(Effect.flatMap(FiberSet.run(held, persistently(save)), Fiber.join))
+        Effect.interruptible(Effect.flatMap(FiberSet.run(unsaved, retryForever(save)), Fiber.join))
       )
     }
 
@@ -41,7 +41,7 @@ export const outlastingOutages = (messages: Messages): Effect.Effect<Messages, n
       ...messages,
       unprocessedMessages: (shards) =>
         Effect.gen(function* () {
-          yield* FiberSet.awaitEmpty(held)
+          yield* FiberSet.awaitEmpty(unsaved)
           const now = yield* Clock.currentTimeMillis
           if (now >= nextReset) {
             yield* messages.resetShards(shards)

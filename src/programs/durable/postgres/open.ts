@@ -12,9 +12,9 @@ import type { RunnerSettings } from "../options.js"
 import type { Store, Worker } from "../store.js"
 import { makeStore } from "./client.js"
 import { clientCluster, type Cluster, runnerCluster } from "./cluster.js"
-import { connect, type Database, oneProcessAtATime, orSetupError } from "./database.js"
-import { makeGrace } from "./grace.js"
-import { makeReached } from "./reached.js"
+import { connect, type Database, orSetupError, withAdvisoryLock } from "./database.js"
+import { makeGracePeriod } from "./grace.js"
+import { makeReplayGate } from "./reached.js"
 import { takeRuns } from "./runner.js"
 import { createTable, type Table, tableIn } from "./table.js"
 
@@ -29,7 +29,7 @@ const open = (
     const database = yield* connect(url)
     const sql = Context.get(database, PgClient)
     const setUp = Effect.zipLeft(Effect.provide(Layer.build(layer), database), createTable(sql))
-    return [tableIn(sql), yield* oneProcessAtATime(sql, setUp)] as const
+    return [tableIn(sql), yield* withAdvisoryLock(sql, setUp)] as const
   }).pipe(untraced, orSetupError)
 
 export const openClient = (url: Redacted.Redacted): Effect.Effect<Store, SetupError, Scope.Scope> =>
@@ -38,10 +38,10 @@ export const openClient = (url: Redacted.Redacted): Effect.Effect<Store, SetupEr
 export const openRunner = (settings: RunnerSettings, worker: Worker): Effect.Effect<Store, SetupError, Scope.Scope> =>
   Effect.gen(function* () {
     const traced = yield* FiberRef.get(FiberRef.currentTracerEnabled)
-    const reached = makeReached()
-    const grace = makeGrace(settings.gracePeriod)
-    const gate = flow(reached.gate, grace.gate)
-    const [table, cluster] = yield* open(settings.url, runnerCluster(worker.agents, settings, gate))
-    yield* takeRuns({ worker, table, reached, grace, traced }).pipe(Effect.provide(cluster), untraced)
+    const replayGate = makeReplayGate()
+    const gracePeriod = makeGracePeriod(settings.gracePeriod)
+    const patch = flow(replayGate.patch, gracePeriod.patch)
+    const [table, cluster] = yield* open(settings.url, runnerCluster(worker.agents, settings, patch))
+    yield* takeRuns({ worker, table, replayGate, gracePeriod, traced }).pipe(Effect.provide(cluster), untraced)
     return makeStore(table, cluster)
   })

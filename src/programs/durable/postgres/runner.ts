@@ -1,4 +1,3 @@
-import { randomUUID } from "node:crypto"
 import { Sharding } from "@effect/cluster/Sharding"
 import * as Activity from "@effect/workflow/Activity"
 import * as DurableDeferred from "@effect/workflow/DurableDeferred"
@@ -11,10 +10,11 @@ import * as Fiber from "effect/Fiber"
 import * as Schedule from "effect/Schedule"
 import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
+import { randomUUID } from "node:crypto"
 import type { Journal, Worker } from "../store.js"
-import { persistently } from "./database.js"
-import type { Grace } from "./grace.js"
-import type { Reached } from "./reached.js"
+import { retryForever } from "./database.js"
+import type { GracePeriod } from "./grace.js"
+import type { ReplayGate } from "./reached.js"
 import type { Table } from "./table.js"
 import { addressOf, RunWorkflow, stepIn } from "./workflow.js"
 
@@ -23,8 +23,8 @@ type Engine = WorkflowEngine | WorkflowInstance
 interface Runner {
   readonly worker: Worker
   readonly table: Table
-  readonly reached: Reached
-  readonly grace: Grace
+  readonly replayGate: ReplayGate
+  readonly gracePeriod: GracePeriod
   /** Whether the application has tracing on. */
   readonly traced: boolean
 }
@@ -41,46 +41,48 @@ const asActivity = (
   Effect.flatMap(Effect.context<never>(), (own) => {
     const execute = Effect.mapInputContext(work, (_: Context.Context<never>) => own)
     // The work cannot fail, so a failure here is the database's.
-    const activity = persistently(Effect.provide(Activity.make({ name, success: Schema.String, execute }), engine))
+    const activity = retryForever(Effect.provide(Activity.make({ name, success: Schema.String, execute }), engine))
     // The engine copies this fiber's state into the activity's. Under a concurrent forEach, that would make whatever
     // the work forks a child of the run, to be interrupted when the run moves. A new fiber has no such state.
     return Effect.scopedWith((scope) => Effect.flatMap(Effect.forkIn(activity, scope), Fiber.join))
   })
 
 /** Suspends the execution, and leaves a message that makes the shard's next owner resume it. */
-const handOver = (executionId: string, grace: Grace): Effect.Effect<never, never, Engine> =>
+const handOver = (executionId: string, gracePeriod: GracePeriod): Effect.Effect<never, never, Engine> =>
   Effect.gen(function* () {
     const signal = DurableDeferred.make(`moved-${randomUUID()}`)
     const to = { workflowName: RunWorkflow.name, executionId, deferredName: signal.name }
-    yield* grace.untilOver(persistently((yield* WorkflowEngine).deferredDone(signal, { ...to, exit: Exit.void })))
+    yield* gracePeriod.untilExpired(
+      retryForever((yield* WorkflowEngine).deferredDone(signal, { ...to, exit: Exit.void }))
+    )
     return yield* Workflow.suspend(yield* WorkflowInstance)
   })
 
 const execute = (
-  { worker, table, reached, grace, traced }: Runner,
+  { worker, table, replayGate, gracePeriod, traced }: Runner,
   execution: string
 ): Effect.Effect<void, never, Engine | Sharding> =>
   Effect.gen(function* () {
     const sharding = yield* Sharding
     const engine = Context.pick(WorkflowEngine, WorkflowInstance)(yield* Effect.context<Engine>())
     const { shardId } = addressOf(sharding, execution)
-    const isCancelled = persistently(table.isCancelled(execution))
+    const isCancelled = retryForever(table.isCancelled(execution))
     const journal: Journal = {
       record: (name, work) =>
         Effect.suspend(() => {
           if (!sharding.hasShardId(shardId)) return Effect.never
           const step = stepIn(execution, name)
-          const covered = grace.cover(step, Effect.withTracerEnabled(work, traced))
-          return reached.during(step, asActivity(name, covered, engine))
+          const tracked = gracePeriod.trackStep(step, Effect.withTracerEnabled(work, traced))
+          return replayGate.open(step, asActivity(name, tracked, engine))
         }),
       isCancelled,
       awaitCancel: Effect.delay(until(isCancelled, 1000), 1000)
     }
     const finished = Effect.gen(function* () {
-      const run = yield* persistently(table.begin(execution))
+      const run = yield* retryForever(table.begin(execution))
       if (run === undefined) return
       const outcome = yield* Effect.withTracerEnabled(worker.work(run, journal), traced)
-      yield* persistently(table.finish(execution, outcome))
+      yield* retryForever(table.finish(execution, outcome))
     })
     // A runner that is losing a shard takes no new steps in it, so a run that stayed would keep it from moving.
     // The steps under way have fibers of their own, which the cluster waits for.
@@ -89,11 +91,11 @@ const execute = (
       100
     )
     if (!(yield* Effect.raceFirst(Effect.as(finished, true), Effect.as(moved, false))))
-      return yield* handOver(execution, grace)
+      return yield* handOver(execution, gracePeriod)
   })
 
 /** Takes runs until the scope closes. */
 export const takeRuns = (runner: Runner): Effect.Effect<void, never, WorkflowEngine | Sharding | Scope.Scope> =>
   Effect.flatMap(WorkflowEngine, (engine) =>
-    runner.grace.around(engine.register(RunWorkflow, ({ execution }) => execute(runner, execution)))
+    runner.gracePeriod.around(engine.register(RunWorkflow, ({ execution }) => execute(runner, execution)))
   )

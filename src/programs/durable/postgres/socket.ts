@@ -7,7 +7,7 @@ const SILENCE_SECONDS = 8
  * A socket that destroys itself when nothing passes either way, which gives every query a deadline. After a failover
  * the old connections are silent and not closed, and the pool takes back one whose query was merely given up.
  */
-export const impatientSocket = (): Socket => {
+export const makeSocket = (): Socket => {
   const socket = new Socket().setKeepAlive(true, 5_000)
   return socket.setTimeout(SILENCE_SECONDS * 1000, () =>
     socket.destroy(new Error(`the connection was silent for ${SILENCE_SECONDS} seconds`))

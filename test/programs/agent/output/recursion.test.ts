@@ -1,8 +1,8 @@
 import { assert, describe, it } from "@effect/vitest"
 import { Effect, Either, Schema } from "effect"
-import { rawShape } from "../../../../src/programs/agent/output/rawShape.js"
-import type { Shape } from "../../../../src/programs/agent/output/shape.js"
-import { typedShape } from "../../../../src/programs/agent/output/typedShape.js"
+import { compileJsonSchema } from "../../../../src/programs/agent/output/rawShape.js"
+import type { CompiledSchema } from "../../../../src/programs/agent/output/shape.js"
+import { compileEffectSchema } from "../../../../src/programs/agent/output/typedShape.js"
 import { type Json, type JsonObject, MAX_JSON_DEPTH } from "../../../../src/schema/internal/json.js"
 import { restorePartial, translate, type Translation } from "../../../../src/schema/jsonSchema/dialect/translate.js"
 
@@ -23,7 +23,7 @@ const watched = <A extends object>(value: A, spend: () => boolean): A =>
 const chain = (leaf: JsonObject, spend: () => boolean = () => true, levels = LEVELS): Json =>
   watched(levels === 0 ? { kind: "h", ...leaf } : { child: chain(leaf, spend, levels - 1), kind: "h" }, spend)
 
-const problemsOf = ({ decode }: Shape, value: Json) =>
+const problemsOf = ({ decode }: CompiledSchema, value: Json) =>
   Effect.match(decode(value), { onSuccess: (): ReadonlyArray<string> => [], onFailure: (problems) => problems })
 
 const child = { $ref: "#" }
@@ -50,9 +50,9 @@ describe("a raw schema reads each part of a value a bounded number of times", ()
     })
   )("%s", ([, schema]) =>
     Effect.gen(function* () {
-      const shape = yield* rawShape(schema, "It")
-      assert.deepEqual(yield* problemsOf(shape, chain({}, allow(100 * LEVELS))), [])
-      assert.deepEqual(yield* problemsOf(shape, chain({ note: 1 }, allow(100 * LEVELS))), [
+      const compiled = yield* compileJsonSchema(schema, "It")
+      assert.deepEqual(yield* problemsOf(compiled, chain({}, allow(100 * LEVELS))), [])
+      assert.deepEqual(yield* problemsOf(compiled, chain({ note: 1 }, allow(100 * LEVELS))), [
         `${LEAF_PATH}.note must be string`
       ])
     })
@@ -62,18 +62,18 @@ describe("a raw schema reads each part of a value a bounded number of times", ()
     Effect.gen(function* () {
       const step = (at: number) => ({ allOf: [{ $ref: `#/$defs/${at + 1}` }, { $ref: `#/$defs/${at + 1}` }] })
       const $defs = { ...Array.from({ length: 60 }, (_, at) => step(at)), 60: { properties: { note } } }
-      const shape = yield* rawShape({ $ref: "#/$defs/0", $defs }, "It")
-      assert.deepEqual(yield* problemsOf(shape, watched({ note: 1 }, allow(10))), ["$.note must be string"])
+      const compiled = yield* compileJsonSchema({ $ref: "#/$defs/0", $defs }, "It")
+      assert.deepEqual(yield* problemsOf(compiled, watched({ note: 1 }, allow(10))), ["$.note must be string"])
     })
   )
 
   it.effect("in a long list of unique items, however many such lists are around it", () =>
     Effect.gen(function* () {
-      const shape = yield* rawShape({ uniqueItems: true, items: child }, "It")
+      const compiled = yield* compileJsonSchema({ uniqueItems: true, items: child }, "It")
       const spend = allow(10 * 5000)
       const items: Json = Array.from({ length: 5001 }, (_, at) => watched({ id: at % 5000 }, spend))
       const nested = Array.from({ length: 200 }).reduce<Json>((inner) => [inner, 0], items)
-      assert.deepEqual(yield* problemsOf(shape, nested), [
+      assert.deepEqual(yield* problemsOf(compiled, nested), [
         `$${"[0]".repeat(200)} must have no duplicates, but items 0 and 5000 are equal`
       ])
     })
@@ -115,9 +115,9 @@ describe("an Effect Schema decodes each part of a value a bounded number of time
               return member({ child: Schema.optional(child), kind: Schema.Literal(...tags(kind)), note }, child)
             })
           ).annotations({ identifier: "Node" })
-          const shape = Either.getOrThrow(typedShape(Node, "It"))
-          assert.deepEqual(yield* problemsOf(shape, chain({ note: "" }, allow(200 * LEVELS))), [])
-          assert.deepEqual(yield* problemsOf(shape, chain({ note: 1 }, allow(200 * LEVELS))), [
+          const compiled = Either.getOrThrow(compileEffectSchema(Node, "It"))
+          assert.deepEqual(yield* problemsOf(compiled, chain({ note: "" }, allow(200 * LEVELS))), [])
+          assert.deepEqual(yield* problemsOf(compiled, chain({ note: 1 }, allow(200 * LEVELS))), [
             `${LEAF_PATH}.note must be a string`
           ])
         })
@@ -135,7 +135,7 @@ describe("an Effect Schema decodes each part of a value a bounded number of time
       )
       const Node: Any = Schema.Union(struct({ next, size }), struct({ next, id })).annotations({ identifier: "Node" })
       const value = { next: { size: "2", next: { id: 3 } } }
-      const { decode } = Either.getOrThrow(typedShape(Node, "It"))
+      const { decode } = Either.getOrThrow(compileEffectSchema(Node, "It"))
       const first = yield* decode(value)
       const once = made
       assert.deepEqual(yield* decode(value), first)
