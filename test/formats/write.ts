@@ -24,7 +24,7 @@ import {
   TestModel,
   Usage
 } from "../../src/index.js"
-import { makeStoredRun, type StartOptions } from "../../src/programs/durable/request.js"
+import { makeStoredRun, type StartOptions } from "../../src/programs/durable/storedRun.js"
 import { makeWorker } from "../../src/programs/durable/worker.js"
 import { serve, user, weather as chatTool } from "../programs/gateway/kit.js"
 import { bedrock, ok, pdf, png, weather } from "../support/clouds.js"

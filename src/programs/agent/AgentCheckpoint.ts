@@ -9,7 +9,7 @@ import { loadCheckpoint, removeCheckpoint, saveCheckpoint } from "./store/checkp
 import { checkedKey, keyOf } from "./store/record.js"
 
 export { AgentCheckpoint, decodeCheckpoint as decode, type Sink } from "./run/checkpoint.js"
-export { pending, type PendingCall } from "./run/decisions.js"
+export { pending, type PendingCall } from "./run/checkpoint.js"
 
 /** For a sink: it is handed the checkpoint once more, as `suspended`, and the run ends with `RunSuspended`. */
 export const suspend = (reason: string): Effect.Effect<never, RunSuspended> => Effect.fail(new RunSuspended({ reason }))

@@ -3,8 +3,7 @@ import type { Message } from "../../schema/Message.js"
 import type { ModelError, SetupError } from "../../schema/ModelError.js"
 import { DecimalText } from "../../schema/spend/decimal.js"
 import type { Totals } from "../../schema/spend/spend.js"
-import type { AgentCheckpoint } from "./run/checkpoint.js"
-import type { PendingCall } from "./run/decisions.js"
+import type { AgentCheckpoint, PendingCall } from "./run/checkpoint.js"
 
 /** The model gave no valid output, and the retry budget is spent. */
 export class OutputRetryLimitExceeded extends Schema.TaggedError<OutputRetryLimitExceeded>()(

@@ -3,11 +3,11 @@ import * as Stream from "effect/Stream"
 import { readLines } from "../../layers/stores/readLines.js"
 import type { Json } from "../../schema/internal/json.js"
 import { SetupError } from "../../schema/ModelError.js"
-import { analyzeLines } from "./examine.js"
+import { analyzeLines } from "./analyze.js"
 import type { Report } from "./report.js"
 
 export { assertCost, assertHitRate, assertStablePrefix } from "./assertions.js"
-export { toHtml } from "./page.js"
+export { toHtml } from "./html.js"
 export type { Cause, Finding, Report } from "./report.js"
 export { toText } from "./text.js"
 

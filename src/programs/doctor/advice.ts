@@ -1,9 +1,9 @@
 import * as Duration from "effect/Duration"
 import { type Difference, firstOffset } from "../../schema/cache/difference.js"
 import { LOOK_BACK } from "../../schema/cache/points.js"
-import type { RequestIndex } from "./history.js"
 import type { AnalyzedRequest, Miss } from "./miss.js"
 import type { Cause, Finding } from "./report.js"
+import type { RequestIndex } from "./requestIndex.js"
 
 const FIXES: Record<Cause, string> = {
   modelChanged: "Keep a conversation on one model at one provider. Each has a cache of its own.",

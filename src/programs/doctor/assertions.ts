@@ -2,8 +2,7 @@ import * as Schema from "effect/Schema"
 import { AssertionError } from "node:assert"
 import { Dollars, isAbove, toDecimal } from "../../schema/spend/decimal.js"
 import type { Report } from "./report.js"
-import { formatCauses } from "./text.js"
-import { formatCount, formatPercent, formatSkipped, formatUndiagnosed } from "./words.js"
+import { formatCauses, formatCount, formatPercent, formatSkipped, formatUndiagnosed } from "./text.js"
 
 const fail = (claim: string, report: Report, causes = report.causes): never => {
   const message = [claim, ...formatCauses({ ...report, causes })].join("\n\n")

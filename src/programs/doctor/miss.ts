@@ -1,9 +1,10 @@
-import { type Missed, type Outcome, STEP } from "../../schema/cache/cache.js"
-import { type Difference, firstDifference } from "../../schema/cache/difference.js"
+import { type Missed, type Outcome, STEP, ttlMillis } from "../../schema/cache/cache.js"
+import { type Difference, firstDifference, firstOffset } from "../../schema/cache/difference.js"
+import { pointsOf } from "../../schema/cache/points.js"
 import type { Rules } from "../../schema/cache/rules.js"
 import type { ParsedEntry } from "./entry.js"
-import { continues, type PastRequest, type Relation } from "./history.js"
 import type { Cause } from "./report.js"
+import { continues, type PastRequest, type Relation, type RequestIndex } from "./requestIndex.js"
 
 /** A request, with all that is known of its place in the log. */
 export interface AnalyzedRequest {
@@ -142,4 +143,22 @@ export const findMiss = (request: AnalyzedRequest): Miss | undefined => {
     if (lostTokens >= least) return { ...miss, lostTokens }
   }
   return undefined
+}
+
+/** An automatic cache reads up to the first token that differs, wherever that is. */
+export const readWithinBlock = (
+  { entry, rules, outcome, relation, difference }: AnalyzedRequest,
+  index: RequestIndex
+): Outcome => {
+  if (rules.scheme !== "automatic" || relation === undefined) return outcome
+  const { outline, at } = relation.earlier
+  const { before, after, sharedTokens = 0 } = difference ?? {}
+  if (before === undefined || after === undefined) return outcome
+  const [old, text] = [index.textOf(outline.blocks[before]!), entry.texts?.[after]]
+  const ttl = pointsOf(outline, rules).writes.at(-1)?.ttl
+  if (!old || !text || ttl === undefined || (entry.at ?? 0) - (at ?? Infinity) >= ttlMillis(ttl)) return outcome
+  const share = (firstOffset(old, text) ?? 0) / text.length
+  const matched = sharedTokens + Math.floor(share * entry.outline.blocks[after]!.tokens)
+  const readTokens = matched - (matched % STEP)
+  return readTokens >= rules.minTokens && readTokens > outcome.readTokens ? { ...outcome, readTokens } : outcome
 }

@@ -6,7 +6,7 @@ import type { SetupError } from "../../schema/ModelError.js"
 import type { ModelAdapter } from "../../services/ModelAdapter.js"
 import type { Agent, Prompt, Result } from "../agent/Agent.js"
 import type { Progress, RunError } from "../agent/RunError.js"
-import { DurableError, durableError, RunCancelled } from "./failure.js"
+import { DurableError, durableError, RunCancelled } from "./errors.js"
 import { makeMemoryStore } from "./memory.js"
 import {
   checkClientOptions,
@@ -16,9 +16,8 @@ import {
   type MemoryOptions,
   type RunnerOptions
 } from "./options.js"
-import { readOutcome } from "./outcome.js"
-import { identify, makeStoredRun, type StartOptions } from "./request.js"
 import { Runs, type Store } from "./store.js"
+import { identify, makeStoredRun, readOutcome, type StartOptions } from "./storedRun.js"
 import { makeWorker } from "./worker.js"
 
 export { DurableError, RunCancelled }

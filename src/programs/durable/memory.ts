@@ -4,7 +4,7 @@ import type * as Fiber from "effect/Fiber"
 import * as FiberSet from "effect/FiberSet"
 import type * as Scope from "effect/Scope"
 import { SetupError } from "../../schema/ModelError.js"
-import { type DurableError, durableError } from "./failure.js"
+import { type DurableError, durableError } from "./errors.js"
 import type { Journal, Started, Store, Worker } from "./store.js"
 
 interface Entry {

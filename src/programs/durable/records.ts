@@ -33,7 +33,7 @@ const Failure = Schema.Union(
 export type Failure = typeof Failure.Type
 
 /** How a cancellation leaves the loop. A durable run has no sink that could suspend it for another reason. */
-export const cancellation = (): RunError.RunSuspended => new RunError.RunSuspended({ reason: "cancelled" })
+const cancellation = (): RunError.RunSuspended => new RunError.RunSuspended({ reason: "cancelled" })
 
 export const toFailure = (cause: Cause.Cause<RunError.Reason>): Failure => {
   const error = Cause.failureOption(cause)

@@ -2,7 +2,7 @@ import * as Context from "effect/Context"
 import type * as Effect from "effect/Effect"
 import type * as Option from "effect/Option"
 import type { SetupError } from "../../schema/ModelError.js"
-import type { DurableError } from "./failure.js"
+import type { DurableError } from "./errors.js"
 
 /** A run as it is stored. Stores see text only, and `records.ts` says what is in it. */
 export interface StoredRun {

@@ -10,8 +10,7 @@ import {
   TestModel,
   Tool
 } from "../../../src/index.js"
-import { readOutcome } from "../../../src/programs/durable/outcome.js"
-import { makeStoredRun } from "../../../src/programs/durable/request.js"
+import { makeStoredRun, readOutcome } from "../../../src/programs/durable/storedRun.js"
 import { makeWorker } from "../../../src/programs/durable/worker.js"
 import { call, failure, reply, requestCount, scripted } from "../agent/kit.js"
 

@@ -1,6 +1,9 @@
+import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
-import { parseExact } from "../../../schema/internal/exactJson.js"
+import { longNumbersIn, parseExact, toPlainJson } from "../../../schema/internal/exactJson.js"
 import { isJson, type Json, MAX_JSON_DEPTH } from "../../../schema/internal/json.js"
+import type { CompiledSchema } from "./compiledSchema.js"
+import { formatProblem } from "./problems.js"
 
 /** Some thirty times what any model can write in one reply. */
 export const MAX_OUTPUT_LENGTH = 16 * 1024 * 1024
@@ -25,4 +28,56 @@ export const parseOutput = (text: string): Either.Either<Json, string> => {
       return `The answer is not valid JSON${position === undefined ? "" : `: it breaks at position ${position}`}.`
     }
   }).pipe(Either.filterOrLeft(isJson, () => `The answer is nested more than ${MAX_JSON_DEPTH} levels deep.`))
+}
+
+const TOO_LONG = formatProblem(
+  [],
+  "holds a number with too many digits, which fits only where a string does. Do not round or shorten it."
+)
+
+const holdsAny = (value: unknown, numbers: ReadonlySet<unknown>, seen = new Set<unknown>()): boolean => {
+  if (typeof value !== "object" || value === null || seen.has(value)) return numbers.has(value)
+  seen.add(value)
+  const inner = Symbol.iterator in value ? [...(value as Iterable<unknown>)] : Object.values(value)
+  return inner.some((item) => holdsAny(item, numbers, seen))
+}
+
+const leavesOf = (value: Json | undefined, found: Array<unknown> = []): ReadonlyArray<unknown> => {
+  if (typeof value !== "object" || value === null) found.push(value)
+  else for (const item of Object.values(value)) leavesOf(item, found)
+  return found
+}
+
+/** Such a number is written the same again, so it is not marked. It may be an id all the same. */
+const isUnsafe = (value: unknown): boolean =>
+  typeof value === "number" && Math.abs(value) > Number.MAX_SAFE_INTEGER && Math.abs(value) < 1e21
+
+const withUnsafeAsDigits = (plain: Json): Json =>
+  JSON.parse(JSON.stringify(plain, (_key, value: Json) => (isUnsafe(value) ? String(Number(value)) : value))) as Json
+
+const isLongId = (value: unknown): value is string =>
+  typeof value === "string" && /^-?[1-9]\d{15}\d*$/.test(value) && String(Number(value)) !== value
+
+/** Decodes exact JSON. A long number goes in as the string of its digits, and must not come out rounded. */
+export const decodeExact = (schema: CompiledSchema, exact: Json): ReturnType<CompiledSchema["decode"]> => {
+  const plain = toPlainJson(exact)
+  const leaves = leavesOf(plain)
+  const long = longNumbersIn(exact)
+  // As `Schema.NumberFromString` would give them.
+  const rounded = new Set<unknown>([...long, ...leaves.filter(isLongId)].map(Number))
+  for (const leaf of leaves) rounded.delete(leaf)
+  return schema.decode(plain).pipe(
+    Effect.catchAll((problems) =>
+      leaves.some(isUnsafe)
+        ? Effect.orElseFail(schema.decode(withUnsafeAsDigits(plain)), () => problems)
+        : Effect.fail(problems)
+    ),
+    Effect.mapError((problems) =>
+      long.length > 0 && problems.some((problem) => /number|integer/.test(problem)) ? [...problems, TOO_LONG] : problems
+    ),
+    Effect.filterOrFail(
+      (value) => rounded.size === 0 || !holdsAny(value, rounded),
+      () => [TOO_LONG]
+    )
+  )
 }

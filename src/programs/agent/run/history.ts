@@ -1,6 +1,10 @@
+import { isDeepStrictEqual } from "node:util"
 import type * as Message from "../../../schema/Message.js"
 import * as Part from "../../../schema/Part.js"
+import { REDACTED_THINKING } from "../../../schema/request/signals.js"
 import type { State } from "./state.js"
+
+export type History = ReadonlyArray<Message.Message>
 
 export type AnyToolCall = Part.ToolCall | Part.InvalidToolCall
 
@@ -38,4 +42,25 @@ export const withReturns = (state: State, whySkipped: string): State["messages"]
   if (state.returns.length === 0) return state.messages
   const returns = callsOf(latestReply(state)).map((call, at) => state.returns[at] ?? skipped(call, whySkipped))
   return [...state.messages, { role: "tool", parts: returns } satisfies Message.Tool]
+}
+
+export const isThinking = (part: Part.Part): boolean =>
+  part.type === "thinking" || (part.type === "opaque" && part.kind === REDACTED_THINKING)
+
+/** The index of the first message that differs, or -1. */
+export const firstChange = (before: History, after: History): number =>
+  after.findIndex(({ role, parts }, at) => role !== before[at]?.role || !isDeepStrictEqual(parts, before[at].parts))
+
+export const withoutThinking = (messages: History): History =>
+  messages.flatMap((message) => {
+    if (message.role !== "assistant" || !message.parts.some(isThinking)) return message
+    const parts = message.parts.filter((part) => !isThinking(part))
+    return parts.length === 0 ? [] : { ...message, parts }
+  })
+
+/** Signed reasoning is bound to all that came before it, so providers refuse what follows an edit. */
+export const withoutStaleThinking = (before: History, after: History): History => {
+  const changed = firstChange(before, after)
+  if (changed < 0 || changed >= before.length) return after
+  return [...after.slice(0, changed), ...withoutThinking(after.slice(changed))]
 }

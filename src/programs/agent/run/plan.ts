@@ -7,10 +7,8 @@ import { overlayDefined } from "../../../schema/internal/json.js"
 import { SetupError } from "../../../schema/ModelError.js"
 import { type Output, OutputMode, ToolDefinition } from "../../../schema/ModelRequest.js"
 import * as ModelSettings from "../../../schema/ModelSettings.js"
+import { type CompiledSchema, compileEffectSchema, compileJsonSchema, nameOf } from "../output/compiledSchema.js"
 import { type AnyFunction, type Format, isPolicy, type Policy } from "../output/policy.js"
-import { compileJsonSchema } from "../output/rawShape.js"
-import type { CompiledSchema } from "../output/shape.js"
-import { compileEffectSchema, nameOf } from "../output/typedShape.js"
 import { OutputSchema } from "../OutputSchema.js"
 import type { Tool } from "../Tool.js"
 import { AgentData, type Limits, Retries, RunData } from "./config.js"
@@ -25,7 +23,7 @@ export interface Overrides extends RunData {
   readonly output?: Policy | OutputSchema | undefined
 }
 
-export type WithSchema<A> = A & { readonly compiled: CompiledSchema }
+type WithSchema<A> = A & { readonly compiled: CompiledSchema }
 
 /** What one run does, checked and with every schema compiled. */
 export interface Plan extends AgentData {

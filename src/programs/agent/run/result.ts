@@ -6,8 +6,8 @@ import { writtenArguments } from "../../../schema/request/toolText.js"
 import type { Progress } from "../RunError.js"
 import type { Result } from "./events.js"
 import { type AnyToolCall, callsOf, continuedText, interrupted, latestReply, withReturns } from "./history.js"
+import { answerJson, type OutputError, rereadOutput, type RunView } from "./output.js"
 import { type State, totalsOf } from "./state.js"
-import { answerJson, type OutputError, rereadOutput, type RunView } from "./verdict.js"
 
 /** A run that was resumed after its output had passed has only the state to go by. */
 const recoverOutput = (run: RunView, call: AnyToolCall | undefined): Effect.Effect<unknown, OutputError> => {

@@ -2,14 +2,25 @@ import * as Effect from "effect/Effect"
 import { digestJson } from "../../../schema/internal/digest.js"
 import { suggestName } from "../../../schema/internal/nearest.js"
 import * as Part from "../../../schema/Part.js"
+import { exactArguments } from "../../../schema/request/toolText.js"
 import type { ModelAdapter } from "../../../services/ModelAdapter.js"
+import type { CompiledSchema } from "../output/compiledSchema.js"
+import { decodeExact } from "../output/parse.js"
+import { formatProblemList } from "../output/problems.js"
 import type { Reason } from "../RunError.js"
 import type * as Tool from "../Tool.js"
-import { decodeArguments } from "./arguments.js"
 import { type AnyToolCall, pendingCalls } from "./history.js"
 import { callUserEffect, type Run } from "./run.js"
 import { toRunState } from "./state.js"
 import { failureContent, toContent, WithFiles } from "./toolContent.js"
+
+/** Fails with what the model is told. */
+export const decodeArguments = (call: AnyToolCall, schema: CompiledSchema): Effect.Effect<unknown, string> =>
+  call.type === "invalidToolCall"
+    ? Effect.fail(`${call.error} Call ${call.name} again, with its whole arguments as JSON.`)
+    : Effect.mapError(decodeExact(schema, exactArguments(call)), (problems) =>
+        formatProblemList(`The arguments do not fit the schema. Correct these and call ${call.name} again:`, problems)
+      )
 
 const DEFAULT_CONCURRENCY = 8
 

@@ -7,10 +7,10 @@ import { Message } from "../../../schema/Message.js"
 import { ExtensionError, type SetupError } from "../../../schema/ModelError.js"
 import { addSpend, noSpend, type Spend, type Totals } from "../../../schema/spend/spend.js"
 import type { ModelAdapter } from "../../../services/ModelAdapter.js"
-import { withoutStaleThinking } from "../run/admit.js"
 import type { AgentCheckpoint } from "../run/checkpoint.js"
 import type { Result } from "../run/events.js"
-import { execute } from "../run/execute.js"
+import { type History, withoutStaleThinking } from "../run/history.js"
+import { execute } from "../run/loop.js"
 import type { AgentConfig } from "../run/plan.js"
 import { withProgress } from "../run/result.js"
 import type { Compact, RunHooks } from "../run/run.js"
@@ -18,7 +18,7 @@ import { beforeStart, isCheckpoint, type Options, type Prompt } from "../run/sta
 import { totalsOf } from "../run/state.js"
 import { type RunError, SessionConflict } from "../RunError.js"
 import type { Saved, Storage, StorageError } from "./storage.js"
-import { afterResume, appendTurn, type History, isSameHistory, untilLastResults } from "./turns.js"
+import { afterResume, appendTurn, isSameHistory, untilLastResults } from "./turns.js"
 
 const checkHistory = checker(Schema.Array(Message), "ignore")
 

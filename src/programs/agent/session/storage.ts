@@ -6,12 +6,11 @@ import * as Schema from "effect/Schema"
 import { Message } from "../../../schema/Message.js"
 import type { SetupError } from "../../../schema/ModelError.js"
 import type { Totals } from "../../../schema/spend/spend.js"
+import type { History } from "../run/history.js"
 import { totalsFields, totalsOf } from "../run/state.js"
-import { locked } from "../store/lock.js"
-import { exclusiveOnKey } from "../store/queue.js"
+import { exclusiveOnKey, locked } from "../store/lock.js"
 import { readRecord, removeRecord, writeRecord } from "../store/record.js"
 import { versionedReader } from "../store/version.js"
-import type { History } from "./turns.js"
 
 export interface Saved extends Totals {
   readonly messages: History

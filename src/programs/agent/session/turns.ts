@@ -2,10 +2,8 @@
 import { sortedJson } from "../../../schema/internal/digest.js"
 import type { Message, Tool } from "../../../schema/Message.js"
 import { resultText } from "../../../schema/request/toolText.js"
-import { isThinking, withoutStaleThinking, withoutThinking } from "../run/admit.js"
+import { type History, isThinking, withoutStaleThinking, withoutThinking } from "../run/history.js"
 import type { Reason } from "../RunError.js"
-
-export type History = ReadonlyArray<Message>
 
 const isPrompt = ({ role, parts }: Message): boolean => role === "user" && parts[0]?.type !== "retryPrompt"
 

@@ -16,19 +16,15 @@ import { identity } from "effect/Function"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import { randomUUID } from "node:crypto"
-import { sha256 } from "../../../schema/internal/digest.js"
 import type { RunnerSettings } from "../options.js"
+import { withReplyRetries, withShutdownTimeouts } from "./clusterPatches.js"
 import { CLUSTER_PREFIX as prefix, type Database } from "./database.js"
-import { withShutdownTimeouts } from "./leaving.js"
-import { withReplyRetries } from "./messages.js"
+import { shardGroupOf } from "./workflow.js"
 
 export type Cluster = WorkflowEngine | Sharding.Sharding | MessageStorage
 
 /** Stands between the stored messages and the cluster. */
 type StoragePatch = (messages: MessageStorage["Type"]) => MessageStorage["Type"]
-
-/** Each agent has shards of its own, so its runs go only to runners that have it. */
-export const shardGroupOf = (agent: string): string => sha256(agent).slice(0, 16)
 
 /** Part of the stored format: it decides which shard a run is in. */
 const SHARDS_PER_AGENT = 64

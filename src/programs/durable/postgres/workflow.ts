@@ -8,7 +8,10 @@ import type { Sharding } from "@effect/cluster/Sharding"
 import * as Workflow from "@effect/workflow/Workflow"
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
-import { shardGroupOf } from "./cluster.js"
+import { sha256 } from "../../../schema/internal/digest.js"
+
+/** Each agent has shards of its own, so its runs go only to runners that have it. */
+export const shardGroupOf = (agent: string): string => sha256(agent).slice(0, 16)
 
 export const newExecution = (agent: string): string => `${shardGroupOf(agent)}.${randomUUID()}`
 

@@ -1,8 +1,10 @@
 import { assert, describe, it } from "@effect/vitest"
 import { Effect, Either, Schema } from "effect"
-import { compileJsonSchema } from "../../../../src/programs/agent/output/rawShape.js"
-import type { CompiledSchema } from "../../../../src/programs/agent/output/shape.js"
-import { compileEffectSchema } from "../../../../src/programs/agent/output/typedShape.js"
+import {
+  type CompiledSchema,
+  compileEffectSchema,
+  compileJsonSchema
+} from "../../../../src/programs/agent/output/compiledSchema.js"
 import { type Json, type JsonObject, MAX_JSON_DEPTH } from "../../../../src/schema/internal/json.js"
 import { restorePartial, translate, type Translation } from "../../../../src/schema/jsonSchema/dialect/translate.js"
 

@@ -18,7 +18,7 @@ import { modelLayer } from "./model.js"
 import { connect, type ModelChoice, modelId } from "./provider.js"
 import type { Summary } from "./summary.js"
 
-export interface Task {
+interface Task {
   readonly prompt: string
   readonly choice: ModelChoice
   readonly specFile: string | undefined

@@ -40,7 +40,7 @@ const notSet = (name: string): SetupError =>
 const KEY_NOT_NAMED = "--base-url gets a key only if you name its variable. Add --api-key-env NAME."
 
 /** Builds a model with the key that the command line allows. With either option, it sees no other credential. */
-export const withKey = <A, R>(
+const withKey = <A, R>(
   choice: ModelChoice,
   makeModel: (apiKey: Redacted.Redacted | undefined) => Layer.Layer<A, SetupError, R>
 ): Layer.Layer<A, SetupError, R> => {

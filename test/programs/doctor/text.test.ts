@@ -1,7 +1,7 @@
 import { expect, it } from "@effect/vitest"
 import { Effect } from "effect"
 import { Cost, Doctor } from "../../../src/index.js"
-import { formatSummary } from "../../../src/programs/doctor/words.js"
+import { formatSummary } from "../../../src/programs/doctor/text.js"
 import { pathOf } from "../../formats/samples.js"
 
 it.effect.each([

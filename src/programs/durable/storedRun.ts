@@ -5,11 +5,16 @@ import { randomUUID } from "node:crypto"
 import { checker } from "../../schema/internal/decodeInput.js"
 import { digestJson } from "../../schema/internal/digest.js"
 import { SetupError } from "../../schema/ModelError.js"
+import { noSpend } from "../../schema/spend/spend.js"
+import type { Agent, Result } from "../agent/Agent.js"
 import type { RunData } from "../agent/run/config.js"
 import { type AgentConfig, makePlan } from "../agent/run/plan.js"
+import { progressOf, resultOf, withProgress } from "../agent/run/result.js"
 import { checkPrompt, type Prompt } from "../agent/run/start.js"
+import type { Progress, RunError } from "../agent/RunError.js"
+import { RunCancelled } from "./errors.js"
 import { AgentName } from "./options.js"
-import { requestFormat, RequestOptions } from "./records.js"
+import { fromFailure, outcomeFormat, requestFormat, RequestOptions } from "./records.js"
 import type { StoredRun } from "./store.js"
 
 /** The options of `Agent.run` that can be stored, and the key. */
@@ -48,3 +53,25 @@ export const makeStoredRun = (
     const request = yield* requestFormat.write({ prompt, options })
     return { ...identity, runId: randomUUID(), request, digest: digestJson({ prompt, options }) }
   })
+
+type OutcomeError = RunError | (RunCancelled & Progress) | SetupError
+
+/** The outcome of a run that is cancelled before any runner has begun it. */
+export const cancelledBeforeStart = (runId: string): Effect.Effect<string> =>
+  Effect.orDie(outcomeFormat.write({ failure: { cancelled: true }, progress: { runId, ...noSpend, messages: [] } }))
+
+/** Ends as the stored run did. No validator or output function runs again. */
+export const readOutcome = <A>(agent: Agent<A, unknown>, text: string): Effect.Effect<Result<A>, OutcomeError> =>
+  Effect.flatMap(outcomeFormat.read(text), (outcome): Effect.Effect<Result<A>, OutcomeError> =>
+    "failure" in outcome
+      ? Effect.mapError(fromFailure(outcome.failure), (error) =>
+          withProgress(error._tag === "RunSuspended" ? new RunCancelled() : error, outcome.progress)
+        )
+      : makePlan(agent, {}).pipe(
+          Effect.flatMap((plan) => resultOf({ plan, state: outcome.state, output: undefined })),
+          Effect.mapBoth({
+            onFailure: (error) => withProgress(error, progressOf(outcome.state)),
+            onSuccess: (result) => result as Result<A>
+          })
+        )
+  )

@@ -1,41 +1,17 @@
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
-import { isDeepStrictEqual } from "node:util"
 import { asModelError } from "../../../schema/internal/extension.js"
 import { Message } from "../../../schema/Message.js"
 import { type Admission, admitRequest, enforceAdmission } from "../../../schema/ModelContext.js"
 import { ExtensionError, type ModelError } from "../../../schema/ModelError.js"
-import type { Part } from "../../../schema/Part.js"
-import { REDACTED_THINKING } from "../../../schema/request/signals.js"
 import { checkRequest } from "../../../schema/request/validate.js"
 import type { ModelAdapter } from "../../../services/ModelAdapter.js"
 import type { Reason } from "../RunError.js"
+import { firstChange, withoutStaleThinking } from "./history.js"
 import { nextRequest } from "./request.js"
 import { callUserEffect, type Compact, type Run } from "./run.js"
 
-type History = ReadonlyArray<Message>
-
 const SOURCE = "The compaction function"
-
-export const isThinking = (part: Part): boolean =>
-  part.type === "thinking" || (part.type === "opaque" && part.kind === REDACTED_THINKING)
-
-const firstChange = (before: History, after: History): number =>
-  after.findIndex(({ role, parts }, at) => role !== before[at]?.role || !isDeepStrictEqual(parts, before[at].parts))
-
-export const withoutThinking = (messages: History): History =>
-  messages.flatMap((message) => {
-    if (message.role !== "assistant" || !message.parts.some(isThinking)) return message
-    const parts = message.parts.filter((part) => !isThinking(part))
-    return parts.length === 0 ? [] : { ...message, parts }
-  })
-
-/** Signed reasoning is bound to all that came before it, so providers refuse what follows an edit. */
-export const withoutStaleThinking = (before: History, after: History): History => {
-  const changed = firstChange(before, after)
-  if (changed < 0 || changed >= before.length) return after
-  return [...after.slice(0, changed), ...withoutThinking(after.slice(changed))]
-}
 
 const measure = (run: Run): Effect.Effect<Admission, ModelError> =>
   Effect.map(checkRequest(nextRequest(run)), (request) => admitRequest(run.model, request))

@@ -2,7 +2,23 @@ import * as Arr from "effect/Array"
 import * as Option from "effect/Option"
 import type * as ParseResult from "effect/ParseResult"
 import * as AST from "effect/SchemaAST"
-import { formatProblem, MAX_PROBLEMS } from "./shape.js"
+import { formatKey } from "../../../schema/internal/decodeInput.js"
+
+export const MAX_PROBLEMS = 10
+
+const MAX_KEY_LENGTH = 40
+
+/** The model has to recognise the key, in whatever script it is. A long one may be a value in the wrong place. */
+const formatPathKey = (key: PropertyKey): string =>
+  typeof key === "string" && key.length <= MAX_KEY_LENGTH && /[^\w$./:-]/.test(key)
+    ? `[${JSON.stringify(key)}]`
+    : formatKey(key)
+
+export const formatProblem = (keys: ReadonlyArray<PropertyKey>, text: string): string =>
+  `$${keys.map(formatPathKey).join("")} ${text}`
+
+export const formatProblemList = (heading: string, problems: ReadonlyArray<string>): string =>
+  [heading, ...problems.map((problem) => `- ${problem}`)].join("\n")
 
 // Effect's own formatters quote the rejected value, and put a field's description where its constraint should be.
 

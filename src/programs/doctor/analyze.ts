@@ -3,25 +3,85 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
+import { LRUCache } from "lru-cache"
 import type { Line } from "../../layers/stores/readLines.js"
-import { makeCache } from "../../schema/cache/cache.js"
+import { makeCache, type Outcome } from "../../schema/cache/cache.js"
 import { firstDifference } from "../../schema/cache/difference.js"
-import { prefixesOf } from "../../schema/cache/prefixes.js"
+import { type Prefix, prefixesOf } from "../../schema/cache/prefixes.js"
 import { rulesFor } from "../../schema/cache/rules.js"
 import type { Snapshot } from "../../schema/catalog/snapshot.js"
+import type { Cost } from "../../schema/Cost.js"
 import { SetupError } from "../../schema/ModelError.js"
+import { subtract } from "../../schema/spend/decimal.js"
+import * as Usage from "../../schema/Usage.js"
 import * as Catalog from "../../services/Catalog.js"
 import { guardedPrice } from "../../services/internal/price.js"
 import * as Pricing from "../../services/Pricing.js"
 import { describeMiss } from "./advice.js"
-import { costOfMiss, predictedUsage, type Price } from "./bill.js"
-import { makePendingFindings } from "./doubts.js"
 import { EXPECTED_LINE, type ParsedEntry, readEntry } from "./entry.js"
-import { continues, makeRequestIndex } from "./history.js"
-import { type AnalyzedRequest, findMiss, type Miss } from "./miss.js"
-import type { Report } from "./report.js"
-import { ReportBuilder } from "./tally.js"
-import { isVolatileAt, readWithinBlock } from "./withinBlock.js"
+import { type AnalyzedRequest, findMiss, type Miss, readWithinBlock } from "./miss.js"
+import { type Finding, type Report, ReportBuilder } from "./report.js"
+import { continues, makeRequestIndex } from "./requestIndex.js"
+
+type Price = (usage: Usage.Usage) => Cost | undefined
+
+/** What the provider would have reported, but for the output, of which a request says nothing. */
+const predictedUsage = ({ inputTokens, readTokens, writeTokens, writeTokensByTtl }: Outcome): Usage.Usage =>
+  Usage.make({
+    inputTokens,
+    cacheReadTokens: readTokens,
+    cacheWriteTokens: writeTokens,
+    cacheWrite1hTokens: writeTokensByTtl["1h"],
+    cacheWrite12hTokens: writeTokensByTtl["12h"]
+  })
+
+/** The lost tokens come first in the prompt, so they were among the writes if there were any, the long ones first. */
+const costOfMiss = (usage: Usage.Usage, lostTokens: number, price: Price): string | undefined => {
+  const paid = price(usage)
+  const hit = price({
+    ...usage,
+    cacheReadTokens: usage.cacheReadTokens + lostTokens,
+    cacheWriteTokens: Math.max(0, usage.cacheWriteTokens - lostTokens),
+    cacheWrite1hTokens: Math.max(0, usage.cacheWrite1hTokens - lostTokens),
+    cacheWrite12hTokens: Math.max(0, (usage.cacheWrite12hTokens ?? 0) - lostTokens)
+  })
+  return paid && hit && subtract(paid.total, hit.total)
+}
+
+const MAX_PENDING = 4000
+
+/**
+ * A request that only resembles an earlier one may be an accidental edit of it, or the start of another conversation
+ * that caches well. Its finding waits until later lines show which.
+ */
+interface PendingFindings {
+  /** The finding stands unless a later request goes on from one of these prefixes. */
+  readonly add: (finding: Finding, keys: ReadonlyArray<string>) => void
+  readonly dismissContinued: (prefixes: ReadonlyArray<Prefix>) => void
+  readonly confirmAll: () => void
+}
+
+const makePendingFindings = (confirm: (finding: Finding) => void): PendingFindings => {
+  const open = new Map<number, Finding>()
+  const lines = new LRUCache<string, ReadonlyArray<number>>({ max: 2 * MAX_PENDING })
+  return {
+    add: (finding, keys) => {
+      open.set(finding.line, finding)
+      for (const key of keys) lines.set(key, [...(lines.get(key) ?? []).slice(-100), finding.line])
+      if (open.size <= MAX_PENDING) return
+      const oldest = open.values().next().value!
+      open.delete(oldest.line)
+      confirm(oldest)
+    },
+    dismissContinued: (prefixes) => {
+      for (const { key } of prefixes.slice(0, -1)) {
+        for (const line of lines.get(key) ?? []) open.delete(line)
+        lines.delete(key)
+      }
+    },
+    confirmAll: () => open.forEach((finding) => confirm(finding))
+  }
+}
 
 const CACHE_CAPACITY = 40_000
 
@@ -29,6 +89,17 @@ const CACHE_CAPACITY = 40_000
 const UNSTABLE_EDITS = 4
 
 const isEdit = ({ cause }: Miss): boolean => /^(tools|system|messages)Changed/.test(cause)
+
+const VOLATILE = /\d{1,2}:\d\d(:\d\d(\.\d+)?)?|\d{4}-\d\d-\d\d|\d{10,}|[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}/gi
+const SEARCH_RADIUS = 40
+
+/** Whether a time, a date or a UUID stands there. A prompt that differs in one is no second design. */
+const isVolatileAt = (text: string, offset: number): boolean => {
+  const start = Math.max(0, offset - SEARCH_RADIUS)
+  return [...text.slice(start, offset + SEARCH_RADIUS).matchAll(VOLATILE)].some(
+    ({ index, 0: { length } }) => start + index <= offset && offset < start + index + length
+  )
+}
 
 /** The earlier request just past the difference, and this one's end: whatever goes on from either is alive. */
 const continuationKeys = (
