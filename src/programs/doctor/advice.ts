@@ -26,7 +26,7 @@ const CHARS_AFTER = 36
 
 const excerpt = (text: string, offset: number): string => {
   const [start, end] = [Math.max(0, offset - CHARS_BEFORE), offset + CHARS_AFTER]
-  // Made anew from its characters: a slice would keep the whole prompt in memory, and may hold half a character.
+  // Copied character by character: a slice would keep the whole prompt in memory, and may split a surrogate pair.
   const shown = [...text.slice(start, end)].filter((character) => !/\p{Surrogate}/u.test(character)).join("")
   return `${start > 0 ? "…" : ""}${shown}${end < text.length ? "…" : ""}`
 }
@@ -89,11 +89,11 @@ const explain = ({ cause, missed }: Miss, path: string, { rules }: AnalyzedReque
   }
 }
 
-/** A point alone would only add a write, where something before it has changed too. */
+/** If something before the point has changed too, adding a point would only add a cache write. */
 const editBefore = ({ cause, missed, block = 0 }: Miss, { difference }: AnalyzedRequest): Difference | undefined =>
   cause === "noCachePoint" && missed === undefined && (difference?.after ?? Infinity) <= block ? difference : undefined
 
-/** A miss in words, with the place and the mend. */
+/** Turns a miss into a finding: where it happened, why, and how to fix it. */
 export const describeMiss = (miss: Miss, request: AnalyzedRequest, index: RequestIndex): Omit<Finding, "lostCost"> => {
   const { cause, lostTokens, difference, block = 0 } = miss
   const { entry, relation } = request

@@ -25,7 +25,7 @@ import { continues, makeRequestIndex } from "./requestIndex.js"
 
 type Price = (usage: Usage.Usage) => Cost | undefined
 
-/** What the provider would have reported, but for the output, of which a request says nothing. */
+/** The input usage that the provider would have reported. A request says nothing about output tokens. */
 const predictedUsage = ({ inputTokens, readTokens, writeTokens, writeTokensByTtl }: Outcome): Usage.Usage =>
   Usage.make({
     inputTokens,
@@ -85,7 +85,7 @@ const makePendingFindings = (confirm: (finding: Finding) => void): PendingFindin
 
 const CACHE_CAPACITY = 40_000
 
-/** A few variants of a prompt are a design. From this many on, something in it changes with each conversation. */
+/** A few variants of a prompt may be deliberate. From this many on, the prompt is taken to be unstable. */
 const UNSTABLE_EDITS = 4
 
 const isEdit = ({ cause }: Miss): boolean => /^(tools|system|messages)Changed/.test(cause)
@@ -93,7 +93,7 @@ const isEdit = ({ cause }: Miss): boolean => /^(tools|system|messages)Changed/.t
 const VOLATILE = /\d{1,2}:\d\d(:\d\d(\.\d+)?)?|\d{4}-\d\d-\d\d|\d{10,}|[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}/gi
 const SEARCH_RADIUS = 40
 
-/** Whether a time, a date or a UUID stands there. A prompt that differs in one is no second design. */
+/** Whether a time, a date or a UUID is at `offset`. A prompt that differs there is not a deliberate variant. */
 const isVolatileAt = (text: string, offset: number): boolean => {
   const start = Math.max(0, offset - SEARCH_RADIUS)
   return [...text.slice(start, offset + SEARCH_RADIUS).matchAll(VOLATILE)].some(
@@ -101,7 +101,9 @@ const isVolatileAt = (text: string, offset: number): boolean => {
   )
 }
 
-/** The earlier request just past the difference, and this one's end: whatever goes on from either is alive. */
+/**
+ * The prefixes whose reuse would clear this miss: the earlier request just past the difference, and this whole request.
+ */
 const continuationKeys = (
   { difference }: Miss,
   { relation, outcome }: AnalyzedRequest,

@@ -9,7 +9,7 @@ const fail = (claim: string, report: Report, causes = report.causes): never => {
   throw new AssertionError({ message, stackStartFn: fail })
 }
 
-/** A line that was passed over could hold the very miss that the test looks for. */
+/** A skipped line could hold the miss that the test looks for. */
 const assertNothingSkipped = (report: Report): void => {
   if (report.skippedLines > 0) fail(["The log was not read whole.", ...formatSkipped(report, 3)].join("\n"), report, [])
 }

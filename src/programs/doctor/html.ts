@@ -15,7 +15,7 @@ const render = (content: Content): string => {
   return String(content).replace(/[&<>"']/g, (character) => `&#${character.charCodeAt(0)};`)
 }
 
-/** Escapes every value but other markup, so that no text from a log can be forgotten. */
+/** Escapes every value except other markup, so no text from a log reaches the page unescaped. */
 const markup = (strings: TemplateStringsArray, ...values: ReadonlyArray<Content>): Markup =>
   new Markup(strings.map((string, at) => string + render(values[at])).join(""))
 
@@ -96,7 +96,7 @@ dd { margin: 0; font: 13px ui-monospace, monospace; white-space: pre-wrap } li, 
 mark { background: #d23f4b33; color: inherit }
 `)
 
-/** Marks the text from where it parts from the other. */
+/** Highlights the text from where it first differs from `other`. */
 const marked = (text: string, other: string): Markup => {
   const at = firstOffset(text, other) ?? text.length
   return markup`${escapeInvisible(text.slice(0, at))}<mark>${escapeInvisible(text.slice(at))}</mark>`

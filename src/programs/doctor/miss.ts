@@ -29,7 +29,7 @@ export interface Miss {
 /** A guess at the cause, and the estimated tokens that it keeps from being read. */
 interface Candidate extends Omit<Miss, "lostTokens"> {
   readonly wanted: number
-  /** A smaller loss is no fault. */
+  /** A smaller loss is not reported. */
   readonly least?: number
 }
 
@@ -75,7 +75,7 @@ const differenceFrom = (
   return edit?.cause === "toolsChanged" || edit?.cause === "systemChanged" ? edit : first
 }
 
-/** The likelier first. */
+/** The possible causes, most likely first. */
 function* candidates(request: AnalyzedRequest): Generator<Candidate> {
   const { entry, rules, outcome, relation } = request
   // Without usage, a write that was still pending is only two lines out of order.
@@ -103,7 +103,7 @@ function* candidates(request: AnalyzedRequest): Generator<Candidate> {
 
   const repeated = { block: overlap.last, wanted: unkept ? overlap.tokens : Math.min(shared, overlap.tokens) }
   if (unkept === "belowMinimum") {
-    // A short prompt is no fault in itself, but a point on one does not do what its writer thinks.
+    // A short prompt is fine, but a cache point on one has no effect.
     const read = entry.usage?.cacheReadTokens ?? outcome.readTokens
     if (hasPoints(earlier) && read === 0) yield { cause: unkept, ...repeated }
     return
@@ -118,7 +118,7 @@ function* candidates(request: AnalyzedRequest): Generator<Candidate> {
   }
 }
 
-/** Real usage is the truth about what was read, and sets the scale for what could have been. */
+/** Reported usage gives the tokens that were read, and scales the estimate of those that could have been. */
 const lostTokensOf = (
   { wanted, difference }: Candidate,
   { entry: { usage }, outcome, rules, relation }: AnalyzedRequest
@@ -145,7 +145,10 @@ export const findMiss = (request: AnalyzedRequest): Miss | undefined => {
   return undefined
 }
 
-/** An automatic cache reads up to the first token that differs, wherever that is. */
+/**
+ * An automatic cache reads up to the first token that differs. The cache model knows only whole blocks, so where the
+ * log holds text, this adds the matching part of the block that differs.
+ */
 export const readWithinBlock = (
   { entry, rules, outcome, relation, difference }: AnalyzedRequest,
   index: RequestIndex

@@ -39,6 +39,7 @@ export interface Finding extends Loss {
   readonly before?: string | undefined
   readonly after?: string | undefined
   readonly message: string
+  /** How to fix it. */
   readonly mend: string
 }
 
@@ -99,7 +100,7 @@ const join = (a: Sample, b: Sample | undefined): Sample =>
         uncachedTokens: a.uncachedTokens + b.uncachedTokens
       }
 
-/** The sums of a log, in bounded memory. */
+/** Accumulates a report in bounded memory. */
 export class ReportBuilder {
   conversations = 0
   estimatedRequests = 0

@@ -5,7 +5,7 @@ import type { Block, Outline } from "../../schema/cache/outline.js"
 import { sha256 } from "../../schema/internal/digest.js"
 import type { ParsedEntry } from "./entry.js"
 
-/** What finds a block again: its digest, and the samples that survive an edit of it. */
+/** A block's lookup keys: its digest, and the samples that survive an edit. */
 const keysOf = ({ digest, samples }: Block): ReadonlyArray<string> => [digest, ...(samples ?? [])]
 
 /** The blocks of a later request that an earlier one had too, anywhere in it, whole or with a small edit. */
@@ -72,7 +72,7 @@ export interface Relation {
 export const continues = ({ kind }: Relation): boolean => kind === "exact" || kind === "conversation"
 
 export interface RequestIndex {
-  /** Finds the earlier request that this one repeats, and gives the way to remember this one. */
+  /** Finds the earlier request that this one repeats. Call `remember` to add this one to the index. */
   readonly locate: (
     entry: ParsedEntry,
     outcome: Outcome

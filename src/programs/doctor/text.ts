@@ -16,7 +16,7 @@ export const formatPercent = (share: number): string => `${Math.floor(share * 10
 export const formatLoss = ({ lostTokens, lostCost }: Loss): string =>
   `${formatCount(lostTokens, "token")}${lostCost === undefined ? "" : ` and ${formatDollars(lostCost)}`} lost`
 
-/** Spells out what a terminal would obey, and what would hide text or turn it round. */
+/** Escapes control characters, and those that hide text or reverse its direction. */
 export const escapeInvisible = (text: string): string =>
   text.replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, (character) =>
     character === "\n" ? "\\n" : `\\u${character.codePointAt(0)!.toString(16).padStart(4, "0")}`
@@ -78,6 +78,6 @@ export const formatCauses = ({ causes, findings }: Pick<Report, "causes" | "find
     return lines.map(escapeInvisible).join("\n")
   })
 
-/** The report as `heddle doctor` prints it. Control characters from the log are spelled out. */
+/** The report as `heddle doctor` prints it. Control characters from the log are escaped. */
 export const toText = (report: Report): string =>
   [formatSummary(report).join("\n"), ...(report.causes.length > 0 ? formatCauses(report) : [NO_MISSES])].join("\n\n")

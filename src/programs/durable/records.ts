@@ -22,7 +22,7 @@ const Reason = Schema.Union(
   RunError.SessionConflict
 )
 
-/** With its stack, since the process that hears of it is not the one in which it was thrown. */
+/** Keeps the stack, since the process that reads a defect is not the one that threw it. */
 const Defect = Schema.Struct({ name: Schema.String, message: Schema.String, stack: Schema.String })
 
 const Failure = Schema.Union(
@@ -32,7 +32,9 @@ const Failure = Schema.Union(
 )
 export type Failure = typeof Failure.Type
 
-/** How a cancellation leaves the loop. A durable run has no sink that could suspend it for another reason. */
+/**
+ * A cancellation stops the loop as a suspension. A durable run has no sink that could suspend it for another reason.
+ */
 const cancellation = (): RunError.RunSuspended => new RunError.RunSuspended({ reason: "cancelled" })
 
 export const toFailure = (cause: Cause.Cause<RunError.Reason>): Failure => {
@@ -50,7 +52,10 @@ export const fromFailure = (failure: Failure): Effect.Effect<never, RunError.Rea
 export interface Format<A> {
   readonly write: (content: A) => Effect.Effect<string, SetupError>
   readonly read: (text: string) => Effect.Effect<A, SetupError>
-  /** For a runner, which must not end a run that a later release wrote: it waits until the run moves. */
+  /**
+   * For a runner: on a record from a newer release, it waits for another runner to take over instead of failing the
+   * run.
+   */
   readonly readOrWait: (text: string) => Effect.Effect<A, SetupError>
 }
 

@@ -79,7 +79,9 @@ const tryOnce = <A, I>({ name, result, work }: Step<A, I>, attempt: number, mode
     )
   })
 
-/** Closing the scope is not `end`: a run that moves leaves its steps under way to the journal. */
+/**
+ * Closing the scope does not call `end`: when a run moves to another runner, the journal finishes its steps in flight.
+ */
 export const makeSteps = (
   journal: Journal,
   model: Service,

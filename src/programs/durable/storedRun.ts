@@ -34,7 +34,7 @@ export const identify = (agent: AgentConfig, key: string): Either.Either<Pick<St
     agent: name
   }))
 
-/** Whatever is wrong with a run shows here, in the process that starts it, and does not use up its key. */
+/** Validates a run in the process that starts it, so that an invalid one does not use up its key. */
 export const makeStoredRun = (
   agent: AgentConfig,
   input: Prompt,
@@ -60,7 +60,7 @@ type OutcomeError = RunError | (RunCancelled & Progress) | SetupError
 export const cancelledBeforeStart = (runId: string): Effect.Effect<string> =>
   Effect.orDie(outcomeFormat.write({ failure: { cancelled: true }, progress: { runId, ...noSpend, messages: [] } }))
 
-/** Ends as the stored run did. No validator or output function runs again. */
+/** Succeeds or fails as the stored run did. No validator or output function runs again. */
 export const readOutcome = <A>(agent: Agent<A, unknown>, text: string): Effect.Effect<Result<A>, OutcomeError> =>
   Effect.flatMap(outcomeFormat.read(text), (outcome): Effect.Effect<Result<A>, OutcomeError> =>
     "failure" in outcome

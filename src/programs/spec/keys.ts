@@ -16,7 +16,7 @@ const spellingsOf = (field: string): ReadonlyArray<string> => [
 
 const membersOf = (ast: AST.AST): ReadonlyArray<AST.AST> => (AST.isUnion(ast) ? ast.types.flatMap(membersOf) : [ast])
 
-/** A path as the schema spells it, and as the file does. */
+/** A path in the schema's casing, and as the file writes it. */
 interface Path {
   readonly own: string
   readonly written: string
@@ -25,7 +25,7 @@ interface Path {
 /**
  * Decodes a file's data, whose keys may be in snake_case or in camelCase. Only the fields of structs are renamed: keys
  * in a map, such as `extra_body`, are the provider's. A key with no value counts as absent, as when the lines under it
- * are commented out. A complaint spells its path as the file does.
+ * are commented out. An error gives its path as the file writes it.
  */
 export const decodeAnyCase =
   <A, I>(schema: Schema.Schema<A, I>) =>

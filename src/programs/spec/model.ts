@@ -41,7 +41,10 @@ const findId = (name: string, catalog: Snapshot): string | undefined => {
   return offering && (vendor === undefined || offering.model === name) ? routeId(offering) : undefined
 }
 
-/** The caller's aliases come first, then the built-in ones, then the catalog. The complaint follows the id's path. */
+/**
+ * Looks in the caller's aliases, then the built-in ones, then the catalog. The caller puts the id's path before an
+ * error.
+ */
 export const resolveModel = (name: string, aliases: Aliases, catalog: Snapshot): Either.Either<Model, string> => {
   const alias = aliases.get(name)
   if (alias !== undefined) return Either.right({ id: `${alias.providerName}/${alias.modelName}`, alias })

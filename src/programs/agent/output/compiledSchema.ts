@@ -10,7 +10,7 @@ import { SetupError } from "../../../schema/ModelError.js"
 import { memoizedDecoder } from "./memoizedDecoder.js"
 import { describeIssue, formatProblem, MAX_PROBLEMS } from "./problems.js"
 
-/** A schema made ready for use: what the model is shown, and the check of what it writes. */
+/** The JSON Schema that the model is shown, and the decoder for what it writes. */
 export interface CompiledSchema {
   readonly jsonSchema: JsonObject
   /** Fails with what is wrong, a sentence for each problem. None of them quotes the value. */

@@ -5,7 +5,7 @@ import * as Schema from "effect/Schema"
 import * as AST from "effect/SchemaAST"
 
 // Unless a literal tag picks one, Effect decodes a value with each member of a union, all the way down. In a recursive
-// union that takes exponential time. So the schema is rebuilt with a memory wherever two paths through it can meet.
+// union that takes exponential time. So the schema is rebuilt with memoization wherever two paths through it can meet.
 
 type Result = Effect.Effect<unknown, ParseResult.ParseIssue>
 
@@ -95,7 +95,7 @@ const NESTING = new Set(["TypeLiteral", "TupleType", "Union", "Suspend", "Refine
 const branches = (ast: AST.AST): boolean =>
   AST.isUnion(ast) && ast.types.filter(({ _tag }) => NESTING.has(_tag)).length > 1
 
-/** A function that builds its schema anew at each level gives one without end. */
+/** A function that builds a new schema at each level makes an infinite one. */
 const MAX_SUSPENDS = 256
 
 const memoizeSchema = (root: AST.AST): AST.AST => {

@@ -15,7 +15,9 @@ const unfence = (text: string): string =>
     ? text.slice(FENCE.length, -FENCE.length).replace(/^(json|[ \t]*[\w-]*[ \t]*(?=\r?\n\s*\S))(?![\w-])/i, "")
     : text
 
-/** The exact JSON of a reply's text, or what is wrong with it. The parser's own words are not used, as they quote it. */
+/**
+ * The exact JSON of a reply's text, or what is wrong with it. The parser's message is not used, as it quotes the text.
+ */
 export const parseOutput = (text: string): Either.Either<Json, string> => {
   if (text.length > MAX_OUTPUT_LENGTH) return Either.left(`The answer is longer than ${MAX_OUTPUT_LENGTH} characters.`)
   if (text.trim() === "") return Either.left("The answer is empty.")
@@ -48,7 +50,7 @@ const leavesOf = (value: Json | undefined, found: Array<unknown> = []): Readonly
   return found
 }
 
-/** Such a number is written the same again, so it is not marked. It may be an id all the same. */
+/** An integer above 2^53 that happens to round-trip is not marked as long, but it may still be an id. */
 const isUnsafe = (value: unknown): boolean =>
   typeof value === "number" && Math.abs(value) > Number.MAX_SAFE_INTEGER && Math.abs(value) < 1e21
 

@@ -75,12 +75,12 @@ const filterProblems = (issue: ParseResult.ParseIssue): ReadonlyArray<Problem> =
   return issue._tag === "Type" && issue.message ? [{ keys: [], text: `is invalid: ${issue.message}` }] : []
 }
 
-/** Faults further down mostly belong to other values, and say little about which member this one is. */
+/** Deeper problems mostly concern nested values, and say little about which union member was meant. */
 const countNear = (all: ReadonlyArray<Problem>): number => all.filter(({ keys }) => keys.length <= 1).length
 
 const depthOf = (all: ReadonlyArray<Problem>): number => all.reduce((most, { keys }) => Math.max(most, keys.length), 0)
 
-/** A member that the value does not even resemble says nothing; of the others, the closest is the one that was meant. */
+/** Reports the closest union member, ignoring those of an entirely different type. */
 const unionProblems = (issue: ParseResult.Composite): ReadonlyArray<Problem> => {
   const [closest] = Arr.ensure(issue.issues)
     .map(problemsOf)

@@ -14,8 +14,8 @@ const MAX_LITERAL_LENGTH = 400
 const isHighSurrogate = (code: number): boolean => code >= 0xd800 && code <= 0xdbff
 
 /**
- * Reads JSON chunk by chunk, and each character once. It is no validator: commas and colons are passed over, and it
- * stops at the first thing that cannot be JSON.
+ * Parses JSON incrementally, reading each character once. It does not validate: it skips commas and colons, and stops
+ * at the first thing that cannot be JSON.
  */
 export class DraftParser {
   /** The work that `snapshot` would do, in list items. */
@@ -104,7 +104,7 @@ export class DraftParser {
     return at + 1
   }
 
-  /** A number shows only once it is whole: 1 is no honest draft of 1999. */
+  /** A number appears only once it is complete, since 1 would be a misleading draft of 1999. */
   private readLiteral(chunk: string, from: number): number {
     LITERAL_STOP.lastIndex = from
     const stop = LITERAL_STOP.exec(chunk)?.index ?? chunk.length

@@ -5,8 +5,8 @@ import type { StreamEvent } from "../../../schema/StreamEvent.js"
 import { MAX_OUTPUT_LENGTH } from "../output/parse.js"
 import { DraftParser } from "./parser.js"
 
-// A snapshot copies the lists and objects that are still open. Up to this weight there is one for every delta; above
-// it each must be earned by new characters, which keeps the work linear however long a list grows.
+// A snapshot copies the lists and objects that are still open. Up to this weight, every delta gets one. Above it,
+// snapshots are spaced in proportion to their cost, which keeps the work linear however long a list grows.
 const FREE_WEIGHT = 256
 const WEIGHT_PER_CHARACTER = 4
 

@@ -21,7 +21,7 @@ export const AgentCheckpoint = Schema.Struct({
   status: Schema.Literal("running", "suspended", "completed", "failed"),
   /** Why it is suspended, or will be once the approved calls have run. */
   reason: Schema.optional(Schema.String),
-  /** Once the calls of the latest reply have had to wait: the places of those that may run. */
+  /** After a suspension: the indexes of the latest reply's calls that may run. */
   approved: Schema.optional(Schema.Array(Schema.NonNegativeInt)),
   /** For `runFailed`: the node from which the run is tried again. */
   resumeAt: Schema.optional(Node),
@@ -64,7 +64,7 @@ export interface PendingCall {
   readonly arguments: Json
 }
 
-/** The returns with the denials among them, and the places of the calls that may run. */
+/** The returns, including denials, and the indexes of the calls that may run. */
 type Permission = Pick<AgentCheckpoint, "returns" | "approved">
 
 const checkDecisions = checker(Schema.Record({ key: Schema.String, value: Decision }))
@@ -74,7 +74,7 @@ const callIds = ({ messages }: State): ReadonlyArray<string> =>
 
 const SUFFIX = /#\d+\.\d+$/
 
-/** Some servers use one id again and again, and a decision on one call must not pass for one on the next. */
+/** Some servers reuse ids, and a decision on one call must not apply to a later one. */
 const waitingCalls = (state: State): ReadonlyArray<{ id: string; call: AnyToolCall; at: number }> => {
   const ids = callIds(state)
   return pendingCalls(state).map(({ call, at }) => {
@@ -98,13 +98,13 @@ const denial = (call: AnyToolCall, reason: string | undefined): Part.ToolResult 
 
 const setupError = (message: string): Either.Either<never, SetupError> => Either.left(new SetupError({ message }))
 
-/** Answers the calls that are denied, and holds those that have no decision. */
+/** Gives denied calls an error result. Calls with no decision stay pending. */
 export const applyDecisions = (
   checkpoint: AgentCheckpoint,
   decisions: Decisions
 ): Either.Either<Permission, SetupError> =>
   Either.flatMap(checkDecisions(decisions, "options.decisions"), () => {
-    // One on a call that has been answered is passed over, so that a caller may repeat itself.
+    // A decision on an answered call is ignored, so a caller can safely send it twice.
     const known = new Set(callIds(checkpoint))
     const unknownId = Object.keys(decisions).find((id) => !known.has(id) && !known.has(id.replace(SUFFIX, "")))
     if (unknownId !== undefined) {

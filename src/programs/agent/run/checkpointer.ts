@@ -11,7 +11,7 @@ export interface Checkpointer {
   readonly onNode: (node: Node) => Effect.Effect<void, Reason>
   /** Records the decisions before any call runs on them. */
   readonly onDecisions: (node: Node) => Effect.Effect<void, ExtensionError>
-  /** Records that the run waits, and fails. `node` is the last one that the loop reached. */
+  /** Records the suspension, and fails with it. `node` is the last one that the loop reached. */
   readonly onSuspend: (node: Node, reason: string) => Effect.Effect<never, ExtensionError | (RunSuspended & Suspension)>
   /** `resumeAt` is the last node that was reached, from which the run can be tried again. */
   readonly onFailure: (resumeAt: Node, cause: Cause.Cause<Reason>) => Effect.Effect<void>
@@ -39,7 +39,7 @@ export const makeCheckpointer = (run: Run, sequence: number): Checkpointer => {
     sequence: sequence++,
     ...(run.suspendReason !== undefined && { reason: run.suspendReason }),
     ...position,
-    // Without it the run would come back from a crash with the calls that wait allowed.
+    // Otherwise a run resumed after a crash would execute the calls that still await approval.
     ...(run.approved && run.state.returns.length > 0 && { approved: run.approved }),
     ...run.state,
     pendingToolCalls: pendingCalls(run.state).map(({ call }) => call),

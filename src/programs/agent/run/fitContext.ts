@@ -38,7 +38,7 @@ const compactHistory = (
     return yield* measure(run)
   })
 
-/** Makes room for a session's next request if it can, and refuses one that does not fit. */
+/** Compacts a session's history if the next request needs it, and fails if the request still does not fit. */
 export const fitContext = (run: Run): Effect.Effect<unknown, Reason, ModelAdapter> => {
   const { session } = run.hooks
   if (session === undefined) return Effect.void

@@ -24,7 +24,7 @@ export const visibleText = (parts: ReadonlyArray<Part.Part>): string =>
 export const callsOf = (parts: ReadonlyArray<Part.Part>): ReadonlyArray<AnyToolCall> =>
   parts.filter((part) => part.type === "toolCall" || part.type === "invalidToolCall")
 
-/** Calls are told apart by their place, since some servers give several the same id. */
+/** Calls are identified by index, since some servers give several the same id. */
 export const pendingCalls = (state: State): ReadonlyArray<{ readonly call: AnyToolCall; readonly at: number }> =>
   callsOf(latestReply(state)).flatMap((call, at) => (state.returns[at] === null ? { call, at } : []))
 
@@ -58,7 +58,7 @@ export const withoutThinking = (messages: History): History =>
     return parts.length === 0 ? [] : { ...message, parts }
   })
 
-/** Signed reasoning is bound to all that came before it, so providers refuse what follows an edit. */
+/** Signed reasoning depends on everything before it, so providers reject any that follows an edit. */
 export const withoutStaleThinking = (before: History, after: History): History => {
   const changed = firstChange(before, after)
   if (changed < 0 || changed >= before.length) return after

@@ -78,7 +78,7 @@ const advance = (
   }
 }
 
-/** Goes on from the node `from`. */
+/** Runs from the node `from` until the run completes. */
 const loop = (
   run: Run,
   from: Node,
@@ -96,7 +96,7 @@ const loop = (
     Effect.tapErrorCause((cause) => checkpointer.onFailure(node, cause)),
     Effect.catchTag("RunSuspended", ({ reason }) => checkpointer.onSuspend(node, reason))
   )
-  // A sink that refuses the decisions, as stale ones, must not be told next that the run has failed.
+  // If the sink rejects the decisions as stale, it must not then be handed a failed checkpoint.
   return sink === "notify" ? Effect.zipRight(checkpointer.onDecisions(node), steps) : steps
 }
 
@@ -142,7 +142,7 @@ export const execute = (
     const progress = (): Progress => progressOf(run.state, run.startedCalls.get(run.state.runStep))
     return yield* loop(run, node, sink, makeCheckpointer(run, sequence)).pipe(
       Effect.flatMap(() => resultOf(run)),
-      // So that a tool, a validator or a compaction that asks the model is on the bill too.
+      // Model calls made by tools, validators and compaction count towards the run's cost too.
       Effect.provideService(ModelAdapter, run.model),
       Effect.mapError((error) => withProgress(error, progress())),
       Effect.ensuring(Effect.sync(() => run.startedCalls.size > 0 && hooks.onSideEffects?.(progress().messages))),

@@ -29,7 +29,7 @@ import { callUserEffect, type Run } from "./run.js"
 import { type State, toRunState } from "./state.js"
 import { decodeArguments } from "./tools.js"
 
-/** All that it takes to read a run's output. */
+/** The part of a run that is needed to read its output. */
 export type RunView = Pick<Run, "plan" | "state" | "output">
 
 /** How reading an output can end a run. */
@@ -55,7 +55,7 @@ const readText = ({ plan: { schema, output }, state }: RunView): Effect.Effect<u
   if (schema === undefined) {
     const text = continuedText(state)
     const has = (kind: string): boolean => reply.some(({ type }) => type === kind)
-    // A model may have nothing to add once its tools have done the work. One that has only reasoned owes an answer.
+    // A model may have nothing to add after its tools have run. A reply with only reasoning is otherwise no answer.
     const isDone = state.reply?.finishReason === "stop" && (!has("thinking") || state.messages.at(-2)?.role === "tool")
     if (text.trim() !== "" || isDone || has("file")) return Effect.succeed(text)
     const ending = state.reply?.finishReason === "length" ? "reached the token limit" : "ended"
@@ -78,7 +78,7 @@ const readText = ({ plan: { schema, output }, state }: RunView): Effect.Effect<u
   )
 }
 
-/** The value that a call, or else the reply's text, stands for. No validator has seen it yet. */
+/** Decodes the output from a call, or else from the reply's text. It runs no validator. */
 const readOutput = (run: RunView, call: AnyToolCall | undefined): Validation<unknown> => {
   const fn = call && run.plan.functions.get(call.name)
   const compiled = (fn ?? run.plan.schema)?.compiled
@@ -90,7 +90,9 @@ const readOutput = (run: RunView, call: AnyToolCall | undefined): Validation<unk
   )
 }
 
-/** `void` admits a boolean, and to pass over a `false` would accept what its writer meant to refuse. */
+/**
+ * TypeScript lets a `void` callback return a boolean, and ignoring `false` would accept what was meant to be rejected.
+ */
 const rejectBoolean = (
   result: Effect.Effect<void, unknown, unknown> | void
 ): Effect.Effect<unknown, unknown, unknown> => {
@@ -98,7 +100,7 @@ const rejectBoolean = (
     Effect.dieMessage(
       "An output validator gave a boolean. To refuse, give OutputPolicy.retry or OutputPolicy.fail; to accept, Effect.void."
     )
-  // An Effect may end in `true` by the way, as `Queue.offer` does.
+  // An Effect may return `true` incidentally, as `Queue.offer` does.
   if (Effect.isEffect(result))
     return Effect.flatMap(result, (answer: unknown) => (answer === false ? misuse() : Effect.void))
   return typeof result === "boolean" ? misuse() : (result ?? Effect.void)
@@ -118,7 +120,7 @@ const readAndValidate = (
     Effect.catchTag("OutputRetry", ({ message }) => Effect.succeed(Either.left(message)))
   )
 
-/** Reads an output that has already passed, which the policy may have changed since. */
+/** Decodes an accepted output again. The policy may have changed since. */
 export const rereadOutput = (run: RunView, call: AnyToolCall | undefined): Effect.Effect<unknown, OutputError> => {
   const message = "The stored output does not fit this output policy. Use the policy that the run had."
   return Effect.catchTag(readOutput(run, call), "OutputRetry", () => new SetupError({ message }))
@@ -131,7 +133,7 @@ const holdsNoInstance = (value: unknown): boolean =>
   ([Object.prototype, Array.prototype, null].includes(Object.getPrototypeOf(value) as object | null) &&
     Object.values(value).every(holdsNoInstance))
 
-/** `returned` is what an output function gave. Any other output can be read from the reply again. */
+/** A stored format. `returned` is what an output function gave. Any other output can be read from the reply again. */
 const Recorded = Schema.Struct({ complaint: Schema.optional(Schema.String), returned: Schema.optional(Json) })
 
 const recordReturn = (name: string, returned: unknown): Effect.Effect<typeof Recorded.Type, SetupError> =>
@@ -141,7 +143,7 @@ const recordReturn = (name: string, returned: unknown): Effect.Effect<typeof Rec
         message: `The output function ${name} gave a value that a durable run cannot store. Return plain JSON, with no Date, Map or class.`
       })
 
-/** The output that `call`, or else the text, gives, or what the model is to be told. `at` is the call's place. */
+/** The output from `call`, or else from the text, or the error message for the model. `at` is the call's index. */
 const tryOutput = (
   run: Run,
   call: AnyToolCall | undefined,
@@ -167,7 +169,7 @@ const tryOutput = (
 const isOutputCall = ({ functions, schema }: Plan, { name }: AnyToolCall): boolean =>
   functions.has(name) || name === schema?.name
 
-/** A reply with nothing but ordinary calls is not meant as the answer, whatever text comes with them. */
+/** A reply with only ordinary tool calls is not the answer, whatever text comes with them. */
 export const offersOutput = ({ plan, state }: Run): boolean =>
   state.returns.length === 0 || pendingCalls(state).some(({ call }) => isOutputCall(plan, call))
 
@@ -198,7 +200,7 @@ interface Retry {
   readonly prompt: string
   /** What the model wrote. */
   readonly raw: string
-  /** By the place of the call that each answers. */
+  /** The error for each call, by the call's index. */
   readonly feedback: ReadonlyMap<number, string>
 }
 
@@ -227,7 +229,7 @@ const retryOutput = (
 const MALFORMED =
   "The last reply held a tool call or an answer that could not be read, so nothing was run. Try again, with valid JSON that fits the schema."
 
-/** Only those `inARow` count against the retries, or a long run would not survive its second slip. */
+/** Only consecutive malformed replies count as retries, or the second one would end a long run. */
 export const retryMalformed = (run: Run, inARow: number): Effect.Effect<unknown, Reason> =>
   retryOutput(run, {
     retries: inARow,

@@ -100,7 +100,7 @@ const byName = <A extends { readonly name: string }>(items: ReadonlyArray<A>): R
 
 const DEFAULT_RETRIES = 1
 
-/** Whatever is wrong with an agent or a run's options shows here, before the first request. */
+/** Validates the agent and the run's options before the first request. */
 export const makePlan = (agent: AgentConfig, options: Overrides): Effect.Effect<Plan, SetupError> =>
   Effect.gen(function* () {
     yield* checkAgent(agent, "agent")

@@ -9,7 +9,7 @@ import { type AnyToolCall, callsOf, continuedText, interrupted, latestReply, wit
 import { answerJson, type OutputError, rereadOutput, type RunView } from "./output.js"
 import { type State, totalsOf } from "./state.js"
 
-/** A run that was resumed after its output had passed has only the state to go by. */
+/** A run resumed after its output was accepted must rebuild that output from the state. */
 const recoverOutput = (run: RunView, call: AnyToolCall | undefined): Effect.Effect<unknown, OutputError> => {
   const { value, nothing } = run.state.accepted ?? {}
   return value !== undefined || nothing ? Effect.succeed(value) : rereadOutput(run, call)
@@ -47,7 +47,7 @@ export const resultOf = (run: RunView): Effect.Effect<Result<unknown>, OutputErr
   })
 }
 
-/** `begun` holds the places of the latest reply's calls that were started. */
+/** `started` holds the indexes of the latest reply's calls that began to run. */
 export const progressOf = (state: State, started?: ReadonlySet<number>): Progress => {
   const calls = callsOf(latestReply(state))
   const returns = state.returns.map((result, at) => result ?? (started?.has(at) ? interrupted(calls[at]!) : null))
@@ -59,8 +59,8 @@ export const progressOf = (state: State, started?: ReadonlySet<number>): Progres
 }
 
 /**
- * A copy of the error, since the same one may end other runs. It keeps its class and tag, so it is caught as if there
- * were no agent. What an inner run added to it gives way.
+ * Copies the error, since other runs may share it. The copy keeps its class and tag, so the usual handlers catch it.
+ * Progress from a nested run is replaced.
  */
 export const withProgress = <E extends Error>(error: E, { messages, ...totals }: Progress): E & Progress => {
   // The stack is set last: that reads the copy's message, which may be made from its other fields.

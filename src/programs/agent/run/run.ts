@@ -14,14 +14,14 @@ import type { StepEvent } from "./events.js"
 import type { Plan } from "./plan.js"
 import type { State } from "./state.js"
 
-/** A model request, a tool call, a verdict on an output or a compaction: what a replayed run must not do twice. */
+/** Work that a replayed run must not repeat: a model request, a tool call, an output validation or a compaction. */
 export interface Step<A, I> {
   /** Unique in its run, and the same whenever the run is replayed. */
   readonly name: string
   /** Encodes the result as JSON. */
   readonly result: Schema.Schema<A, I>
   readonly work: Effect.Effect<A, Reason, ModelAdapter>
-  /** Puts an attempt on the run's bill. */
+  /** Adds an attempt's spend to the run's totals. */
   readonly charge: (spend: Spend) => void
 }
 
@@ -31,17 +31,17 @@ export type Compact<R = never> = (
   admission: Admission
 ) => Effect.Effect<ReadonlyArray<Message>, unknown, R>
 
-/** What the owner of a run adds to the bare loop. */
+/** How streams, sessions and durable runs extend the loop. */
 export interface RunHooks {
-  /** With it the model's replies are streamed. */
+  /** If set, the model's replies are streamed. */
   readonly emit?: ((events: Array<StepEvent>) => Effect.Effect<unknown>) | undefined
-  /** With it replies are anchored, and requests are held against the model's window. */
+  /** If set, replies carry their token counts, and requests are checked against the model's context window. */
   readonly session?: { readonly compact: Compact<unknown> | undefined } | undefined
-  /** Hears of spend as it happens, even in a run that is then interrupted. */
+  /** Called for each spend as it happens, even in a run that is then interrupted. */
   readonly onSpend?: ((spend: Spend) => void) | undefined
-  /** Is given the history when the run ends, however it ends, if one of its tools may have had an effect. */
+  /** Called with the history when the run ends in any way, if a tool or an output function has started. */
   readonly onSideEffects?: ((messages: ReadonlyArray<Message>) => void) | undefined
-  /** Runs a step on a model of its own, or gives what it recorded for that name, and charges the run either way. */
+  /** Runs a step with its own model, or replays the result recorded under its name. It charges the run either way. */
   readonly perform?: (<A, I>(step: Step<A, I>) => Effect.Effect<A, Reason>) | undefined
 }
 
@@ -51,11 +51,11 @@ export class Run {
   readonly model: Service
   /** The accepted output, which need not be JSON and so is no part of the state. */
   output: { readonly value: unknown } | undefined
-  /** Why the run must wait before it goes past the latest reply. */
+  /** If set, the run suspends before it moves past the latest reply. */
   suspendReason: string | undefined
-  /** Once the calls of the latest reply have had to wait, only those at these places may run. */
+  /** After a suspension, only the latest reply's calls at these indexes may run. */
   approved: ReadonlyArray<number> | undefined
-  /** The places of the calls whose tool or output function this process has begun, for each step. */
+  /** For each step, the indexes of the calls that this process has started. */
   readonly startedCalls: Map<number, Set<number>> = new Map()
   private readonly seenDiagnostics: Set<string>
 

@@ -22,11 +22,11 @@ export interface Options extends Overrides {
   readonly decisions?: Decisions | undefined
 }
 
-/** Where a run sets out, from a prompt or from a checkpoint. */
+/** A run's starting point, from a prompt or from a checkpoint. */
 export interface Start {
   readonly state: State
   readonly node: Node
-  /** At `node` the sink is asked, only told of the decisions that were made there, or passed over. */
+  /** At `node`, the sink is called and may suspend the run, is only notified of decisions, or is skipped. */
   readonly sink: "call" | "notify" | "skip"
   readonly suspendReason?: string | undefined
   readonly approved?: ReadonlyArray<number> | undefined

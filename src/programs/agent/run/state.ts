@@ -22,7 +22,7 @@ export interface RunState extends Totals {
   readonly messages: ReadonlyArray<Message>
 }
 
-/** The places from which a run can go on. */
+/** The points from which a run can resume. */
 export const Node = Schema.Literal(
   "runStart",
   "prepareModelRequest",
@@ -37,7 +37,7 @@ export type Node = typeof Node.Type
 
 export const totalsFields = { usage: Usage, cost: optional(Cost), unpricedRequests: NonNegativeInt }
 
-/** All that a run knows. It is plain JSON, and with a node it is enough to go on from. */
+/** A run's whole state, as plain JSON. Together with a node it is enough to resume. */
 export const State = Schema.Struct({
   runId: Schema.NonEmptyString,
   conversationId: Schema.String,
@@ -56,9 +56,12 @@ export const State = Schema.Struct({
       malformed: optional(NonNegativeInt)
     })
   ),
-  /** A place for each call of the latest reply, until all are answered and join the history. */
+  /** One slot for each call of the latest reply, until all are answered and join the history. */
   returns: Schema.Array(Schema.NullOr(Schema.Union(Part.ToolResult, Part.RetryPrompt))),
-  /** Set once an output has passed: the place of its call, if it came as one, and what an output function returned: JSON, or nothing. */
+  /**
+   * Set once an output is accepted: the index of its call, if any, and what an output function returned, as JSON or
+   * `nothing`.
+   */
   accepted: optional(
     Schema.Struct({ call: optional(NonNegativeInt), value: optional(Json), nothing: optional(Schema.Boolean) })
   )

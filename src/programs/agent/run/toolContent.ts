@@ -41,14 +41,14 @@ const issueText = ({ path, message }: ParseResult.ArrayFormatterIssue): string =
       : message
 }
 
-/** Of a response or its body, which some clients reject with. */
+/** Summarises an HTTP response or its body, which some clients reject with. */
 const summaryOf = (value: unknown): string =>
   ["status", "code", "error"]
     .map((name) => Predicate.hasProperty(value, name) && value[name])
     .filter((field) => Predicate.isString(field) || Predicate.isNumber(field))
     .join(" ")
 
-/** A `Schema.TaggedError` that has no message makes one of all its fields. */
+/** A `Schema.TaggedError` with no message of its own prints all its fields as one, so that is dropped. */
 const writtenMessage = (error: unknown): string => {
   if (ParseResult.isParseError(error))
     return ParseResult.ArrayFormatter.formatErrorSync(error).map(issueText).join("; ")

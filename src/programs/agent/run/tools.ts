@@ -14,7 +14,7 @@ import { callUserEffect, type Run } from "./run.js"
 import { toRunState } from "./state.js"
 import { failureContent, toContent, WithFiles } from "./toolContent.js"
 
-/** Fails with what the model is told. */
+/** Fails with the error message for the model. */
 export const decodeArguments = (call: AnyToolCall, schema: CompiledSchema): Effect.Effect<unknown, string> =>
   call.type === "invalidToolCall"
     ? Effect.fail(`${call.error} Call ${call.name} again, with its whole arguments as JSON.`)
@@ -36,7 +36,7 @@ const toResult = (call: AnyToolCall, value: unknown): Part.ToolResult =>
     ? Part.toolResult(call, toContent(value.content, call.name), { files: value.files })
     : Part.toolResult(call, toContent(value, call.name))
 
-/** Every failure but a defect is something for the model to hear of and mend. */
+/** Every failure except a defect becomes an error result, so that the model can correct itself. */
 const executeTool = (run: Run, call: AnyToolCall, at: number): Effect.Effect<Part.ToolResult> => {
   const errorResult = (failure: unknown): Part.ToolResult =>
     Part.toolResult(call, failureContent(failure, call.name), { isError: true })
@@ -63,7 +63,7 @@ const executeTool = (run: Run, call: AnyToolCall, at: number): Effect.Effect<Par
   )
 }
 
-/** Answers the calls that have no return yet and are not held. `onReturn` runs after each one is recorded. */
+/** Runs the pending calls, except those that await approval. `onReturn` runs after each result is recorded. */
 export const runTools = (run: Run, onReturn: Effect.Effect<void, Reason>): Effect.Effect<void, Reason, ModelAdapter> =>
   Effect.gen(function* () {
     const step = run.state.runStep
@@ -73,7 +73,7 @@ export const runTools = (run: Run, onReturn: Effect.Effect<void, Reason>): Effec
         yield* run.emit({ type: "toolCall", step, call })
         const result = yield* run.step(`tool-${step}-${at}`, Part.ToolResult, executeTool(run, call, at))
         run.update({ returns: run.state.returns.with(at, result) })
-        // A sink's pause holds the calls that have not begun. Those under way finish, or they would have to run again.
+        // A suspension blocks the calls that have not started. Those in flight finish, or they would have to run again.
         yield* Effect.catchTag(onReturn, "RunSuspended", () => Effect.void)
         yield* run.emit({ type: "toolResult", step, result })
       })

@@ -33,7 +33,7 @@ export class Conversation {
   #seen: Saved | undefined
   /** Spend that is not in the storage yet. */
   readonly #unsaved: Array<Spend> = []
-  /** The save of a turn that ran a tool, if the storage failed it. */
+  /** A failed save of a turn that ran a tool. It is retried before the next run. */
   #pendingSave: Effect.Effect<unknown, SetupError | ExtensionError> = Effect.void
   /** A read in the middle of a save would count the unsaved spend twice. */
   readonly #exclusive = Effect.unsafeMakeSemaphore(1).withPermits(1)
@@ -117,12 +117,12 @@ export class Conversation {
     const turn = (base: Saved | undefined): Effect.Effect<Result<unknown>, RunError, ModelAdapter> => {
       const history = this.#historyOf(base)
       let partialHistory: History | undefined
-      /** What a tool has done is never forgotten, so such a turn is added even to a history that has moved on. */
+      /** A turn that ran a tool is always saved, even if the history has changed meanwhile. */
       const save = (messages: History | undefined): Effect.Effect<boolean, SetupError | ExtensionError> =>
         this.#save(base, (latest, isCurrent) => {
           if (messages === undefined || !(isCurrent || partialHistory)) return latest
           if (!isCheckpoint(input)) return isCurrent ? [...messages] : appendTurn(latest, messages)
-          // An empty session takes over a checkpoint's history, unless it had that history and was made to forget it.
+          // An empty session adopts a checkpoint's history, unless that history was its own and has been cleared.
           const hasForgotten = this.storage.outlivesProcess && input.sessionId === this.id
           return latest.length === 0 && !hasForgotten ? [...messages] : afterResume(latest, input.messages, messages)
         }).pipe(Effect.tapError(() => Effect.sync(() => partialHistory && (this.#pendingSave = save(messages)))))

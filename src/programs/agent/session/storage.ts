@@ -22,7 +22,7 @@ export type StorageError = PlatformError | SetupError
 export interface Storage {
   readonly outlivesProcess: boolean
   readonly read: Effect.Effect<Saved | undefined, StorageError>
-  /** Nothing comes between the read and the write. `undefined` from `change` writes nothing. */
+  /** An atomic read and write. If `change` returns `undefined`, nothing is written. */
   readonly update: (change: (latest: Saved | undefined) => Saved | undefined) => Effect.Effect<void, StorageError>
   readonly exclusive: <A, E, R>(work: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
 }

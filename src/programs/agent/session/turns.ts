@@ -37,7 +37,7 @@ export const afterResume = (history: History, checkpointed: History, messages: H
   const start = lastTurnAt(checkpointed)
   const turn = checkpointed.slice(start)
   const turnAt = (at: number): History => {
-    const next = history.findIndex((message, place) => place > at && isPrompt(message))
+    const next = history.findIndex((message, index) => index > at && isPrompt(message))
     return history.slice(at, next < 0 ? undefined : next)
   }
   const earliest = Math.min(start, sharedLength(history, checkpointed))

@@ -20,7 +20,7 @@ const ListName = Schema.Literal("messages", "diagnostics", "returns")
 type ListName = typeof ListName.Type
 type List = ReadonlyArray<object | null>
 
-/** Describes a list. `gaps` are the places that hold `null`, as those of calls with no result do. */
+/** Describes a list. `gaps` are the indexes that hold `null`, as those of calls with no result do. */
 const Summary = Struct({ length: NonNegativeInt, gaps: Schema.Array(NonNegativeInt), digest: Schema.String })
 type Summary = typeof Summary.Type
 
@@ -36,7 +36,7 @@ const Head = Struct({
 type Head = typeof Head.Type
 const readHead = versionedReader(Head, "checkpoint", 2)
 
-/** Items, each with its list and its place. */
+/** Items, each with its list and its index. */
 const Entry = Schema.Array(Schema.Tuple(ListName, NonNegativeInt, Schema.Object))
 const decodeEntry = Schema.decodeUnknownOption(Schema.parseJson(Entry))
 
@@ -64,7 +64,7 @@ const asSummarised = (list: List, summary: Summary): List | undefined => {
   return summarise(earlier).digest === summary.digest ? earlier : undefined
 }
 
-/** From the end, so that what a crash leaves can be found again. */
+/** Deletes from the end, so that any entries left by a crash can still be found. */
 const removeLog = (key: string, log: number): Effect.Effect<void, PlatformError, KeyValueStore> =>
   Effect.gen(function* () {
     const store = yield* KeyValueStore

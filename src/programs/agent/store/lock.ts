@@ -28,7 +28,7 @@ interface Waiter {
   readonly queue: string
 }
 
-/** Of all the work that runs or waits, by its key. */
+/** All work that is running or waiting, by key. */
 const waiters = new Map<string, Set<Waiter>>()
 
 /** A server may build one store's layer anew for each request, so only a write tells whether two are the same. */
@@ -59,19 +59,19 @@ export const exclusiveOnKey =
         exclusive(`join-${key}`)
       ),
       ({ queue }) => exclusive(queue)(work),
-      (place) =>
-        Effect.sync(() => waiters.get(key)?.delete(place) && waiters.get(key)?.size === 0 && waiters.delete(key))
+      (waiter) =>
+        Effect.sync(() => waiters.get(key)?.delete(waiter) && waiters.get(key)?.size === 0 && waiters.delete(key))
     )
 
 const PROCESS = randomUUID()
 
-/** The time allowed for one write, when two processes have reached for the lock in the same instant. */
+/** The time allowed for one write, when two processes try to take the lock at once. */
 const WRITE_MILLIS = 1_000
 /** A lock that stays the same for this long belongs to a process that has died. */
 const LEASE_MILLIS = 5_000
 const POLL_MILLIS = 20
 
-/** Uneven, so that those who wait do not wake together. Other processes do not follow a test's clock. */
+/** Random, so that waiters do not wake together. It uses the real clock, as other processes ignore a test clock. */
 const pause = Effect.suspend(() => Effect.withClock(Effect.sleep(Math.random() * POLL_MILLIS), Clock.make()))
 
 const newToken = (): string => `${PROCESS} ${randomUUID()}`
@@ -104,7 +104,7 @@ const withLock = <A, E, R>(
       })
 
     const acquire = Effect.gen(function* () {
-      // Within this process `inTurn` has ruled out another holder.
+      // Within this process, `exclusive` has ruled out another holder.
       let abandoned: string | undefined
       const isFree = (holder: string | undefined): boolean =>
         holder === undefined || holder === abandoned || holder.startsWith(PROCESS)

@@ -30,19 +30,19 @@ export const removeKey = (key: string): Effect.Effect<void, PlatformError, KeyVa
     )
   )
 
-/** A store of files overwrites in place, so a spare copy stands until the write is whole. */
+/** A file store overwrites in place, so a backup is kept until the write is complete. */
 export const writeRecord = (key: string, record: object): Effect.Effect<void, PlatformError, KeyValueStore> =>
   Effect.gen(function* () {
     const store = yield* KeyValueStore
     const text = JSON.stringify(record)
     const isWhole = (left: Option.Option<string>): left is Option.Some<string> =>
       Option.isSome(left) && parseText(left.value) !== undefined
-    // After a torn write the spare is the only whole copy.
+    // After a torn write, the backup is the only complete copy.
     const backup = yield* store.get(backupKey(key))
     if (isWhole(backup) && !isWhole(yield* store.get(key))) yield* store.set(key, backup.value)
     yield* store.set(backupKey(key), text)
     yield* store.set(key, text)
-    // The record is saved, and a spare that is left over does no harm.
+    // The record is saved, and a leftover backup does no harm.
     yield* Effect.ignoreLogged(removeKey(backupKey(key)))
   })
 

@@ -37,7 +37,7 @@ const simulator = Layer.unwrapEffect(
   )
 )
 
-/** Never on a public address, where a variable that was forgotten would give real callers made-up replies. */
+/** Only on loopback: on a public address, a forgotten key variable would give real callers simulated replies. */
 const wantsSimulator = ({ providers, listen }: Gateway.Config) =>
   Effect.map(
     vendorsWithKeys,
@@ -78,13 +78,13 @@ const run = (file: string | undefined, port: number | undefined) =>
     // A reload that fails is logged by the gateway.
     reload = () => void fork(Effect.ignore(Context.get(services, Gateway.Gateway).reload))
     yield* Effect.logInfo("listening", { url, config: file })
-    // To be stopped is how a server ends well.
+    // A signal is a server's normal way to stop, so it exits with 0.
     host.process.exitCode = 0
     yield* print(`${url}\n`)
     return yield* Effect.never
   }).pipe(
     Effect.scoped,
-    // These name keys of the config, so they are not to be put in a command line's terms.
+    // These errors name config keys, so they must not be reworded as command-line options.
     Effect.catchTag("SetupError", ({ message }) => new UsageError({ message }))
   )
 

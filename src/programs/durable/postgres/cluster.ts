@@ -23,7 +23,7 @@ import { shardGroupOf } from "./workflow.js"
 
 export type Cluster = WorkflowEngine | Sharding.Sharding | MessageStorage
 
-/** Stands between the stored messages and the cluster. */
+/** Wraps the message storage that the cluster reads. */
 type StoragePatch = (messages: MessageStorage["Type"]) => MessageStorage["Type"]
 
 /** Part of the stored format: it decides which shard a run is in. */
@@ -45,7 +45,9 @@ const sqlRunners = Layer.scoped(
   Effect.map(SqlRunnerStorage.make({ prefix }), withShutdownTimeouts)
 )
 
-/** Processes meet in the database alone. The cluster's sockets have no authentication, and only save a poll. */
+/**
+ * Processes communicate only through the database. The cluster's sockets have no authentication, and only save a poll.
+ */
 const clusterOf = <E>(
   runners: Layer.Layer<RunnerStorage.RunnerStorage, E, Database | ShardingConfig.ShardingConfig>,
   config: Partial<ShardingConfig.ShardingConfig["Type"]>,

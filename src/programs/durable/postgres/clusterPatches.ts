@@ -35,7 +35,7 @@ const isSavedAlready = (error: unknown): boolean => rootCause(error).code === UN
 export const withReplyRetries = (messages: Messages): Effect.Effect<Messages, never, Scope.Scope> =>
   Effect.map(FiberSet.make(), (unsaved) => {
     const respond: Messages["saveReply"] = (reply) => {
-      // Whoever waits for the reply is sent to read the one that was there first.
+      // If a reply is already saved, dropping the handler makes the waiter read that one.
       const save = Effect.catchIf(messages.saveReply(reply), isSavedAlready, () =>
         messages.unregisterReplyHandler(reply.reply.requestId)
       )
@@ -59,7 +59,7 @@ export const withReplyRetries = (messages: Messages): Effect.Effect<Messages, ne
           const read = yield* messages.unprocessedMessages(shards)
           return read.map((one) => (one._tag === "IncomingRequest" ? new IncomingRequest({ ...one, respond }) : one))
         }),
-      // The only envelopes would interrupt steps when their run moves, and those are to finish instead.
+      // The only envelopes sent are interrupts for the steps of a run that moves. Those steps should finish instead.
       saveEnvelope: () => Effect.void
     }
   })
@@ -69,13 +69,13 @@ export const withReplyRetries = (messages: Messages): Effect.Effect<Messages, ne
  * it. A replay that is abandoned never does, and the cluster would keep the shard for that step.
  */
 export interface ReplayGate {
-  /** Counts the step as reached while `waiting` runs. */
+  /** Lets the step's message through while `waiting` runs. */
   readonly open: <A>(step: string, waiting: Effect.Effect<A>) => Effect.Effect<A>
-  /** Keeps back each step's message until the step is reached. */
+  /** Withholds each step's message until the step is opened. */
   readonly patch: (messages: Messages) => Messages
 }
 
-/** A message that is still due is read several times in this while, so an older one is of a run that has gone. */
+/** A pending message is read several times in this period, so an older entry belongs to a run that has moved. */
 const FORGET_AFTER_MILLIS = 60_000
 
 export const makeReplayGate = (): ReplayGate => {
@@ -118,9 +118,9 @@ export const makeReplayGate = (): ReplayGate => {
  * stop does not wait for the shards that were already moving.
  */
 export interface GracePeriod {
-  /** Gives up when the period runs out. No reply is saved from then on, so the next runner does the work again. */
+  /** Abandons `effect` when the period expires. No reply is saved after that, so the next runner repeats the work. */
   readonly untilExpired: <A, E, R>(effect: Effect.Effect<A, E, R>) => Effect.Effect<A | void, E, R>
-  /** A stop waits until the step is recorded, or else cuts it short. */
+  /** Shutdown waits for this step to be recorded, and interrupts it when the period expires. */
   readonly trackStep: (step: string, work: Effect.Effect<string>) => Effect.Effect<string>
   readonly patch: (messages: Messages) => Messages
   /** The period starts before the finalizers of `takeRuns`, and the scope's earlier ones wait for its end. */
@@ -137,7 +137,7 @@ export const makeGracePeriod = (period: Duration.Duration): GracePeriod => {
     isExpired = true
     return expired.open
   })
-  // Replies are saved, and scopes closed, where nothing can be interrupted unless it says so.
+  // Replies are saved and scopes closed in uninterruptible regions, so both sides of the race must opt in.
   const untilExpired: GracePeriod["untilExpired"] = (effect) =>
     Effect.suspend(() =>
       isExpired ? Effect.void : Effect.raceFirst(Effect.interruptible(effect), Effect.interruptible(expired.await))
@@ -182,7 +182,7 @@ const withHardTimeout = (cleanup: Effect.Effect<void, unknown>): Effect.Effect<v
     Effect.asVoid
   )
 
-/** A runner must be able to stop while the database is down. What it leaves there expires. */
+/** Lets a runner stop while the database is down. The rows that it leaves behind expire. */
 export const withShutdownTimeouts = (runners: Runners): Runners => {
   let isStopping = false
   let known: Effect.Effect.Success<Runners["getRunners"]> = []

@@ -39,13 +39,16 @@ export const rootCause = (error: unknown): Error & { readonly code?: string } =>
   return error instanceof Error ? error : new Error(String(error))
 }
 
-/** The driver's words alone: its fields may hold a row. A refusal by several addresses has a code and no words. */
+/**
+ * Only the driver's message, since its fields may hold a row. A connection refused by several addresses has only a
+ * code.
+ */
 const describe = (cause: Cause.Cause<unknown>): string => {
   const { message, code = "no reason given" } = rootCause(Cause.squash(cause))
   return (message || code).replace(/\.$/, "")
 }
 
-/** For what a caller waits on. The engine reports a failure of its storage as a defect. */
+/** For a caller's queries. The engine reports a failure of its storage as a defect. */
 export const orUnavailable = <A>(query: Effect.Effect<A, unknown>): Effect.Effect<A, DurableError> =>
   query.pipe(
     Effect.timeout("10 seconds"),
@@ -56,7 +59,7 @@ export const orUnavailable = <A>(query: Effect.Effect<A, unknown>): Effect.Effec
     })
   )
 
-/** The classes of SQLSTATE that pass by themselves: a lost connection, a conflict, a server that starts or stops. */
+/** Transient SQLSTATE classes: a lost connection, a conflict, a server that is starting or stopping. */
 const TRANSIENT = /^(08|40|57)/
 
 /** Only the server's own errors have a severity. */
@@ -66,8 +69,8 @@ const isPermanent = (cause: Cause.Cause<unknown>): boolean => {
 }
 
 /**
- * For what a run waits on, which must outlast any outage. It outlasts a refusal too, such as for a full disk or a lost
- * privilege: the run's end could not be stored either, and what it has paid for would be lost.
+ * For a run's queries, which must survive any outage. Permanent errors, such as a full disk or a lost privilege, are
+ * retried too: the run's failure could not be stored either, and work that was paid for would be lost.
  */
 export const retryForever = <A>(query: Effect.Effect<A, unknown>): Effect.Effect<A> =>
   Effect.gen(function* () {
@@ -85,7 +88,7 @@ export const retryForever = <A>(query: Effect.Effect<A, unknown>): Effect.Effect
     }
   })
 
-/** For what a layer waits on. The cluster's migration retries for ever on a connection that it has lost. */
+/** For setup queries. The timeout is needed because the cluster's migration retries for ever on a lost connection. */
 export const orSetupError = <A, R>(step: Effect.Effect<A, unknown, R>): Effect.Effect<A, SetupError, R> =>
   Effect.catchAllCause(
     Effect.timeout(step, "30 seconds"),

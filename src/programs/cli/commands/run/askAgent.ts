@@ -30,7 +30,7 @@ const decodeOutput = decodeInput(OutputSchema)
 
 const KEYWORD = /^(schema|type|properties|items|enum|const|required|\$ref|(any|one|all)Of)$/
 
-/** A rounded bound does no harm, but a rounded choice would be the model's answer. */
+/** Rounding a numeric bound is harmless, but a rounded enum or const value would become the model's answer. */
 const CHOICES = new Set(["enum", "const"])
 
 /** Sample data is a valid schema too, and would allow any answer. */
