@@ -1,22 +1,42 @@
-import * as Channel from "effect/Channel"
 import * as Context from "effect/Context"
+import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
+import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
+import { checker } from "../../schema/internal/decodeInput.js"
+import { PositiveDuration } from "../../schema/internal/duration.js"
 import type { JsonObject } from "../../schema/internal/json.js"
 import type { Message } from "../../schema/Message.js"
-import { FallbackExhausted, type ModelError, SetupError } from "../../schema/ModelError.js"
+import { type ModelError, SetupError } from "../../schema/ModelError.js"
 import type { ModelRequest } from "../../schema/ModelRequest.js"
 import type { Diagnostic, ModelResponse } from "../../schema/ModelResponse.js"
 import { cachePoint, type Part } from "../../schema/Part.js"
-import { type EventChannel, mapFinalResult } from "../../services/internal/eventStream.js"
+import { mapFinalResult } from "../../services/internal/eventStream.js"
 import { ModelAdapter, type Service } from "../../services/ModelAdapter.js"
+import { Circuit } from "./circuitBreaker.js"
+import { failover, type Failures, type Member } from "./failover.js"
 
 /** When to try the next model. */
 export interface Options {
   /** In place of `isUnavailable`. It is never asked about `RequestBlocked`, nor once a stream has given an event. */
   readonly when?: ((error: ModelError) => boolean) | undefined
+  /**
+   * Puts a model behind the others once its provider has failed `failures` calls in a row, for `openFor`, after which one
+   * call decides. `true` means 3 calls and 30 seconds. A model whose provider sent `Retry-After` goes last for that long.
+   */
+  readonly circuitBreaker?:
+    | boolean
+    | { readonly failures?: number | undefined; readonly openFor?: Duration.DurationInput | undefined }
+    | undefined
 }
+
+const checkBreaker = checker(
+  Schema.Struct({
+    failures: Schema.optional(Schema.Int.pipe(Schema.positive({ description: "a whole number from 1 up" }))),
+    openFor: Schema.optional(PositiveDuration)
+  })
+)
 
 /**
  * The default reason to try the next model: a retryable failure, a model that is not found, an account without funds,
@@ -26,8 +46,6 @@ export const isUnavailable = (error: ModelError): boolean =>
   error._tag === "ApiError"
     ? error.retryable || error.kind === "not_found" || error.kind === "billing"
     : error._tag === "FallbackExhausted"
-
-type Failures = FallbackExhausted["failures"]
 
 const describe = ({ modelName, providerName, error }: Failures[number]): JsonObject => ({
   modelName,
@@ -56,9 +74,27 @@ const LIFETIMES_DROPPED: Diagnostic = {
   data: { setting: "cachePoint.ttl" }
 }
 
-const withRoute = (response: ModelResponse, model: Service, failures: Failures, refitted: boolean): ModelResponse => ({
+/** `model`, asked again without cache lifetimes if it refuses them. */
+const lenient = (model: Service): Service => {
+  const noted = (response: ModelResponse): Effect.Effect<ModelResponse> =>
+    Effect.succeed({ ...response, diagnostics: [...response.diagnostics, LIFETIMES_DROPPED] })
+  return {
+    ...model,
+    request: (request) =>
+      Effect.catchAll(model.request(request), (error) => {
+        const plain = withoutRefusedLifetimes(request, error)
+        return plain === undefined ? Effect.fail(error) : Effect.flatMap(model.request(plain), noted)
+      }),
+    stream: (request) =>
+      Stream.catchAll(model.stream(request), (error) => {
+        const plain = withoutRefusedLifetimes(request, error)
+        return plain === undefined ? Stream.fail(error) : Stream.fromChannel(mapFinalResult(model.stream(plain), noted))
+      })
+  }
+}
+
+const withRoute = (response: ModelResponse, model: Member, failures: Failures): ModelResponse => ({
   ...response,
-  ...(refitted && { diagnostics: [...response.diagnostics, LIFETIMES_DROPPED] }),
   metadata: {
     ...response.metadata,
     fallback: {
@@ -69,55 +105,6 @@ const withRoute = (response: ModelResponse, model: Service, failures: Failures, 
     }
   }
 })
-
-const inTurn = (first: Service, models: ReadonlyArray<Service>, when: (error: ModelError) => boolean): Service => {
-  const movesOn = (error: ModelError): boolean => error._tag !== "RequestBlocked" && when(error)
-  const after = (failures: Failures, { modelName, providerName }: Service, error: ModelError): Failures => [
-    ...failures,
-    { modelName, providerName, error }
-  ]
-
-  const answer = (
-    request: ModelRequest,
-    failures: Failures,
-    sent = request
-  ): Effect.Effect<ModelResponse, ModelError> => {
-    const model = models[failures.length]
-    if (model === undefined) return Effect.fail(new FallbackExhausted({ failures }))
-    return Effect.matchEffect(model.request(sent), {
-      onSuccess: (response) => Effect.succeed(withRoute(response, model, failures, sent !== request)),
-      onFailure: (error) => {
-        const refitted = withoutRefusedLifetimes(sent, error)
-        if (refitted !== undefined) return answer(request, failures, refitted)
-        return movesOn(error) ? answer(request, after(failures, model, error)) : Effect.fail(error)
-      }
-    })
-  }
-
-  const events = (request: ModelRequest, failures: Failures, sent = request): EventChannel => {
-    const model = models[failures.length]
-    if (model === undefined) return Channel.fail(new FallbackExhausted({ failures }))
-    let delivered = false
-    return mapFinalResult(
-      model.stream(sent),
-      (response) => Effect.succeed(withRoute(response, model, failures, sent !== request)),
-      () => void (delivered = true)
-    ).pipe(
-      Channel.catchAll((error) => {
-        if (delivered) return Channel.fail(error)
-        const refitted = withoutRefusedLifetimes(sent, error)
-        if (refitted !== undefined) return events(request, failures, refitted)
-        return movesOn(error) ? events(request, after(failures, model, error)) : Channel.fail(error)
-      })
-    )
-  }
-
-  return {
-    ...first,
-    request: (request) => Effect.suspend(() => answer(request, [])),
-    stream: (request) => Stream.fromChannel(Channel.suspend(() => events(request, [])))
-  }
-}
 
 /** Unlike Effect's own `Layer.Context`, this gives `never` for an empty list. */
 type Needs<Model> = Model extends Layer.Layer<ModelAdapter, infer E, infer R> ? { error: E; context: R } : never
@@ -132,11 +119,14 @@ export function layer<const Models extends ReadonlyArray<Layer.Layer<ModelAdapte
 ): Layer.Layer<ModelAdapter, SetupError | Needs<Models[number]>["error"], Needs<Models[number]>["context"]>
 export function layer<E, R>(
   models: ReadonlyArray<Layer.Layer<ModelAdapter, E, R>>,
-  { when = isUnavailable }: Options = {}
+  { when = isUnavailable, circuitBreaker = false }: Options = {}
 ): Layer.Layer<ModelAdapter, SetupError | E, R> {
   return Layer.scoped(
     ModelAdapter,
     Effect.gen(function* () {
+      const breaker = typeof circuitBreaker === "boolean" ? {} : circuitBreaker
+      const { failures, openFor } = yield* checkBreaker(breaker, "options.circuitBreaker")
+      const openMillis = openFor === undefined ? undefined : Duration.toMillis(openFor)
       // With the program's own memo map, so that a client or a ledger under several models is built once.
       const [memoMap, scope] = yield* Effect.all([Layer.CurrentMemoMap, Effect.scope])
       const built = yield* Effect.forEach(models, (model) =>
@@ -144,7 +134,12 @@ export function layer<E, R>(
       )
       const [first] = built
       if (first === undefined) return yield* new SetupError({ message: "FallbackModel needs at least one model." })
-      return inTurn(first, built, when)
+      const members = built.map((model) => ({
+        ...lenient(model),
+        circuit: circuitBreaker === false ? undefined : new Circuit(failures, openMillis)
+      }))
+      const onError = (error: ModelError) => (error._tag !== "RequestBlocked" && when(error) ? "next" : "stop")
+      return { ...first, ...failover(members, { onError, finish: withRoute }) }
     })
   )
 }

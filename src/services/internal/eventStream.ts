@@ -11,27 +11,27 @@ import { finalResult, type StreamEvent } from "../../schema/StreamEvent.js"
 type Events = Chunk.Chunk<StreamEvent>
 
 /** A model's stream as a channel. Set-up, recovery and clean-up around a channel cost nothing for each chunk. */
-export type EventChannel = Channel.Channel<Events, unknown, ModelError, unknown, unknown>
+export type EventChannel<E = ModelError> = Channel.Channel<Events, unknown, E, unknown, unknown>
 
 export const missingFinalResult = (): ApiError =>
   new ApiError({ kind: "transport", message: "The stream ended without a final result." })
 
 /**
  * Passes chunks on as they are, and the final result once `onFinal` has finished with it. The events before it do not
- * wait for that. `onEvents` is told of each chunk that goes out.
+ * wait for that. `onEvents` is told of those as they go out.
  */
-export const mapFinalResult = (
-  events: Stream.Stream<StreamEvent, ModelError>,
-  onFinal: (response: ModelResponse) => Effect.Effect<ModelResponse, ModelError>,
-  onEvents?: () => void
-): EventChannel => {
-  type Relay = Channel.Channel<Events, Events, ModelError, ModelError, unknown>
+export const mapFinalResult = <E, E2>(
+  events: Stream.Stream<StreamEvent, E>,
+  onFinal: (response: ModelResponse) => Effect.Effect<ModelResponse, E2>,
+  onEvents?: (events: ReadonlyArray<StreamEvent>) => void
+): EventChannel<E | E2> => {
+  type Relay = Channel.Channel<Events, Events, E | E2, E, unknown>
   const next = (): Relay => relay
   const pass = (chunk: Events): Relay => {
     const all = Chunk.toReadonlyArray(chunk)
     if (all.length === 0) return relay
-    onEvents?.()
     const at = all.findIndex(({ type }) => type === "finalResult")
+    if (at !== 0) onEvents?.(at < 0 ? all : all.slice(0, at))
     const final = all[at]
     if (final?.type !== "finalResult") return Channel.flatMap(Channel.write(chunk), next)
     return (at === 0 ? Channel.void : Channel.write(Chunk.take(chunk, at))).pipe(
