@@ -16,7 +16,9 @@ export const Cost = Schema.Struct({
   /** The part of `total` that comes from a provider's bill and that list prices do not explain. */
   other: Schema.optional(DecimalText),
   /** In a sum, how many requests had no price and are left out. */
-  unpricedRequests: Schema.optional(Schema.NonNegativeInt)
+  unpricedRequests: Schema.optional(Schema.NonNegativeInt),
+  /** How many of the requests were priced by estimated token counts, as the provider gave none or only early ones. */
+  estimatedRequests: Schema.optional(Schema.NonNegativeInt)
 })
 export interface Cost extends Schema.Schema.Type<typeof Cost> {}
 
@@ -52,6 +54,7 @@ export function sum(...given: ReadonlyArray<Entry | ReadonlyArray<Entry>>): Cost
   const saved = add((cost) => cost.saved)
   const other = total - input - cacheWrite - cacheRead - output
   const unpriced = entries.reduce((count, cost) => count + (cost === undefined ? 1 : (cost.unpricedRequests ?? 0)), 0)
+  const estimated = known.reduce((count, cost) => count + (cost.estimatedRequests ?? 0), 0)
   return {
     total: fromUnits(total, scale),
     input: fromUnits(input, scale),
@@ -60,6 +63,7 @@ export function sum(...given: ReadonlyArray<Entry | ReadonlyArray<Entry>>): Cost
     output: fromUnits(output, scale),
     saved: fromUnits(saved, scale),
     ...(other !== 0n && { other: fromUnits(other, scale) }),
-    ...(unpriced > 0 && { unpricedRequests: unpriced })
+    ...(unpriced > 0 && { unpricedRequests: unpriced }),
+    ...(estimated > 0 && { estimatedRequests: estimated })
   }
 }

@@ -56,6 +56,10 @@ export const ModelSettings = Schema.Struct({
   /** Top-level fields for the provider's request body. Its tools join the request's; other fields replace heddle's. */
   extraBody: optional(JsonObject),
   extraHeaders: optional(headerMapOf(HeaderValue)),
+  /** The longest wait of one attempt for its reply, or for a stream's first event. It then fails as a `timeout`. */
+  firstEventTimeoutMillis: optional(Schema.Positive),
+  /** Lifts that limit for a stream whose provider is still sending pings. The layer's `idleTimeout` stays. */
+  waitWhilePinged: optional(Schema.Boolean),
   openAiChat: optional(Schema.Struct(openAiFields)),
   openAiResponses: optional(
     Schema.Struct({

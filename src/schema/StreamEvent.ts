@@ -10,7 +10,9 @@ export const PartStart = Schema.Struct({
   partKind: PartKind,
   toolCallId: Schema.optional(Schema.String),
   /** The `kind` of an opaque part. */
-  opaqueKind: Schema.optional(Schema.String)
+  opaqueKind: Schema.optional(Schema.String),
+  /** The part's deltas are in the provider's schema dialect. Only the final result has it in the caller's schema. */
+  provisional: Schema.optional(Schema.Boolean)
 })
 export interface PartStart extends Schema.Schema.Type<typeof PartStart> {}
 

@@ -4,7 +4,7 @@ import { Effect, Either, TestClock } from "effect"
 import { Agent, TestModel } from "../../src/index.js"
 import { makeStoredRun } from "../../src/programs/durable/storedRun.js"
 import { makeWorker } from "../../src/programs/durable/worker.js"
-import { readChat } from "../../src/programs/gateway/chat/request.js"
+import { openAiChat } from "../../src/programs/gateway/inbound/chat/protocol.js"
 import { caughtLogs } from "../support/observed.js"
 
 const NEWER = JSON.stringify({ version: 2, content: {} })
@@ -31,6 +31,6 @@ it.effect.each(["request", "step"])("a runner leaves a run unfinished whose %s i
 
 it("the gateway sends no provider a newer reasoning envelope", () => {
   const messages = [{ role: "assistant", content: "Hi", reasoning_details: [{ data: "heddle.v2.e30" }] }]
-  const { request } = Either.getOrThrow(readChat(JSON.stringify({ model: "a/b", messages }), "openai"))
+  const { request } = Either.getOrThrow(openAiChat.decode(JSON.stringify({ model: "a/b", messages })))
   expect(request.messages).toEqual([{ role: "assistant", parts: [{ type: "text", text: "Hi" }] }])
 })

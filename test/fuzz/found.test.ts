@@ -4,7 +4,7 @@ import { Effect, Either, Schema } from "effect"
 import { writeFileSync } from "node:fs"
 import { Agent, Doctor, OutputPolicy, Replay, Usage } from "../../src/index.js"
 import { DraftParser } from "../../src/programs/agent/partial/parser.js"
-import { readChat } from "../../src/programs/gateway/chat/request.js"
+import { openAiChat } from "../../src/programs/gateway/inbound/chat/protocol.js"
 import { MAX_JSON_DEPTH } from "../../src/schema/internal/json.js"
 import { checkRequest } from "../../src/schema/request/validate.js"
 import { reply, scripted } from "../programs/agent/kit.js"
@@ -56,7 +56,7 @@ describe("a draft", () => {
 
 describe("an object in place of a union's tag", () => {
   const chatOf = (message: object, fields?: object) =>
-    readChat(JSON.stringify({ model: "a/b", messages: [message], ...fields }), "openai")
+    openAiChat.decode(JSON.stringify({ model: "a/b", messages: [message], ...fields }))
 
   it.each([NO_PRIMITIVE, "@lists20000"])("is a MappingError in a request: %j", (role) => {
     const checked = checkRequest(JSON.parse(spell({ messages: [{ role, parts: [] }] })))

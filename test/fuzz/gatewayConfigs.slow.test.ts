@@ -66,7 +66,10 @@ fuzz(
   Effect.succeed((dice, show) => {
     const text = textFor(dice)
     show(text)
-    const loaded = Effect.provide(Effect.flatMap(read(text), loadSnapshot), scriptedClient(sayOk).layer)
+    const loaded = Effect.provide(
+      Effect.scoped(Effect.flatMap(read(text), (config) => loadSnapshot(config))),
+      scriptedClient(sayOk).layer
+    )
     return loaded.pipe(
       Effect.as(true),
       withEnv(ENV),

@@ -1,10 +1,10 @@
 import { assert } from "@effect/vitest"
 import { Effect, Either, Record } from "effect"
-import { callModel } from "../../src/layers/providers/shared/call.js"
-import { requestFor } from "../../src/programs/gateway/chat/forRoute.js"
-import { readChat } from "../../src/programs/gateway/chat/request.js"
 import { decodeConfig } from "../../src/programs/gateway/config/config.js"
 import { loadSnapshot } from "../../src/programs/gateway/config/snapshot.js"
+import { openAiChat, openRouterChat } from "../../src/programs/gateway/inbound/chat/protocol.js"
+import { fitToRoute } from "../../src/programs/gateway/pipeline/fitToRoute.js"
+import { measure } from "../../src/programs/gateway/routing/plan.js"
 import { checkRequest } from "../../src/schema/request/validate.js"
 import { configOf, FIVE, row, sayOk, serve, user } from "../programs/gateway/kit.js"
 import { scriptedClient } from "../support/provider.js"
@@ -70,18 +70,21 @@ fuzz(
   { runs: 100 },
   Effect.gen(function* () {
     const http = scriptedClient(sayOk)
-    const generation = yield* Effect.provide(Effect.flatMap(decodeConfig(config), loadSnapshot), http.layer)
-    const clients = yield* Effect.forEach(generation.models.get("acme/tiny")!, (route) => route.client())
-    assert.lengthOf(clients, 5)
+    const snapshot = yield* Effect.provide(loadSnapshot(yield* decodeConfig(config)), http.layer)
+    const routes = snapshot.models.get("acme/tiny")!
+    assert.lengthOf(routes, 5)
     return (dice, show) =>
       Effect.gen(function* () {
         const text = bodyFor(dice)
         show(text)
-        const chat = readChat(text, dice.pick(["openai", "openrouter"]))
-        if (Either.isLeft(chat)) return false
-        for (const client of clients) {
-          const request = yield* checkRequest(requestFor(chat.right, client, !dice.oneIn(4), {}))
-          yield* Effect.catchTag(callModel(client, request, { isSound: true }), "MappingError", () => Effect.void)
+        const decoded = dice.pick([openAiChat, openRouterChat]).decode(text)
+        if (Either.isLeft(decoded)) return false
+        const call = measure(decoded.right)
+        for (const route of routes) {
+          const model = yield* route.model()
+          const offering = { ...route.offering, promptCache: !dice.oneIn(4) }
+          const request = yield* checkRequest(fitToRoute(call.request, call, model, offering, {}))
+          yield* Effect.catchTag(model.request(request), "MappingError", () => Effect.void)
         }
         http.sent.length = 0
         return true

@@ -31,7 +31,7 @@ class Exchange implements Dispatcher.DispatchHandler {
 
   constructor(
     private readonly receiver: Receiver,
-    { idleMillis, answerMillis }: Post,
+    { idleMillis, firstEventTimeoutMillis }: Post,
     private readonly resume: (outcome: Outcome) => void
   ) {
     const giveUpAfter = (millis: number, isExcused: () => unknown): NodeJS.Timeout =>
@@ -40,7 +40,8 @@ class Exchange implements Dispatcher.DispatchHandler {
         Math.min(millis, MAX_TIMER_MILLIS)
       )
     this.#timer = giveUpAfter(idleMillis, () => this.#stopWaiting)
-    this.#deadline = answerMillis === undefined ? undefined : giveUpAfter(answerMillis, receiver.hasAnswered)
+    this.#deadline =
+      firstEventTimeoutMillis === undefined ? undefined : giveUpAfter(firstEventTimeoutMillis, receiver.hasAnswered)
   }
 
   #settle(state: "lingering" | "closed", outcome: Outcome): void {

@@ -88,7 +88,7 @@ export const viaHttpClient = (given: HttpClient.HttpClient): Transport => {
   // The client's own span would record the URL's query and, on failure, the whole request.
   const client = given.pipe(HttpClient.withTracerDisabledWhen(constTrue), HttpClient.withScope)
   return (post, receiver) => {
-    const { idleMillis, answerMillis, span } = post
+    const { idleMillis, firstEventTimeoutMillis, span } = post
     const exchange = withIdleTimeout(
       idleMillis,
       (): TransportFailure => ({ type: "silence", millis: idleMillis }),
@@ -99,9 +99,11 @@ export const viaHttpClient = (given: HttpClient.HttpClient): Transport => {
         )
       }
     ).pipe(Effect.withParentSpan(span))
-    if (answerMillis === undefined) return exchange
-    const deadline = Effect.flatMap(Effect.sleep(answerMillis), () =>
-      receiver.hasAnswered() ? Effect.never : Effect.fail<TransportFailure>({ type: "silence", millis: answerMillis })
+    if (firstEventTimeoutMillis === undefined) return exchange
+    const deadline = Effect.flatMap(Effect.sleep(firstEventTimeoutMillis), () =>
+      receiver.hasAnswered()
+        ? Effect.never
+        : Effect.fail<TransportFailure>({ type: "silence", millis: firstEventTimeoutMillis })
     )
     return Effect.raceFirst(exchange, deadline)
   }

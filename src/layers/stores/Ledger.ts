@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { SetupError } from "../../schema/ModelError.js"
 import { addSpend, noSpend, Spend, type Totals } from "../../schema/spend/spend.js"
-import { Ledger } from "../../services/spend.js"
+import { Ledger } from "../../services/ledger.js"
 
 export { Ledger, Spend as Entry, type Totals }
 

@@ -1,7 +1,7 @@
 import * as Clock from "effect/Clock"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import { constUndefined, constVoid } from "effect/Function"
+import { constUndefined } from "effect/Function"
 import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
 import { type ModelError, ResponseParseError } from "../../schema/ModelError.js"
@@ -16,7 +16,7 @@ import { findService } from "../../services/internal/lookup.js"
 import { type ModelTarget, resolveTarget } from "../../services/internal/targetOverride.js"
 import { ModelAdapter, type Service } from "../../services/ModelAdapter.js"
 import { Pricing } from "../../services/Pricing.js"
-import { onSpend } from "../../services/spend.js"
+import { withSpendScope } from "../../services/spendScope.js"
 
 /** How a test double presents itself. */
 export interface Options {
@@ -80,7 +80,7 @@ export const makeDouble = (
   behaviour: Behaviour
 ): Effect.Effect<Context.Context<ModelAdapter | Requests>> =>
   Effect.map(Effect.context<never>(), (layerServices) => {
-    const shape: ModelTarget = {
+    const target: ModelTarget = {
       ...identityOf(defaultName, options),
       profile: { protocol: "openai-chat", supportsTools: true, ...options.profile },
       defaultSettings: options.settings ?? {}
@@ -88,7 +88,7 @@ export const makeDouble = (
     const seen: Array<ModelRequest> = []
     const receive = (given: ModelRequest): Effect.Effect<ModelRequest, ModelError> =>
       Effect.suspend(() => {
-        const [request, { defaultSettings }] = resolveTarget(given, shape)
+        const [request, { defaultSettings }] = resolveTarget(given, target)
         return Effect.map(checkRequest(request), () => {
           const settings = ModelSettings.merge(defaultSettings, request.settings)
           const received = { ...request, messages: [...request.messages], settings }
@@ -96,14 +96,14 @@ export const makeDouble = (
           return received
         })
       })
-    const price = (response: ModelResponse.ModelResponse) => priced(response, shape, layerServices)
+    const price = (response: ModelResponse.ModelResponse) => priced(response, target, layerServices)
     const model: Service = {
-      ...shape,
+      ...target,
       request: (request) => Effect.flatMap(Effect.flatMap(receive(request), behaviour.request), price),
       stream: (request) =>
         Stream.fromChannel(mapFinalResult(Stream.unwrap(Effect.map(receive(request), behaviour.stream)), price))
     }
-    return Context.make(ModelAdapter, onSpend(model, { onSpend: constVoid }, layerServices)).pipe(
+    return Context.make(ModelAdapter, withSpendScope(model, [], layerServices)).pipe(
       Context.add(
         Requests,
         Effect.sync(() => [...seen])

@@ -34,16 +34,16 @@ const checkOptions = checker(
 const overridden = (inner: Service, options: Options): Either.Either<Service, SetupError> => {
   const { profile = (own: ModelProfile) => own, modelName, providerName, settings } = options
   const profileFor = typeof profile === "function" ? profile : () => profile
-  const reshape = (own: ModelTarget): ModelTarget => ({
+  const override = (own: ModelTarget): ModelTarget => ({
     modelName: modelName ?? own.modelName,
     providerName: providerName ?? own.providerName,
     profile: { ...profileFor(own.profile), protocol: own.profile.protocol },
     defaultSettings: settings ?? own.defaultSettings
   })
   return Either.map(checkOptions({ ...options, profile: profileFor(inner.profile) }, "options"), () => ({
-    ...reshape(inner),
-    request: (request) => inner.request(withTargetOverride(request, reshape)),
-    stream: (request) => inner.stream(withTargetOverride(request, reshape))
+    ...override(inner),
+    request: (request) => inner.request(withTargetOverride(request, override)),
+    stream: (request) => inner.stream(withTargetOverride(request, override))
   }))
 }
 

@@ -7,7 +7,7 @@ import * as Random from "effect/Random"
 import type * as Scope from "effect/Scope"
 import type { Spend } from "../../schema/spend/spend.js"
 import { ModelAdapter, type Service } from "../../services/ModelAdapter.js"
-import { onSpend } from "../../services/spend.js"
+import { withSpendScope } from "../../services/spendScope.js"
 import type { RunHooks, Step } from "../agent/run/run.js"
 import type { Reason } from "../agent/RunError.js"
 import { type Attempt, attemptFormat, type Failure, fromFailure, toFailure } from "./records.js"
@@ -69,7 +69,7 @@ const tryOnce = <A, I>({ name, result, work }: Step<A, I>, attempt: number, mode
     const { write } = attemptFormat(result)
     const spent: Array<Spend> = []
     const ended: Attempt<A>["ended"] = yield* work.pipe(
-      Effect.provideService(ModelAdapter, onSpend(model, { onSpend: (spend) => spent.push(spend) })),
+      Effect.provideService(ModelAdapter, withSpendScope(model, [{ onSpend: (spend) => spent.push(spend) }])),
       Effect.matchCause({ onSuccess: (value) => ({ value }), onFailure: toFailure })
     )
     // A validator or an output function that fails may have had effects before it did.

@@ -1,21 +1,22 @@
-import * as NodeHttpServerRequest from "@effect/platform-node/NodeHttpServerRequest"
 import type * as HttpApp from "@effect/platform/HttpApp"
 import type { HttpClient } from "@effect/platform/HttpClient"
-import { HttpServerRequest } from "@effect/platform/HttpServerRequest"
-import * as HttpServerResponse from "@effect/platform/HttpServerResponse"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Layer from "effect/Layer"
+import type * as Scope from "effect/Scope"
+import type { Offering } from "../../schema/catalog/offering.js"
 import type { SetupError } from "../../schema/ModelError.js"
+import type { ModelAdapter } from "../../services/ModelAdapter.js"
 import { parseYaml } from "../spec/yaml.js"
 import { readTextFile } from "../textFile.js"
 import { badConfig, type Config as ConfigSchema, decodeConfig } from "./config/config.js"
 import { isLoopback, parseListen } from "./config/listen.js"
-import { start } from "./config/start.js"
-import { handle } from "./http/handle.js"
+import type { Wrap } from "./config/route.js"
+import { toHttpApp } from "./http/app.js"
+import { makeHandler } from "./http/handle.js"
 import { listen } from "./http/server.js"
-import type { State } from "./state.js"
+import { start } from "./start.js"
 
 /** What heddle.yaml holds. Every key is optional. */
 export type Config = typeof ConfigSchema.Encoded
@@ -23,12 +24,28 @@ export type Config = typeof ConfigSchema.Encoded
 /** A config, or an Effect that gives one and is run again on each reload. */
 export type Source = Config | Effect.Effect<Config, SetupError>
 
+/** One provider's offering of a model. */
+export interface Route {
+  /** `provider/the provider's name for the model`. */
+  readonly id: string
+  readonly offering: Offering
+}
+
+/** What a program can give a gateway, and a config file cannot. */
+export interface Options<R = never> {
+  /**
+   * Gives the model that a route's calls go to. The layer is provided with the route's own model, which it may wrap or
+   * ignore. It is built on the route's first use, and again after each reload.
+   */
+  readonly wrap?: ((route: Route) => Layer.Layer<ModelAdapter, unknown, R>) | undefined
+}
+
 /** A running gateway. */
 export class Gateway extends Context.Tag("heddle/Gateway")<
   Gateway,
   {
     /** Its routes, for `HttpRouter.mountApp` on a `NodeHttpServer`. */
-    readonly app: HttpApp.Default
+    readonly app: HttpApp.Default<never, Scope.Scope>
     /** Reads the config again and gives the new generation's id. If that fails, the old one stays. */
     readonly reload: Effect.Effect<string, SetupError>
   }
@@ -46,36 +63,40 @@ export const readConfig = (path: string): Effect.Effect<Config, SetupError> =>
     )
   )
 
-const checked = (source: Source) =>
-  Effect.flatMap(Effect.isEffect(source) ? source : Effect.succeed(source), decodeConfig)
-
-const toService = (state: State): Gateway["Type"] => ({
-  reload: state.reload,
-  app: Effect.flatMap(HttpServerRequest, (request) => {
-    const response = NodeHttpServerRequest.toServerResponse(request)
-    // The reply has been written by then. This one only tells the app's middleware its status.
-    return Effect.map(handle(state, NodeHttpServerRequest.toIncomingMessage(request), response, request.url), () =>
-      HttpServerResponse.empty({ status: response.statusCode })
-    )
+/** The gateway's layer asks for what `wrap` needs beside the model, and builds each route among those services. */
+const open = (source: Source, { wrap }: Options<unknown>) =>
+  Effect.gen(function* () {
+    const config = Effect.flatMap(Effect.isEffect(source) ? source : Effect.succeed(source), decodeConfig)
+    const state = yield* start(config, wrap as Wrap | undefined)
+    const handler = makeHandler(state)
+    return { state, handler, gateway: Gateway.of({ reload: state.reload, app: toHttpApp(handler) }) }
   })
-})
 
 /** A gateway to mount in a server of your own. It opens no port, and ignores `listen`. */
-export const layer = (source: Source = {}): Layer.Layer<Gateway, SetupError, HttpClient> =>
-  Layer.scoped(Gateway, Effect.map(start(checked(source)), toService))
+export const layer = <R = never>(
+  source: Source = {},
+  options: Options<R> = {}
+): Layer.Layer<Gateway, SetupError, HttpClient | Exclude<R, ModelAdapter>> =>
+  Layer.scoped(
+    Gateway,
+    Effect.map(open(source, options), ({ gateway }) => gateway)
+  )
 
 /** A gateway that listens as its config says. When the layer closes, running requests get time to finish. */
-export const layerServer = (source: Source = {}): Layer.Layer<Gateway | Server, SetupError, HttpClient> =>
+export const layerServer = <R = never>(
+  source: Source = {},
+  options: Options<R> = {}
+): Layer.Layer<Gateway | Server, SetupError, HttpClient | Exclude<R, ModelAdapter>> =>
   Layer.scopedContext(
     Effect.gen(function* () {
-      const state = yield* start(checked(source))
-      const { config, keys } = state.generation
+      const { state, handler, gateway } = yield* open(source, options)
+      const { config, keys } = state.snapshot
       const address = parseListen(config.listen)!
       if (keys.size === 0 && !isLoopback(address.host)) {
         return yield* badConfig(
           "config.listen is not on loopback, so anyone who can reach it could spend. Add config.keys: `heddle keys new` makes one."
         )
       }
-      return Context.add(Context.make(Gateway, toService(state)), Server, { url: yield* listen(state, address) })
+      return Context.add(Context.make(Gateway, gateway), Server, { url: yield* listen(state, handler, address) })
     })
   )

@@ -23,19 +23,34 @@ export const ownerOf = ({ context: { runId, conversationId, sessionId, agentName
 
 /** What one attempt used and cost, however it ended. */
 export const Spend = Schema.Struct({
+  /** The attempt's own, the same in the ledger and the audit log. Entries that version 0.1 stored have none. */
+  id: optional(Schema.String),
   /** When it was sent, as an ISO time. */
   at: Schema.String,
   providerName: Schema.String,
   modelName: Schema.String,
   ...ownerFields,
+  /** The gateway key and the budgets that it was charged to, such as `key:team-a`. */
+  accounts: optional(Schema.Array(Schema.String)),
   outcome: Schema.Literal("success", "failure", "interrupted"),
+  /** What the provider reported. */
   usage: Usage.Usage,
-  /** Absent when it is not known. */
+  /** What is charged in place of `usage`, where the provider's count is missing or early. */
+  estimate: optional(Usage.Usage),
+  /** Of `estimate`, or else of `usage`. Absent when the price is not known. */
   cost: optional(Cost.Cost),
   /** The attempt ended before the provider's final count, so the real bill may be higher. */
   partial: Schema.Boolean
 })
 export interface Spend extends Schema.Schema.Type<typeof Spend> {}
+
+export const chargedUsage = ({ usage, estimate }: Spend): Usage.Usage => estimate ?? usage
+
+export const chargedUsd = ({ cost }: Pick<Spend, "cost">): string | undefined => cost?.reported ?? cost?.total
+
+/** Marks the cost of estimated counts, unless the provider has stated its bill. */
+export const asEstimate = (cost: Cost.Cost): Cost.Cost =>
+  cost.reported === undefined ? { ...cost, estimatedRequests: 1 } : cost
 
 /** The sum of some attempts. Each was priced by itself, in its own tier. */
 export interface Totals {
@@ -53,7 +68,7 @@ export const mayBeBilled = ({ outcome, partial, usage }: Spend): boolean =>
   (outcome === "success" && usage.requests > 0) || partial || usage.totalTokens > 0
 
 export const addSpend = (totals: Totals, spend: Spend): Totals => {
-  const usage = Usage.add(totals.usage, spend.usage)
+  const usage = Usage.add(totals.usage, chargedUsage(spend))
   const unpriced = spend.cost === undefined ? Number(mayBeBilled(spend)) : (spend.cost.unpricedRequests ?? 0)
   const unpricedRequests = totals.unpricedRequests + unpriced
   const known = [totals.cost, spend.cost].filter((cost) => cost !== undefined)

@@ -13,8 +13,7 @@ export const asEffect = <R>(call: () => CallbackResult<R>): Effect.Effect<unknow
   })
 
 /** Its class and code only: the message of a database or HTTP error tends to quote what it was given. */
-const nameOf = (cause: Cause.Cause<unknown>): string => {
-  const error = Cause.squash(cause)
+export const nameOfError = (error: unknown): string => {
   const field = (name: string): unknown => (Predicate.hasProperty(error, name) ? error[name] : undefined)
   return [field("_tag") ?? field("name"), field("code")].filter(Predicate.isString).join(" ") || "an unnamed error"
 }
@@ -22,5 +21,5 @@ const nameOf = (cause: Cause.Cause<unknown>): string => {
 /** Runs a callback that only watches a call. Whatever becomes of it, the call goes on. */
 export const runListener = (who: string, call: () => CallbackResult): Effect.Effect<void> =>
   Effect.catchAllCause(Effect.asVoid(asEffect(call)), (cause) =>
-    Effect.logWarning(`${who} failed with ${nameOf(cause)}. The model call is not affected.`)
+    Effect.logWarning(`${who} failed with ${nameOfError(Cause.squash(cause))}. The model call is not affected.`)
   )

@@ -2,9 +2,8 @@ import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Option from "effect/Option"
-import type { ModelError } from "../../schema/ModelError.js"
 
-export const errorOf = (exit: Exit.Exit<unknown, ModelError>): ModelError | undefined =>
+export const errorOf = <E>(exit: Exit.Exit<unknown, E>): E | undefined =>
   Exit.isFailure(exit) ? Option.getOrUndefined(Cause.failureOption(exit.cause)) : undefined
 
 /** `Effect.exit` and `flatMap` in one step. */

@@ -11,11 +11,11 @@ const checkCost = decodeInput(Schema.UndefinedOr(Cost), "ignore")
 /** A fault in the user's own pricing must lose neither a reply that is paid for nor a report. */
 export const guardedPrice = (
   pricing: Service | undefined,
-  catalog: Snapshot,
+  catalog: Snapshot | undefined,
   query: PriceQuery,
   warn: (message: string) => void
 ): Cost | undefined => {
-  const listed = (): Cost | undefined => listPrice(catalog, query)
+  const listed = (): Cost | undefined => catalog && listPrice(catalog, query)
   if (pricing === undefined) return listed()
   return Either.try({ try: () => pricing.price(query, listed), catch: () => ({ message: "It threw." }) }).pipe(
     Either.flatMap((cost) => checkCost(cost, "cost")),

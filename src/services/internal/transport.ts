@@ -11,7 +11,7 @@ export interface Post {
   /** The longest silence. Time spent waiting for a slow consumer does not count. */
   readonly idleMillis: number
   /** The longest wait until the receiver has answered, however many bytes come. */
-  readonly answerMillis: number | undefined
+  readonly firstEventTimeoutMillis: number | undefined
   /** The parent of any span that sending opens. */
   readonly span: Span
   readonly secrets: () => ReadonlyArray<string>

@@ -1,8 +1,8 @@
+import { assert, describe, it } from "@effect/vitest"
+import { Effect, Layer, Redacted, Stream } from "effect"
 import { execFileSync } from "node:child_process"
 import * as fs from "node:fs"
 import { dirname } from "node:path"
-import { assert, describe, it } from "@effect/vitest"
-import { Effect, Layer, Redacted, Stream } from "effect"
 import { AuditRecorder, Message, ModelAdapter, RequestGuard, Usage } from "../../../src/index.js"
 import { scratchFile } from "../../support/files.js"
 import { caughtLogs } from "../../support/observed.js"
@@ -38,7 +38,10 @@ describe("an audit record", () => {
 
   it.effect("holds no headers and no body by default", () =>
     Effect.gen(function* () {
-      assert.deepEqual((yield* recordWith()).record, {
+      const { record } = yield* recordWith()
+      assert.deepEqual(record, {
+        id: record.id!,
+        accounts: [],
         format: "heddle.audit",
         version: 1,
         at: "1970-01-01T00:00:00.000Z",

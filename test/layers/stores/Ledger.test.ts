@@ -1,6 +1,7 @@
 import { assert, describe, it } from "@effect/vitest"
-import { Effect, Layer, Schema } from "effect"
+import { Effect, Layer, Schema, Stream } from "effect"
 import {
+  Budget,
   FallbackModel,
   FunctionModel,
   Ledger,
@@ -9,6 +10,7 @@ import {
   type ModelRequest,
   ModelResponse,
   RequestGuard,
+  StreamEvent,
   TestModel,
   Usage
 } from "../../../src/index.js"
@@ -48,6 +50,8 @@ describe("the ledger", () => {
       const { entries } = yield* books(Effect.provide(askFor(context), scriptedModel(anthropic).layer))
       assert.deepEqual(Schema.decodeUnknownSync(Schema.Array(Ledger.Entry))(JSON.parse(JSON.stringify(entries))), [
         {
+          id: entries[0]!.id!,
+          accounts: [],
           at: "1970-01-01T00:00:00.000Z",
           providerName: "anthropic",
           modelName: "claude-sonnet-4-6",
@@ -74,10 +78,16 @@ describe("the ledger", () => {
       "a stream left before any usage",
       firstEvent,
       scriptedModel(chat, {}, stalls([chat.delta("he")])),
-      ["interrupted", true, 0, undefined],
-      1
+      ["interrupted", true, 0, "0.000014"],
+      0
     ],
-    ["a call that times out", ask, scriptedModel(chat, { maxRetries: 0 }, silence), ["failure", true, 0, undefined], 1],
+    [
+      "a call that times out",
+      ask,
+      scriptedModel(chat, { maxRetries: 0 }, silence),
+      ["failure", true, 0, "0.000002"],
+      0
+    ],
     ["a request that is turned away", ask, scriptedModel(chat, {}, status(400)), ["failure", false, 0, undefined], 0]
   ] as const)("holds %s", ([, call, model, expected, unpriced]) =>
     Effect.gen(function* () {
@@ -86,6 +96,51 @@ describe("the ledger", () => {
       )
       assert.deepEqual(entries.map(brief), [[...expected]])
       assert.equal(summary.total.unpricedRequests, unpriced)
+    })
+  )
+
+  it.effect("gives each attempt an id of its own, and the budgets that it was charged to", () =>
+    Effect.gen(function* () {
+      const provider = scriptedModel(chat, {}, status(500), answers(chat)).layer
+      const model = Layer.provide(Budget.layer({ usd: 1 }), Layer.provide(Budget.layer({ tokens: 99 }), provider))
+      const { entries } = yield* books(Effect.provide(ask, model))
+      assert.equal(new Set(entries.map(({ id }) => id)).size, 2)
+      assert.deepEqual(entries[0]!.accounts, entries[1]!.accounts)
+      assert.equal(new Set(entries[0]!.accounts!.filter((id) => id.startsWith("budget:"))).size, 2)
+    })
+  )
+
+  it.effect("estimates a reply that came with no count, says so, and leaves the response as the provider gave it", () =>
+    Effect.gen(function* () {
+      const model = scriptedModel(chat, {}, json({ ...chat.body("x".repeat(400)), usage: undefined })).layer
+      const call = Effect.tap(
+        ModelAdapter.request({ messages: [Message.user("y".repeat(40))], instructions: "z".repeat(40) }),
+        (it) => assert.deepEqual([it.usageReported, it.usage.totalTokens, it.cost], [false, 0, undefined])
+      )
+      const { entries, summary } = yield* books(Effect.provide(call, model))
+      const estimate = Usage.make({ inputTokens: 20, outputTokens: 100 })
+      assert.deepEqual([entries[0]!.usage.totalTokens, entries[0]!.estimate], [0, estimate])
+      assert.deepEqual(summary.total.usage, estimate)
+      assert.include(summary.total.cost, { total: "0.00124", estimatedRequests: 1 })
+    })
+  )
+
+  it.effect("holds one estimate for a stream that is left, whatever made it and however many listen", () =>
+    Effect.gen(function* () {
+      const stream = () => Stream.concat(Stream.make(StreamEvent.textDelta("x".repeat(40))), Stream.never)
+      const own = Layer.effect(
+        ModelAdapter.ModelAdapter,
+        Effect.map(ModelAdapter.ModelAdapter, (it) => ({ ...it, stream }))
+      )
+      const provider = scriptedModel(chat, {}, stalls([chat.delta("x".repeat(40))])).layer
+      for (const inner of [provider, Layer.provide(own, provider), FunctionModel.layerStream(stream)]) {
+        const model = Layer.provide(Budget.layer({ tokens: 99 }), Layer.provide(Budget.layer({ tokens: 11 }), inner))
+        const { entries } = yield* books(Effect.provide(Effect.zipRight(firstEvent, firstEvent), model))
+        assert.deepEqual(
+          entries.map(({ outcome, estimate }) => [outcome, estimate?.totalTokens]),
+          [["interrupted", 11]]
+        )
+      }
     })
   )
 

@@ -2,8 +2,11 @@ import { describe, expect, it } from "@effect/vitest"
 import { Effect, Fiber, Layer, type Scope } from "effect"
 import { writeFileSync } from "node:fs"
 import { Cost, Gateway, UndiciHttpClient } from "../../../src/index.js"
-import { redisStore } from "../../../src/layers/stores/gateway/redis.js"
+import { makeRedisGatewayStore } from "../../../src/layers/stores/gateway/redis.js"
+import { connectRedis } from "../../../src/layers/stores/redisConnection.js"
+import { makeRedisSpendStore } from "../../../src/layers/stores/spend/redis.js"
 import { storeSuite } from "../../layers/stores/gateway/storeSuite.js"
+import { spendStoreSuite } from "../../layers/stores/spend/storeSuite.js"
 import {
   as,
   type callerOf,
@@ -23,8 +26,11 @@ import { serveProcess } from "../../support/serveProcess.js"
 import { freePort } from "../support/processes.js"
 import { PASSWORD, redisServer } from "../support/redis.js"
 
-describe("the store on Redis", () =>
-  storeSuite(() => Layer.unwrapScoped(Effect.map(redisServer, ({ url }) => redisStore(url, "heddle")))))
+const connection = Effect.flatMap(redisServer, ({ url }) => connectRedis(url, "heddle"))
+
+describe("the gateway's store on Redis", () => storeSuite(Effect.map(connection, makeRedisGatewayStore)))
+
+describe("the spend store on Redis", () => spendStoreSuite(Effect.flatMap(connection, makeRedisSpendStore)))
 
 /** A reply has 10 input and 5 output tokens, and so costs what no double can hold. */
 const PRICES = { input: "0.123456789012345678", output: "1.1" }

@@ -3,7 +3,7 @@ import { ConfigProvider, Context, Effect, Layer, Logger } from "effect"
 import { once } from "node:events"
 import { createServer, type RequestListener } from "node:http"
 import type { AddressInfo } from "node:net"
-import { Gateway } from "../../../src/index.js"
+import { Gateway, type ModelAdapter } from "../../../src/index.js"
 import { sha256 } from "../../../src/schema/internal/digest.js"
 import { bedrock, gemini, ok } from "../../support/clouds.js"
 import {
@@ -110,12 +110,13 @@ export const callerOf = (url: string) => {
 export const serveOver = (
   source: Gateway.Source,
   http: Layer.Layer<HttpClient.HttpClient, unknown>,
-  env: Record<string, string> = {}
+  env: Record<string, string> = {},
+  options?: Gateway.Options<ModelAdapter.ModelAdapter>
 ) =>
   Effect.gen(function* () {
     const logs: Array<Wire> = []
     const logger = Logger.make(({ message: parts }: Wire) => logs.push({ message: parts[0], ...parts[1] }))
-    const services = yield* Gateway.layerServer(source).pipe(
+    const services = yield* Gateway.layerServer(source, options).pipe(
       Layer.provide(http),
       Layer.provide(Logger.replace(Logger.defaultLogger, logger)),
       Layer.build,
@@ -137,12 +138,17 @@ export const sayOk = (sent: Sent): Scripted => {
 export type Script = Partial<Record<Name, Scripted | ((sent: Sent) => Scripted | undefined)>>
 
 /** A gateway whose providers answer by `script`, which may be changed later, or else say "ok". */
-export const serve = (source: Gateway.Source, script: Script = {}, env?: Record<string, string>) => {
+export const serve = (
+  source: Gateway.Source,
+  script: Script = {},
+  env?: Record<string, string>,
+  options?: Gateway.Options<ModelAdapter.ModelAdapter>
+) => {
   const { sent, layer } = scriptedClient((one) => {
     const step = script[providerOf(one)]
     return (typeof step === "function" ? step(one) : step) ?? sayOk(one)
   })
-  return Effect.map(serveOver(source, layer, env), (gateway) => ({
+  return Effect.map(serveOver(source, layer, env, options), (gateway) => ({
     ...gateway,
     sent,
     /** The providers that were called since it was last asked. */

@@ -1,6 +1,6 @@
 import { describe, expect, it } from "@effect/vitest"
 import { Effect } from "effect"
-import { MAX_DEPTH, MAX_VALUES } from "../../../src/programs/gateway/chat/boundedJson.js"
+import { MAX_DEPTH, MAX_VALUES } from "../../../src/programs/gateway/inbound/boundedJson.js"
 import { KEY } from "../../support/provider.js"
 import { as, configOf, FIVE, keyFor, row, serve, user, weather } from "./kit.js"
 

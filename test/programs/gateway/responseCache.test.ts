@@ -1,7 +1,8 @@
 import { expect, it } from "@effect/vitest"
 import { Effect, Either, TestClock } from "effect"
-import { readChat } from "../../../src/programs/gateway/chat/request.js"
-import { cacheKeyFor } from "../../../src/programs/gateway/chat/responseCache.js"
+import { openAiChat } from "../../../src/programs/gateway/inbound/chat/protocol.js"
+import { cacheKeyFor } from "../../../src/programs/gateway/pipeline/responseCache.js"
+import { measure } from "../../../src/programs/gateway/routing/plan.js"
 import { sha256 } from "../../../src/schema/internal/digest.js"
 import { anthropic, chat, json, sse, status } from "../../support/provider.js"
 import { as, configOf, keyFor, marked, row, type Script, serve, user, type Wire } from "./kit.js"
@@ -64,13 +65,13 @@ it.scoped("tells requests apart by all but the order of keys, of only and of ign
 it.each(["100", "9223372036854775807", "9223372036854775806"])(
   "makes a key from the request's text alone, so that replicas share it: maximum %s",
   (maximum) => {
-    const exchange: Wire = { generation: { id: "g", config: cached }, request: { headers: {} }, dialect: "openai" }
+    const context: Wire = { snapshot: { id: "g", config: cached }, headers: {} }
     const tools = `[{"function":{"parameters":{"type":"integer","maximum":${maximum}},"name":"f"}}]`
     const body = `{"tools":${tools},"model":"m","messages":[{"role":"user","content":"Hi"}]}`
     const sorted = `[{"function":{"name":"f","parameters":{"maximum":${maximum},"type":"integer"}}}]`
     const fields = `{"messages":[{"content":"Hi","role":"user"}],"model":"m","provider":{},"tools":${sorted}}`
-    expect(cacheKeyFor(exchange, Either.getOrThrow(readChat(body, "openai")), [])).toBe(
-      sha256(`[1,"","g",null,"openai",${fields}]`)
+    expect(cacheKeyFor(context, openAiChat, measure(Either.getOrThrow(openAiChat.decode(body))), [])).toBe(
+      sha256(`[2,"","g",null,"/v1/chat/completions",${fields}]`)
     )
   }
 )

@@ -1,9 +1,7 @@
 import * as Effect from "effect/Effect"
-import type { Cost } from "../../../schema/Cost.js"
 import type { HeaderMap } from "../../../schema/internal/headers.js"
 import type { ModelError } from "../../../schema/ModelError.js"
 import type { ModelRequest } from "../../../schema/ModelRequest.js"
-import type { Spend } from "../../../schema/spend/spend.js"
 import type { StreamEvent } from "../../../schema/StreamEvent.js"
 import type { Push } from "../../../services/internal/eventStream.js"
 import type { ServiceLookup } from "../../../services/internal/lookup.js"
@@ -21,6 +19,7 @@ import {
 import type { Framing, Protocol } from "./protocol.js"
 import { errorBody, jsonBody, serverSentEvents } from "./reply/framing.js"
 import { Reply } from "./reply/reply.js"
+import { provisionalIn } from "./reply/restore.js"
 import { waitsForClosingTag } from "./reply/thinkTags.js"
 import type { Prepared } from "./request/prepare.js"
 import type { Trace } from "./telemetry/trace.js"
@@ -37,9 +36,6 @@ export interface Call {
   readonly outgoing: Outgoing
   readonly transport: Transport
   readonly idleMillis: number
-  /** The longest wait for the whole reply, or for a stream's first event. */
-  readonly answerMillis: number | undefined
-  readonly onSpend: ((spend: Spend) => void) | undefined
   readonly lookup: ServiceLookup
   readonly trace: Trace
   /** Absent on a plain call. */
@@ -57,22 +53,18 @@ export interface Attempt {
   head: ResponseHead | undefined
   /** Whether the caller has seen an event. */
   delivered: boolean
-  cost: Cost | undefined
 }
 
 export const newAttempt = ({ connection, request, prepared, outgoing, trace }: Call, attempts: number): Attempt => {
+  const { modelName, stream } = prepared.prompt
   const attempt: Attempt = {
     errorContext: { url: outgoing.url, request, attempts, secrets: () => secretsOf(connection, attempt.headers) },
-    reply: new Reply(
-      prepared.toolNames.toCaller,
-      waitsForClosingTag(prepared.prompt.modelName, prepared.prompt.stream)
-    ),
+    reply: new Reply(prepared.toolNames.toCaller, waitsForClosingTag(modelName, stream), provisionalIn(prepared)),
     at: trace.clock.unsafeCurrentTimeMillis(),
     headers: outgoing.headers,
     sent: false,
     head: undefined,
-    delivered: false,
-    cost: undefined
+    delivered: false
   }
   return attempt
 }
@@ -91,11 +83,15 @@ export const runAttempt = (call: Call, attempt: Attempt): Effect.Effect<void, Mo
   let framing: Framing | undefined
   let errorText = ""
   let errorFull = false
+  const { firstEventTimeoutMillis, waitWhilePinged } = call.prepared.prompt.settings
+  // Bytes in the first half of the wait, such as those that open the stream, do not show that it is still alive.
+  const pingsCountFrom = waitWhilePinged && call.emit ? attempt.at + (firstEventTimeoutMillis ?? 0) / 2 : undefined
+  let isPinged = false
   const readEnough = (): boolean => errorFull || reply.fault !== undefined || reply.progress === "closed"
 
   const receiver: Receiver = {
     sending: () => void (attempt.sent = true),
-    hasAnswered: () => attempt.delivered,
+    hasAnswered: () => attempt.delivered || isPinged,
     head: (head) => {
       attempt.head = head
       if (!succeeded(head))
@@ -106,6 +102,7 @@ export const runAttempt = (call: Call, attempt: Attempt): Effect.Effect<void, Mo
       else framing = (isEventStream(head, call.prepared.prompt.stream) ? streamFraming : jsonBody)(decoder, reply)
     },
     bytes: (bytes) => {
+      isPinged ||= pingsCountFrom !== undefined && call.trace.clock.unsafeCurrentTimeMillis() >= pingsCountFrom
       framing?.push(bytes)
       if (!readEnough()) return "more"
       return reply.progress === "closed" ? "finished" : "abandon"
@@ -119,7 +116,7 @@ export const runAttempt = (call: Call, attempt: Attempt): Effect.Effect<void, Mo
   }
 
   /** `broken` is how the transfer failed. That no longer matters once the status or the reply has said it all. */
-  const verdict = (broken: ModelError | undefined, now: number): ModelError | undefined => {
+  const failureOf = (broken: ModelError | undefined, now: number): ModelError | undefined => {
     const { head } = attempt
     if (head === undefined) return broken
     if (!succeeded(head)) {
@@ -136,11 +133,20 @@ export const runAttempt = (call: Call, attempt: Attempt): Effect.Effect<void, Mo
     return undefined
   }
 
-  const { outgoing, idleMillis, answerMillis, lookup, trace } = call
+  const { outgoing, idleMillis, lookup, trace } = call
   const { url, body } = outgoing
-  const post = { url, headers, body, idleMillis, answerMillis, lookup, span: trace.span, secrets: errorContext.secrets }
+  const post = {
+    url,
+    headers,
+    body,
+    idleMillis,
+    firstEventTimeoutMillis,
+    lookup,
+    span: trace.span,
+    secrets: errorContext.secrets
+  }
   const conclude = (broken: ModelError | undefined): Effect.Effect<void, ModelError> => {
-    const error = verdict(broken, trace.clock.unsafeCurrentTimeMillis())
+    const error = failureOf(broken, trace.clock.unsafeCurrentTimeMillis())
     const delivered = receiver.deliver() ?? Effect.void
     return error === undefined ? delivered : Effect.zipRight(delivered, Effect.fail(error))
   }

@@ -12,13 +12,15 @@ import type { ModelRequest } from "../../../schema/ModelRequest.js"
 import type { ModelResponse } from "../../../schema/ModelResponse.js"
 import * as ModelSettings from "../../../schema/ModelSettings.js"
 import { checkRequest } from "../../../schema/request/validate.js"
+import type { Spend } from "../../../schema/spend/spend.js"
 import { errorOf, withExit } from "../../../services/internal/exit.js"
 import { allowsRequests, requestBlocked } from "../../../services/internal/guard.js"
 import { findService } from "../../../services/internal/lookup.js"
 import { type ModelTarget, resolveTarget } from "../../../services/internal/targetOverride.js"
 import type { Transport } from "../../../services/internal/transport.js"
 import { RequestGuard } from "../../../services/RequestGuard.js"
-import { readmitIn } from "../../../services/spend.js"
+import { checkBudgets } from "../../../services/spendScope.js"
+import { account } from "./accounting.js"
 import { type Attempt, type Call, type Emit, newAttempt, runAttempt } from "./attempt.js"
 import { type Connection, urlOf } from "./connection.js"
 import type { Authorizer, Outgoing } from "./credentials.js"
@@ -27,14 +29,13 @@ import { toResponse } from "./reply/response.js"
 import { bodyBytes } from "./request/bodyBytes.js"
 import { prepare, type Prepared } from "./request/prepare.js"
 import { waitToRetry } from "./retry.js"
-import { account } from "./telemetry/account.js"
 import { traced } from "./telemetry/trace.js"
 
 /** All that a provider layer fixes when it is built. */
 export interface Client {
   readonly protocol: Protocol
   readonly catalog: Snapshot
-  readonly shape: ModelTarget
+  readonly target: ModelTarget
   readonly extraBody: JsonObject | undefined
   readonly connection: Connection
   readonly authorizer: Authorizer | undefined
@@ -47,7 +48,7 @@ export interface Client {
 }
 
 /** A new provider name brings its quirks if it is a vendor's. Any other is only a label. */
-const targetOf = ({ shape: own }: Client, { providerName, modelName, profile }: ModelTarget): Target => ({
+const targetOf = ({ target: own }: Client, { providerName, modelName, profile }: ModelTarget): Target => ({
   providerName,
   modelName,
   profile,
@@ -90,74 +91,54 @@ const untilAnswered = (client: Client, call: Call, restore: Restore): Effect.Eff
   const renew = client.authorizer?.renew
   const from = (attempts: number, renewals: number): Effect.Effect<ModelResponse, ModelError> => {
     const attempt = newAttempt(call, attempts)
-    const goOn = (exit: Exit.Exit<void, ModelError>): Effect.Effect<ModelResponse, ModelError> => {
-      if (Exit.isSuccess(exit)) return Exit.succeed(toResponse(attempt.reply, call.prepared, attempt.cost))
+    const goOn = (exit: Exit.Exit<void, ModelError>, spend: Spend): Effect.Effect<ModelResponse, ModelError> => {
+      if (Exit.isSuccess(exit)) return Exit.succeed(toResponse(attempt.reply, call.prepared, spend))
       const error = errorOf(exit)
       if (error === undefined) return Exit.failCause(exit.cause)
       const renews = renew !== undefined && attempt.head?.status === 401 && renewals === 0
       const wait = renews ? renew(attempt.headers) : waitToRetry(error, attempt, client.maxRetries + renewals)
-      return Effect.flatMap(restore(wait), () => admitted(attempts + 1, renewals + Number(renews)))
+      return Effect.flatMap(restore(wait), () => checked(attempts + 1, renewals + Number(renews)))
     }
-    return withExit(restore(send(client, call, attempt)), (exit) => {
-      const telling = account(call, attempt, exit, client.catalog)
-      return telling === undefined ? goOn(exit) : Effect.flatMap(telling, () => goOn(exit))
-    })
+    return withExit(restore(send(client, call, attempt)), (exit) =>
+      Effect.flatMap(account(call, attempt, exit, client.catalog), (spend) => goOn(exit, spend))
+    )
   }
-  const admitted = (attempts: number, renewals: number): Effect.Effect<ModelResponse, ModelError> => {
-    const admission = readmitIn(call.lookup[0])
-    return admission === undefined
-      ? from(attempts, renewals)
-      : Effect.flatMap(admission, () => from(attempts, renewals))
-  }
-  return admitted(1, 0)
-}
-
-/** For a caller inside heddle that needs more than `ModelAdapter` offers. */
-export interface CallOptions extends Partial<Pick<Call, "answerMillis" | "onSpend">> {
-  /** Makes the reply a stream. It says where the events go, once it is known how the request will be sent. */
-  readonly listen?: ((prepared: Prepared) => Emit) | undefined
-  /** Is told how the request will be sent. */
-  readonly onPrepared?: (prepared: Prepared) => void
-  /** The request was built by heddle from input that it has checked. */
-  readonly isSound?: boolean
+  const checked = (attempts: number, renewals: number): Effect.Effect<ModelResponse, ModelError> =>
+    Effect.flatMap(checkBudgets, () => from(attempts, renewals))
+  return checked(1, 0)
 }
 
 /**
- * One call from start to finish. It reads its fiber once and takes few steps through Effect's runtime, as on a small
+ * One call from start to finish, streamed if there is an `emit`. It reads its fiber once and takes few steps through Effect's runtime, as on a small
  * request those steps would cost more than all of its own work.
  */
-export const callModel = (
-  client: Client,
-  given: ModelRequest,
-  { listen, answerMillis, onPrepared, onSpend, isSound }: CallOptions = {}
-): Effect.Effect<ModelResponse, ModelError> =>
+export const callModel = (client: Client, given: ModelRequest, emit?: Emit): Effect.Effect<ModelResponse, ModelError> =>
   Effect.uninterruptibleMask((restore) =>
     Effect.withFiberRuntime((fiber) => {
       const { protocol, connection, transport, idleMillis, extraBody } = client
-      const [request, shape] = resolveTarget(given, client.shape)
-      const target = targetOf(client, shape)
-      const defaults = extraBody ? ModelSettings.merge({ extraBody }, shape.defaultSettings) : shape.defaultSettings
-      const stream = listen !== undefined || protocol.onlyStreams === true
+      const [request, resolved] = resolveTarget(given, client.target)
+      const target = targetOf(client, resolved)
+      const { defaultSettings } = resolved
+      const defaults = extraBody ? ModelSettings.merge({ extraBody }, defaultSettings) : defaultSettings
+      const stream = emit !== undefined || protocol.onlyStreams === true
       const lookup = [fiber.currentContext, client.services] as const
       return traced(fiber, target, connection.origin, (trace) => {
-        const checked = isSound ? Either.right(request) : checkRequest(request)
-        const prepared = Either.flatMap(checked, (sound) => prepare(sound, stream, protocol, target, defaults))
+        const prepared = Either.flatMap(checkRequest(request), (valid) =>
+          prepare(valid, stream, protocol, target, defaults)
+        )
         if (Either.isLeft(prepared)) return Effect.fail(prepared.left)
         trace.request(prepared.right.prompt)
-        onPrepared?.(prepared.right)
         const call: Call = {
           protocol,
           connection,
           transport,
           idleMillis,
-          answerMillis,
-          onSpend,
           lookup,
           trace,
           request,
           prepared: prepared.right,
           outgoing: toOutgoing(client, prepared.right, request),
-          emit: listen && trace.timeFirstChunk(listen(prepared.right))
+          emit: emit && trace.timeFirstChunk(emit)
         }
         return untilAnswered(client, call, restore)
       })

@@ -40,7 +40,7 @@ const makeClient = (
     return {
       protocol,
       catalog,
-      shape: {
+      target: {
         ...identity,
         profile: { ...overlayDefined(known, options.profile), protocol: protocol.name },
         defaultSettings: options.settings ?? {}
@@ -56,27 +56,14 @@ const makeClient = (
     }
   })
 
-const clients = new WeakMap<Service, Client>()
-
-const toService = (client: Client): Service => {
-  const service: Service = {
-    ...client.shape,
-    request: (request) => callModel(client, request),
-    stream: (request) =>
-      fromProducer((emit: Emit) =>
-        Effect.map(callModel(client, request, { listen: () => emit }), (response) => emit([finalResult(response)]))
-      )
-  }
-  clients.set(service, client)
-  return service
-}
-
-/** The client inside a provider layer, for a caller that relays events from socket to socket with no stream between. */
-export const clientOf = (layer: ProviderLayer): Effect.Effect<Client, SetupError, HttpClient.HttpClient> =>
-  Effect.provide(
-    Effect.map(ModelAdapter, (service) => clients.get(service)!),
-    layer
-  )
+const toService = (client: Client): Service => ({
+  ...client.target,
+  request: (request) => callModel(client, request),
+  stream: (request) =>
+    fromProducer((emit: Emit) =>
+      Effect.map(callModel(client, request, emit), (response) => emit([finalResult(response)]))
+    )
+})
 
 /** A `ModelAdapter` that speaks `protocol` through the `HttpClient` that it is given. */
 export const providerLayer = (protocol: Protocol, options: VendorOptions, authorizer?: Authorizer): ProviderLayer =>

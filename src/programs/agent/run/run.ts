@@ -6,7 +6,7 @@ import type { Admission } from "../../../schema/ModelContext.js"
 import type { Diagnostic } from "../../../schema/ModelResponse.js"
 import { addSpend, type Spend } from "../../../schema/spend/spend.js"
 import type { ModelAdapter, Service } from "../../../services/ModelAdapter.js"
-import { onSpend } from "../../../services/spend.js"
+import { withSpendScope } from "../../../services/spendScope.js"
 import type { Reason } from "../RunError.js"
 import type { Sink } from "./checkpoint.js"
 import type { Limits } from "./config.js"
@@ -70,7 +70,7 @@ export class Run {
       readonly onCheckpoint: Sink<unknown> | undefined
     }
   ) {
-    this.model = onSpend(model, { onSpend: (spend) => this.charge(spend) })
+    this.model = withSpendScope(model, [{ onSpend: (spend) => this.charge(spend) }])
     this.seenDiagnostics = new Set(state.diagnostics.map(({ message }) => message))
   }
 

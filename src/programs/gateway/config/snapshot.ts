@@ -2,18 +2,18 @@ import * as HttpClient from "@effect/platform/HttpClient"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
+import * as ExecutionStrategy from "effect/ExecutionStrategy"
+import * as Exit from "effect/Exit"
 import * as Record from "effect/Record"
-import * as Provider from "../../../layers/providers/Provider.js"
-import { clientOf } from "../../../layers/providers/shared/layer.js"
-import { type Offering, routeId } from "../../../schema/catalog/offering.js"
+import * as Scope from "effect/Scope"
 import { digestJson } from "../../../schema/internal/digest.js"
 import type { SetupError } from "../../../schema/ModelError.js"
 import * as Catalog from "../../../services/Catalog.js"
 import { isOffline } from "../../../services/internal/httpClientMarks.js"
-import { type Directory, makeDirectory, type Route } from "../routing/directory.js"
+import { type Directory, makeDirectory } from "../routing/directory.js"
 import { badConfig, type Config, type Key } from "./config.js"
-import { catalogFor, protocolOf } from "./offerings.js"
-import { resolveProviders } from "./providers.js"
+import { catalogFor, resolveProviders } from "./providers.js"
+import { checkProvider, makeRoute, type Wrap } from "./route.js"
 
 /** As long as the official SDKs wait. */
 const REPLY = Duration.minutes(10)
@@ -55,6 +55,8 @@ export interface ConfigSnapshot extends Directory {
   /** By their hash. Empty on a gateway without keys. */
   readonly keys: ReadonlyMap<string, Key>
   readonly simulated: boolean
+  /** Keeps its routes open until what it gives is called and run. They close when nobody holds them any longer. */
+  readonly retain: () => () => Effect.Effect<void>
 }
 
 const indexKeys = ({ keys = [], cors = [] }: Config): Either.Either<ConfigSnapshot["keys"], SetupError> => {
@@ -73,7 +75,10 @@ const indexKeys = ({ keys = [], cors = [] }: Config): Either.Either<ConfigSnapsh
   return Either.right(byHash)
 }
 
-export const loadSnapshot = (config: Config): Effect.Effect<ConfigSnapshot, SetupError, HttpClient.HttpClient> =>
+export const loadSnapshot = (
+  config: Config,
+  wrap?: Wrap
+): Effect.Effect<ConfigSnapshot, SetupError, HttpClient.HttpClient | Scope.Scope> =>
   Effect.gen(function* () {
     const keys = yield* indexKeys(config)
     const bytes = yield* bytesOf(config)
@@ -81,38 +86,30 @@ export const loadSnapshot = (config: Config): Effect.Effect<ConfigSnapshot, Setu
     const catalog = yield* catalogFor(config, yield* Catalog.current, providers)
     const runtime = yield* Effect.provideService(Effect.runtime<HttpClient.HttpClient>(), Catalog.Catalog, catalog)
     const millis = millisOf(config)
-
-    const toRoute = (offering: Offering): Route => {
-      const id = routeId(offering)
-      const given = providers.get(offering.provider)
-      const options = { ...given, protocol: protocolOf(offering, providers), maxRetries: 0, idleTimeout: millis.idle }
-      // Built on first use, as most of a catalog is never asked for.
-      let client: ReturnType<Route["client"]> = Effect.suspend(() => clientOf(Provider.layer(id, options))).pipe(
-        Effect.provide(runtime),
-        Effect.mapError(({ message }) => badConfig(`config.providers.${offering.provider}: ${message}`)),
-        Effect.tap((built) => void (client = Effect.succeed(built)))
-      )
-      return { id, offering, region: given?.region, client: () => client }
-    }
-    const routes = catalog.offerings.filter(({ provider }) => providers.has(provider)).map(toRoute)
+    const setup = { providers, runtime, idleMillis: millis.idle, wrap }
+    const offerings = catalog.offerings.filter(({ provider }) => providers.has(provider))
 
     for (const id of providers.keys()) {
-      const first = routes.find(({ offering }) => offering.provider === id)
+      const first = offerings.find(({ provider }) => provider === id)
       if (first === undefined)
         return yield* badConfig(`config.providers.${id} has no model in the catalog. Add one under config.offerings.`)
-      yield* first.client()
+      yield* checkProvider(first, setup)
     }
+    const scope = yield* Scope.fork(yield* Effect.scope, ExecutionStrategy.sequential)
+    let holders = 0
+    const release = () => (--holders === 0 ? Scope.close(scope, Exit.void) : Effect.void)
     const places = [...providers].map(
       ([id, { protocol, baseUrl, region }]) => [id, { protocol, baseUrl, region }] as const
     )
     return {
-      ...makeDirectory(routes),
+      ...makeDirectory(offerings.map((offering) => makeRoute(offering, setup, scope))),
       id: digestJson([catalog.generation, Object.fromEntries(places)]),
       config,
       millis,
       bytes,
       providers: [...providers.keys()],
       keys,
-      simulated: isOffline(yield* HttpClient.HttpClient)
+      simulated: isOffline(yield* HttpClient.HttpClient),
+      retain: () => (holders++, release)
     }
   })

@@ -1,8 +1,9 @@
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
-import { GatewayError } from "../refusal.js"
-import { UNCOUNTED_BYTES } from "./bodyMemory.js"
-import { type Exchange, tenantOf } from "./exchange.js"
+import type { IncomingMessage } from "node:http"
+import { GatewayError } from "../error.js"
+import { type RequestContext, tenantOf } from "../pipeline/context.js"
+import { type BodyMemory, UNCOUNTED_BYTES } from "./bodyMemory.js"
 
 /** Each of these that arrives earns an upload one more second, up to `timeouts.upload` ahead. */
 const BYTES_A_SECOND = 64 * 1024
@@ -32,11 +33,15 @@ const decode = (bytes: Buffer): Either.Either<string, GatewayError> =>
     () => refuse(400, "The body is not UTF-8 text.")
   )
 
-/** `expected` is the most that can come. A large body keeps its room in `state.bodies` until that is released. */
-const receive = (exchange: Exchange, expected: number): Effect.Effect<string, GatewayError> =>
+/** `expected` is the most that can come. A large body keeps its room in `bodies` until that is released. */
+const receive = (
+  request: IncomingMessage,
+  context: RequestContext,
+  bodies: BodyMemory,
+  expected: number
+): Effect.Effect<string, GatewayError> =>
   Effect.async((resume) => {
-    const { request, state, generation } = exchange
-    const { millis, bytes } = generation
+    const { millis, bytes } = context.snapshot
     // Not a list of chunks: each would cost far more than its bytes, were they sent a few at a time.
     let buffer = EMPTY
     let [size, sizeAtTick] = [0, 0]
@@ -57,7 +62,7 @@ const receive = (exchange: Exchange, expected: number): Effect.Effect<string, Ga
       const body = buffer.subarray(0, size)
       if (size <= UNCOUNTED_BYTES) return end(decode(body))
       stop()
-      state.bodies.arrived(request, size, () => resume(decode(body)))
+      bodies.arrived(request, size, () => resume(decode(body)))
     }
     const onRoom = (): void => {
       room = "reserved"
@@ -79,7 +84,7 @@ const receive = (exchange: Exchange, expected: number): Effect.Effect<string, Ga
       room = "awaited"
       // A paused stream still ends if this chunk was its last.
       request.off("end", onEnd).pause()
-      if (!state.bodies.reserve(request, tenantOf(exchange), bytes.allBodies, expected, onRoom)) end(busy())
+      if (!bodies.reserve(request, tenantOf(context), bytes.allBodies, expected, onRoom)) end(busy())
     }
     const onTick = (): void => {
       timer.refresh()
@@ -88,23 +93,27 @@ const receive = (exchange: Exchange, expected: number): Effect.Effect<string, Ga
       sizeAtTick = size
       uploadLeft = Math.min(uploadLeft - TICK_MILLIS + (arrived / BYTES_A_SECOND) * 1000, millis.upload)
       if (uploadLeft <= 0) return end(refuse(408, "The body arrived too slowly."))
-      if (arrived * SLOW_TICKS < expected - size && state.bodies.park(request, size)) room = "none"
+      if (arrived * SLOW_TICKS < expected - size && bodies.park(request, size)) room = "none"
     }
     const timer = setTimeout(onTick, TICK_MILLIS)
     request.on("data", onData).on("end", onEnd)
     return Effect.sync(stop)
   })
 
-export const readBody = (exchange: Exchange): Effect.Effect<string, GatewayError> => {
-  const { keys, bytes } = exchange.generation
+export const readBody = (
+  request: IncomingMessage,
+  context: RequestContext,
+  bodies: BodyMemory
+): Effect.Effect<string, GatewayError> => {
+  const { keys, bytes } = context.snapshot
   const {
     "content-type": type = "",
     "content-length": length = bytes.body,
     "content-encoding": encoding = "identity"
-  } = exchange.request.headers
+  } = request.headers
   // A page can send any other type without asking first.
   if (keys.size === 0 && !/^application\/json\s*(;|$)/i.test(type))
     return refuse(415, "The body must be declared as JSON. Send the header Content-Type: application/json.")
   if (encoding !== "identity") return refuse(415, "The body must not be compressed.")
-  return Number(length) > bytes.body ? tooLarge(bytes.body) : receive(exchange, Number(length))
+  return Number(length) > bytes.body ? tooLarge(bytes.body) : receive(request, context, bodies, Number(length))
 }

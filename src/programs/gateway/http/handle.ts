@@ -1,29 +1,45 @@
 import * as Cause from "effect/Cause"
-import * as Clock from "effect/Clock"
-import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Option from "effect/Option"
 import { randomUUID } from "node:crypto"
-import type { IncomingMessage, ServerResponse } from "node:http"
-import { withExit } from "../../../services/internal/exit.js"
-import { admit } from "../access/admit.js"
-import { errorBody, GatewayError } from "../refusal.js"
-import type { State } from "../state.js"
-import { answerCors, strangerRefusal } from "./browser.js"
-import { endpoints } from "./endpoints.js"
-import { type Exchange, sendJson } from "./exchange.js"
+import type { IncomingMessage } from "node:http"
+import { errorOf, withExit } from "../../../services/internal/exit.js"
+import { GatewayError } from "../error.js"
+import { authorize } from "../pipeline/authorize.js"
+import {
+  type GatewayReply,
+  type GatewayState,
+  jsonReply,
+  type RequestContext,
+  type WholeReply
+} from "../pipeline/context.js"
+import { readBody } from "./body.js"
+import { BodyMemory } from "./bodyMemory.js"
+import { applyCors, checkOrigin } from "./cors.js"
+import { endpoints, protocolAt } from "./endpoints.js"
+import { ReplyWriter, type Responder } from "./reply.js"
 
 /** nginx's status for a caller that hung up, which is never sent. */
-const CALLER_LEFT = 499
+export const CALLER_LEFT = 499
 
-const dispatch = (exchange: Exchange, path: string): Effect.Effect<void, GatewayError> => {
-  const { request, response, record } = exchange
+/**
+ * Answers one request, whatever becomes of it. Only the waits for its body, for a provider and for a stream's reader
+ * can be interrupted, so that what it has spent is always charged and logged.
+ */
+export type Handler = (request: IncomingMessage, url: string, responder: Responder) => Effect.Effect<void>
+
+const dispatch = (
+  context: RequestContext,
+  request: IncomingMessage,
+  path: string,
+  bodies: BodyMemory
+): Effect.Effect<GatewayReply, GatewayError> => {
   const endpoint = endpoints.find(({ pattern }) => pattern.test(path))
-  record.endpoint = endpoint?.path ?? record.endpoint
-  const refusal = strangerRefusal(exchange)
-  if (refusal !== undefined) return refusal
-  if (answerCors(exchange)) return Effect.void
+  context.record.endpoint = endpoint?.path ?? context.record.endpoint
+  const foreign = checkOrigin(context, request)
+  if (foreign !== undefined) return foreign
+  if (applyCors(context, request) === "preflight") return Effect.succeed(jsonReply("", 204))
   if (endpoint === undefined)
     return new GatewayError({
       status: 404,
@@ -31,83 +47,93 @@ const dispatch = (exchange: Exchange, path: string): Effect.Effect<void, Gateway
     })
   const { method, scope, pattern, answer } = endpoint
   if (method !== (request.method === "HEAD" ? "GET" : request.method)) {
-    response.setHeader("Allow", method)
+    context.replyHeaders.Allow = method
     return new GatewayError({ status: 405, message: `${endpoint.path} takes ${method} only.` })
   }
-  const answered = () => answer(exchange, pattern.exec(path)?.[1] ?? "")
-  return scope === undefined ? answered() : Effect.flatMap(admit(exchange, scope), answered)
+  return Effect.flatMap(scope === undefined ? Effect.succeed(context) : authorize(context, scope), (authorized) =>
+    answer(authorized, pattern.exec(path)?.[1] ?? "", () => Effect.interruptible(readBody(request, authorized, bodies)))
+  )
 }
 
-const refuse = (exchange: Exchange, refusal: GatewayError): void => {
-  const { request, response, generation, dialect } = exchange
-  if (response.headersSent) return void response.end()
-  const { status, retryAfterMillis: wait } = refusal
-  if (wait !== undefined) response.setHeader("Retry-After", Math.max(1, Math.ceil(wait / 1000)))
-  if (status === 401) response.setHeader("WWW-Authenticate", "Bearer")
-  if (status === 408) response.setHeader("Connection", "close")
-  sendJson(exchange, { error: errorBody(refusal, dialect) }, status)
-  if (request.complete) return
-  // To hang up on a caller that is still sending would lose it the reply, so the rest is thrown away for a while.
-  const timer = setTimeout(() => request.socket.destroy(), generation.millis.upload).unref()
-  request.once("close", () => clearTimeout(timer)).resume()
+const errorReply = (
+  { replyHeaders, snapshot }: RequestContext,
+  request: IncomingMessage,
+  path: string,
+  error: GatewayError
+): WholeReply => {
+  const { status, retryAfterMillis: wait } = error
+  if (wait !== undefined) replyHeaders["Retry-After"] = String(Math.max(1, Math.ceil(wait / 1000)))
+  if (status === 401) replyHeaders["WWW-Authenticate"] = "Bearer"
+  if (status === 408) replyHeaders.Connection = "close"
+  if (!request.complete) {
+    // To hang up on a caller that is still sending would lose it the reply, so the rest is thrown away for a while.
+    const timer = setTimeout(() => request.socket.destroy(), snapshot.millis.upload).unref()
+    request.once("close", () => clearTimeout(timer)).resume()
+  }
+  return jsonReply(protocolAt(path).encodeError(error), status)
 }
 
 /** A defect's message may quote a prompt, so only its class and its place are logged. */
-const describe = (defect: unknown): string =>
+const describeDefect = (defect: unknown): string =>
   defect instanceof Error ? `${defect.name}${defect.stack?.replace(String(defect), "") ?? ""}` : typeof defect
 
-const conclude = (exchange: Exchange, exit: Exit.Exit<void, GatewayError>, start: number): Effect.Effect<void> => {
-  const { response, record, state, now } = exchange
-  state.bodies.release(exchange.request)
-  const hasLeft = response.destroyed && !response.writableEnded
-  const defect = Exit.isFailure(exit) ? Option.map(Cause.dieOption(exit.cause), describe) : Option.none()
-  if (Exit.isFailure(exit) && !hasLeft) {
-    const otherwise = (): GatewayError =>
-      Option.isSome(defect)
-        ? new GatewayError({ status: 500, message: "The gateway failed. Its log has this request's id." })
-        : new GatewayError({ status: 503, message: "The gateway is shutting down." })
-    refuse(exchange, Option.getOrElse(Cause.failureOption(exit.cause), otherwise))
-  }
-  const status = hasLeft ? CALLER_LEFT : response.statusCode
-  const millis = now() - start
+const defectOf = (exit: Exit.Exit<void, GatewayError>): string | undefined =>
+  Exit.isFailure(exit) ? Option.getOrUndefined(Option.map(Cause.dieOption(exit.cause), describeDefect)) : undefined
+
+const unexpectedError = (isDefect: boolean): GatewayError =>
+  isDefect
+    ? new GatewayError({ status: 500, message: "The gateway failed. Its log has this request's id." })
+    : new GatewayError({ status: 503, message: "The gateway is shutting down." })
+
+const log = (
+  { state, record, now, arrivedAt }: RequestContext,
+  status: number,
+  defect?: string
+): Effect.Effect<void> => {
+  const millis = now() - arrivedAt
   state.metrics.ended(record, status, millis / 1000)
   const isRoutine = status === 200 && /^\/(health|metrics)/.test(record.endpoint)
-  const log = Option.isSome(defect) ? Effect.logError : isRoutine ? Effect.logDebug : Effect.logInfo
-  return log("request", Object.assign(record, { status, millis, defect: Option.getOrUndefined(defect) }))
+  const write = defect !== undefined ? Effect.logError : isRoutine ? Effect.logDebug : Effect.logInfo
+  return write("request", Object.assign(record, { status, millis, defect }))
 }
 
-/**
- * Answers one request, whatever becomes of it. Only the waits for its body and for a provider can be interrupted, so
- * that what it has spent is always charged and logged.
- */
-export const handle = (
-  state: State,
-  request: IncomingMessage,
-  response: ServerResponse,
-  url: string
-): Effect.Effect<void> =>
-  Effect.uninterruptible(
-    Effect.withFiberRuntime((fiber) => {
-      const clock = Context.get(fiber.currentDefaultServices, Clock.Clock)
-      const { generation } = state
-      const path = url.replace(/\?.*/s, "")
-      const exchange: Exchange = {
-        request,
-        response,
-        dialect: path.startsWith("/v1/") ? "openai" : "openrouter",
-        state,
-        generation,
-        record: { requestId: randomUUID(), endpoint: "unknown", attempts: [] },
-        now: () => clock.unsafeCurrentTimeMillis(),
-        key: undefined
-      }
-      const start = exchange.now()
-      state.metrics.began()
-      response.setHeader("X-Request-Id", exchange.record.requestId).setHeader("X-Content-Type-Options", "nosniff")
-      if (generation.simulated) response.setHeader("X-Heddle-Simulated", "true")
-      return withExit(
-        Effect.suspend(() => dispatch(exchange, path)),
-        (exit) => conclude(exchange, exit, start)
-      )
-    })
-  )
+export const makeHandler = (state: GatewayState): Handler => {
+  const bodies = new BodyMemory()
+  return (request, url, responder) =>
+    Effect.uninterruptible(
+      Effect.clockWith((clock) => {
+        const { snapshot } = state
+        const { socket, headers } = request
+        const path = url.replace(/\?.*/s, "")
+        const requestId = randomUUID()
+        const context: RequestContext = {
+          state,
+          snapshot,
+          headers,
+          key: undefined,
+          now: () => clock.unsafeCurrentTimeMillis(),
+          arrivedAt: clock.unsafeCurrentTimeMillis(),
+          record: { requestId, endpoint: "unknown", attempts: [] },
+          replyHeaders: { "X-Request-Id": requestId, "X-Content-Type-Options": "nosniff" }
+        }
+        if (snapshot.simulated) context.replyHeaders["X-Heddle-Simulated"] = "true"
+        const writer = new ReplyWriter(context, responder, socket)
+        const release = snapshot.retain()
+        state.metrics.began()
+        const answering = Effect.suspend(() => dispatch(context, request, path, bodies))
+        return withExit(
+          Effect.flatMap(answering, (reply) => writer.send(reply)),
+          (exit) => {
+            bodies.release(request)
+            const hasLeft = Exit.isFailure(exit) && socket.destroyed
+            const defect = defectOf(exit)
+            if (writer.status === undefined && !hasLeft)
+              writer.sendWhole(
+                errorReply(context, request, path, errorOf(exit) ?? unexpectedError(defect !== undefined))
+              )
+            return Effect.flatMap(log(context, hasLeft ? CALLER_LEFT : writer.status!, defect), release)
+          }
+        )
+      })
+    )
+}

@@ -10,28 +10,37 @@ import { type AddressInfo, Server as NetServer } from "node:net"
 import type { SetupError } from "../../../schema/ModelError.js"
 import { badConfig } from "../config/config.js"
 import { type Address, formatAddress } from "../config/listen.js"
-import type { State } from "../state.js"
-import { handle } from "./handle.js"
+import type { GatewayState } from "../pipeline/context.js"
+import type { Handler } from "./handle.js"
 
 /** Above the minute after which most load balancers drop an idle connection, so that they never reuse a closed one. */
 const KEEP_ALIVE_MILLIS = 75_000
 
 /** Listens until the scope closes, and gives its URL. It then lets running requests finish, for `timeouts.drain`. */
-export const listen = (state: State, address: Address): Effect.Effect<string, SetupError, Scope.Scope> =>
+export const listen = (
+  state: GatewayState,
+  handle: Handler,
+  address: Address
+): Effect.Effect<string, SetupError, Scope.Scope> =>
   Effect.gen(function* () {
     const fork = Runtime.runFork(yield* Effect.runtime())
     const running = new Map<ServerResponse, Fiber.RuntimeFiber<void>>()
     const idle = Effect.unsafeMakeLatch(true)
     const options = {
       keepAliveTimeout: KEEP_ALIVE_MILLIS,
-      headersTimeout: state.generation.millis.upload,
+      headersTimeout: state.snapshot.millis.upload,
       // A body has a limit of its own, which grows with its size.
       requestTimeout: 0,
       connectionsCheckingInterval: 500
     }
     const server = createServer(options, (request, response) => {
       if (state.isDraining) response.shouldKeepAlive = false
-      const fiber = fork(handle(state, request, response, request.url ?? ""))
+      const fiber = fork(
+        handle(request, request.url ?? "", {
+          send: (status, headers, body) => response.writeHead(status, headers).end(body),
+          open: (headers) => response.writeHead(200, headers)
+        })
+      )
       running.set(response, fiber)
       idle.unsafeClose()
       // A request is over once its last byte has left and its fiber has ended.
@@ -55,7 +64,7 @@ export const listen = (state: State, address: Address): Effect.Effect<string, Se
       // http's own `close` would also cut off a reply that has ended and is still on its way to a slow reader.
       NetServer.prototype.close.call(server)
       yield* Effect.logInfo("draining", { requests: running.size })
-      const finished = idle.await.pipe(Effect.timeout(state.generation.millis.drain), Effect.interruptible)
+      const finished = idle.await.pipe(Effect.timeout(state.snapshot.millis.drain), Effect.interruptible)
       yield* Fiber.await(yield* Effect.forkDaemon(Effect.ignore(finished)))
       yield* Fiber.interruptAll([...running.values()])
       server.close().closeAllConnections()

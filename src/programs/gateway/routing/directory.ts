@@ -1,9 +1,10 @@
 import * as Arr from "effect/Array"
 import type * as Effect from "effect/Effect"
-import type { Client } from "../../../layers/providers/shared/call.js"
 import { geographyOf, reachesGeography } from "../../../schema/catalog/bedrock.js"
 import type { Offering } from "../../../schema/catalog/offering.js"
 import type { SetupError } from "../../../schema/ModelError.js"
+import type { Protocol } from "../../../schema/ModelProfile.js"
+import type { Service } from "../../../services/ModelAdapter.js"
 
 /** An offering of a provider that is served. */
 export interface Route {
@@ -11,7 +12,9 @@ export interface Route {
   readonly id: string
   readonly offering: Offering
   readonly region: string | undefined
-  readonly client: () => Effect.Effect<Client, SetupError>
+  readonly protocol: Protocol
+  /** Built on first use, as most of a catalog is never asked for. */
+  readonly model: () => Effect.Effect<Service, SetupError>
 }
 
 export interface Directory {
@@ -40,7 +43,7 @@ const callable = (routes: ReadonlyArray<Route>): ReadonlyArray<Route> => {
 
 const loosely = (name: string): string => name.toLowerCase().replace(/(?<=\d)\.(?=\d)/g, "-")
 
-const spellings = ({ model, providerModel, aliases = [] }: Offering): ReadonlyArray<string> => {
+const namesOf = ({ model, providerModel, aliases = [] }: Offering): ReadonlyArray<string> => {
   const slash = model.indexOf("/") + 1
   const bare = [model.slice(slash), ...[providerModel, ...aliases].filter((name) => !name.includes("/"))]
   return [...bare, ...bare.map((name) => model.slice(0, slash) + name), providerModel].map(loosely)
@@ -53,15 +56,15 @@ export const makeDirectory = (routes: ReadonlyArray<Route>): Directory => {
     groups.map(([model, own]) => [model, callable(own)] as const).filter(([, own]) => own.length > 0)
   )
   // Reversed, so that the earlier offering wins a name that fits several.
-  const spelt = new Map(
-    routes.toReversed().flatMap(({ offering }) => spellings(offering).map((name) => [name, offering.model] as const))
+  const byName = new Map(
+    routes.toReversed().flatMap(({ offering }) => namesOf(offering).map((name) => [name, offering.model] as const))
   )
   return {
     models,
     find: (name) => {
       const [ofModel = [], exact] = [models.get(name), byId.get(name)]
       if (exact !== undefined) return ofModel.includes(exact) ? ofModel : [exact, ...ofModel]
-      return ofModel.length > 0 ? ofModel : (models.get(spelt.get(loosely(name)) ?? "") ?? [])
+      return ofModel.length > 0 ? ofModel : (models.get(byName.get(loosely(name)) ?? "") ?? [])
     }
   }
 }

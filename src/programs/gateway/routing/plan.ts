@@ -1,14 +1,41 @@
 import * as Either from "effect/Either"
 import * as Order from "effect/Order"
+import type { Circuit } from "../../../layers/wrappers/circuitBreaker.js"
 import { pricesAt, ratesFor } from "../../../schema/catalog/estimate.js"
 import type { Rates } from "../../../schema/catalog/prices.js"
 import { nearest } from "../../../schema/internal/nearest.js"
-import type { Chat, Routing } from "../chat/request.js"
-import { type Exchange, tenantOf } from "../http/exchange.js"
-import { GatewayError } from "../refusal.js"
+import type * as Part from "../../../schema/Part.js"
+import { estimateInput } from "../../../schema/spend/estimate.js"
+import { GatewayError } from "../error.js"
+import type { InboundCall, Routing } from "../inbound/protocol.js"
 import { type Directory, isListed, type Route } from "./directory.js"
 
 const AUTO = "openrouter/auto"
+
+/** A call, with what it needs of a route. */
+export interface MeasuredCall extends InboundCall {
+  /** A rough estimate. */
+  readonly inputTokens: number
+  readonly hasCachePoints: boolean
+  readonly hasImages: boolean
+  readonly hasRemoteFiles: boolean
+}
+
+const filesOf = (part: Part.Part): ReadonlyArray<Part.File> =>
+  part.type === "file" ? [part] : part.type === "toolResult" ? (part.files ?? []) : []
+
+export const measure = (call: InboundCall): MeasuredCall => {
+  const { request, options } = call
+  const parts = request.messages.flatMap((message): ReadonlyArray<Part.Part> => message.parts)
+  const files = parts.flatMap(filesOf)
+  return Object.assign(call, {
+    inputTokens: estimateInput(request),
+    hasCachePoints:
+      Boolean(options.cacheAtEnd ?? options.cacheAfterTools) || parts.some(({ type }) => type === "cachePoint"),
+    hasImages: files.some(({ mediaType }) => /^image\//i.test(mediaType)),
+    hasRemoteFiles: files.some(({ url }) => /^http/i.test(url))
+  })
+}
 
 export interface Candidate {
   readonly route: Route
@@ -31,7 +58,7 @@ const match = (name: string, directory: Directory, free = false, sort?: Routing[
     : match(rest, directory, free, suffix === "floor" ? "price" : "latency")
 }
 
-const named = ({ routing, inputTokens }: Chat, directory: Directory, now: number): ReadonlyArray<Candidate> => {
+const named = ({ routing, inputTokens }: MeasuredCall, directory: Directory, now: number): ReadonlyArray<Candidate> => {
   const isAuto = (name: string): number => Number(name.startsWith(AUTO))
   return routing.models
     .toSorted((a, b) => isAuto(a) - isAuto(b))
@@ -52,15 +79,15 @@ const exceeds = (rate: string | undefined, cap: number | undefined): boolean =>
 const TOO_SMALL = "have a context window smaller than the input and max_tokens"
 
 /** Why a candidate cannot serve the request, as it completes "they …". */
-const unfitness = ({ route: { offering }, rates, free }: Candidate, chat: Chat): string | undefined => {
-  const { only, ignore, order, allowFallbacks, maxPrice } = chat.routing
+const whyUnfit = ({ route: { offering }, rates, free }: Candidate, call: MeasuredCall): string | undefined => {
+  const { only, ignore, order, allowFallbacks, maxPrice } = call.routing
   const { provider, contextWindow = Infinity } = offering
   if (only?.includes(provider) === false || ignore?.includes(provider))
     return "are ruled out by provider.only or provider.ignore"
   if (!allowFallbacks && order?.includes(provider) === false) return "are outside provider.order"
-  if (chat.request.tools !== undefined && offering.supportsTools === false) return "take no tools"
-  if (chat.hasImages && offering.supportsImageInput === false) return "take no images"
-  if (contextWindow < chat.inputTokens + (chat.request.settings?.maxTokens ?? 0)) return TOO_SMALL
+  if (call.request.tools !== undefined && offering.supportsTools === false) return "take no tools"
+  if (call.hasImages && offering.supportsImageInput === false) return "take no images"
+  if (contextWindow < call.inputTokens + (call.request.settings?.maxTokens ?? 0)) return TOO_SMALL
   if (free && !isFree(rates)) return "are not free"
   if (exceeds(rates?.input, maxPrice?.prompt) || exceeds(rates?.output, maxPrice?.completion))
     return "have no price within provider.max_price"
@@ -68,46 +95,53 @@ const unfitness = ({ route: { offering }, rates, free }: Candidate, chat: Chat):
 }
 
 const unknownModel = (
-  { routing: { models } }: Chat,
+  { routing: { models } }: MeasuredCall,
   { models: served }: Directory,
   allowed: (route: Route) => boolean
 ) => {
   const visible = [...served].filter(([, routes]) => routes.some(allowed)).map(([model]) => model)
   const [closest] = nearest(models[0] ?? "", visible, 1)
-  const mend = closest === undefined ? "" : ` The nearest name is "${closest}", and GET /api/v1/models lists them all.`
-  return new GatewayError({ status: 404, code: "model_not_found", message: `No such model is served here.${mend}` })
+  const fix = closest === undefined ? "" : ` The nearest name is "${closest}", and GET /api/v1/models lists them all.`
+  return new GatewayError({ status: 404, code: "model_not_found", message: `No such model is served here.${fix}` })
 }
 
 /** The routes that may serve a request. `allowedModels` is its key's list. */
 export const candidatesFor = (
-  chat: Chat,
+  call: MeasuredCall,
   directory: Directory,
   allowedModels: ReadonlyArray<string> | undefined,
   now: number
 ): Either.Either<ReadonlyArray<Candidate>, GatewayError> => {
   const isAllowed = (route: Route): boolean => allowedModels === undefined || isListed(allowedModels, route)
-  const all = named(chat, directory, now)
-  if (all.length === 0) return Either.left(unknownModel(chat, directory, isAllowed))
+  const all = named(call, directory, now)
+  if (all.length === 0) return Either.left(unknownModel(call, directory, isAllowed))
   const allowed = all.filter(({ route }) => isAllowed(route))
   if (allowed.length === 0)
     return Either.left(new GatewayError({ status: 403, message: "This key may not use that model." }))
   const seen = new Set<Route>()
-  const fit = allowed.filter((it) => unfitness(it, chat) === undefined && !seen.has(it.route) && seen.add(it.route))
+  const fit = allowed.filter((it) => whyUnfit(it, call) === undefined && !seen.has(it.route) && seen.add(it.route))
   if (fit.length > 0) return Either.right(fit)
-  const reasons = [...new Set(allowed.map((candidate) => unfitness(candidate, chat)))]
+  const reasons = [...new Set(allowed.map((candidate) => whyUnfit(candidate, call)))]
   const message = `No offering of that model meets the request: they ${reasons.join(", or ")}.`
   const code = reasons.includes(TOO_SMALL) ? "context_length_exceeded" : undefined
   return Either.left(new GatewayError({ status: 404, code, message }))
 }
 
+/** How the routes have been doing, as one tenant finds them now. */
+interface RouteHistory {
+  /** The provider that served this conversation last. */
+  readonly sticky: string | undefined
+  readonly circuits: ReadonlyMap<string, Circuit>
+  readonly tenant: string
+  readonly now: number
+}
+
 export const orderPlan = (
   candidates: ReadonlyArray<Candidate>,
-  { routing: { order, allowFallbacks }, inputTokens, request }: Chat,
-  sticky: string | undefined,
-  exchange: Exchange
+  { routing: { order, allowFallbacks }, inputTokens, request }: MeasuredCall,
+  { sticky, circuits, tenant, now }: RouteHistory
 ): ReadonlyArray<Route> => {
   if (candidates.length === 1) return [candidates[0]!.route]
-  const { health } = exchange.state
   const outputTokens = request.settings?.maxTokens ?? inputTokens / 4
   const by = (rank: (candidate: Candidate) => number | undefined): Order.Order<Candidate> =>
     Order.mapInput(Order.number, (candidate) => rank(candidate) ?? Infinity)
@@ -121,14 +155,13 @@ export const orderPlan = (
       by(({ sort = "price", rates }) =>
         sort === "price" && rates ? inputTokens * Number(rates.input) + outputTokens * Number(rates.output) : undefined
       ),
-      by(({ sort, route }) => (sort === "price" ? undefined : health.get(route.id)?.latency)),
+      by(({ sort, route }) => (sort === "price" ? undefined : circuits.get(route.id)?.latency)),
       Order.mapInput(Order.string, ({ route }: Candidate) => route.id)
     ])
   )
   if (allowFallbacks || order !== undefined) return ordered.map(({ route }) => route)
   // With no order to keep to, "no fallbacks" means each model's best route. A ready one stands in if it goes last.
-  const isReady = ({ route }: Candidate): boolean =>
-    health.get(route.id)?.isReady(tenantOf(exchange), exchange.now()) !== false
+  const isReady = ({ route }: Candidate): boolean => circuits.get(route.id)?.isReady(tenant, now) !== false
   const served = new Set<number>()
   return ordered
     .filter((candidate, at) => {

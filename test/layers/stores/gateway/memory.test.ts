@@ -1,16 +1,15 @@
 import { expect, it } from "@effect/vitest"
 import { Effect } from "effect"
-import { memoryStore } from "../../../../src/layers/stores/gateway/memory.js"
-import { GatewayStore } from "../../../../src/services/gatewayStore.js"
+import { makeMemoryGatewayStore } from "../../../../src/layers/stores/gateway/memory.js"
 import { storeSuite } from "./storeSuite.js"
 
-storeSuite(() => memoryStore(2 ** 24))
+storeSuite(makeMemoryGatewayStore(2 ** 24))
 
 it.effect("drops the reply that was used longest ago when it is full", () =>
   Effect.gen(function* () {
-    const { replies } = yield* GatewayStore
+    const { replies } = yield* makeMemoryGatewayStore(10_000)
     const keep = (key: string) => replies.set(key, key.repeat(4000), 1000)
     yield* Effect.all([keep("a"), keep("b"), replies.get("a"), keep("c")])
     expect((yield* Effect.forEach("abc", replies.get)).map((text) => text?.[0])).toEqual(["a", undefined, "c"])
-  }).pipe(Effect.provide(memoryStore(10_000)))
+  })
 )

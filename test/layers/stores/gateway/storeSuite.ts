@@ -1,6 +1,6 @@
 import { expect, it } from "@effect/vitest"
-import { Effect, type Layer } from "effect"
-import { GatewayStore } from "../../../../src/services/gatewayStore.js"
+import { Effect, type Scope } from "effect"
+import type { GatewayStore } from "../../../../src/services/gatewayStore.js"
 
 const HOUR = 3_600_000
 
@@ -9,11 +9,11 @@ const eventually = <A, E>(read: Effect.Effect<A, E>, holds: (value: A) => boolea
   Effect.repeat(Effect.delay(read, "10 millis"), { until: holds })
 
 /** What every store has to do. `fresh` gives an empty one. */
-export const storeSuite = (fresh: () => Layer.Layer<GatewayStore, unknown>) => {
+export const storeSuite = (fresh: Effect.Effect<GatewayStore["Type"], unknown, Scope.Scope>) => {
   const test = (name: string, body: (store: GatewayStore["Type"]) => Effect.Effect<unknown, unknown>) =>
-    it.live(name, () => Effect.provide(Effect.flatMap(GatewayStore, body), fresh()))
+    it.scopedLive(name, () => Effect.flatMap(fresh, body))
 
-  test("gives back a text as it was, from its own shelf alone", ({ replies, stickyProviders }) =>
+  test("gives back a text as it was, from its own cache alone", ({ replies, stickyProviders }) =>
     Effect.gen(function* () {
       const text = `é😀\0\r\n${"x".repeat(2 ** 20)}`
       yield* replies.set("a", "old", HOUR)
@@ -33,23 +33,12 @@ export const storeSuite = (fresh: () => Layer.Layer<GatewayStore, unknown>) => {
       expect((yield* count("b", HOUR)).count).toBe(1)
     }))
 
-  test("adds money exactly, however small or large", ({ charge, used }) =>
-    Effect.gen(function* () {
-      yield* Effect.replicateEffect(charge("a", { usd: "0.1", tokens: 3 }, HOUR), 300, { concurrency: "unbounded" })
-      yield* charge("a", { usd: "90000000000.000000000000000000001", tokens: 0 }, HOUR)
-      expect(yield* used("a")).toEqual({ usd: "90000000030.000000000000000000001", tokens: 900 })
-      expect(yield* used("b")).toEqual({ usd: "0", tokens: 0 })
-    }))
-
-  test("forgets texts and meters when their time is up, and a busy window still ends", (store) =>
+  test("forgets texts when their time is up, and a busy window still ends", (store) =>
     Effect.gen(function* () {
       yield* store.replies.set("lasting", "text", HOUR)
       yield* store.replies.set("brief", "text", 50)
-      yield* store.charge("brief", { usd: "1", tokens: 1 }, 50)
       yield* store.count("brief", 200)
       yield* eventually(store.count("brief", 200), ({ count }) => count === 1)
-      expect(
-        yield* Effect.all([store.replies.get("brief"), store.used("brief"), store.replies.get("lasting")])
-      ).toEqual([undefined, { usd: "0", tokens: 0 }, "text"])
+      expect(yield* Effect.all([store.replies.get("brief"), store.replies.get("lasting")])).toEqual([undefined, "text"])
     }))
 }

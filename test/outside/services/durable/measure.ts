@@ -1,7 +1,7 @@
-// Prints the figures of docs/guides/durable.md: npx tsx test/outside/services/durable/measure.ts
+// Prints the figures of docs/reference/performance.md: npx tsx test/outside/services/durable/measure.ts
+import { Effect, ManagedRuntime } from "effect"
 import { loadavg } from "node:os"
 import { setTimeout as sleep } from "node:timers/promises"
-import { Effect, ManagedRuntime } from "effect"
 import { DurableAgent } from "../../../../src/index.js"
 import { startPostgres } from "../../support/postgres.js"
 import { shopAgent } from "./agent.js"

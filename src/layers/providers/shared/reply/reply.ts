@@ -66,13 +66,12 @@ export class Reply {
   #added = 0
   /** Calls whose arguments have not been streamed, as they may be a placeholder. */
   #withheld: Set<Draft> | undefined
-  readonly #callerName: (wireName: string) => string
-  readonly #waitsForClosingTag: boolean
 
-  constructor(callerName: (wireName: string) => string, waitsForClosingTag = false) {
-    this.#callerName = callerName
-    this.#waitsForClosingTag = waitsForClosingTag
-  }
+  constructor(
+    private readonly callerName: (wireName: string) => string,
+    private readonly waitsForClosingTag = false,
+    private readonly isProvisional: (draft: Draft) => boolean = () => false
+  ) {}
 
   get endsInThinkTag(): boolean {
     return this.#opening?.splitter.phase === "inside"
@@ -95,7 +94,7 @@ export class Reply {
   #watchOpening(text: Draft): Opening {
     const thinking = newDraft("thinking", text.index)
     // A server that sends reasoning in a field of its own has taken the tags out.
-    const waits = this.#waitsForClosingTag && !this.drafts.some(({ kind }) => kind === "thinking")
+    const waits = this.waitsForClosingTag && !this.drafts.some(({ kind }) => kind === "thinking")
     let gap = ""
     const splitter = new ThinkSplitter(
       {
@@ -128,6 +127,7 @@ export class Reply {
     if (draft.state !== "new") return
     draft.state = "started"
     const event = { type: "partStart", index: draft.index, partKind: draft.kind } as const
+    if (this.isProvisional(draft)) Object.assign(event, { provisional: true })
     if (draft.kind === "toolCall") {
       // Made from the reply's id, so that a stream and a plain call agree and two turns do not.
       draft.id ||= `call_${sha256(`${this.id}:${draft.index}:${draft.name}`).slice(0, 24)}`
@@ -188,7 +188,7 @@ export class Reply {
   identifyCall(draft: Draft, id: string | undefined, wireName: string | undefined): void {
     draft.id ||= id ?? ""
     if (draft.name !== "" || wireName === undefined) return
-    draft.name = this.#callerName(wireName)
+    draft.name = this.callerName(wireName)
     this.start(draft)
     this.#events.push({ type: "partDelta", index: draft.index, delta: { type: "toolCallName", text: draft.name } })
   }

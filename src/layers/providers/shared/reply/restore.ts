@@ -3,12 +3,23 @@ import type { Translation } from "../../../../schema/jsonSchema/dialect/translat
 import type { ModelResponse } from "../../../../schema/ModelResponse.js"
 import { exactArguments, withArguments } from "../../../../schema/request/toolText.js"
 import type { Prepared } from "../request/prepare.js"
+import type { Draft } from "./draft.js"
 
 type Parts = ModelResponse["parts"]
 
 /** A model that is offered the output as a tool may write the same JSON as text. */
-export const textRestorerOf = ({ output, translations }: Prepared): Translation["restore"] =>
+const textRestorerOf = ({ output, translations }: Prepared): Translation["restore"] =>
   output?.restore ?? (output?.tool && translations.get(output.tool.name)?.restore)
+
+/** Whether a part's deltas are in the provider's schema dialect. A call that has no name yet may be any tool's. */
+export const provisionalIn =
+  (prepared: Prepared) =>
+  ({ kind, name }: Draft): boolean => {
+    if (kind === "text") return textRestorerOf(prepared) !== undefined
+    const { translations } = prepared
+    const possible = name === "" ? [...translations.values()] : [translations.get(name)]
+    return kind === "toolCall" && possible.some((translation) => translation?.restore !== undefined)
+  }
 
 /** Undoes the schema dialects. Text that is not JSON, or that needs no change, keeps its bytes. */
 export const restoreParts = (parts: Parts, prepared: Prepared): Parts => {

@@ -42,9 +42,9 @@ export const audit = (
   attempt: Attempt,
   spend: Spend,
   error: ModelError | undefined
-): Effect.Effect<void> | undefined => {
+): Effect.Effect<void> => {
   const recorders = findServices(call.lookup, AuditRecorder)
-  if (recorders.length === 0) return undefined
+  if (recorders.length === 0) return Effect.void
   const { usage, ...rest } = spend
   return Effect.clockWith((clock) => {
     const base = {

@@ -9,7 +9,7 @@ import type { Span } from "effect/Tracer"
 import { errorType } from "../../../../schema/internal/extension.js"
 import type { ModelError } from "../../../../schema/ModelError.js"
 import type { ModelResponse } from "../../../../schema/ModelResponse.js"
-import { addSpend, noSpend, type Spend } from "../../../../schema/spend/spend.js"
+import { addSpend, chargedUsd, noSpend, type Spend } from "../../../../schema/spend/spend.js"
 import type { Push } from "../../../../services/internal/eventStream.js"
 import { errorOf, withExit } from "../../../../services/internal/exit.js"
 import type { Prompt, Target } from "../protocol.js"
@@ -73,8 +73,10 @@ export class Trace {
   attempt(spend: Spend): void {
     const { instruments, labels } = this
     const { usage, cost } = spend
-    this.#totals = this.#attempts++ === 0 ? { usage, cost, unpricedRequests: 0 } : addSpend(this.#totals, spend)
-    if (cost !== undefined) instruments.cost(Number(cost.reported ?? cost.total), labels)
+    // The conventions want token counts as the provider reported them, or none.
+    const reported = spend.estimate === undefined ? spend : { ...spend, estimate: undefined }
+    this.#totals = this.#attempts++ === 0 ? { usage, cost, unpricedRequests: 0 } : addSpend(this.#totals, reported)
+    if (cost !== undefined) instruments.cost(Number(chargedUsd(spend)), labels)
     if (usage.totalTokens === 0) return
     instruments.input(usage.inputTokens, labels)
     instruments.output(usage.outputTokens, labels)
@@ -85,7 +87,8 @@ export class Trace {
   end(exit: Exit.Exit<ModelResponse, ModelError>): void {
     const { usage, cost } = this.#totals
     this.#set("heddle.attempts", this.#attempts)
-    this.#set("heddle.cost.usd", cost && Number(cost.reported ?? cost.total))
+    this.#set("heddle.cost.usd", cost && Number(chargedUsd({ cost })))
+    this.#set("heddle.cost.estimated", cost?.estimatedRequests === undefined ? undefined : true)
     this.#set("heddle.cost.saved_usd", cost && Number(cost.saved))
     if (usage.totalTokens > 0) {
       this.#set("gen_ai.usage.input_tokens", usage.inputTokens)

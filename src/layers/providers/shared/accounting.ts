@@ -1,0 +1,87 @@
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import type { Snapshot } from "../../../schema/catalog/snapshot.js"
+import type { Cost } from "../../../schema/Cost.js"
+import type { ModelError } from "../../../schema/ModelError.js"
+import { bytesOfParts, estimateUsage } from "../../../schema/spend/estimate.js"
+import { asEstimate, type Spend } from "../../../schema/spend/spend.js"
+import * as Usage from "../../../schema/Usage.js"
+import { errorOf } from "../../../services/internal/exit.js"
+import { findService } from "../../../services/internal/lookup.js"
+import { guardedPrice } from "../../../services/internal/price.js"
+import { Pricing } from "../../../services/Pricing.js"
+import { identifySpend, reportSpend } from "../../../services/spendScope.js"
+import type { Attempt, Call } from "./attempt.js"
+import { partsOf } from "./reply/response.js"
+import { audit } from "./telemetry/audit.js"
+
+type Ending = Exit.Exit<void, ModelError>
+
+const UNITEMISED = { input: "0", cacheWrite: "0", cacheRead: "0", output: "0", saved: "0" }
+
+const outcomeOf = (exit: Ending): Spend["outcome"] => {
+  if (Exit.isSuccess(exit)) return "success"
+  return Exit.isInterrupted(exit) ? "interrupted" : "failure"
+}
+
+/** Whether the model may have been at work, and billing, when the attempt ended. */
+const endedEarly = ({ head, reply }: Attempt, exit: Ending): boolean => {
+  if (Exit.isSuccess(exit) || reply.progress === "closed") return false
+  if (head !== undefined) return head.status < 300
+  const error = errorOf(exit)
+  return error === undefined || (error._tag === "ApiError" && error.kind === "timeout")
+}
+
+/** Where the model was at work and its count is missing or early. Otherwise a stream would be free to whoever left it. */
+const estimateOf = (call: Call, { reply }: Attempt, spend: Spend, exit: Ending): Usage.Usage | undefined => {
+  const { outcome, usage, partial } = spend
+  if (outcome === "success" ? usage.totalTokens > 0 : !partial) return undefined
+  const written = bytesOfParts(partsOf(reply, call.prepared))
+  const error = errorOf(exit)
+  const gaveUpWaiting =
+    error?._tag === "ApiError" &&
+    error.kind === "timeout" &&
+    error.statusCode === undefined &&
+    error.cause === undefined
+  return outcome !== "failure" || gaveUpWaiting || written > 0 ? estimateUsage(usage, call.request, written) : undefined
+}
+
+/** The price of `usage`, with the provider's own bill beside it. Where only the bill is known, that is the total. */
+const costOf = (
+  { prepared, lookup }: Call,
+  { reply, at }: Attempt,
+  usage: Usage.Usage,
+  catalog: Snapshot,
+  warn: (message: string) => void
+): Cost | undefined => {
+  const { providerName, modelName } = prepared.prompt
+  const [answeredBy, billed] = [reply.modelName, reply.metering?.billed]
+  const price = (modelName: string): Cost | undefined =>
+    guardedPrice(findService(lookup, Pricing), catalog, { providerName, modelName, usage, at }, warn)
+  // A deployment or a router has no price of its own, but its reply names the model behind it.
+  const priced =
+    price(modelName) ?? (answeredBy === undefined || answeredBy === modelName ? undefined : price(answeredBy))
+  if (billed === undefined) return priced
+  return { ...(priced ?? { total: billed, ...UNITEMISED, other: billed }), reported: billed }
+}
+
+/** Makes the attempt's one `Spend`, however it ended, and gives it to the telemetry, the scope and the audit log. */
+export const account = (call: Call, attempt: Attempt, exit: Ending, catalog: Snapshot): Effect.Effect<Spend> => {
+  const { prepared, request, lookup, trace } = call
+  const { metering } = attempt.reply
+  const spend: Spend = Object.assign(identifySpend(lookup[0], request, prepared.prompt, attempt.at), {
+    outcome: outcomeOf(exit),
+    usage: metering?.usage ?? Usage.make({ requests: Exit.isSuccess(exit) ? 1 : 0 }),
+    partial: attempt.sent && endedEarly(attempt, exit)
+  })
+  const estimate = estimateOf(call, attempt, spend, exit)
+  const charged = estimate ?? metering?.usage
+  let warning = Effect.void
+  const cost = charged && costOf(call, attempt, charged, catalog, (text) => (warning = Effect.logWarning(text)))
+  Object.assign(spend, estimate && { estimate }, cost && { cost: estimate ? asEstimate(cost) : cost })
+  if (attempt.sent) trace.attempt(spend)
+  const reported = attempt.sent ? reportSpend(lookup, spend) : Effect.void
+  const tasks = [reported, audit(call, attempt, spend, errorOf(exit)), warning].filter((task) => task !== Effect.void)
+  if (tasks.length === 0) return Effect.succeed(spend)
+  return Effect.as(Effect.withParentSpan(Effect.all(tasks, { discard: true }), trace.span), spend)
+}

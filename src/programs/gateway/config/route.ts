@@ -1,0 +1,108 @@
+import type { HttpClient } from "@effect/platform/HttpClient"
+import * as Cause from "effect/Cause"
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as ExecutionStrategy from "effect/ExecutionStrategy"
+import * as Exit from "effect/Exit"
+import * as Layer from "effect/Layer"
+import type * as Runtime from "effect/Runtime"
+import * as Scope from "effect/Scope"
+import * as Stream from "effect/Stream"
+import * as Provider from "../../../layers/providers/Provider.js"
+import { type Offering, routeId } from "../../../schema/catalog/offering.js"
+import { ApiError, SetupError } from "../../../schema/ModelError.js"
+import type { ModelRequest } from "../../../schema/ModelRequest.js"
+import { nameOfError } from "../../../services/internal/callbacks.js"
+import { ModelAdapter, type Service } from "../../../services/ModelAdapter.js"
+import type { Route } from "../routing/directory.js"
+import { badConfig } from "./config.js"
+import { protocolOf, type Providers } from "./providers.js"
+
+export type Wrap = (route: Pick<Route, "id" | "offering">) => Layer.Layer<ModelAdapter, unknown, ModelAdapter>
+
+/** What a snapshot's routes are built from. */
+interface RouteSetup {
+  readonly providers: Providers
+  readonly runtime: Runtime.Runtime<HttpClient>
+  readonly idleMillis: number
+  readonly wrap: Wrap | undefined
+}
+
+/** A provider that is waiting should be the first to give up, since it records the attempt as timed out. */
+const GRACE_MILLIS = 50
+
+/** Providers keep to a request's time limit. This holds the wrappers to it too, and whatever they put in a provider's place. */
+const timeLimited = (model: Service): Service => {
+  const timeOut = ({ settings = {} }: ModelRequest): Effect.Effect<never, ApiError> =>
+    settings.waitWhilePinged
+      ? Effect.never
+      : Effect.delay(
+          Effect.suspend(() => new ApiError({ kind: "timeout", message: "The route did not answer in time." })),
+          (settings.firstEventTimeoutMillis ?? Infinity) + GRACE_MILLIS
+        )
+  return {
+    ...model,
+    request: (request) => Effect.raceFirst(model.request(request), timeOut(request)),
+    stream: (request) =>
+      Stream.suspend(() => {
+        let hasAnswered = false
+        return model.stream(request).pipe(
+          Stream.mapChunks((events) => ((hasAnswered ||= events.length > 0), events)),
+          Stream.interruptWhen(Effect.catchAll(timeOut(request), (error) => (hasAnswered ? Effect.never : error)))
+        )
+      })
+  }
+}
+
+const providerLayer = (offering: Offering, { providers, runtime, idleMillis }: RouteSetup) =>
+  Provider.layer(routeId(offering), {
+    ...providers.get(offering.provider),
+    protocol: protocolOf(offering, providers),
+    maxRetries: 0,
+    idleTimeout: idleMillis
+  }).pipe(
+    Layer.provide(Layer.succeedContext(runtime.context)),
+    Layer.mapError(({ message }) => badConfig(`config.providers.${offering.provider}: ${message}`))
+  )
+
+/** Fails if the offering's provider cannot be set up. */
+export const checkProvider = (offering: Offering, setup: RouteSetup): Effect.Effect<void, SetupError> =>
+  Effect.provide(Effect.void, providerLayer(offering, setup))
+
+/** Its model is built once, and stays open until `scope` closes. One that fails to build is tried again on each use. */
+export const makeRoute = (offering: Offering, setup: RouteSetup, scope: Scope.Scope): Route => {
+  const { providers, runtime, wrap } = setup
+  const id = routeId(offering)
+  const lock = Effect.unsafeMakeSemaphore(1)
+  let built: Effect.Effect<Service> | undefined
+
+  const build = () =>
+    Effect.gen(function* () {
+      const provider = providerLayer(offering, setup)
+      const layer = wrap === undefined ? provider : Layer.provide(wrap({ id, offering }), provider)
+      const own = yield* Scope.fork(scope, ExecutionStrategy.sequential)
+      const services = yield* Effect.onError(Layer.buildWithScope(layer, own), (cause) =>
+        Scope.close(own, Exit.failCause(cause))
+      )
+      const model = Context.get(services, ModelAdapter)
+      return yield* (built = Effect.succeed(wrap === undefined ? model : timeLimited(model)))
+    }).pipe(
+      Effect.catchAllCause((cause) => {
+        const error = Cause.squash(cause)
+        const message =
+          error instanceof SetupError ? error.message : `wrap failed for ${id} with ${nameOfError(error)}.`
+        return Effect.zipRight(Effect.logError(message), new SetupError({ message }))
+      }),
+      // The request that happens to be first must leave nothing of its own in a model that all will use.
+      Effect.mapInputContext((_: Context.Context<never>) => runtime.context),
+      Effect.provide(runtime)
+    )
+
+  return {
+    id,
+    offering,
+    region: providers.get(offering.provider)?.region,
+    protocol: protocolOf(offering, providers)!,
+    model: () => built ?? lock.withPermits(1)(Effect.suspend(() => built ?? build()))
+  }
+}

@@ -1,0 +1,45 @@
+// What keeps web pages out, and lets the listed ones in.
+import type { IncomingMessage } from "node:http"
+import { isLoopback } from "../config/listen.js"
+import { GatewayError } from "../error.js"
+import type { RequestContext } from "../pipeline/context.js"
+
+const EXPOSED = [
+  ...["X-Cache", "X-Cache-Age", "X-Cache-Write-Cost", "X-Cache-Read-Cost", "X-Cache-Total-Cost"],
+  ...["X-RateLimit-Limit", "X-RateLimit-Remaining", "X-RateLimit-Reset", "Retry-After"],
+  ...["X-Request-Id", "X-Heddle-Unenforced-Fields", "X-Heddle-Simulated"]
+].join(", ")
+
+const isListed = ({ snapshot }: RequestContext, origin: string | undefined): origin is string =>
+  origin !== undefined && (snapshot.config.cors ?? []).some((it) => it === "*" || it === origin)
+
+/** Without keys, being on this machine is the only credential, and any page in its browser has that. */
+export const checkOrigin = (
+  context: RequestContext,
+  { headers, socket }: IncomingMessage
+): GatewayError | undefined => {
+  const { host = "", origin } = headers
+  const refuse = (what: string, fix: string): GatewayError =>
+    new GatewayError({ status: 403, message: `A gateway without keys refuses ${what}. ${fix}` })
+  if (context.snapshot.keys.size > 0) return undefined
+  if (!isLoopback(socket.remoteAddress ?? "")) return refuse("other machines", "Add keys to its config.")
+  if (!isLoopback(host.replace(/:\d+$/, ""))) return refuse("a foreign Host", "Call it as 127.0.0.1 or localhost.")
+  return origin === undefined || origin === `http://${host}` || isListed(context, origin)
+    ? undefined
+    : refuse("a foreign Origin", "List the origin under cors in its config.")
+}
+
+/** Sets the CORS headers, and tells whether they are all that the request asks for. */
+export const applyCors = (context: RequestContext, { headers, method }: IncomingMessage): "preflight" | "request" => {
+  const { replyHeaders, snapshot } = context
+  if (snapshot.config.cors !== undefined) replyHeaders.Vary = "Origin"
+  if (!isListed(context, headers.origin)) return "request"
+  replyHeaders["Access-Control-Allow-Origin"] = headers.origin
+  replyHeaders["Access-Control-Expose-Headers"] = EXPOSED
+  if (method !== "OPTIONS") return "request"
+  replyHeaders["Access-Control-Allow-Methods"] = "GET, POST"
+  // The SDKs send many headers of their own, and none reaches a provider.
+  replyHeaders["Access-Control-Allow-Headers"] = headers["access-control-request-headers"] ?? ""
+  replyHeaders["Access-Control-Max-Age"] = "600"
+  return "preflight"
+}

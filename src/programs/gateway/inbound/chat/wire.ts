@@ -1,0 +1,137 @@
+// The Chat Completions request as clients send it. A message and a part are each one struct, so that an error names
+// the field at fault and not the nearest member of a union.
+import * as Schema from "effect/Schema"
+import { JsonObject } from "../../../../schema/internal/json.js"
+
+const { Array: List, Boolean: Flag, Literal, String: Text, Struct, Union, Unknown } = Schema
+
+/** Clients write null for what they leave out. */
+const maybe = <A, I>(schema: Schema.Schema<A, I>) => Schema.optional(Schema.NullOr(schema))
+
+const number = (description: string, fits: (value: number) => boolean) =>
+  Schema.Number.pipe(Schema.filter(fits, { description }))
+
+const between = (low: number, high: number) =>
+  maybe(number(`a number from ${low} to ${high}`, (n) => n >= low && n <= high))
+
+const from = (low: number) => maybe(number(`a whole number from ${low} up`, (n) => Number.isSafeInteger(n) && n >= low))
+
+const text = (pattern: RegExp, description: string) => Text.pipe(Schema.pattern(pattern, { description }))
+
+const atMost = <A, I>(count: number, things: string, item: Schema.Schema<A, I>) =>
+  List(item).pipe(Schema.maxItems(count, { description: `a list of at most ${count} ${things}` }))
+
+const Name = text(/^[^]{1,256}$/, "a string of 1 to 256 characters")
+const Names = maybe(atMost(64, "names", Name))
+const Effort = maybe(text(/^[a-z]{1,16}$/i, 'an effort such as "low", "medium" or "high"'))
+
+const Control = Struct({ type: Literal("ephemeral"), ttl: maybe(Literal("5m", "1h")) })
+export type Control = typeof Control.Type
+
+const Part = Struct({
+  type: Text,
+  text: maybe(Text),
+  refusal: maybe(Text),
+  image_url: maybe(Union(Struct({ url: Schema.NonEmptyString, detail: maybe(Name) }), Text)),
+  file: maybe(Struct({ file_data: maybe(Text), file_id: maybe(Text), filename: maybe(Text) })),
+  document_url: maybe(Text),
+  input_audio: maybe(Struct({ data: Text, format: text(/^\w{1,16}$/, 'a format such as "wav" or "mp3"') })),
+  cache_control: maybe(Control),
+  prompt_cache_breakpoint: maybe(Struct({ mode: Literal("explicit") }))
+})
+export type Part = typeof Part.Type
+
+const Message = Struct({
+  role: Literal("system", "developer", "user", "assistant", "tool"),
+  content: maybe(Union(Text, List(Part))),
+  name: maybe(Text),
+  tool_call_id: maybe(Text),
+  tool_calls: maybe(List(Struct({ id: Text, function: Struct({ name: Text, arguments: maybe(Text) }) }))),
+  refusal: maybe(Text),
+  reasoning: maybe(Text),
+  reasoning_content: maybe(Text),
+  reasoning_details: maybe(List(JsonObject)),
+  cache_control: maybe(Control)
+})
+export type Message = typeof Message.Type
+
+const Tool = Struct({
+  type: maybe(Text),
+  function: maybe(Struct({ name: Name, description: maybe(Text), parameters: maybe(JsonObject), strict: maybe(Flag) })),
+  cache_control: maybe(Control)
+})
+
+const ToolChoice = Union(
+  Literal("auto", "none", "required", "any"),
+  Struct({ type: maybe(Literal("function")), function: Struct({ name: Name }) })
+)
+
+const ResponseFormat = Struct({
+  type: Literal("text", "json_object", "json_schema"),
+  json_schema: maybe(
+    Struct({
+      name: text(/^[\w-]{1,64}$/, "1 to 64 letters, digits, _ or -"),
+      description: maybe(Text),
+      schema: JsonObject,
+      strict: maybe(Flag)
+    })
+  )
+})
+
+const Price = maybe(
+  Union(
+    number("US dollars per million tokens, zero or more", (n) => n >= 0),
+    text(/^\d+(\.\d+)?$/, "US dollars per million tokens, zero or more")
+  )
+)
+
+const Sort = Literal("price", "latency", "throughput")
+
+export const Preferences = Struct({
+  order: Names,
+  only: Names,
+  ignore: Names,
+  allow_fallbacks: maybe(Flag),
+  sort: maybe(Union(Sort, Struct({ by: maybe(Sort) }))),
+  max_price: maybe(Struct({ prompt: Price, completion: Price })),
+  zdr: maybe(Flag),
+  data_collection: maybe(Literal("allow", "deny"))
+})
+
+export const Body = Struct({
+  model: maybe(Name),
+  models: Names,
+  route: maybe(Literal("fallback")),
+  provider: maybe(Preferences),
+  messages: atMost(10_000, "messages", Message).pipe(
+    Schema.minItems(1, { description: "a list of at least one message" })
+  ),
+  stream: maybe(Flag),
+  stream_options: maybe(Struct({ include_usage: maybe(Flag) })),
+  temperature: between(0, 2),
+  top_p: between(0, 1),
+  top_k: from(0),
+  presence_penalty: between(-2, 2),
+  frequency_penalty: between(-2, 2),
+  max_tokens: from(1),
+  max_completion_tokens: from(1),
+  n: from(1),
+  seed: maybe(number("a whole number within ±2^53", Number.isSafeInteger)),
+  stop: maybe(Union(Text, List(Text))),
+  logit_bias: maybe(Schema.Record({ key: Text, value: Schema.Finite })),
+  tools: maybe(atMost(2000, "tools", Tool)),
+  tool_choice: maybe(ToolChoice),
+  parallel_tool_calls: maybe(Flag),
+  response_format: maybe(ResponseFormat),
+  modalities: maybe(List(Unknown)),
+  reasoning: maybe(Struct({ effort: Effort, max_tokens: from(0), enabled: maybe(Flag), exclude: maybe(Flag) })),
+  reasoning_effort: Effort,
+  cache_control: maybe(Control),
+  user: maybe(Text),
+  session_id: maybe(Text),
+  prompt_cache_key: maybe(Text)
+})
+export type Body = typeof Body.Type
+
+/** `/api/v1` speaks OpenRouter's, and `/v1` OpenAI's. */
+export type Flavor = "openrouter" | "openai"

@@ -1,0 +1,69 @@
+import type * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import type * as Stream from "effect/Stream"
+import type { Windows } from "../../../layers/stores/gateway/memory.js"
+import type { Circuit } from "../../../layers/wrappers/circuitBreaker.js"
+import type { SetupError } from "../../../schema/ModelError.js"
+import type { GatewayStore } from "../../../services/gatewayStore.js"
+import type { SpendStore, StoreUnavailable } from "../../../services/spendStore.js"
+import type { Key } from "../config/config.js"
+import type { ConfigSnapshot } from "../config/snapshot.js"
+import type { GatewayError } from "../error.js"
+import type { Metrics, RequestRecord } from "./requestLog.js"
+
+/** What one running gateway holds. */
+export interface GatewayState {
+  /** The one that new requests take. */
+  snapshot: ConfigSnapshot
+  isDraining: boolean
+  readonly store: GatewayStore["Type"]
+  readonly spendStore: SpendStore["Type"]
+  /** The rate windows to count in while the store is down. */
+  readonly ownWindows: Windows
+  /** By route id, so that they outlast a reload. */
+  readonly circuits: Map<string, Circuit>
+  readonly metrics: Metrics
+  /** What the gateway's layer was given. */
+  readonly services: Context.Context<never>
+  readonly reload: Effect.Effect<string, SetupError>
+}
+
+export interface RequestContext {
+  readonly state: GatewayState
+  readonly snapshot: ConfigSnapshot
+  /** By their names in small letters. */
+  readonly headers: Readonly<Record<string, string | ReadonlyArray<string> | undefined>>
+  /** Absent until it is checked, and on a gateway without keys. */
+  readonly key: Key | undefined
+  readonly now: () => number
+  readonly arrivedAt: number
+  /** Each step adds to these two. The headers go out with the reply, also if that is an error. */
+  readonly record: RequestRecord
+  readonly replyHeaders: Record<string, string>
+}
+
+/** Server-sent events. The status is open until the first, so a failure before it is a plain error reply. */
+export interface StreamReply {
+  readonly frames: Stream.Stream<string, GatewayError>
+  readonly keepAlive: string
+  readonly encodeError: (error: GatewayError) => string
+}
+
+export interface WholeReply {
+  readonly status: number
+  readonly type: string
+  readonly body: string
+}
+
+export type GatewayReply = WholeReply | StreamReply
+
+export const jsonReply = (body: string, status = 200): WholeReply => ({ status, type: "application/json", body })
+
+/** Whose cache entries, limits and sticky routes a request uses. No key's id is empty. */
+export const tenantOf = ({ key }: RequestContext): string => key?.id ?? ""
+
+/** Gives `undefined` while the store is down. */
+export const tryStore = <A>(
+  { state }: RequestContext,
+  operation: Effect.Effect<A, StoreUnavailable>
+): Effect.Effect<A | undefined> => Effect.catchAll(operation, () => Effect.sync(() => void state.metrics.storeFailed()))

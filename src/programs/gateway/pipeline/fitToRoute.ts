@@ -1,0 +1,101 @@
+// Each attempt starts from the caller's own request, so nothing that one route needed is left over for the next.
+import type { Offering } from "../../../schema/catalog/offering.js"
+import { type Vendor, vendors } from "../../../schema/catalog/vendors.js"
+import type { Message } from "../../../schema/Message.js"
+import type { ModelProfile } from "../../../schema/ModelProfile.js"
+import type { ModelRequest } from "../../../schema/ModelRequest.js"
+import type { ModelSettings, Thinking } from "../../../schema/ModelSettings.js"
+import * as Part from "../../../schema/Part.js"
+import { effortForBudget } from "../../../schema/request/effort.js"
+import type { Service } from "../../../services/ModelAdapter.js"
+import type { Reasoning, RouteOptions } from "../inbound/protocol.js"
+import type { MeasuredCall } from "../routing/plan.js"
+
+/** Claude has to be given a limit, and a caller that sets none does not expect to be cut short. */
+const CLAUDE_MAX_TOKENS = 16_384
+
+const isClaude = ({ protocol, bedrockFamily }: ModelProfile): boolean =>
+  protocol === "anthropic" || bedrockFamily === "claude"
+
+const thinkingFor = (reasoning: Reasoning, profile: ModelProfile): Thinking => {
+  if (reasoning === "off") return { effort: "none" }
+  const { effort, budgetTokens: budget, wantsText } = reasoning
+  const takesBudget = isClaude(profile) || profile.protocol === "gemini"
+  const depth: Thinking =
+    budget && takesBudget
+      ? { budgetTokens: budget }
+      : { effort: effort ?? (budget ? effortForBudget(budget) : "medium") }
+  if (isClaude(profile)) return { ...depth, mode: depth.effort === undefined ? "enabled" : "adaptive" }
+  const isShown = wantsText && (profile.protocol === "gemini" || profile.protocol === "openai-responses")
+  return isShown ? { ...depth, summary: "auto" } : depth
+}
+
+/** Where a protocol has a field for the controls that stand outside the messages. */
+const cacheSettings = ({ cacheAtEnd, cacheAfterTools }: RouteOptions, profile: ModelProfile): ModelSettings => {
+  const [atEnd, afterTools] = [cacheAtEnd, cacheAfterTools].map((point) => point && (point.ttl ?? true))
+  if (profile.protocol === "anthropic") return { anthropicCache: atEnd, anthropicCacheToolDefinitions: afterTools }
+  if (profile.protocol === "bedrock") return { bedrockCacheToolDefinitions: afterTools }
+  return cacheAtEnd && profile.cacheControlParts
+    ? { extraBody: { cache_control: { type: "ephemeral", ttl: cacheAtEnd.ttl } } }
+    : {}
+}
+
+/** A hosted vendor refuses reasoning in a field that is not its own, and unsigned reasoning says nothing of its maker. */
+const fitStrayReasoning = (part: Part.Thinking, provider: string, vendor: Vendor | undefined): Part.Thinking => {
+  const { "openai-chat": chat, ...others } = part.providerData ?? {}
+  if (chat === undefined || provider === "openrouter") return part
+  const field = vendor?.quirks?.reasoningContentRequired ? "reasoning_content" : undefined
+  if (field === undefined && vendor?.keyVariable === undefined) return part
+  return { ...part, providerData: field === undefined ? others : { "openai-chat": { field } } }
+}
+
+export const fitToRoute = (
+  request: ModelRequest,
+  { options, inputTokens, hasCachePoints }: MeasuredCall,
+  { providerName, profile }: Service,
+  offering: Offering,
+  timeouts: ModelSettings
+): ModelRequest => {
+  const caches = offering.promptCache === true
+  const vendor = vendors.get(providerName)
+  const refuses = (field: "name" | "user" | "prompt_cache_key") => vendor?.quirks?.refusedFields?.includes(field)
+
+  const fitPart = (part: Part.Part, message: Message): Part.Part | [] => {
+    if (part.type === "cachePoint") return !caches ? [] : profile.cacheBreakpoints ? { type: "cachePoint" } : part
+    if (part.type === "thinking" && !("providerName" in message)) return fitStrayReasoning(part, providerName, vendor)
+    const own = part.providerData?.["openai-chat"]
+    return own?.name && refuses("name")
+      ? { ...part, providerData: { "openai-chat": { ...own, name: undefined } } }
+      : part
+  }
+  const lastPoint = caches && profile.protocol === "bedrock" ? options.cacheAtEnd : undefined
+  const messages = request.messages.map((message, at, all) => {
+    const parts = (message.parts as ReadonlyArray<Part.Part>).flatMap((part) => fitPart(part, message))
+    if (lastPoint && at === all.length - 1) parts.push(Part.cachePoint(lastPoint))
+    const isSame = parts.length === message.parts.length && parts.every((part, at) => part === message.parts[at])
+    return isSame ? message : ({ ...message, parts } as Message)
+  })
+
+  const { maxOutputTokens, contextWindow = Infinity } = profile
+  const thinking = options.reasoning && thinkingFor(options.reasoning, profile)
+  const roomy = Math.min(maxOutputTokens ?? 0, CLAUDE_MAX_TOKENS + (thinking?.budgetTokens ?? 0))
+  // The estimate may be half of the real count.
+  const hasRoom = isClaude(profile) && roomy > 0 && 2 * inputTokens + roomy < contextWindow
+  const openAi = {
+    user: refuses("user") ? undefined : options.user,
+    promptCacheKey: refuses("prompt_cache_key") ? undefined : options.promptCacheKey
+  }
+  const settings: ModelSettings = Object.assign(
+    {
+      maxTokens: hasRoom ? roomy : undefined,
+      thinking,
+      openAiChat: profile.protocol === "openai-chat" ? openAi : undefined,
+      // The account is shared by all callers, and none of them has asked the provider to store anything.
+      openAiResponses: profile.protocol === "openai-responses" ? { ...openAi, store: false } : undefined
+    },
+    request.settings,
+    timeouts,
+    caches && hasCachePoints && cacheSettings(options, profile)
+  )
+  return { ...request, messages, settings }
+}

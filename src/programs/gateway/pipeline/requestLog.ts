@@ -1,0 +1,116 @@
+import { Counter, exponentialBuckets, Gauge, Histogram, Registry } from "prom-client"
+import type { Circuit } from "../../../layers/wrappers/circuitBreaker.js"
+import type { ModelError } from "../../../schema/ModelError.js"
+import { add } from "../../../schema/spend/decimal.js"
+import { chargedUsage, chargedUsd, type Spend } from "../../../schema/spend/spend.js"
+import { nameOfError } from "../../../services/internal/callbacks.js"
+
+export interface AttemptRecord {
+  readonly route: string
+  outcome: string
+  /** The provider's status and its names for the error and the request. */
+  status?: number | undefined
+  errorType?: string | undefined
+  providerRequestId?: string | undefined
+}
+
+/** What is logged and counted of a request. All its text is the gateway's, the config's, the catalog's or a provider's code. */
+export interface RequestRecord {
+  readonly requestId: string
+  /** The route's pattern, since a path may hold anything. */
+  endpoint: string
+  key?: string | undefined
+  model?: string
+  provider?: string
+  cache?: "HIT" | "MISS"
+  readonly attempts: Array<AttemptRecord>
+  inputTokens?: number
+  outputTokens?: number
+  /** US dollars, over all attempts. */
+  cost?: string
+  /** Set when those figures rest on an estimate. */
+  estimated?: true
+  /** Set when a stream that began with a 200 ended in an error. */
+  brokeOff?: true
+}
+
+/** A code cannot be a piece of the prompt. */
+const asCode = (text: string | undefined): string | undefined => (/^[\w.:-]{1,80}$/.test(text ?? "") ? text : undefined)
+
+export const recordFailure = (attempt: AttemptRecord, outcome: string, error: ModelError): void => {
+  attempt.outcome = outcome
+  if (error._tag === "ExtensionError") attempt.errorType = `${error.source}: ${nameOfError(error.cause)}`
+  if (error._tag !== "ApiError") return
+  attempt.status = error.statusCode
+  attempt.errorType = asCode(error.type)
+  attempt.providerRequestId = asCode(error.requestId)
+}
+
+export const recordSpend = (record: RequestRecord, spend: Spend): void => {
+  const [usage, usd] = [chargedUsage(spend), chargedUsd(spend)]
+  if (usage.totalTokens === 0 && usd === undefined) return
+  record.inputTokens = (record.inputTokens ?? 0) + usage.inputTokens
+  record.outputTokens = (record.outputTokens ?? 0) + usage.outputTokens
+  if (usd !== undefined) record.cost = record.cost === undefined ? usd : add(record.cost, usd)
+  if (spend.estimate !== undefined) record.estimated = true
+}
+
+export interface Metrics {
+  readonly registry: Registry
+  readonly began: () => void
+  readonly ended: (record: RequestRecord, status: number, seconds: number) => void
+  readonly spent: (key: string, route: string, spend: Spend) => void
+  readonly storeFailed: () => void
+}
+
+/** Every label's values come from the config, the catalog or a fixed list, so callers cannot add series. */
+export const makeMetrics = (circuits: ReadonlyMap<string, Circuit>): Metrics => {
+  const registry = new Registry()
+  const metric = (name: string, help: string, ...labelNames: Array<string>) => ({
+    name: `heddle_gateway_${name}`,
+    help,
+    labelNames,
+    registers: [registry]
+  })
+  const requests = new Counter(metric("requests_total", "Requests that have ended", "endpoint", "status"))
+  const open = new Gauge(metric("open_requests", "Requests under way"))
+  const duration = new Histogram({
+    ...metric("request_duration_seconds", "Time until the last byte", "endpoint"),
+    buckets: exponentialBuckets(0.01, 2, 15)
+  })
+  const attempts = new Counter(metric("attempts_total", "Calls to providers", "route", "outcome"))
+  const tokens = new Counter(
+    metric("tokens_total", "Tokens; input includes the two cache kinds", "key", "route", "kind")
+  )
+  const cost = new Counter(metric("cost_usd_total", "US dollars spent, where known", "key", "route"))
+  const cache = new Counter(metric("response_cache_total", "Lookups in the response cache", "result"))
+  const storeFailures = new Counter(metric("store_failures_total", "Store operations that got no answer"))
+  new Gauge({
+    ...metric("circuit_open", "1 while a route's circuit is open, for one key or for all", "route"),
+    collect() {
+      for (const [route, { isOpen }] of circuits) this.set({ route }, Number(isOpen))
+    }
+  })
+
+  return {
+    registry,
+    began: () => open.inc(),
+    ended: ({ endpoint, ...record }, status, seconds) => {
+      open.dec()
+      requests.inc({ endpoint, status })
+      duration.observe({ endpoint }, seconds)
+      for (const { route, outcome } of record.attempts) attempts.inc({ route, outcome })
+      if (record.cache !== undefined) cache.inc({ result: record.cache.toLowerCase() })
+    },
+    spent: (key, route, spend) => {
+      const [usage, usd] = [chargedUsage(spend), chargedUsd(spend)]
+      const count = (kind: string, value: number): void => void (value > 0 && tokens.inc({ key, route, kind }, value))
+      count("input", usage.inputTokens)
+      count("output", usage.outputTokens)
+      count("cache_read", usage.cacheReadTokens)
+      count("cache_write", usage.cacheWriteTokens)
+      if (usd !== undefined) cost.inc({ key, route }, Number(usd))
+    },
+    storeFailed: () => storeFailures.inc()
+  }
+}
