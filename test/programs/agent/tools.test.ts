@@ -183,18 +183,21 @@ describe("limits", () => {
   )
 
   it.effect.each([
-    ["maxInputTokens", 30, "40"],
-    ["maxOutputTokens", 15, "20"],
-    ["maxTotalTokens", 45, "60"],
-    ["maxCost", 0.3, "0.4"],
-    ["maxCost", "0.30", "0.4"]
-  ] as const)("%j may be reached exactly, and no tool runs once it is passed", ([limit, allowed, used]) =>
-    Effect.gen(function* () {
-      const { asked, lookup } = makeLookup()
-      const error = yield* failure("RunLimitExceeded", runWith(lookup, { limits: { [limit]: allowed } }))
-      assert.deepEqual([error.limit, error.used, asked.length], [limit, used, 3])
-      assertAnswered(error.messages)
-    }).pipe(endless)
+    ["maxInputTokens", 30, "30"],
+    ["maxInputTokens", 31, "40"],
+    ["maxOutputTokens", 15, "15"],
+    ["maxTotalTokens", 45, "45"],
+    ["maxCost", "0.30", "0.3"],
+    ["maxCost", 0.31, "0.4"]
+  ] as const)(
+    "%j: no request starts once it is reached, and no tool runs once it is passed",
+    ([limit, allowed, used]) =>
+      Effect.gen(function* () {
+        const { asked, lookup } = makeLookup()
+        const error = yield* failure("RunLimitExceeded", runWith(lookup, { limits: { [limit]: allowed } }))
+        assert.deepEqual([error.limit, error.used, asked.length], [limit, used, 3])
+        assertAnswered(error.messages)
+      }).pipe(endless)
   )
 
   it.effect("a run's limits are laid over the agent's, and the last step may answer", () =>

@@ -8,7 +8,7 @@ import { type Checkpointer, makeCheckpointer } from "./checkpointer.js"
 import type { Event, Result } from "./events.js"
 import { fitContext } from "./fitContext.js"
 import { withReturns } from "./history.js"
-import { checkSpend, checkSteps } from "./limits.js"
+import { checkBudget, checkSpend, checkSteps } from "./limits.js"
 import { callsOutputFunction, offersOutput, retryMalformed, validateOutput } from "./output.js"
 import { type AgentConfig, makePlan } from "./plan.js"
 import { askModel } from "./request.js"
@@ -54,7 +54,7 @@ const advance = (
     case "prepareModelRequest":
       return checkSteps(limits, run.state.runStep).pipe(
         // Tools and validators may have called the model too.
-        Effect.zipRight(checkSpend(limits, run.state)),
+        Effect.zipRight(checkBudget(limits, run.state)),
         Effect.zipRight(fitContext(run)),
         Effect.as("beforeModelRequest")
       )
