@@ -9,6 +9,7 @@ import {
   responses,
   scriptedClient,
   scriptedModel,
+  silence,
   sse,
   status,
   type Step
@@ -210,3 +211,84 @@ describe("FallbackModel.layer", () => {
     >()
   })
 })
+
+describe.each([
+  ["a plain call", ModelAdapter.request("Hi")],
+  ["a stream", finalOfStream]
+] as const)("the circuit breaker, on %s", (_, call) => {
+  /** Two models, of which the first fails with `state.error` while there is one. */
+  const pair = (circuitBreaker: FallbackModel.Options["circuitBreaker"], error: ModelError.ModelError = overloaded) => {
+    const state: { error?: ModelError.ModelError; secondError?: ModelError.ModelError } = { error }
+    const asked: Array<string> = []
+    const model = (name: string, failure: () => ModelError.ModelError | undefined) =>
+      streaming(
+        Stream.suspend(() => (asked.push(name), failure() ? Stream.fail(failure()!) : Stream.make(delta, final))),
+        name
+      )
+    const layer = FallbackModel.layer([model("a", () => state.error), model("b", () => state.secondError)], {
+      circuitBreaker
+    })
+    const calls = (count: number) => Effect.map(Effect.replicateEffect(call, count), () => asked.splice(0).join(""))
+    return { state, layer, calls }
+  }
+
+  it.effect("is off by default", () => {
+    const { layer, calls } = pair(undefined)
+    return Effect.provide(
+      Effect.map(calls(5), (asked) => assert.equal(asked, "ab".repeat(5))),
+      layer
+    )
+  })
+
+  it.effect("puts a failing model last, probes it once its time is up, and closes at a success", () => {
+    const { state, layer, calls } = pair(true)
+    return Effect.gen(function* () {
+      assert.equal(yield* calls(5), "abababbb")
+      yield* TestClock.adjust("30 seconds")
+      assert.equal(yield* calls(2), "abb")
+      delete state.error
+      yield* TestClock.adjust("30 seconds")
+      assert.equal(yield* calls(2), "aa")
+    }).pipe(Effect.provide(layer))
+  })
+
+  it.effect("takes a count and a time, and still asks the model that went last if the other refuses", () => {
+    const { state, layer, calls } = pair({ failures: 1, openFor: "1 minute" })
+    return Effect.gen(function* () {
+      assert.equal(yield* calls(2), "abb")
+      yield* TestClock.adjust("59 seconds")
+      Object.assign(state, { error: undefined, secondError: invalid })
+      assert.equal(yield* calls(2), "baa")
+    }).pipe(Effect.provide(layer))
+  })
+
+  it.effect("keeps to Retry-After, and does not open for a rate limit without one", () =>
+    Effect.gen(function* () {
+      const limited = (retryAfter?: number) =>
+        pair(true, new ModelError.ApiError({ kind: "rate_limit", message: "", retryAfter }))
+      const [told, untold] = [limited(5000), limited()]
+      assert.equal(yield* Effect.provide(untold.calls(4), untold.layer), "abababab")
+      const both = Effect.all([told.calls(2), Effect.zipRight(TestClock.adjust(5000), told.calls(1))])
+      assert.deepEqual(yield* Effect.provide(both, told.layer), ["abb", "ab"])
+    })
+  )
+})
+
+it.effect("a circuit breaker's options are checked", () =>
+  Effect.gen(function* () {
+    const layer = FallbackModel.layer([second()], { circuitBreaker: { failures: 0 } })
+    const { message } = yield* Effect.flip(Effect.provide(Effect.void, layer))
+    assert.equal(message, "options.circuitBreaker.failures must be a whole number from 1 up.")
+  })
+)
+
+it.effect("firstEventTimeoutMillis gives up on a silent provider, so that the next model answers", () =>
+  Effect.gen(function* () {
+    const slow = scriptedModel(anthropic, { maxRetries: 0, settings: { firstEventTimeoutMillis: 2000 } }, silence)
+    const running = yield* Effect.fork(Effect.provide(finalOfStream, FallbackModel.layer([slow.layer, second()])))
+    yield* TestClock.adjust(1999)
+    assert.isNull(running.unsafePoll())
+    yield* TestClock.adjust(1)
+    assert.nestedInclude((yield* Fiber.join(running)).metadata, { "fallback.failures[0].kind": "timeout" })
+  })
+)
