@@ -6,3 +6,9 @@ export const variable = (name: string): Config.Config<string> =>
     Config.withDefault(""),
     Config.map((value) => value.trim())
   )
+
+export const awsRegion: Config.Config<string | undefined> = Config.zipWith(
+  variable("AWS_REGION"),
+  variable("AWS_DEFAULT_REGION"),
+  (region, fallback) => region || fallback || undefined
+)

@@ -5,11 +5,44 @@ import { beforeAll, expect, it } from "vitest"
 import { ROOT } from "../../docs/pages.js"
 import { scratchFolder, start } from "../support/processes.js"
 
+const G = "src/programs/gateway"
+
+const tag = (name: string) => `export class ${name} extends Context.Tag("${name}")<${name}, number>() {}\n`
+const tags = (...names: Array<string>) => `import * as Context from "effect/Context"\n${names.map(tag).join("")}`
+const value = "export const value = 1\n"
+const from = (path: string) => `export { value } from "${path}.js"\n`
+
+/** Each of these files has one fault of layout, and says what the linter has to say of it. */
+const LAYOUT: Record<string, readonly [code: string, message: string]> = {
+  "src/schema/Upward.ts": [from("../layers/high"), "Imports point one way: programs"],
+  "src/schema/helper.ts": [value, "public modules alone"],
+  "src/services/two.ts": [tags("One", "Two"), "declares one tag"],
+  "src/services/none.ts": [value, "declares one tag"],
+  "src/services/internal/hidden.ts": [tags("Hidden"), "declares one tag"],
+  "src/layers/egg.ts": ['import type { Hen } from "./hen.js"\nexport interface Egg { hen: Hen }\n', "in a circle"],
+  "src/layers/hen.ts": ['import type { Egg } from "./egg.js"\nexport interface Hen { egg: Egg }\n', "in a circle"],
+  "src/layers/http/knowing.ts": [from("../providers/shared/call"), "knows no provider"],
+  "src/layers/providers/gemini/borrowing.ts": [from("../anthropic/encode"), "no other protocol"],
+  "src/programs/agent/layered.ts": [from("../../layers/high"), "knows services only"],
+  [`${G}/sideDoor.ts`]: [from("../../layers/providers/shared/call"), "ModelAdapter alone"],
+  [`${G}/socket.ts`]: [from("../../layers/http/transport"), "ModelAdapter alone"],
+  [`${G}/simulated.ts`]: [from("../../layers/testing/simulator"), "no codec with the simulator"],
+  [`${G}/routing/backward.ts`]: [from("../pipeline/context"), "Imports point one way: Gateway.ts"],
+  [`${G}/pipeline/chatty.ts`]: [from("../inbound/chat/wire"), "no wire format"],
+  [`${G}/pipeline/raw.ts`]: ['export type { Server } from "node:http"\n', "knows Node's server"]
+}
+
+const IMPORTED = [
+  ...["high", "http/transport", "providers/shared/call", "providers/anthropic/encode", "testing/simulator"].map(
+    (path) => `src/layers/${path}.ts`
+  ),
+  `${G}/pipeline/context.ts`,
+  `${G}/inbound/chat/wire.ts`
+]
+
 const FAULTS = {
-  "src/layers/high.ts": "export const high = 1\n",
-  "src/schema/upward.ts": 'export { high } from "../layers/high.js"\n',
-  "src/services/egg.ts": 'import { hen } from "./hen.js"\nexport const egg = (): unknown => hen\n',
-  "src/services/hen.ts": 'import { egg } from "./egg.js"\nexport const hen = (): unknown => egg\n',
+  ...Object.fromEntries(IMPORTED.map((file) => [file, value])),
+  ...Object.fromEntries(Object.entries(LAYOUT).map(([file, [code]]) => [file, code])),
   "src/programs/unawaited.ts": "export const go = (): void => {\n  Promise.resolve()\n}\n",
   "test/loose.ts": "export const same = (a: unknown) => a == 1\n",
   "test/mistyped.ts": 'export const count: number = "one"\n',
@@ -25,7 +58,13 @@ let result: Awaited<ReturnType<typeof start>["ended"]>
 
 beforeAll(async () => {
   const project = scratchFolder()
-  for (const file of ["package.json", "tsconfig.json", "eslint.config.js", "scripts/check.js"]) {
+  for (const file of [
+    "package.json",
+    "tsconfig.json",
+    "eslint.config.js",
+    "scripts/check.js",
+    "scripts/lintRules.js"
+  ]) {
     cpSync(join(ROOT, file), join(project.path, file))
   }
   symlinkSync(join(ROOT, "node_modules"), join(project.path, "node_modules"))
@@ -39,12 +78,13 @@ beforeAll(async () => {
 
 it("npm run check fails, and counts each fault as an error", () => {
   expect(result).toMatchObject({ code: 1, stderr: "" })
-  expect(result.stdout).toMatch(/^Types and Effect: 2 errors .*\nESLint: 5 errors /m)
+  expect(result.stdout).toContain("Types and Effect: 2 errors ")
+  expect(result.stdout).toContain(`ESLint: ${Object.keys(LAYOUT).length + 2} errors `)
 })
 
-it("the linter finds an import that points upward, and a cycle", () => {
-  expect(result.stdout).toMatch(/upward\.ts\n.*import-x\/no-restricted-paths/)
-  expect(result.stdout).toMatch(/egg\.ts\n.*import-x\/no-cycle/)
+it.each(Object.entries(LAYOUT))("the linter finds the fault of %s", (file, [, message]) => {
+  const lines = result.stdout.split("\n")
+  expect(lines[lines.findIndex((line) => line.endsWith(file)) + 1]).toContain(message)
 })
 
 it("the linter knows the types of the source, and reads the tests", () => {

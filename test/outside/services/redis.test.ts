@@ -1,5 +1,5 @@
 import { describe, expect, it } from "@effect/vitest"
-import { Effect, Fiber, Layer, type Scope } from "effect"
+import { Effect, Fiber, type Scope } from "effect"
 import { writeFileSync } from "node:fs"
 import { Cost, Gateway, UndiciHttpClient } from "../../../src/index.js"
 import { makeRedisGatewayStore } from "../../../src/layers/stores/gateway/redis.js"

@@ -3,7 +3,7 @@ import * as Config from "effect/Config"
 import * as Effect from "effect/Effect"
 import * as Redacted from "effect/Redacted"
 import { SetupError } from "../../../schema/ModelError.js"
-import { variable } from "../../variables.js"
+import { awsRegion, variable } from "../../variables.js"
 import type { Credentials } from "./signing.js"
 
 export interface Environment {
@@ -13,8 +13,7 @@ export interface Environment {
 }
 
 const variables = Config.all({
-  region: variable("AWS_REGION"),
-  defaultRegion: variable("AWS_DEFAULT_REGION"),
+  region: awsRegion,
   apiKey: variable("AWS_BEARER_TOKEN_BEDROCK"),
   id: variable("AWS_ACCESS_KEY_ID"),
   secret: variable("AWS_SECRET_ACCESS_KEY"),
@@ -23,8 +22,8 @@ const variables = Config.all({
 
 export const environment: Effect.Effect<Environment, SetupError> = Effect.mapBoth(variables, {
   onFailure: () => new SetupError({ message: "The AWS_* variables could not be read from the ConfigProvider." }),
-  onSuccess: ({ region, defaultRegion, apiKey, id, secret, token }) => ({
-    region: region || defaultRegion || undefined,
+  onSuccess: ({ region, apiKey, id, secret, token }) => ({
+    region,
     hasApiKey: apiKey !== "",
     credentials:
       id === "" || secret === ""

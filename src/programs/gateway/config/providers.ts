@@ -2,9 +2,8 @@ import * as HttpClient from "@effect/platform/HttpClient"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Redacted from "effect/Redacted"
-import { environment } from "../../../layers/providers/bedrock/environment.js"
 import type * as Provider from "../../../layers/providers/Provider.js"
-import { variable } from "../../../layers/variables.js"
+import { awsRegion, variable } from "../../../layers/variables.js"
 import { capabilitiesOf, type Offering } from "../../../schema/catalog/offering.js"
 import { extendSnapshot, type Snapshot } from "../../../schema/catalog/snapshot.js"
 import { vendors } from "../../../schema/catalog/vendors.js"
@@ -19,8 +18,8 @@ export type Providers = ReadonlyMap<string, Provider.Options>
 
 const SIMULATED = ["anthropic", "openai"]
 
-const read = (name: string): Effect.Effect<string, SetupError> =>
-  Effect.mapError(variable(name), () => badConfig(`${name} could not be read from the ConfigProvider.`))
+const read = (name: string, config: Effect.Effect<string | undefined, unknown> = variable(name)) =>
+  Effect.mapError(config, () => badConfig(`${name} could not be read from the ConfigProvider.`))
 
 export const vendorsWithKeys: Effect.Effect<ReadonlyArray<string>, SetupError> = Effect.filter(
   [...vendors.keys()],
@@ -47,7 +46,9 @@ const resolve = (id: string, given: Given): Effect.Effect<Provider.Options, Setu
     return {
       ...options,
       apiKey: key === undefined ? options.apiKey : Redacted.make(key),
-      region: options.region ?? (isBedrock && options.baseUrl === undefined ? (yield* environment).region : undefined)
+      region:
+        options.region ??
+        (isBedrock && options.baseUrl === undefined ? yield* read("AWS_REGION", awsRegion) : undefined)
     }
   })
 

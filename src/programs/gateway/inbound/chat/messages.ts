@@ -6,10 +6,8 @@ import * as Part from "../../../../schema/Part.js"
 import { withArguments } from "../../../../schema/request/toolText.js"
 import { badField, unsupported } from "../../error.js"
 import type { BoundedParse } from "../boundedJson.js"
-import { withReasoning } from "./reasoning.js"
+import { type Content, withReasoning } from "./reasoning.js"
 import type * as Wire from "./wire.js"
-
-export type Content = Part.Text | Part.File | Part.CachePoint
 
 const TYPES_BY_EXTENSION = new Map([
   ["png", "image/png"],

@@ -12,7 +12,6 @@ import type { ModelResponse } from "../../../../schema/ModelResponse.js"
 import * as Part from "../../../../schema/Part.js"
 import { REDACTED_THINKING } from "../../../../schema/request/signals.js"
 import type { BoundedParse } from "../boundedJson.js"
-import type { Content } from "./messages.js"
 import type * as Wire from "./wire.js"
 
 const { optional, String: Text, Struct } = Schema
@@ -98,6 +97,9 @@ const openEnvelope = (details: ReadonlyArray<JsonObject>, parse: BoundedParse): 
   const json = Either.getOrUndefined(parse(Buffer.from(data.slice(PREFIX.length), "base64url").toString()))
   return Either.getOrUndefined(decodeEnvelope(json, ""))
 }
+
+/** What a message says, apart from its reasoning and its calls. */
+export type Content = Part.Text | Part.File | Part.CachePoint
 
 type Parts = Message.Assistant["parts"]
 type Calls = ReadonlyArray<Part.ToolCall | Part.InvalidToolCall>
