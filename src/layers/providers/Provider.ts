@@ -16,7 +16,7 @@ import * as Anthropic from "./anthropic/Anthropic.js"
 import * as Bedrock from "./bedrock/Bedrock.js"
 import { streamingBedrock } from "./bedrock/protocol.js"
 import * as Gemini from "./gemini/Gemini.js"
-import { isVertex, vertex } from "./gemini/vertex.js"
+import { isVertex, vertex } from "./gemini/protocol.js"
 import { protocols } from "./protocols.js"
 import { type ProviderLayer, providerLayer } from "./shared/layer.js"
 import type { Options as LayerOptions, VendorOptions } from "./shared/options.js"
@@ -35,7 +35,7 @@ export interface Options
 
 const refuse = (message: string): ProviderLayer => Layer.fail(new SetupError({ message }))
 
-const speaking = (name: Protocol, options: VendorOptions): ProviderLayer => {
+const layerFor = (name: Protocol, options: VendorOptions): ProviderLayer => {
   // These have credentials of their own kinds.
   if (name === "anthropic") return Anthropic.layer(options)
   if (name === "gemini") return Gemini.layer(options)
@@ -65,7 +65,7 @@ export const layer = (
         ? refuse(
             `The vendor "${vendor}" is not known, so it needs a protocol and a baseUrl. ${suggestName(vendor, [...vendors.keys()])}`
           )
-        : speaking(name, { ...overlayDefined({}, options), vendor, model })
+        : layerFor(name, { ...overlayDefined({}, options), vendor, model })
     })
   )
 }
@@ -83,9 +83,9 @@ export const fromAlias = (alias: ProviderAlias): Layer.Layer<ModelAdapter, Setup
   const options = { vendor, model, baseUrl, headers, extraBody, profile, settings, apiKey: auth?.key }
   // An authorizer, even one that adds nothing, takes the place of the vendor's variable.
   const keyless = auth === undefined ? { sign: () => Effect.succeed({}) } : undefined
-  const spoken = name === "gemini" && isVertex(options) ? vertex : protocols.get(name)!
+  const base = name === "gemini" && isVertex(options) ? vertex : protocols.get(name)!
   return Layer.unwrapEffect(
-    Effect.map(name === "bedrock" ? streamingBedrock : Effect.succeed(spoken), (protocol) =>
+    Effect.map(name === "bedrock" ? streamingBedrock : Effect.succeed(base), (protocol) =>
       providerLayer({ ...protocol, ...address, exactAddress: true }, options, keyless)
     )
   )

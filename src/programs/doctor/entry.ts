@@ -1,6 +1,6 @@
 import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
-import { readUsage as readAnthropicUsage } from "../../layers/providers/anthropic/usage.js"
+import { readUsage as readAnthropicUsage } from "../../layers/providers/anthropic/decode.js"
 import { readUsage as readOpenAiUsage } from "../../layers/providers/shared/openai/usage.js"
 import { NOT_UTF8 } from "../../layers/stores/fileProblem.js"
 import type { Line } from "../../layers/stores/readLines.js"

@@ -40,8 +40,8 @@ const environment = Config.all({
   authHeader: variable("HEDDLE_MODEL_AUTH")
 })
 
-/** A setup error starts with the name of its option, which whoever set the variables has never seen. */
-const namingVariable = ({ message }: SetupError): SetupError =>
+/** A setup error names an option, but this caller set a variable, so the variable is named instead. */
+const withVariableName = ({ message }: SetupError): SetupError =>
   new SetupError({
     message: message.replace(/^baseUrl/, "HEDDLE_MODEL_BASE_URL").replace(/^apiKey/, "HEDDLE_MODEL_API_KEY")
   })
@@ -68,5 +68,5 @@ export const fromEnv: Effect.Effect<
   const header = authHeader || "x-api-key"
   if (!isAuthHeader(header)) return yield* badAuthHeader("HEDDLE_MODEL_AUTH")
   const options = { model: model || DEFAULT_MODEL, baseUrl, apiKey: Redacted.make(apiKey), authHeader: header }
-  return Option.some(Layer.mapError(layer(options), namingVariable))
+  return Option.some(Layer.mapError(layer(options), withVariableName))
 })

@@ -1,10 +1,29 @@
 import { endpoints } from "../../../schema/catalog/endpoints.js"
+import type { JsonObject } from "../../../schema/internal/json.js"
+import { isPresent, objectOf, objectsOf, textOf } from "../../../schema/internal/wire.js"
 import { canForceTool, fitThinking } from "../shared/claude/thinking.js"
 import { addressOf, type Protocol } from "../shared/protocol.js"
-import { cacheRules, checkCacheLayout } from "./cacheMarks.js"
+import { joinTools } from "../shared/request/extraBody.js"
+import { cacheRules, checkCacheLayout } from "./cache.js"
 import { decoder } from "./decode.js"
 import { encode } from "./encode.js"
-import { joinExtraBody } from "./extraBody.js"
+
+/** Anthropic defines some tools that the caller runs. */
+const runsAtProvider = ({ type }: JsonObject): boolean =>
+  !/^(custom$|bash_\d|text_editor_\d|computer_\d|memory_\d)/.test(textOf(type) ?? "custom")
+
+/** The cache point of the tools stays on the last that can hold one, which a deferred tool cannot. */
+const joinExtraBody: Protocol["joinExtraBody"] = (encoded, extraBody, _prompt, report) => {
+  if (extraBody.tools === undefined) return {}
+  const own = objectsOf(encoded.tools)
+  const mark = own.at(-1)?.cache_control
+  const unmarked = own.length === 0 ? undefined : own.map(({ cache_control, ...tool }) => tool)
+  const tools = joinTools(unmarked, extraBody.tools, ({ name }) => name, report, runsAtProvider)
+  const at = tools?.findLastIndex((tool) => objectOf(tool).defer_loading !== true) ?? -1
+  const last = objectOf(tools?.[at])
+  const isMarked = mark === undefined || at < 0 || isPresent(last.cache_control)
+  return { tools: isMarked ? tools : tools?.with(at, { ...last, cache_control: mark }) }
+}
 
 /** Anthropic's Messages API. */
 export const anthropic: Protocol = {

@@ -32,7 +32,7 @@ export const eventFrames =
       const header = (name: string): string => (headers[name]?.type === "string" ? headers[name].value : "")
       const payload = parseFrame(utf8.decode(body))
       if (header(":message-type") !== "event") {
-        // A stream spells `throttlingException` what a header spells `ThrottlingException`.
+        // A stream writes `throttlingException` where a header has `ThrottlingException`.
         const type = (header(":exception-type") || header(":error-code")).replace(/^./, (first) => first.toUpperCase())
         return reply.failed({ ...(isObject(payload) ? payload : { message: header(":error-message") }), type })
       }

@@ -1,14 +1,61 @@
 import * as Effect from "effect/Effect"
 import { familyOf } from "../../../schema/catalog/bedrock.js"
 import { endpoints } from "../../../schema/catalog/endpoints.js"
+import { isList, isObject, type Json, type JsonObject, overlayDefined } from "../../../schema/internal/json.js"
+import { listOf, objectOf } from "../../../schema/internal/wire.js"
 import { canForceTool } from "../shared/claude/thinking.js"
-import { addressOf, type Protocol } from "../shared/protocol.js"
+import { addressOf, type Prompt, type Protocol } from "../shared/protocol.js"
+import { joinTools } from "../shared/request/extraBody.js"
+import type { Report } from "../shared/request/report.js"
 import { cacheRules, checkCacheLayout } from "./cache.js"
 import { decoder } from "./decode.js"
-import { encode } from "./encode.js"
-import { joinExtraBody } from "./extraBody.js"
+import { encode, encodeToolChoice, fitThinking, nestClaudeFields } from "./encode.js"
 import { eventFrames } from "./frames.js"
-import { fitThinking, nestClaudeFields } from "./modelFields.js"
+
+const isPoint = (entry: Json | undefined): boolean => objectOf(entry).cachePoint !== undefined
+
+/** The cache point of the tools stays after the last. */
+const joinToolConfig = (own: JsonObject, extra: JsonObject, report: Report): JsonObject => {
+  const entries = listOf(own.tools)
+  const tools = joinTools(
+    entries.filter((entry) => !isPoint(entry)),
+    extra.tools ?? [],
+    ({ toolSpec, systemTool }) => objectOf(toolSpec ?? systemTool).name,
+    report,
+    ({ systemTool }) => systemTool !== undefined
+  )
+  const points = isPoint(tools?.at(-1)) ? [] : entries.filter(isPoint)
+  return { ...overlayDefined(own, extra), tools: [...(tools ?? []), ...points] }
+}
+
+/** Claude's own tools go here, with the betas that they need, and must not cost the request its thinking. */
+const joinModelFields = (own: JsonObject, extra: JsonObject): JsonObject => {
+  const betas = extra.anthropic_beta
+  const joined = overlayDefined(own, extra)
+  return isList(betas) ? { ...joined, anthropic_beta: [...new Set([...listOf(own.anthropic_beta), ...betas])] } : joined
+}
+
+/** Bedrock has no choice of "none", so then no tool is sent. */
+const toolConfigOf = (
+  { toolConfig: own }: JsonObject,
+  extra: Json,
+  prompt: Prompt,
+  report: Report
+): Json | undefined => {
+  if (isObject(own)) return joinToolConfig(own, objectOf(extra), report)
+  if (prompt.toolChoice === "none") return undefined
+  return isObject(extra) ? overlayDefined<JsonObject>({ toolChoice: encodeToolChoice(prompt) }, extra) : extra
+}
+
+const joinExtraBody: Protocol["joinExtraBody"] = (encoded, extraBody, prompt, report) => {
+  const { toolConfig, additionalModelRequestFields: fields } = extraBody
+  return {
+    ...(toolConfig !== undefined && { toolConfig: toolConfigOf(encoded, toolConfig, prompt, report) }),
+    ...(isObject(fields) && {
+      additionalModelRequestFields: joinModelFields(objectOf(encoded.additionalModelRequestFields), fields)
+    })
+  }
+}
 
 /** Amazon Bedrock's Converse API. Reading its streams takes a library, which `streamingBedrock` loads. */
 export const bedrock: Protocol = {

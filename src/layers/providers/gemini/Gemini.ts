@@ -8,8 +8,7 @@ import type { ModelAdapter } from "../../../services/ModelAdapter.js"
 import { type CredentialSource, readCredentials, revealSecret, Secret } from "../shared/credentials.js"
 import { providerLayer } from "../shared/layer.js"
 import type { VendorOptions } from "../shared/options.js"
-import { gemini } from "./protocol.js"
-import { isVertex, vertex } from "./vertex.js"
+import { gemini, isVertex, vertex } from "./protocol.js"
 
 /** The options of every provider layer, and a bearer token for Vertex AI. */
 export interface Options<R = never> extends VendorOptions {

@@ -1,9 +1,37 @@
 import { endpoints } from "../../../schema/catalog/endpoints.js"
+import { type JsonObject, overlayDefined } from "../../../schema/internal/json.js"
+import { listOf, objectOf, objectsOf } from "../../../schema/internal/wire.js"
+import type { VendorOptions } from "../shared/options.js"
 import { addressOf, type Protocol } from "../shared/protocol.js"
+import { unlessEmpty } from "../shared/request/content.js"
+import { joinTools } from "../shared/request/extraBody.js"
 import { decoder } from "./decode.js"
-import { encode } from "./encode.js"
-import { joinExtraBody } from "./extraBody.js"
-import { fitThinking } from "./thinking.js"
+import { encode, fitThinking } from "./encode.js"
+
+/** All functions go in one entry of `tools`, and each built-in tool in one of its own. */
+const joinExtraBody: Protocol["joinExtraBody"] = (encoded, extraBody, { providerName, toolChoice }, report) => {
+  if (extraBody.tools === undefined && extraBody.toolConfig === undefined) return {}
+  const entries = objectsOf([extraBody.tools ?? []].flat())
+  const own = objectsOf(encoded.tools)[0]?.functionDeclarations
+  const extra = entries.flatMap((entry) => listOf(entry.functionDeclarations ?? entry.function_declarations))
+  const functionDeclarations = joinTools(own, extra, ({ name }) => name, report) ?? []
+  // Gemini's choice is among functions alone, so the only way to forbid a built-in tool is to leave it out.
+  const builtIn = entries.flatMap(({ functionDeclarations, function_declarations, ...rest }): Array<JsonObject> =>
+    Object.keys(rest).length === 0 || toolChoice === "none" ? [] : [rest]
+  )
+  if (functionDeclarations.length === 0) {
+    if (toolChoice === "required")
+      report.settingChanged("toolChoice", toolChoice, "auto", "only a function can be forced")
+    return { tools: builtIn.length === 0 ? undefined : builtIn, toolConfig: extraBody.toolConfig }
+  }
+  // The Gemini API takes built-in tools beside functions only with this field, and Vertex does not have it.
+  const includeServerSideToolInvocations = (builtIn.length > 0 && providerName !== "vertex") || undefined
+  const toolConfig = { ...objectOf(encoded.toolConfig), includeServerSideToolInvocations }
+  return {
+    tools: [{ functionDeclarations }, ...builtIn],
+    toolConfig: unlessEmpty(overlayDefined(toolConfig, objectOf(extraBody.toolConfig)))
+  }
+}
 
 /** Google's `generateContent`, at the Gemini API and at Vertex AI. */
 export const gemini: Protocol = {
@@ -25,4 +53,18 @@ export const gemini: Protocol = {
   joinExtraBody,
   finishBody: (body) => body,
   decoder
+}
+
+const VERTEX_URL = /aiplatform\.([\w-]+\.rep\.)?googleapis\.com|\/locations\/|\/publishers\//
+
+export const isVertex = ({ vendor, baseUrl }: Pick<VendorOptions, "vendor" | "baseUrl">): boolean =>
+  vendor === "vertex" || VERTEX_URL.test(baseUrl ?? "")
+
+/** Vertex AI takes the service tier in a header, and refuses the Gemini API's names for it in the body. */
+export const vertex: Protocol = {
+  ...gemini,
+  defaultVendor: "vertex",
+  headers: ({ serviceTier }) =>
+    serviceTier === "flex" || serviceTier === "priority" ? { "x-vertex-ai-llm-shared-request-type": serviceTier } : {},
+  encode: (prompt, report) => ({ ...gemini.encode(prompt, report), serviceTier: undefined })
 }

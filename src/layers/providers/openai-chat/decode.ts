@@ -1,14 +1,153 @@
 import { isList, isObject, type Json, type JsonObject, parseJson } from "../../../schema/internal/json.js"
 import { isPresent, objectOf, objectsOf, pickPresent, textOf } from "../../../schema/internal/wire.js"
+import { REDACTED_THINKING } from "../../../schema/request/signals.js"
 import { readUsage } from "../shared/openai/usage.js"
 import type { Decoder } from "../shared/protocol.js"
-import { CUT_OFF, type Draft } from "../shared/reply/draft.js"
+import { CUT_OFF, type Draft, isPlaceholder } from "../shared/reply/draft.js"
 import type { Reply } from "../shared/reply/reply.js"
 import { finishReasonOf } from "../shared/reply/stopReasons.js"
-import { makeReasoningReader } from "./reasoning.js"
-import { makeCallReader } from "./toolCalls.js"
 
-/** OpenRouter's, vLLM's and DeepSeek's words for a reply that the server could not finish. */
+interface ReasoningReader {
+  readonly read: (delta: JsonObject, whole: boolean) => void
+  /** Something else has begun. Later reasoning is a new part. */
+  readonly pause: () => void
+  readonly finish: () => void
+}
+
+const detailsText = (details: ReadonlyArray<JsonObject>): string =>
+  details.map(({ text, summary }) => textOf(text) ?? textOf(summary) ?? "").join("")
+
+const contentThinking = (delta: JsonObject): string =>
+  objectsOf(delta.content)
+    .filter(({ type }) => type === "thinking")
+    .map(({ thinking }) => textOf(thinking) ?? detailsText(objectsOf(thinking)))
+    .join("")
+
+/** Streamed details come in fragments, and the provider wants each back whole, with its signature. */
+const continuesDetail = (last: JsonObject, next: JsonObject): boolean =>
+  last.type === next.type &&
+  last.index === next.index &&
+  next.type !== "reasoning.encrypted" &&
+  textOf(last.signature) === undefined
+
+const joinDetails = (last: JsonObject, next: JsonObject): JsonObject => {
+  const field = next.type === "reasoning.summary" ? "summary" : "text"
+  const stated = Object.fromEntries(Object.entries(next).filter(([, value]) => isPresent(value) && value !== ""))
+  return { ...last, ...stated, [field]: (textOf(last[field]) ?? "") + (textOf(next[field]) ?? "") }
+}
+
+/** Vendors put reasoning in one of four places, and some in two at once. */
+const makeReasoningReader = (reply: Reply): ReasoningReader => {
+  const details: Array<JsonObject> = []
+  let first: Draft | undefined
+  let current: Draft | undefined
+
+  const appendThinking = (field: string, text: string | undefined): boolean => {
+    if (!text) return false
+    if (current === undefined) {
+      current = reply.open("thinking")
+      current.providerData = { field }
+      first ??= current
+    }
+    reply.append(current, text)
+    return true
+  }
+
+  return {
+    read: (delta, whole) => {
+      const fragments = objectsOf(delta.reasoning_details)
+      for (const fragment of fragments) {
+        const last = details.at(-1)
+        if (!whole && last !== undefined && continuesDetail(last, fragment))
+          details[details.length - 1] = joinDetails(last, fragment)
+        else details.push(fragment)
+      }
+      if (
+        appendThinking("reasoning_content", textOf(delta.reasoning_content)) ||
+        appendThinking("reasoning", textOf(delta.reasoning))
+      )
+        return
+      if (fragments.length > 0 && appendThinking("reasoning_details", detailsText(fragments))) return
+      if (typeof delta.content === "object") appendThinking("content", contentThinking(delta))
+    },
+    pause: () => {
+      if (current !== undefined) reply.end(current)
+      current = undefined
+    },
+    finish: () => {
+      if (details.length === 0) return
+      // Encrypted reasoning may come before or after the text. Putting it last makes a stream equal a plain reply.
+      const holder = first ?? Object.assign(reply.open("opaque"), { name: REDACTED_THINKING })
+      holder.providerData = { ...holder.providerData, reasoning_details: details }
+    }
+  }
+}
+
+interface OpenCall {
+  readonly draft: Draft
+  readonly id: string | undefined
+  wireName: string | undefined
+}
+
+const hasWholeArguments = ({ draft }: OpenCall): boolean =>
+  draft.text.trimEnd().endsWith("}") && parseJson(draft.text) !== undefined
+
+/** A server that repeats the name on every delta must not be taken to start a call each time. */
+const startsOver = (call: OpenCall, id: string | undefined, fragment: Json | undefined): boolean => {
+  const opens = typeof fragment === "string" ? /^\s*\{/.test(fragment) : isPresent(fragment)
+  const announces = id === undefined && call.id === undefined && !fragment
+  const given = typeof fragment === "string" ? fragment : JSON.stringify(fragment ?? "")
+  if (opens && isPlaceholder(call.draft.text) && !isPlaceholder(given)) return false
+  return (opens || announces) && hasWholeArguments(call)
+}
+
+/**
+ * Sorts tool call deltas into calls. Compatible servers leave out `index`, give every call the same one, or send an
+ * empty `id`, so no one field can be trusted alone. A `whole` entry is a call of its own.
+ */
+const makeCallReader = (reply: Reply): ((delta: JsonObject, whole: boolean) => void) => {
+  const byIndex = new Map<Json | undefined, OpenCall>()
+  const byId = new Map<string, OpenCall>()
+  let latest: OpenCall | undefined
+
+  const findContinued = (
+    delta: JsonObject,
+    id: string | undefined,
+    name: string | undefined,
+    fragment: Json | undefined
+  ): OpenCall | undefined => {
+    const atIndex = isPresent(delta.index) ? byIndex.get(delta.index) : latest
+    // A known id picks among calls that share an index. Under a new index it is a server that repeats its ids.
+    const call = atIndex === undefined || id === undefined || atIndex.id === id ? atIndex : (byId.get(id) ?? atIndex)
+    if (name === undefined) return call ?? (id === undefined ? latest : byId.get(id))
+    if (call?.wireName === undefined) return call
+    if (id !== undefined && id !== call.id) return undefined
+    return name !== call.wireName || startsOver(call, id, fragment) ? undefined : call
+  }
+
+  return (delta, whole) => {
+    const { name: givenName, arguments: fragment } = objectOf(delta.function)
+    const id = textOf(delta.id)
+    const name = textOf(givenName)
+    if (id === undefined && name === undefined && !fragment) return
+
+    let call = whole ? undefined : findContinued(delta, id, name, fragment)
+    if (call === undefined) {
+      call = { draft: reply.open("toolCall"), id, wireName: name }
+      byIndex.set(delta.index, call)
+      if (id !== undefined) byId.set(id, call)
+    }
+    latest = call
+    call.wireName ??= name
+    reply.identifyCall(call.draft, id, name)
+    // Gemini's Chat endpoint signs its calls here.
+    if (isObject(delta.extra_content)) call.draft.providerData = pickPresent(delta, ["extra_content"])
+    if (typeof fragment === "string") reply.append(call.draft, fragment)
+    else if (isPresent(fragment)) reply.appendJson(call.draft, fragment)
+  }
+}
+
+/** OpenRouter's, vLLM's and DeepSeek's finish reasons for a reply that the server could not finish. */
 const FAILURES = new Set<string | undefined>(["error", "abort", "insufficient_system_resource"])
 
 /** OpenRouter says `stop` or `error` where it has no word for the maker's reason, which it then gives beside its own. */
@@ -26,7 +165,7 @@ export const decoder = (reply: Reply): Decoder => {
   let refused = false
   let sawChoice = false
 
-  const say = (piece: string | undefined): void => {
+  const appendText = (piece: string | undefined): void => {
     if (piece === undefined) return
     reasoning.pause()
     reply.append((text ??= reply.open("text")), piece)
@@ -35,7 +174,7 @@ export const decoder = (reply: Reply): Decoder => {
   const readBlock = (block: JsonObject): void => {
     const url = textOf(objectOf(block.image_url).url)
     refused ||= block.type === "refusal"
-    if (block.type === "text" || block.type === "refusal") return say(textOf(block[block.type]))
+    if (block.type === "text" || block.type === "refusal") return appendText(textOf(block[block.type]))
     if (block.type === "thinking") return
     const draft = reply.open(url === undefined ? "opaque" : "file")
     if (url === undefined) Object.assign(draft, { name: textOf(block.type) ?? "unknown", providerData: { block } })
@@ -47,10 +186,10 @@ export const decoder = (reply: Reply): Decoder => {
     const { content, tool_calls: calls } = message
     reasoning.read(message, whole)
     if (isList(content)) objectsOf(content).forEach(readBlock)
-    else if (typeof content === "string") say(textOf(content))
+    else if (typeof content === "string") appendText(textOf(content))
     else if (isPresent(content)) return reply.garbled("content that is neither text nor a list")
     refused ||= textOf(message.refusal) !== undefined
-    say(textOf(message.refusal))
+    appendText(textOf(message.refusal))
     if (isList(message.images)) objectsOf(message.images).forEach(readBlock)
     if (isList(message.annotations)) for (const annotation of message.annotations) annotations.push(annotation)
     if (isList(calls) && calls.length > 0) {

@@ -1,13 +1,44 @@
 import { endpoints } from "../../../schema/catalog/endpoints.js"
-import { objectOf } from "../../../schema/internal/wire.js"
+import { isPresent, objectOf, textOf } from "../../../schema/internal/wire.js"
+import type { Part } from "../../../schema/Part.js"
+import { fitCacheLayout } from "../shared/claude/cache.js"
+import { breakpointLayout, checkBreakpoint, finishCacheFields } from "../shared/openai/cache.js"
 import { takesLaterSystem } from "../shared/openai/messages.js"
 import { canSwitchOff, dropFromThinking, fitReasoning } from "../shared/openai/thinking.js"
-import { addressOf, type Protocol } from "../shared/protocol.js"
+import { addressOf, type CacheRules, type Protocol } from "../shared/protocol.js"
+import { isBlank } from "../shared/request/content.js"
 import { joinTools } from "../shared/request/extraBody.js"
+import { isClaude } from "../shared/request/schemas.js"
 import { isOff } from "../shared/request/settings.js"
-import { cacheRules, finishCaching } from "./cache.js"
 import { decoder } from "./decode.js"
 import { encode } from "./encode.js"
+
+const isSentAsText = ({ type }: Part): boolean => type === "text" || type === "toolResult" || type === "retryPrompt"
+
+const breakpoints: CacheRules = {
+  check: checkBreakpoint,
+  holds: (part) => isSentAsText(part) || part.type === "file",
+  layout: (prompt) => breakpointLayout(prompt, prompt.settings.openAiChat)
+}
+
+/** OpenRouter hands these on, mostly to Claude, so Claude's limits apply. */
+const controlParts: CacheRules = {
+  holds: (part) => isSentAsText(part) && !isBlank(part.type === "toolResult" ? { ...part, files: [] } : part),
+  layout: ({ settings }) => {
+    const topLevel = settings.extraBody?.cache_control
+    return { options: { conversation: isPresent(topLevel) ? (textOf(objectOf(topLevel).ttl) ?? true) : undefined } }
+  }
+}
+
+const cacheRules: Protocol["cacheRules"] = ({ cacheBreakpoints, cacheControlParts }) => {
+  if (cacheBreakpoints === true) return breakpoints
+  return cacheControlParts === true ? controlParts : undefined
+}
+
+const finishCaching: Protocol["finishBody"] = (body, prompt, report) => {
+  const reachesClaude = prompt.profile.cacheControlParts === true && isClaude(prompt)
+  return finishCacheFields(reachesClaude ? fitCacheLayout(body, report) : body, prompt, report)
+}
 
 const fitThinking: Protocol["fitThinking"] = (requested, target, report, hasTools) => {
   let settings = fitReasoning(requested, target, report)

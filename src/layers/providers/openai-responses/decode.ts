@@ -2,33 +2,99 @@ import { isList, isObject, type Json, type JsonObject } from "../../../schema/in
 import { isPresent, objectOf, objectsOf, pickPresent, textOf } from "../../../schema/internal/wire.js"
 import { readUsage } from "../shared/openai/usage.js"
 import type { Decoder } from "../shared/protocol.js"
-import type { Draft } from "../shared/reply/draft.js"
+import { CUT_OFF, type Draft } from "../shared/reply/draft.js"
 import type { Reply } from "../shared/reply/reply.js"
-import { closeItem, holdsRefusal, openItem } from "./items.js"
+
+const KINDS = new Map<Json | undefined, Draft["kind"]>([
+  ["message", "text"],
+  ["reasoning", "thinking"],
+  ["function_call", "toolCall"]
+])
+
+const joinTexts = (blocks: Json | undefined): string =>
+  objectsOf(blocks)
+    .map(({ text, refusal }) => textOf(text) ?? textOf(refusal) ?? "")
+    .join("")
+
+const holdsRefusal = ({ content }: JsonObject): boolean => objectsOf(content).some(({ type }) => type === "refusal")
+
+/** Each output item becomes one part. */
+const openItem = (reply: Reply, item: JsonObject): Draft => {
+  const draft = reply.open(KINDS.get(item.type) ?? "opaque")
+  if (draft.kind === "thinking") reply.start(draft)
+  if (draft.kind === "toolCall") reply.identifyCall(draft, textOf(item.call_id), textOf(item.name))
+  if (draft.kind === "opaque") Object.assign(draft, { name: textOf(item.type) ?? "unknown", providerData: item })
+  return draft
+}
+
+const settleMessage = (reply: Reply, draft: Draft, item: JsonObject): void => {
+  const content = objectsOf(item.content)
+  reply.settle(draft, joinTexts(content))
+  const annotations = content.flatMap((block) => objectsOf(block.annotations))
+  const otherContent = content.filter(({ text, refusal }) => !isPresent(text ?? refusal))
+  draft.providerData = pickPresent({ ...item, annotations, otherContent }, [
+    "id",
+    "phase",
+    "annotations",
+    "otherContent"
+  ])
+}
+
+const settleCall = (reply: Reply, draft: Draft, item: JsonObject): void => {
+  reply.identifyCall(draft, textOf(item.call_id), textOf(item.name))
+  if (typeof item.arguments === "string") reply.settle(draft, item.arguments)
+  else if (isPresent(item.arguments) && draft.text === "") reply.appendJson(draft, item.arguments)
+  if (item.status === "incomplete" && draft.text.trim() === "") draft.invalidReason = CUT_OFF
+  draft.providerData = pickPresent(item, ["id", "namespace", "caller"])
+}
+
+const settleOther = (draft: Draft, item: JsonObject): void => {
+  const image = item.type === "image_generation_call" ? textOf(item.result) : undefined
+  if (image === undefined) {
+    draft.providerData = item
+    return
+  }
+  draft.kind = "file"
+  draft.name = `image/${textOf(item.output_format) ?? "png"}`
+  draft.text = `data:${draft.name};base64,${image}`
+  draft.providerData = pickPresent(item, ["id", "revised_prompt"])
+}
+
+/** The finished item overrides what was streamed for its part. */
+const closeItem = (reply: Reply, draft: Draft, item: JsonObject): void => {
+  if (draft.kind === "text") settleMessage(reply, draft, item)
+  else if (draft.kind === "toolCall") settleCall(reply, draft, item)
+  else if (draft.kind === "thinking") {
+    reply.settle(draft, joinTexts(item.summary) + joinTexts(item.content))
+    draft.providerData = pickPresent(item, ["id", "summary", "content", "encrypted_content"])
+  } else settleOther(draft, item)
+  reply.end(draft)
+}
 
 const EXTRAS = ["input_transformations", "prompt_cache_diagnostics"]
 
-interface Streamed {
+interface StreamedItem {
   readonly draft: Draft
   readonly type: Json | undefined
   id: Json | undefined
 }
 
 export const decoder = (reply: Reply): Decoder => {
-  const items: Array<Streamed> = []
+  const items: Array<StreamedItem> = []
   /** By output index and by item id: some servers send only one of them, and some change the id on every event. */
-  const known = new Map<Json, Streamed>()
+  const known = new Map<Json, StreamedItem>()
   let refused = false
 
-  const add = (item: JsonObject, index: Json | undefined): Streamed => {
+  const add = (item: JsonObject, index: Json | undefined): StreamedItem => {
     const streamed = { draft: openItem(reply, item), type: item.type, id: item.id }
     items.push(streamed)
     for (const key of [index, item.id]) if (isPresent(key)) known.set(key, streamed)
     return streamed
   }
 
-  const find = (type: Json | undefined, index: Json | undefined, id: Json | undefined): Streamed | undefined => {
-    const fits = (item: Streamed | undefined): item is Streamed => item?.type === type && item?.draft.state !== "ended"
+  const find = (type: Json | undefined, index: Json | undefined, id: Json | undefined): StreamedItem | undefined => {
+    const fits = (item: StreamedItem | undefined): item is StreamedItem =>
+      item?.type === type && item?.draft.state !== "ended"
     const byIndex = known.get(index ?? null)
     if (fits(byIndex)) return byIndex
     const byId = known.get(id ?? null)
@@ -41,7 +107,7 @@ export const decoder = (reply: Reply): Decoder => {
       ? reply.append((find(type, index, id) ?? add({ type, id }, index)).draft, delta)
       : reply.garbled("a delta that is not text")
 
-  const close = (streamed: Streamed, item: JsonObject): void => {
+  const close = (streamed: StreamedItem, item: JsonObject): void => {
     streamed.id = item.id
     refused ||= holdsRefusal(item)
     closeItem(reply, streamed.draft, item)

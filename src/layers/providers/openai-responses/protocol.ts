@@ -7,8 +7,7 @@ import { dropFromThinking, fitReasoning } from "../shared/openai/thinking.js"
 import { addressOf, type CacheRules, type Protocol } from "../shared/protocol.js"
 import { joinTools } from "../shared/request/extraBody.js"
 import { decoder } from "./decode.js"
-import { encode } from "./encode.js"
-import { ownData } from "./input.js"
+import { encode, ownData } from "./encode.js"
 
 const fitThinking: Protocol["fitThinking"] = (requested, target, report) => {
   const { modelName, providerName, profile, quirks } = target
