@@ -7,8 +7,7 @@ import { AUDIT_FORMAT, AuditPolicy, AuditRecord } from "../../schema/audit/recor
 import { checker } from "../../schema/internal/decodeInput.js"
 import { SetupError } from "../../schema/ModelError.js"
 import { type AuditOptions, AuditRecorder, type Recorder } from "../../services/auditRecorder.js"
-import { appendLines } from "./appendLines.js"
-import { readRecords } from "./readLines.js"
+import { appendLines, readRecords } from "./jsonLines.js"
 
 export { type AuditOptions as Options, AuditPolicy as Policy, AuditRecord as Snapshot, AuditRecorder, type Recorder }
 

@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
-import { readLines } from "../../layers/stores/readLines.js"
+import { readLines } from "../../layers/stores/jsonLines.js"
 import type { Json } from "../../schema/internal/json.js"
 import { SetupError } from "../../schema/ModelError.js"
 import { analyzeLines } from "./analyze.js"

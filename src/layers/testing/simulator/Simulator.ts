@@ -7,11 +7,10 @@ import * as Layer from "effect/Layer"
 import * as Stream from "effect/Stream"
 import type { SetupError } from "../../../schema/ModelError.js"
 import { markOffline } from "../../../services/internal/httpClientMarks.js"
-import { readBody } from "./body.js"
-import type { Options } from "./reply/script.js"
-import { makeSimulator } from "./simulate.js"
+import type { Options } from "./script.js"
+import { makeSimulator, readBody } from "./simulate.js"
 
-export type { Options, Reply, Request, Responder } from "./reply/script.js"
+export type { Options, Reply, Request, Responder } from "./script.js"
 
 const bytesOf = (body: HttpBody): Stream.Stream<Uint8Array, unknown> => {
   if (body._tag === "Stream") return body.stream

@@ -26,13 +26,13 @@ export interface Refusal {
 /** Only the first is taken, so a later check may rely on those before it. */
 export type Refusals = Generator<Refusal, void, undefined>
 
-export interface OfferedTool {
+interface OfferedTool {
   readonly name: string
   readonly parameters: Json | undefined
 }
 
 /** What a request wants of the reply. */
-export interface Demands {
+export interface Requirements {
   readonly tools: ReadonlyArray<OfferedTool>
   /** The name of a tool that the reply must call, or `true` for any. */
   readonly forced: string | boolean
@@ -60,7 +60,7 @@ export interface Endpoint {
   readonly requestIdHeader: string
   readonly callIdPrefix: string
   readonly check: (received: Received) => Refusals
-  readonly demands: (body: JsonObject) => Demands
+  readonly requirements: (body: JsonObject) => Requirements
   readonly errorBody: (refusal: Refusal, requestId: string) => JsonObject
   readonly body: (answer: Answer, received: Received) => JsonObject
   /** With a `failure`, the stream breaks off with it after the content. */
@@ -74,3 +74,14 @@ export const refuse = (param: string, problem: string, code?: string): Refusal =
 })
 
 export const numberOf = (value: Json | undefined): number | undefined => (typeof value === "number" ? value : undefined)
+
+/** The deltas of a text: a few characters each, and never half of one. */
+export const piecesOf = (text: string): ReadonlyArray<string> => text.match(/.{1,16}/gsu) ?? []
+
+export const dataEvent = (data: Json): string => `data: ${JSON.stringify(data)}\n\n`
+
+export interface TypedEvent extends JsonObject {
+  readonly type: string
+}
+
+export const namedEvent = (event: TypedEvent): string => `event: ${event.type}\n${dataEvent(event)}`

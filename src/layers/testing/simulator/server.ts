@@ -1,13 +1,12 @@
 import * as NodeHttpServer from "@effect/platform-node/NodeHttpServer"
-import type { ServeError } from "@effect/platform/HttpServerError"
 import * as HttpServer from "@effect/platform/HttpServer"
+import type { ServeError } from "@effect/platform/HttpServerError"
 import { HttpServerRequest } from "@effect/platform/HttpServerRequest"
 import * as HttpServerResponse from "@effect/platform/HttpServerResponse"
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import { createServer } from "node:http"
-import { readBody } from "./body.js"
-import type { Simulate } from "./simulate.js"
+import { readBody, type Simulate } from "./simulate.js"
 
 /** Listens on loopback until the scope closes, and gives its URL. Port 0 picks a free one. */
 export const serve = (simulate: Simulate, port: number): Effect.Effect<string, ServeError, Scope.Scope> =>

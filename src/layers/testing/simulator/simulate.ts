@@ -3,22 +3,97 @@ import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import { identity } from "effect/Function"
+import * as Stream from "effect/Stream"
 import { STATUS_CODES } from "node:http"
 import { makeCache } from "../../../schema/cache/cache.js"
 import type { WireProtocol } from "../../../schema/cache/outline.js"
-import { protocolOf } from "../../../schema/cache/read.js"
+import { protocolOf, readRequest } from "../../../schema/cache/read.js"
+import { rulesFor } from "../../../schema/cache/rules.js"
+import type { Snapshot } from "../../../schema/catalog/snapshot.js"
 import { sha256 } from "../../../schema/internal/digest.js"
+import { isJson, isObject, type Json, MAX_JSON_DEPTH, parseJson } from "../../../schema/internal/json.js"
 import { SetupError } from "../../../schema/ModelError.js"
 import * as Catalog from "../../../services/Catalog.js"
 import { messages } from "./anthropic/messages.js"
-import type { Endpoint, Refusal } from "./endpoint.js"
+import { type Endpoint, type Received, type Refusal, refuse, type Requirements } from "./endpoint.js"
 import { chat } from "./openai/chat.js"
 import { responses } from "./openai/responses.js"
-import { describe, NOT_FOUND, promptedSchema, receive, type WireRequest } from "./receive.js"
-import { compose, hasContent } from "./reply/compose.js"
-import { checkOptions, checkReply, type Fields, type Options, type Request } from "./reply/script.js"
+import { checkOptions, checkReply, compose, type Fields, hasContent, type Options, type Request } from "./script.js"
 
-export interface WireResponse {
+interface WireRequest {
+  readonly method: string
+  /** Whole, or from its path on. A vendor's host selects that vendor's offerings and rules. */
+  readonly url: string
+  readonly headers: Received["headers"]
+  /** `undefined` if it has more than `MAX_BODY_BYTES`. */
+  readonly body: string | undefined
+}
+
+/** Anthropic's limit. OpenAI's is higher. */
+const MAX_BODY_MIB = 32
+const MAX_BODY_BYTES = MAX_BODY_MIB * 1024 * 1024
+
+const ENDPOINTS = "POST /v1/messages, /v1/chat/completions and /v1/responses"
+const NOT_FOUND: Refusal = { status: 404, message: `The simulator serves only ${ENDPOINTS}.` }
+
+/** Reads a request, and refuses it where the provider would. */
+const receive = (
+  { method, url, headers, body: text }: WireRequest,
+  endpoint: Endpoint,
+  catalog: Snapshot
+): Either.Either<Received, Refusal> => {
+  if (text === undefined) return Either.left({ status: 413, message: `The request exceeds ${MAX_BODY_MIB} MiB.` })
+  if (method !== "POST") return Either.left(NOT_FOUND)
+  const body = parseJson(text)
+  if (!isObject(body) || !isJson(body))
+    return Either.left({ message: `The body must be a JSON object, at most ${MAX_JSON_DEPTH} levels deep.` })
+  const reading = readRequest({ url, body })!
+  const { outline } = reading
+  if (outline.model === "") return Either.left(refuse("model", "is required."))
+  const inputTokens = outline.blocks.reduce((sum, { tokens }) => sum + tokens, 0)
+  const received = { ...reading, body, headers, rules: rulesFor(catalog, outline), inputTokens }
+  const [refusal] = endpoint.check(received)
+  return refusal === undefined ? Either.right(received) : Either.left(refusal)
+}
+
+/** A model with no native mode for it is given the schema in an instruction, on a line of its own. */
+const promptedSchema = ({ texts }: Received): Json | undefined =>
+  texts
+    .map((text) => /JSON Schema.{0,100}:\n(\{.*)/.exec(text)?.[1])
+    .flatMap((line) => (line && parseJson(line)) ?? [])
+    .at(-1)
+
+/** The request as a script sees it. */
+const toScriptRequest = (
+  { outline, texts, body }: Received,
+  { tools }: Requirements,
+  url: string,
+  call: number
+): Request => {
+  const { protocol, model, blocks } = outline
+  return {
+    call,
+    protocol,
+    model,
+    text: texts[blocks.findLastIndex(({ section, kind }) => section === "messages" && kind === "text")] ?? "",
+    toolResults: texts.slice(blocks.findLastIndex(({ kind }) => kind !== "toolResult") + 1),
+    tools: tools.map(({ name }) => name),
+    url,
+    body
+  }
+}
+
+/** Gives `undefined` for a body past the limit. The rest is read and dropped, so that its sender gets the refusal. */
+export const readBody = <E>(bytes: Stream.Stream<Uint8Array, E>): Effect.Effect<string | undefined, E> =>
+  Effect.suspend(() => {
+    const chunks: Array<Uint8Array> = []
+    return Stream.runFold(bytes, 0, (size, chunk) => {
+      if (size < MAX_BODY_BYTES) chunks.push(chunk)
+      return size + chunk.length
+    }).pipe(Effect.map((size) => (size > MAX_BODY_BYTES ? undefined : Buffer.concat(chunks).toString())))
+  })
+
+interface WireResponse {
   readonly status: number
   readonly headers: Readonly<Record<string, string>>
   readonly body: string
@@ -86,9 +161,9 @@ export const makeSimulator = (options: Options = {}): Effect.Effect<Simulate, Se
       if (Either.isLeft(checked)) return fail(checked.left)
       const received = checked.right
       const { body, outline, rules } = received
-      const native = endpoint.demands(body)
-      const demands = { ...native, schema: native.schema ?? promptedSchema(received) }
-      const request = describe(received, demands, wire.url, ++calls)
+      const native = endpoint.requirements(body)
+      const requirements = { ...native, schema: native.schema ?? promptedSchema(received) }
+      const request = toScriptRequest(received, requirements, wire.url, ++calls)
 
       const scripted = scriptedReply(options, request)
       const failure = scripted.error && failureOf(scripted.error)
@@ -99,7 +174,7 @@ export const makeSimulator = (options: Options = {}): Effect.Effect<Simulate, Se
         const digits = sha256(id + index)
         return outline.provider === "mistral" ? digits.slice(0, 9) : endpoint.callIdPrefix + digits.slice(0, 24)
       }
-      const content = compose(scripted, request, demands, callId)
+      const content = compose(scripted, request, requirements, callId)
       if (Either.isLeft(content)) return fail(content.left)
       const outcome = cache.serve(outline, rules, now, now + latency)
       const reply = { ...content.right, id, createdSeconds: Math.floor(now / 1000), cache: outcome }
