@@ -1,6 +1,6 @@
 import * as Duration from "effect/Duration"
-import { type Difference, firstOffset } from "../../schema/cache/difference.js"
-import { LOOK_BACK } from "../../schema/cache/points.js"
+import { type Difference, firstOffset } from "../../schema/cache/prefixes.js"
+import { LOOK_BACK } from "../../schema/cache/cache.js"
 import type { AnalyzedRequest, Miss } from "./miss.js"
 import type { Cause, Finding } from "./report.js"
 import type { RequestIndex } from "./requestIndex.js"

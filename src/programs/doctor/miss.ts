@@ -1,6 +1,5 @@
-import { type Missed, type Outcome, STEP, ttlMillis } from "../../schema/cache/cache.js"
-import { type Difference, firstDifference, firstOffset } from "../../schema/cache/difference.js"
-import { pointsOf } from "../../schema/cache/points.js"
+import { type Missed, type Outcome, pointsOf, STEP, ttlMillis } from "../../schema/cache/cache.js"
+import { type Difference, firstDifference, firstOffset } from "../../schema/cache/prefixes.js"
 import type { Rules } from "../../schema/cache/rules.js"
 import type { ParsedEntry } from "./entry.js"
 import type { Cause } from "./report.js"

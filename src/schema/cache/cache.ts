@@ -1,7 +1,80 @@
-import type { Outline } from "./outline.js"
-import { pointsOf, type Write } from "./points.js"
+import type { Block, Outline, Point } from "./outline.js"
 import { type Prefix, prefixesOf } from "./prefixes.js"
 import type { Rules } from "./rules.js"
+
+interface Write {
+  /** The prefix ends with the block at this index. */
+  readonly block: number
+  readonly ttl: string
+}
+
+/** Where a request writes to the cache, and where it looks for entries. */
+interface Points {
+  /** In the order of the prompt. */
+  readonly writes: ReadonlyArray<Write>
+  /** Whether the provider would find an entry that ends with this block. */
+  readonly reaches: (block: number) => boolean
+}
+
+/** The positions that one of Claude's points tries, its own included. */
+export const LOOK_BACK = 20
+const WRITE_SLOTS = 4
+const MATCHED_BREAKPOINTS = 80
+
+const writeAt = (block: number, point: Point, usualTtl: string): Write => ({
+  block,
+  ttl: point === true ? usualTtl : point
+})
+
+const markedIn = (blocks: ReadonlyArray<Block>, usualTtl: string): Array<Write> =>
+  blocks.flatMap(({ point }, at) => (point ? [writeAt(at, point, usualTtl)] : []))
+
+const positionsOf = (blocks: ReadonlyArray<Block>, { runsCountOnce }: Rules): ReadonlyArray<number> => {
+  let position = 0
+  return blocks.map(({ kind }, at) => {
+    const continuesRun = (kind === "toolCall" || kind === "toolResult") && blocks[at - 1]?.kind === kind
+    return runsCountOnce && continuesRun ? position : ++position
+  })
+}
+
+const withMarks = ({ blocks, automaticPoint }: Outline, rules: Rules): Points => {
+  const marked = markedIn(blocks, "5m")
+  const last = blocks.findLastIndex(({ kind }) => kind !== "thinking")
+  if (automaticPoint && last >= 0 && !blocks[last]!.point) marked.push(writeAt(last, automaticPoint, "5m"))
+  // Anthropic refuses more. Where a proxy trims them first, the newest are assumed to stay.
+  const writes = marked.slice(-WRITE_SLOTS)
+  const positions = positionsOf(blocks, rules)
+  return {
+    writes,
+    reaches: (at) => writes.some(({ block }) => at <= block && positions[block]! - positions[at]! < LOOK_BACK)
+  }
+}
+
+const withBreakpoints = ({ blocks, explicitOnly, ttl = "30m" }: Outline): Points => {
+  const marked = markedIn(blocks, ttl)
+  const oldest = marked.at(-MATCHED_BREAKPOINTS)?.block ?? 0
+  if (explicitOnly) {
+    return { writes: marked.slice(-WRITE_SLOTS), reaches: (at) => at >= oldest && blocks[at]!.point !== undefined }
+  }
+  const implicit = blocks.length === 0 || blocks.at(-1)!.point ? [] : [{ block: blocks.length - 1, ttl }]
+  return { writes: [...marked.slice(1 - WRITE_SLOTS), ...implicit], reaches: (at) => at >= oldest }
+}
+
+export const pointsOf = (outline: Outline, rules: Rules): Points => {
+  switch (rules.scheme) {
+    case "marks":
+      return withMarks(outline, rules)
+    case "breakpoints":
+      return withBreakpoints(outline)
+    case "automatic":
+      return {
+        writes: outline.blocks.map((_, block) => ({ block, ttl: outline.retention ?? "5m" })),
+        reaches: () => true
+      }
+    case "none":
+      return { writes: [], reaches: () => false }
+  }
+}
 
 /** A longer prefix than the one read was written earlier, and the request still missed it. */
 export interface Missed {
@@ -35,7 +108,7 @@ export interface Outcome {
   readonly prefixes: ReadonlyArray<Prefix>
 }
 
-export interface PrefixCache {
+interface PrefixCache {
   /** Times are in milliseconds. Lifetimes count from `startedAt`, and new entries can be read from `answeredAt`. */
   readonly serve: (outline: Outline, rules: Rules, startedAt: number, answeredAt?: number) => Outcome
 }
@@ -87,7 +160,7 @@ export const makeCache = (capacity = 100_000): PrefixCache => {
     const prefixes = prefixesOf(outline, rules)
     const { writes: points, reaches } = pointsOf(outline, rules)
 
-    const obstacle = (entry: Entry, block: number): Missed["reason"] | undefined => {
+    const missReason = (entry: Entry, block: number): Missed["reason"] | undefined => {
       if (!reaches(block)) {
         const isCovered = (points.at(-1)?.block ?? -1) >= block && !outline.explicitOnly
         return isCovered ? "lookBackExceeded" : "unmarked"
@@ -102,7 +175,7 @@ export const makeCache = (capacity = 100_000): PrefixCache => {
       const { key, tokens } = prefixes[hit]!
       const entry = find(key)
       if (entry === undefined) continue
-      const reason = obstacle(entry, hit)
+      const reason = missReason(entry, hit)
       if (reason === undefined) {
         keep(key, { ...entry, usedAt: startedAt })
         break

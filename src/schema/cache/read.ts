@@ -3,10 +3,9 @@ import { vendors } from "../catalog/vendors.js"
 import { sha256 } from "../internal/digest.js"
 import type { JsonObject } from "../internal/json.js"
 import { isPresent, objectOf, textOf } from "../internal/wire.js"
-import { pointOf, ttlOf } from "./content.js"
-import { placeBlocks, type Placed } from "./layout.js"
+import { placeBlocks, type Placed, pointOf, ttlOf } from "./blocks.js"
 import type { Block, Outline, WireProtocol } from "./outline.js"
-import { readSettings } from "./settings.js"
+import { readSettings } from "./rules.js"
 
 /** An outline, and beside it the text that it leaves out. */
 export interface Reading {
@@ -63,7 +62,7 @@ const outlineBlock = ({ path, section, role, content }: Placed): Block => {
 }
 
 /**
- * Reads a request from any client, in one pass, and takes what is there: it judges nothing. It gives `undefined` for
+ * Reads a request from any client, in one pass, and validates nothing. It gives `undefined` for
  * the URL of another protocol or endpoint. The body must pass `isJson`, which bounds its depth.
  */
 export const readRequest = ({

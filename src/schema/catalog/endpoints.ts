@@ -49,7 +49,7 @@ export const endpoints: Readonly<Record<Protocol, Endpoint>> = {
   }
 }
 
-/** A complaint never quotes the URL, which may hold a password or a key. */
+/** An error never quotes the URL, which may hold a password or a key. */
 export const parseBaseUrl = (text: string): Either.Either<URL, string> => {
   if (!/^\s*https?:\/\//i.test(text) || !URL.canParse(text)) {
     return Either.left("baseUrl must be a full http or https URL, such as http://127.0.0.1:8080/v1.")

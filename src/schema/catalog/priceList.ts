@@ -5,8 +5,7 @@ import type { Cost } from "../Cost.js"
 import { decodeInput } from "../internal/decodeInput.js"
 import { SetupError } from "../ModelError.js"
 import { listPrice, type PriceQuery } from "./estimate.js"
-import { findOffering } from "./lookup.js"
-import { spellsAlike } from "./names.js"
+import { findOffering, isSameName } from "./lookup.js"
 import type { Offering } from "./offering.js"
 import { Prices } from "./prices.js"
 import { makeSnapshot, type Snapshot } from "./snapshot.js"
@@ -16,7 +15,7 @@ import { vendors } from "./vendors.js"
 const otherNames = (catalog: Snapshot, provider: string, name: string): ReadonlyArray<string> => {
   const listed = findOffering(catalog, provider, name)
   const names = listed === undefined ? [] : [listed.providerModel, ...(listed.aliases ?? [])]
-  return names.some((known) => spellsAlike(known, name)) ? names : []
+  return names.some((known) => isSameName(known, name)) ? names : []
 }
 
 const toRow = (catalog: Snapshot, key: string, given: unknown): Either.Either<Offering, string> => {

@@ -5,12 +5,12 @@ const { optional } = Schema
 
 const rate = { description: 'US dollars per million tokens, zero or more, such as 2.5 or "2.50"' }
 
-/** One spelling for each value, so that equal catalogs get equal generation ids. */
-const spell = (value: string | number): string =>
+/** One form for each value, so that equal catalogs get equal generation ids. */
+const normalizeRate = (value: string | number): string =>
   typeof value === "number" ? fromNumber(value) : fromUnits(toUnits(value, scaleOf(value)), scaleOf(value))
 
 const Rate = Schema.transform(Dollars.annotations(rate), Schema.String, {
-  decode: spell,
+  decode: normalizeRate,
   encode: (text) => text
 }).annotations(rate)
 

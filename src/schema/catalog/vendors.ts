@@ -1,7 +1,7 @@
 import type { Capabilities, Protocol } from "../ModelProfile.js"
 import { basePathOf } from "./endpoints.js"
 
-/** Where a vendor's dialect of a protocol departs from the common one. */
+/** Where a vendor's version of a protocol departs from the common one. */
 export interface Quirks {
   /** Settings that it refuses on every model. */
   readonly refusedSettings?: Capabilities["refusedSettings"]

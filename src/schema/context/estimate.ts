@@ -1,8 +1,72 @@
+import { inflateSync } from "node:zlib"
 import type { Message } from "../Message.js"
-import type * as Part from "../Part.js"
+import type { ModelRequest } from "../ModelRequest.js"
+import * as Part from "../Part.js"
+import { splitInstructions } from "../request/instructions.js"
 import { resultText } from "../request/toolText.js"
-import { type Block, blocksOf, contentOf } from "./content.js"
-import { countPdfPages } from "./pdf.js"
+
+/** A part that the model sees. */
+type Block = Exclude<Part.Part, Part.CachePoint>
+
+export const blocksOf = ({ parts }: Message): ReadonlyArray<Block> => parts.filter((part) => part.type !== "cachePoint")
+
+const FIELDS: Record<Block["type"], object> = {
+  text: Part.Text.fields,
+  file: Part.File.fields,
+  thinking: Part.Thinking.fields,
+  toolCall: Part.ToolCall.fields,
+  invalidToolCall: Part.InvalidToolCall.fields,
+  toolResult: Part.ToolResult.fields,
+  retryPrompt: Part.RetryPrompt.fields,
+  opaque: Part.Opaque.fields
+}
+
+/** Without the ids, timestamps and other fields that an application keeps on a stored part. */
+export const contentOf = (block: Block): object =>
+  Object.fromEntries(Object.entries(block).filter(([name]) => Object.hasOwn(FIELDS[block.type], name)))
+
+/** A system message further on counts as conversation, so that adding one keeps the anchors before it valid. */
+export const splitSystem = (
+  request: ModelRequest
+): { readonly system: string; readonly conversation: ReadonlyArray<Message> } => {
+  const { messages } = request
+  const first = messages.findIndex(({ role }) => role !== "system")
+  const start = first === -1 ? messages.length : first
+  const stored = messages
+    .slice(0, start)
+    .flatMap(({ parts }) => parts.flatMap((part) => (part.type === "text" ? part.text : [])))
+  const { fixed, dynamic } = splitInstructions(request)
+  return { system: [...stored, ...fixed, ...dynamic].join("\n\n"), conversation: messages.slice(start) }
+}
+
+/** Object streams hold no page content, so real files stay far below this. It bounds the work on a crafted one. */
+const MAX_UNPACKED_BYTES = 16 * 1024 * 1024
+
+const pagesIn = (text: string): number => text.match(/\/Type\s{0,8}\/Page\b/g)?.length ?? 0
+
+const unpack = (packed: string, maxOutputLength: number): string | undefined => {
+  try {
+    return inflateSync(Buffer.from(packed, "latin1"), { maxOutputLength }).toString("latin1")
+  } catch {
+    return undefined
+  }
+}
+
+/** Counts page objects, also those in compressed object streams. It finds none in a file that it cannot read. */
+const countPdfPages = (bytes: Buffer): number => {
+  const text = bytes.toString("latin1")
+  let pages = pagesIn(text)
+  let bytesLeft = MAX_UNPACKED_BYTES
+  for (const object of text.split("endstream")) {
+    const streamStart = />>\s{0,8}stream\r?\n/.exec(object)
+    if (streamStart === null || !object.slice(0, streamStart.index).includes("/ObjStm")) continue
+    const unpacked = unpack(object.slice(streamStart.index + streamStart[0].length), bytesLeft)
+    if (unpacked === undefined) break
+    pages += pagesIn(unpacked)
+    bytesLeft -= unpacked.length
+  }
+  return pages
+}
 
 const MESSAGE_OVERHEAD = 4
 const BLOCK_OVERHEAD = 3

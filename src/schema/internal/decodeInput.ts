@@ -15,7 +15,7 @@ export interface Problem {
   readonly message: string
 }
 
-interface Complaint {
+interface Mismatch {
   readonly keys: ReadonlyArray<PropertyKey>
   readonly text: string
   /** The value has the right type and breaks one rule, which says more than the type's description does. */
@@ -50,20 +50,20 @@ const expectation = (ast: AST.AST): string =>
 const fieldNames = (ast: AST.AST | undefined): ReadonlyArray<string> =>
   ast !== undefined && AST.isTypeLiteral(ast) ? ast.propertySignatures.map(({ name }) => String(name)) : []
 
-const complain = (issue: ParseResult.ParseIssue, keys: ReadonlyArray<PropertyKey>, parent?: AST.AST): Complaint => {
+const findMismatch = (issue: ParseResult.ParseIssue, keys: ReadonlyArray<PropertyKey>, parent?: AST.AST): Mismatch => {
   switch (issue._tag) {
     case "Pointer":
-      return complain(issue.issue, [...keys, ...Arr.ensure(issue.path)], parent)
+      return findMismatch(issue.issue, [...keys, ...Arr.ensure(issue.path)], parent)
     case "Composite": {
       // Of a union's members, the one that got furthest is the one that was meant.
-      const complaints = Arr.ensure(issue.issues).map((inner) => complain(inner, keys, issue.ast))
-      const deepest = complaints.reduce((best, next) => (next.keys.length > best.keys.length ? next : best))
+      const mismatches = Arr.ensure(issue.issues).map((inner) => findMismatch(inner, keys, issue.ast))
+      const deepest = mismatches.reduce((best, next) => (next.keys.length > best.keys.length ? next : best))
       if (deepest.keys.length > keys.length) return deepest
-      return complaints.find(({ exact }) => exact) ?? { keys, text: `must be ${expectation(issue.ast)}.` }
+      return mismatches.find(({ exact }) => exact) ?? { keys, text: `must be ${expectation(issue.ast)}.` }
     }
     case "Refinement":
     case "Transformation": {
-      const inner = complain(issue.issue, keys, parent)
+      const inner = findMismatch(issue.issue, keys, parent)
       if (inner.keys.length > keys.length || inner.exact) return inner
       return { keys, text: `must be ${expectation(issue.ast)}.`, exact: issue.kind === "Predicate" }
     }
@@ -101,7 +101,7 @@ export const decodeInput = <A, I>(
   return (input, root) => {
     try {
       return Either.mapLeft(decode(input), (issue) => {
-        const { keys, text } = complain(issue, [])
+        const { keys, text } = findMismatch(issue, [])
         const path = root + keys.map(formatKey).join("")
         return { path, message: `${path} ${text}` }
       })

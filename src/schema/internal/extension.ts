@@ -3,7 +3,7 @@ import { ExtensionError, ModelError } from "../ModelError.js"
 
 export const isModelError: (value: unknown) => value is ModelError = Schema.is(ModelError)
 
-/** Fits a failure of plugged-in code into the closed error union. */
+/** Fits a failure of a user's code into the closed error union. */
 export const asModelError = (source: string, error: unknown): ModelError =>
   isModelError(error) ? error : new ExtensionError({ source, cause: error })
 

@@ -30,16 +30,16 @@ export const headerMapOf = <A>(value: Schema.Schema<A>): Schema.Schema<MapOf<A>>
     )
   ).annotations({ description: "a plain object, such as Object.fromEntries makes of a Headers or a Map" })
 
-const unite = (a: string, b: string): string =>
+const joinFlags = (a: string, b: string): string =>
   [...new Set(`${a},${b}`.split(",").map((item) => item.trim()))].filter(Boolean).join(",")
 
 /** Later maps win and names come out in lower case. Beta flags add up, as each one switches on its own feature. */
 export const mergeHeaders = (...maps: ReadonlyArray<HeaderMap | undefined>): HeaderMap => {
   const merged: Record<string, string> = {}
   for (const map of maps) {
-    for (const spelling in map) {
-      const [name, value] = [spelling.toLowerCase(), map[spelling]!]
-      merged[name] = name === "anthropic-beta" ? unite(merged[name] ?? "", value) : value
+    for (const given in map) {
+      const [name, value] = [given.toLowerCase(), map[given]!]
+      merged[name] = name === "anthropic-beta" ? joinFlags(merged[name] ?? "", value) : value
     }
   }
   return merged

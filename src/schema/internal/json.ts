@@ -1,4 +1,5 @@
 import * as Schema from "effect/Schema"
+import { unescape } from "node:querystring"
 
 /** A value that survives `JSON.stringify`. A property that is `undefined` counts as absent. */
 export type Json = null | boolean | number | string | ReadonlyArray<Json> | JsonObject
@@ -31,7 +32,7 @@ export const isObject = (value: Json | undefined): value is JsonObject =>
 
 export const isList = (value: Json | undefined): value is ReadonlyArray<Json> => Array.isArray(value)
 
-/** Gives `undefined` for text that is not JSON. The parser's own complaint is dropped, as it quotes the text. */
+/** Gives `undefined` for text that is not JSON. The parser's own message is dropped, as it quotes the text. */
 export const parseJson = (text: string): Json | undefined => {
   try {
     return JSON.parse(text) as Json
@@ -53,6 +54,8 @@ export const setData = (target: object, key: PropertyKey, value: unknown): void 
 
 /** One step of a JSON Pointer, as the key that it stands for. */
 export const pointerKey = (step: string): string => step.replaceAll("~1", "/").replaceAll("~0", "~")
+
+export const pointerKeys = (ref: string): ReadonlyArray<string> => unescape(ref).split("/").slice(1).map(pointerKey)
 
 /** As a spread, except that a property set to `undefined` leaves the base's value alone. */
 export const overlayDefined = <A extends object>(base: A, overlay: Partial<A> = {}): A => {

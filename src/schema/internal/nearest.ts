@@ -23,7 +23,7 @@ export const nearest = (name: string, candidates: Iterable<string>, count: numbe
     .slice(0, count)
     .map(({ candidate }) => candidate)
 
-/** A sentence that offers the likely spelling of `name`, or lists the choices when none is close. */
+/** A sentence that suggests what `name` was meant to be, or lists the choices when none is close. */
 export const suggestName = (name: string, candidates: ReadonlyArray<string>): string => {
   const [best] = nearest(name, candidates, 1)
   if (best === undefined) return "There are none."

@@ -10,6 +10,9 @@ export const listOf = (value: Json | undefined): ReadonlyArray<Json> => (isList(
 export const objectsOf = (value: Json | undefined): ReadonlyArray<JsonObject> =>
   isList(value) ? value.filter(isObject) : []
 
+export const entriesOf = (value: Json | undefined): Array<[string, Json]> =>
+  Object.entries(isObject(value) ? value : {}).filter((entry): entry is [string, Json] => entry[1] !== undefined)
+
 /** Empty text counts as absent. */
 export const textOf = (value: Json | undefined): string | undefined =>
   typeof value === "string" && value !== "" ? value : undefined

@@ -31,5 +31,5 @@ export const makeTable = <A>(presets: Iterable<Row<A>>, aliases: Iterable<Row<st
   }
 }
 
-/** The spellings that name Grok 4.5 in both tables. */
+/** The aliases of Grok 4.5 in both tables. */
 export const GROK_ALIASES: ReadonlyArray<string> = ["grok", "grok-4.5", "grok-4-5", "grok_4.5", "grok_4_5", "xai"]

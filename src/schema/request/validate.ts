@@ -29,8 +29,8 @@ const SETTING_NAMES = [...Object.keys(ModelSettings.fields), "max_tokens", "top_
   (name) => !(name in ModelRequest.fields)
 )
 
-/** Habits from the vendors' own SDKs, by the path at which they fail. */
-const HABITS: ReadonlyArray<readonly [path: RegExp, mend: string]> = [
+/** Mistakes carried over from the vendors' own SDKs, by the path at which they fail. */
+const SDK_MISTAKES: ReadonlyArray<readonly [path: RegExp, fix: string]> = [
   [/^request\.model$/, "The model is chosen by the layer that you provide."],
   [/^request\.system$/, "A system prompt goes in instructions."],
   [/^request\.stream$/, "To stream, call ModelAdapter.stream."],
@@ -39,11 +39,11 @@ const HABITS: ReadonlyArray<readonly [path: RegExp, mend: string]> = [
 ]
 
 const withFix = ({ path, message }: Problem): string => {
-  const mend = HABITS.find(([pattern]) => pattern.test(path))?.[1]
-  return mend === undefined ? message : `${message} ${mend}`
+  const fix = SDK_MISTAKES.find(([pattern]) => pattern.test(path))?.[1]
+  return fix === undefined ? message : `${message} ${fix}`
 }
 
-const hiddenFields = ({ settings, output, context }: ModelRequest): Problem | undefined => {
+const nonPlainObject = ({ settings, output, context }: ModelRequest): Problem | undefined => {
   const check = (path: string, value: unknown): Problem | undefined =>
     value === undefined || isPlainObject(value)
       ? undefined
@@ -83,7 +83,7 @@ const repeatedTool = ({ tools = [] }: ModelRequest): Problem | undefined => {
 const firstProblem = (request: ModelRequest): Problem | undefined => {
   const envelope = checkEnvelope(request, "request")
   if (Either.isLeft(envelope)) return envelope.left
-  return hiddenFields(request) ?? invalidMessage(request) ?? repeatedTool(request)
+  return nonPlainObject(request) ?? invalidMessage(request) ?? repeatedTool(request)
 }
 
 /** Guards against what the types cannot: requests from JavaScript, from JSON and from storage. */

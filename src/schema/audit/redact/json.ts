@@ -114,7 +114,7 @@ export const redactText = (given: string, isSecret: IsSecret = isSecretName): st
     if (redacted === text) return text
     text = redacted
   }
-  // Text that never settles was made to, and none of it can be trusted.
+  // Only crafted text keeps changing after this many passes, so all of it is hidden.
   return REDACTED
 }
 

@@ -24,7 +24,7 @@ const SECRET_NAME = new RegExp(
 )
 
 /** A place in a list, or a piece of a model's text. */
-const INNOCENT_TOKEN =
+const NON_SECRET_TOKEN =
   /(^|_)((next)?page|next|continuation|pagination|sync|idempotency|max|per|first|last|stop|[be]os|pad|unk)_?token$/
 
 const DIRECTORY = /^(~?\/|[A-Za-z]:[\\/])/
@@ -34,5 +34,5 @@ export const isSecretName: IsSecret = (name, value) => {
   const folded = foldName(name)
   if (folded === "pwd") return value !== undefined && !DIRECTORY.test(value)
   if (folded === "pass") return value !== undefined && !COUNT.test(value)
-  return folded.endsWith("_pwd") || (SECRET_NAME.test(folded) && !INNOCENT_TOKEN.test(folded))
+  return folded.endsWith("_pwd") || (SECRET_NAME.test(folded) && !NON_SECRET_TOKEN.test(folded))
 }

@@ -1,5 +1,5 @@
 import { isList, isObject, type Json, type JsonObject } from "../../internal/json.js"
-import { entriesOf } from "./flatten.js"
+import { entriesOf } from "../../internal/wire.js"
 import { admitsNull, alternativesOf, isMap, literalsOf, type Node, typeOf } from "./node.js"
 
 const childOf = ({ properties, values }: Node, key: string): Node | undefined =>
@@ -31,7 +31,7 @@ export type Recall = <A>(
 /** For one value, whose depth is bounded. `whole` is false while it is still arriving. */
 export const makeRestorer = (whole: boolean, recall?: Recall): Restorer => {
   // Nested unions would otherwise try the same part of the value again and again.
-  const verdicts = new Map<Node, Map<Json, boolean>>()
+  const results = new Map<Node, Map<Json, boolean>>()
 
   const asMap = (node: Node, value: Json): Json => {
     if (!isList(value) || !isMap(node)) return value
@@ -64,8 +64,8 @@ export const makeRestorer = (whole: boolean, recall?: Recall): Restorer => {
 
   const remembered = (node: Node, value: Json): boolean => {
     // Stored first, as a recursive schema comes back to this node before `plainFits` returns.
-    if (!verdicts.has(node)) verdicts.set(node, new Map())
-    const known = verdicts.get(node)!
+    if (!results.has(node)) results.set(node, new Map())
+    const known = results.get(node)!
     if (!known.has(value)) known.set(value, plainFits(node, value))
     return known.get(value)!
   }
@@ -78,7 +78,7 @@ export const makeRestorer = (whole: boolean, recall?: Recall): Restorer => {
       : alternatives.some((alternative) => remembered(alternative, value))
   }
 
-  /** A value that fits no member is restored by the only one of its type, so that a validator names the real fault. */
+  /** A value that fits no member is restored by the only one of its type, so that a validator names the real error. */
   const memberFor = (node: Node, value: Json): Node | undefined => {
     const candidates = alternativesOf(node).filter((member) => hasType(member, value) || isMap(member))
     return candidates.length === 1 ? candidates[0] : candidates.find((member) => remembered(member, value))

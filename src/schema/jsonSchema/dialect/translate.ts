@@ -1,13 +1,57 @@
 import { isJson, isObject, type Json, type JsonObject } from "../../internal/json.js"
-import { type Dialect, type DialectName, dialects } from "./dialects.js"
-import { measure, passedLimit } from "./limits.js"
-import { alternativesOf, isMap, isObjectNode, type Node } from "./node.js"
-import { type Document, read } from "./read.js"
+import { entriesOf, listOf } from "../../internal/wire.js"
+import { type Dialect, type DialectName, dialects, type Limits } from "./dialects.js"
+import { alternativesOf, isMap, isObjectNode, literalsOf, type Node } from "./node.js"
+import { type Document, read, resolve } from "./read.js"
 import { makeRestorer, type Recall } from "./restore.js"
-import { Allowance, orUnfit, Unfit } from "./unfit.js"
+import { orUnsupported, UnsupportedSchema, WorkBudget } from "./unsupported.js"
 import { type Lost, write } from "./write.js"
 
-/** A schema as one provider takes it, and the way back for its values. */
+type Size = Required<Limits>
+
+/** The size of a schema that `write` made. A definition counts once, but adds to the depth wherever it is used. */
+const measure = (root: JsonObject): Size => {
+  const depths = new Map<string, number>()
+  let [properties, optional, literals, characters] = [0, 0, 0, 0]
+
+  const depthOf = (schema: Json | undefined): number => {
+    if (!isObject(schema)) return 0
+    const { $ref } = schema
+    if (typeof $ref === "string") {
+      if (!depths.has($ref)) {
+        characters += $ref.length
+        depths.set($ref, 0).set($ref, depthOf(resolve(root, $ref)))
+      }
+      return depths.get($ref)!
+    }
+    const fields = entriesOf(schema.properties)
+    const values = literalsOf(schema) ?? []
+    properties += fields.length
+    optional += fields.length - listOf(schema.required).length
+    literals += listOf(schema.enum).length
+    for (const text of [...fields.map(([key]) => key), ...values])
+      characters += typeof text === "string" ? text.length : 0
+    const children = [...fields.map(([, field]) => field), schema.items, ...listOf(schema.anyOf)]
+    const below = children.reduce((deepest: number, child) => Math.max(deepest, depthOf(child)), 0)
+    return below + ((schema.properties ?? schema.items) === undefined ? 0 : 1)
+  }
+
+  return {
+    "levels of nesting": depthOf(root),
+    properties,
+    "optional properties": optional,
+    "enum values": literals,
+    "characters in names and enum values": characters
+  }
+}
+
+/** Completes "The schema …" with the first limit that it exceeds. */
+const exceededLimit = (size: Size, limits: Limits): string | undefined => {
+  const exceeded = (Object.keys(limits) as Array<keyof Limits>).find((what) => size[what] > limits[what]!)
+  return exceeded && `has more than ${limits[exceeded]} ${exceeded}`
+}
+
+/** A schema as one provider takes it, and how to convert its values back. */
 export interface Translation {
   readonly schema: JsonObject
   readonly lost: ReadonlyArray<Lost>
@@ -19,26 +63,26 @@ export interface Translation {
 }
 
 /** Tool arguments are an object everywhere. An output need not be. */
-export type Use = "arguments" | "output"
+export type SchemaUse = "arguments" | "output"
 
 interface Memo {
-  readonly document: Document | Unfit
-  readonly translations: Map<string, Translation | Unfit>
+  readonly document: Document | UnsupportedSchema
+  readonly translations: Map<string, Translation | UnsupportedSchema>
 }
 
 const memos = new WeakMap<object, Memo>()
 
-const memoOf = (schema: object, allowance?: Allowance): Memo => {
+const memoOf = (schema: object, budget?: WorkBudget): Memo => {
   if (!memos.has(schema))
-    memos.set(schema, { document: orUnfit(() => read(schema as JsonObject, allowance)), translations: new Map() })
+    memos.set(schema, { document: orUnsupported(() => read(schema as JsonObject, budget)), translations: new Map() })
   return memos.get(schema)!
 }
 
-/** Reads the schemas of a request that nobody vouches for, under one allowance, and gives the limit that they pass. */
+/** Reads the schemas of an untrusted request under one work budget, and gives the limit that they exceed, if any. */
 export const excessOf = (schemas: ReadonlyArray<object>): string | undefined => {
-  const allowance = new Allowance()
-  for (const schema of schemas) if (allowance.excess === undefined) memoOf(schema, allowance)
-  return allowance.excess
+  const budget = new WorkBudget()
+  for (const schema of schemas) if (budget.excess === undefined) memoOf(schema, budget)
+  return budget.excess
 }
 
 export const untranslated = (schema: object): Translation => ({
@@ -59,7 +103,7 @@ const wrap = (node: Node): Node => ({
   values: false
 })
 
-const translateDocument = (source: JsonObject, document: Document, dialect: Dialect, use: Use): Translation => {
+const translateDocument = (source: JsonObject, document: Document, dialect: Dialect, use: SchemaUse): Translation => {
   const objectRoot = use === "arguments" || dialect.needsObjectRoot === true
   const plainRoot =
     source.type === "object" && ["anyOf", "oneOf", "allOf", "not", "$ref"].every((key) => !(key in source))
@@ -72,8 +116,8 @@ const translateDocument = (source: JsonObject, document: Document, dialect: Dial
   const { schema, lost, reshaped } = write(wrapped ? wrap(root) : root, dialect, objectRoot)
 
   const size = dialect.limits && measure(schema)
-  const passed = size && passedLimit(size, dialect.limits)
-  if (passed !== undefined) throw new Unfit(passed)
+  const exceeded = size && exceededLimit(size, dialect.limits)
+  if (exceeded !== undefined) throw new UnsupportedSchema(exceeded)
 
   const restore = (given: Json): Json => {
     if (!isJson(given)) return given
@@ -90,14 +134,14 @@ const translateDocument = (source: JsonObject, document: Document, dialect: Dial
 }
 
 /** Worked out once for each schema object, which must be plain JSON and must not change afterwards. */
-export const translate = (schema: object, dialect: DialectName, use: Use): Translation | Unfit => {
+export const translate = (schema: object, dialect: DialectName, use: SchemaUse): Translation | UnsupportedSchema => {
   const { document, translations } = memoOf(schema)
-  if (document instanceof Unfit) return document
+  if (document instanceof UnsupportedSchema) return document
   const key = `${dialect} ${use}`
   if (!translations.has(key))
     translations.set(
       key,
-      orUnfit(() => translateDocument(schema as JsonObject, document, dialects[dialect], use))
+      orUnsupported(() => translateDocument(schema as JsonObject, document, dialects[dialect], use))
     )
   return translations.get(key)!
 }
@@ -109,7 +153,7 @@ export const translate = (schema: object, dialect: DialectName, use: Use): Trans
  */
 export const restorePartial = (schema: object, partial: Json, recall?: Recall): Json | undefined => {
   const { document } = memoOf(schema)
-  if (document instanceof Unfit) return partial
+  if (document instanceof UnsupportedSchema) return partial
   const { root } = document
   const { fits, restore } = makeRestorer(false, recall)
   const mayBeWrapped = !isObjectNode(root) || isMap(root)

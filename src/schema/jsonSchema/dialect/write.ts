@@ -1,13 +1,56 @@
-import { isList, type JsonObject } from "../../internal/json.js"
+import { isList, type Json, type JsonObject } from "../../internal/json.js"
+import { entriesOf } from "../../internal/wire.js"
 import type { Dialect } from "./dialects.js"
-import { addNote, writeKeywords } from "./keywords.js"
 import { admitsNull, alternativesOf, ANYTHING, type Definition, isMap, isNever, type Node } from "./node.js"
-import { boundedSteps, Unfit } from "./unfit.js"
+import { ANNOTATIONS } from "./read.js"
+import { boundedSteps, UnsupportedSchema } from "./unsupported.js"
+
+/** Keywords that limit the values. Any other that a dialect lacks is dropped without a report. */
+const CONSTRAINT = new RegExp(
+  "^(const|enum|format|pattern|multipleOf|uniqueItems|contains|propertyNames|patternProperties|allOf|not|if|then|else)$" +
+    "|^(min|max|exclusive|dependen|unevaluated)"
+)
+
+const addNote = (schema: JsonObject, note: string): JsonObject => ({
+  ...schema,
+  description: typeof schema.description === "string" ? `${schema.description}\n${note}` : note
+})
+
+/** Bounds on integers can be said without the exclusive keywords, and one constant as an enum. */
+const equivalentKeyword = (keyword: string, value: Json, { types, keywords }: Node): readonly [string, Json] => {
+  if (keyword === "const") return ["enum", [value]]
+  if (typeof value === "number" && types.includes("integer") && !types.includes("number")) {
+    if (keyword === "exclusiveMinimum" && keywords.minimum === undefined) return ["minimum", Math.floor(value) + 1]
+    if (keyword === "exclusiveMaximum" && keywords.maximum === undefined) return ["maximum", Math.ceil(value) - 1]
+  }
+  return [keyword, value]
+}
+
+/** The node's own keywords in `dialect`. Those that it lacks go to `lose`, and to the model in the description. */
+const writeKeywords = (node: Node, takes: Dialect["takes"], lose: (keyword: string) => void): JsonObject => {
+  const kept = new Map<string, Json>()
+  const described = new Map<string, Json>()
+  for (const [keyword, value] of entriesOf(node.keywords)) {
+    const [name, converted] = takes(keyword, value) ? [keyword, value] : equivalentKeyword(keyword, value, node)
+    if (takes(name, converted)) {
+      kept.set(name, converted)
+    } else if (CONSTRAINT.test(keyword)) {
+      lose(keyword)
+      described.set(keyword, value)
+      // The nearest bound that is allowed still rules out an empty list.
+      if (keyword === "minItems" && typeof value === "number" && value > 1 && takes(keyword, 1)) kept.set(keyword, 1)
+    } else if (ANNOTATIONS.has(keyword) && (keyword === "default" || isList(value))) {
+      described.set(keyword, value)
+    }
+  }
+  const written = Object.fromEntries(kept)
+  return described.size === 0 ? written : addNote(written, `Also: ${JSON.stringify(Object.fromEntries(described))}`)
+}
 
 /** A constraint that the provider will not enforce. A definition is reported where it is first used. */
 export type Lost = { readonly path: string; readonly keyword: string }
 
-export interface Written {
+interface Written {
   readonly schema: JsonObject
   readonly lost: ReadonlyArray<Lost>
   /** Values in the written schema differ in shape from those of the original. */
@@ -40,7 +83,7 @@ const entryOf = (value: JsonObject): JsonObject => ({
 const kindsOf = (node: Node): string =>
   [...new Set(alternativesOf(node).flatMap(({ types }) => types))].join(" or ") || "anything"
 
-/** Spells `root` in `dialect`. Throws `Unfit`. */
+/** Writes `root` in `dialect`. Throws `UnsupportedSchema`. */
 export const write = (root: Node, dialect: Dialect, objectRoot: boolean): Written => {
   const step = boundedSteps()
   const lost: Array<Lost> = []
@@ -55,9 +98,9 @@ export const write = (root: Node, dialect: Dialect, objectRoot: boolean): Writte
       written.set(definition, { schema, ...inner })
     }
     const state = written.get(definition)!
-    if (state === "begun" && dialect.recursion === "none") throw new Unfit("is recursive")
+    if (state === "begun" && dialect.recursion === "none") throw new UnsupportedSchema("is recursive")
     if (entered.includes(definition) && dialect.recursion === "optionalOnly")
-      throw new Unfit("is recursive through something other than a property")
+      throw new UnsupportedSchema("is recursive through something other than a property")
     property.loops ||= state === "begun" || state.loops
     return { $ref: `#/$defs/${definition.name}` }
   }
@@ -107,7 +150,7 @@ export const write = (root: Node, dialect: Dialect, objectRoot: boolean): Writte
       }
     }
     if (!(dialect.mapsAsEntries && listsKeys && isMap(node)))
-      throw new Unfit(`has an object with free keys at ${place.path}`)
+      throw new UnsupportedSchema(`has an object with free keys at ${place.path}`)
     reshaped = true
     const type = node.types.includes("null") ? ["array", "null"] : "array"
     const entries = { ...own, type, default: undefined, items: entryOf(writeValues(node.values)) }
@@ -147,7 +190,7 @@ export const write = (root: Node, dialect: Dialect, objectRoot: boolean): Writte
         if (keyword !== union.keyword) lost.push({ path, keyword: union.keyword })
         return { ...keywords, [keyword]: union.members.map((member) => writeNode(member, place)) }
       }
-      if (types.length === 0 && dialect.closed) throw new Unfit(`has a value of no stated type at ${path}`)
+      if (types.length === 0 && dialect.closed) throw new UnsupportedSchema(`has a value of no stated type at ${path}`)
       let schema: JsonObject = { type: types.length > 1 ? types : types[0], ...keywords }
       if (types.includes("array")) schema = writeArray(node, place, schema)
       return types.includes("object") || (types.length === 0 && node.required)

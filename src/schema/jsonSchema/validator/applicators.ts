@@ -1,10 +1,8 @@
 import { isNumber } from "effect/Predicate"
 import { isList, isObject, type Json, type JsonObject, memberOf } from "../../internal/json.js"
-import { listOf } from "../../internal/wire.js"
-import { entriesOf } from "../dialect/flatten.js"
+import { entriesOf, listOf } from "../../internal/wire.js"
 import { toRegExp } from "./assertions.js"
-import type { Applicator, Rules } from "./evaluate.js"
-import { toViolation, type Verdict } from "./verdict.js"
+import { type Applicator, type Result, type Rules, toViolation } from "./evaluate.js"
 
 /** How the schemas inside a schema become rules. */
 export interface Compiler {
@@ -17,46 +15,46 @@ export interface Compiler {
 }
 
 const all = (parts: ReadonlyArray<Rules>): Applicator =>
-  function* (value, verdict) {
-    for (const part of parts) verdict.merge(yield [part, value])
+  function* (value, result) {
+    for (const part of parts) result.merge(yield [part, value])
   }
 
 const union = (members: ReadonlyArray<Rules>, exclusive: boolean): Applicator =>
-  function* (value, verdict) {
-    const failures: Array<Verdict> = []
+  function* (value, result) {
+    const failures: Array<Result> = []
     for (const member of members) {
-      const result = yield [member, value]
-      if (!result.valid) failures.push(result)
-      else if (exclusive || verdict.reporting.tracksEvaluated) verdict.merge(result)
+      const inner = yield [member, value]
+      if (!inner.valid) failures.push(inner)
+      else if (exclusive || result.reporting.tracksEvaluated) result.merge(inner)
       else return
     }
     const matches = members.length - failures.length
-    if (matches === 0) verdict.mergeClosest(failures)
-    else if (matches > 1 && exclusive) verdict.fail(`must match exactly one schema in "oneOf", but matches ${matches}`)
+    if (matches === 0) result.mergeClosest(failures)
+    else if (matches > 1 && exclusive) result.fail(`must match exactly one schema in "oneOf", but matches ${matches}`)
   }
 
 const not = (forbidden: Rules): Applicator =>
-  function* (value, verdict) {
-    if ((yield [forbidden, value]).valid) verdict.fail('must not match the schema in "not"')
+  function* (value, result) {
+    if ((yield [forbidden, value]).valid) result.fail('must not match the schema in "not"')
   }
 
 const conditional = (condition: Rules, then: Rules, otherwise: Rules): Applicator =>
-  function* (value, verdict) {
-    const result = yield [condition, value]
-    if (result.valid) verdict.merge(result)
-    verdict.merge(yield [result.valid ? then : otherwise, value])
+  function* (value, result) {
+    const inner = yield [condition, value]
+    if (inner.valid) result.merge(inner)
+    result.merge(yield [inner.valid ? then : otherwise, value])
   }
 
 const dependent = (key: string, rules: Rules): Applicator =>
-  function* (value, verdict) {
-    if (isObject(value) && memberOf(value, key) !== undefined) verdict.merge(yield [rules, value])
+  function* (value, result) {
+    if (isObject(value) && memberOf(value, key) !== undefined) result.merge(yield [rules, value])
   }
 
 const propertyNames = (rules: Rules): Applicator =>
-  function* (value, verdict) {
+  function* (value, result) {
     for (const [key] of entriesOf(value)) {
-      const [fault] = (yield [rules, key]).faults
-      if (fault !== undefined) verdict.failAt(key, `has a name that ${toViolation(fault).text}`)
+      const [issue] = (yield [rules, key]).issues
+      if (issue !== undefined) result.failAt(key, `has a name that ${toViolation(issue).text}`)
     }
   }
 
@@ -64,7 +62,7 @@ const properties = (schema: JsonObject, { below }: Compiler): Applicator => {
   const named = new Map(entriesOf(schema.properties).map(([key, property]) => [key, below(property)]))
   const patterns = entriesOf(schema.patternProperties).map(([key, each]) => [toRegExp(key), below(each)] as const)
   const others = schema.additionalProperties === undefined ? undefined : below(schema.additionalProperties)
-  return function* (value, verdict) {
+  return function* (value, result) {
     if (!isObject(value)) return
     for (const key of others === undefined && patterns.length === 0 ? [] : Object.keys(value)) {
       const field = value[key]
@@ -73,13 +71,13 @@ const properties = (schema: JsonObject, { below }: Compiler): Applicator => {
       for (const [pattern, rules] of patterns) {
         if (!pattern.test(key)) continue
         listed = true
-        verdict.addChild(key, yield [rules, field])
+        result.addChild(key, yield [rules, field])
       }
-      if (!listed && others !== undefined) verdict.addChild(key, yield [others, field])
+      if (!listed && others !== undefined) result.addChild(key, yield [others, field])
     }
     for (const [key, rules] of named) {
       const field = memberOf(value, key)
-      if (field !== undefined) verdict.addChild(key, yield [rules, field])
+      if (field !== undefined) result.addChild(key, yield [rules, field])
     }
   }
 }
@@ -90,12 +88,12 @@ const items = (schema: JsonObject, { below }: Compiler): Applicator => {
     : [listOf(schema.prefixItems), schema.items]
   const prefix = first.map(below)
   const rest = others === undefined ? undefined : below(others)
-  return function* (value, verdict) {
+  return function* (value, result) {
     if (!isList(value)) return
     for (let at = 0; at < value.length; at++) {
       const rules = prefix[at] ?? rest
       if (rules === undefined) return
-      verdict.addChild(at, yield [rules, value[at]!])
+      result.addChild(at, yield [rules, value[at]!])
     }
   }
 }
@@ -103,22 +101,21 @@ const items = (schema: JsonObject, { below }: Compiler): Applicator => {
 const contains = (rules: Rules, { minContains, maxContains }: JsonObject): Applicator => {
   const [min, max] = [isNumber(minContains) ? minContains : 1, isNumber(maxContains) ? maxContains : Infinity]
   const amount = max === Infinity ? `${min} or more` : `${min} to ${max}`
-  return function* (value, verdict) {
+  return function* (value, result) {
     if (!isList(value)) return
     let count = 0
     for (const [at, item] of value.entries()) {
       if (!(yield [rules, item]).valid) continue
       count++
-      verdict.markEvaluated(at)
+      result.markEvaluated(at)
     }
-    if (count < min || count > max) verdict.fail(`must have ${amount} items that match the schema in "contains"`)
+    if (count < min || count > max) result.fail(`must have ${amount} items that match the schema in "contains"`)
   }
 }
 
 const unevaluated = (rules: Rules, partsOf: (value: Json) => Iterable<readonly [string | number, Json]>): Applicator =>
-  function* (value, verdict) {
-    for (const [key, part] of partsOf(value))
-      if (!verdict.evaluated?.has(key)) verdict.addChild(key, yield [rules, part])
+  function* (value, result) {
+    for (const [key, part] of partsOf(value)) if (!result.evaluated?.has(key)) result.addChild(key, yield [rules, part])
   }
 
 /** `schema` must fit its draft's meta-schema. */

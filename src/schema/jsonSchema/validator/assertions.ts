@@ -3,13 +3,9 @@ import * as Arr from "effect/Array"
 import * as Order from "effect/Order"
 import { isNumber, isString } from "effect/Predicate"
 import { isList, isObject, type Json, type JsonObject, memberOf } from "../../internal/json.js"
-import { listOf } from "../../internal/wire.js"
-import { entriesOf } from "../dialect/flatten.js"
+import { entriesOf, listOf } from "../../internal/wire.js"
+import type { Assertion, Expectation, Result } from "./evaluate.js"
 import { findDuplicate, type Identify, isAmong, isMultiple, NUMBER_FORMATS, show, TYPES } from "./values.js"
-import type { Expectation, Verdict } from "./verdict.js"
-
-/** The check of a keyword that holds no schema. */
-export type Assertion = (value: Json, verdict: Verdict, identify: Identify) => void
 
 /** Patterns in the wild hold escapes such as `\_`, which only the Unicode flag refuses. */
 export const toRegExp = (pattern: string): RegExp => {
@@ -22,14 +18,14 @@ export const toRegExp = (pattern: string): RegExp => {
 
 const rule =
   <A extends Json>(applies: (value: Json) => value is A, holds: (value: A) => boolean, text: string): Assertion =>
-  (value, verdict) => {
-    if (applies(value) && !holds(value)) verdict.fail(text)
+  (value, result) => {
+    if (applies(value) && !holds(value)) result.fail(text)
   }
 
 const kind =
   (holds: (value: Json, identify: Identify) => boolean, expected: Expectation): Assertion =>
-  (value, verdict, identify) => {
-    if (verdict.expected === undefined && !holds(value, identify)) verdict.expect(expected)
+  (value, result, identify) => {
+    if (result.expected === undefined && !holds(value, identify)) result.expect(expected)
   }
 
 export const never: Assertion = kind(() => false, { by: "nothing", choices: [] })
@@ -128,17 +124,17 @@ function* formats(schema: JsonObject): Generator<Assertion> {
   }
 }
 
-const unique: Assertion = (value, verdict, identify) => {
+const unique: Assertion = (value, result, identify) => {
   const pair = isList(value) ? findDuplicate(value, identify) : undefined
-  if (pair !== undefined) verdict.fail(`must have no duplicates, but items ${pair.join(" and ")} are equal`)
+  if (pair !== undefined) result.fail(`must have no duplicates, but items ${pair.join(" and ")} are equal`)
 }
 
 const requires = (keys: Json, when?: string): Assertion => {
   const names = listOf(keys).filter(isString)
   const text = when === undefined ? "is missing" : `is missing, and must come with ${show(when)}`
-  return (value, verdict) => {
+  return (value, result) => {
     if (!isObject(value) || (when !== undefined && memberOf(value, when) === undefined)) return
-    for (const name of names) if (memberOf(value, name) === undefined) verdict.failAt(name, text)
+    for (const name of names) if (memberOf(value, name) === undefined) result.failAt(name, text)
   }
 }
 

@@ -1,5 +1,5 @@
 import type { Json, JsonObject } from "../../internal/json.js"
-import { entriesOf } from "../dialect/flatten.js"
+import { entriesOf } from "../../internal/wire.js"
 import { TYPES } from "./values.js"
 
 export type Draft = "07" | "2019-09" | "2020-12"

@@ -1,5 +1,5 @@
-import { isList, isObject, type Json, type JsonObject, memberOf } from "../../internal/json.js"
-import { entriesOf, pointerKeys } from "../dialect/flatten.js"
+import { isList, isObject, type Json, type JsonObject, memberOf, pointerKeys } from "../../internal/json.js"
+import { entriesOf } from "../../internal/wire.js"
 
 /** A schema, and the address against which its references are read. */
 export interface Located {

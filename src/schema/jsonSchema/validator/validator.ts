@@ -2,9 +2,8 @@ import { isObject, type Json, type JsonObject } from "../../internal/json.js"
 import { applicatorsOf } from "./applicators.js"
 import { assertionsOf, never } from "./assertions.js"
 import { type Draft, draftsFor, keywordsIn, META_SCHEMAS } from "./drafts.js"
-import { evaluate, type Rules } from "./evaluate.js"
+import { evaluate, type Rules, toViolation, type Violation } from "./evaluate.js"
 import { indexReferences, locate, type Located, RECURSIVE } from "./references.js"
-import { toViolation, type Violation } from "./verdict.js"
 
 /** Gives the first `limit` violations, so none if the value is valid. */
 export type Validator = (value: Json, limit: number) => ReadonlyArray<Violation>
@@ -118,7 +117,7 @@ const compile = (root: JsonObject, draft: Draft, check: (schema: Json, reference
 const toValidator =
   ({ rules, tracksEvaluated }: Compiled): Validator =>
   (value, limit) =>
-    evaluate(rules, value, { maxFaults: limit, tracksEvaluated }).faults.map(toViolation)
+    evaluate(rules, value, { maxIssues: limit, tracksEvaluated }).issues.map(toViolation)
 
 const compiledMetaSchemas: Partial<Record<Draft, Compiled>> = {}
 

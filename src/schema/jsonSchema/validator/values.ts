@@ -1,7 +1,7 @@
 import { isBoolean, isNumber, isString } from "effect/Predicate"
 import { isList, isObject, type Json } from "../../internal/json.js"
+import { entriesOf } from "../../internal/wire.js"
 import { fromNumber, scaleOf, toUnits } from "../../spend/decimal.js"
-import { entriesOf } from "../dialect/flatten.js"
 
 // Everything that the validator knows about numbers, and about when two values are equal.
 
@@ -29,7 +29,7 @@ export const NUMBER_FORMATS: ReadonlyMap<string, (value: number) => boolean> = n
   ["int64", Number.isInteger]
 ])
 
-/** A value of the schema, as a complaint shows it. */
+/** A value of the schema, as an error message shows it. */
 export const show = (value: Json): string => JSON.stringify(value)
 
 /** Gives equal values the same number, and no others. */

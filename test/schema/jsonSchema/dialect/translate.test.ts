@@ -1,14 +1,14 @@
 import { describe, expect, it } from "@effect/vitest"
 import { JSONSchema, Schema } from "effect"
 import type { DialectName } from "../../../../src/schema/jsonSchema/dialect/dialects.js"
-import { restorePartial, translate, type Use } from "../../../../src/schema/jsonSchema/dialect/translate.js"
-import { Unfit } from "../../../../src/schema/jsonSchema/dialect/unfit.js"
+import { restorePartial, type SchemaUse, translate } from "../../../../src/schema/jsonSchema/dialect/translate.js"
+import { UnsupportedSchema } from "../../../../src/schema/jsonSchema/dialect/unsupported.js"
 
 const jsonOf = (schema: object) => (Schema.isSchema(schema) ? JSONSchema.make(schema) : schema)
 
-const into = (dialect: DialectName, schema: object, use: Use = "output") => {
+const into = (dialect: DialectName, schema: object, use: SchemaUse = "output") => {
   const translation = translate(jsonOf(schema), dialect, use)
-  if (translation instanceof Unfit) throw translation
+  if (translation instanceof UnsupportedSchema) throw translation
   return { ...translation, wire: JSON.parse(JSON.stringify(translation.schema)) }
 }
 

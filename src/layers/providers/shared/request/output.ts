@@ -1,5 +1,5 @@
 import type { Translation } from "../../../../schema/jsonSchema/dialect/translate.js"
-import { Unfit } from "../../../../schema/jsonSchema/dialect/unfit.js"
+import { UnsupportedSchema } from "../../../../schema/jsonSchema/dialect/unsupported.js"
 import type { ModelProfile } from "../../../../schema/ModelProfile.js"
 import type { Output, OutputMode, ToolDefinition } from "../../../../schema/ModelRequest.js"
 import type { NativeOutput, Protocol } from "../protocol.js"
@@ -112,7 +112,7 @@ export const planOutput = (
     protocol.name.startsWith("openai") && (schemas.dialect === "openai" || schemas.dialect === "full")
   if (!strict && strictIsOptional) return native(schemas.unenforced(schema, "output", {}), false)
   const enforced = schemas.enforced(schema, "output", {})
-  if (!(enforced instanceof Unfit)) return native(enforced, strict)
+  if (!(enforced instanceof UnsupportedSchema)) return native(enforced, strict)
   if (strictIsOptional) {
     schemas.noteNotStrict({}, enforced.message)
     return native(schemas.unenforced(schema, "output", {}), false)

@@ -1,7 +1,12 @@
 import { vendors } from "../../../../schema/catalog/vendors.js"
 import { dialects } from "../../../../schema/jsonSchema/dialect/dialects.js"
-import { translate, type Translation, untranslated, type Use } from "../../../../schema/jsonSchema/dialect/translate.js"
-import { Unfit } from "../../../../schema/jsonSchema/dialect/unfit.js"
+import {
+  type SchemaUse,
+  translate,
+  type Translation,
+  untranslated
+} from "../../../../schema/jsonSchema/dialect/translate.js"
+import { UnsupportedSchema } from "../../../../schema/jsonSchema/dialect/unsupported.js"
 import type { ModelProfile, Protocol, SchemaDialect } from "../../../../schema/ModelProfile.js"
 import type { Target } from "../protocol.js"
 import type { Report } from "./report.js"
@@ -23,9 +28,9 @@ export type Owner = { readonly tool?: string }
 export interface Schemas {
   readonly dialect: SchemaDialect
   /** The form that the provider enforces, or why there is none. */
-  readonly enforced: (schema: object, use: Use, owner: Owner) => Translation | Unfit
+  readonly enforced: (schema: object, use: SchemaUse, owner: Owner) => Translation | UnsupportedSchema
   /** The form for a provider that only shows the schema to the model. */
-  readonly unenforced: (schema: object, use: Use, owner: Owner) => Translation
+  readonly unenforced: (schema: object, use: SchemaUse, owner: Owner) => Translation
   readonly noteNotStrict: (owner: Owner, why: string) => void
 }
 
@@ -60,17 +65,18 @@ export const makeSchemas = (profile: ModelProfile, report: Report): Schemas => {
     dialect,
     enforced: (schema, use, owner) => {
       const translation = translate(schema, dialect, use)
-      if (translation instanceof Unfit) return translation
+      if (translation instanceof UnsupportedSchema) return translation
       if (translation.optionalProperties > optionalLeft)
-        return new Unfit("has more optional properties than the request's other schemas leave room for")
+        return new UnsupportedSchema("has more optional properties than the request's other schemas leave room for")
       optionalLeft -= translation.optionalProperties
       return reportLost(translation, owner)
     },
     unenforced: (schema, use, owner) => {
       // Gemini reads every schema in one way, and so does a server that takes all of JSON Schema.
       const own = dialects[dialect].closed ? undefined : translate(schema, dialect, use)
-      const translation = own === undefined || own instanceof Unfit ? translate(schema, "unenforced", use) : own
-      return translation instanceof Unfit ? untranslated(schema) : reportLost(translation, owner)
+      const translation =
+        own === undefined || own instanceof UnsupportedSchema ? translate(schema, "unenforced", use) : own
+      return translation instanceof UnsupportedSchema ? untranslated(schema) : reportLost(translation, owner)
     },
     noteNotStrict: (owner, why) =>
       report.note("schemaNotStrict", `${subject(owner)} ${why}, so it was sent without strict.`, { ...owner, dialect })

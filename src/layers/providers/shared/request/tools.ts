@@ -2,7 +2,7 @@ import * as Arr from "effect/Array"
 import { sha256 } from "../../../../schema/internal/digest.js"
 import { suggestName } from "../../../../schema/internal/nearest.js"
 import type { Translation } from "../../../../schema/jsonSchema/dialect/translate.js"
-import { Unfit } from "../../../../schema/jsonSchema/dialect/unfit.js"
+import { UnsupportedSchema } from "../../../../schema/jsonSchema/dialect/unsupported.js"
 import type { ToolDefinition } from "../../../../schema/ModelRequest.js"
 import type { ModelSettings } from "../../../../schema/ModelSettings.js"
 import { exactArguments, withArguments } from "../../../../schema/request/toolText.js"
@@ -86,9 +86,9 @@ const fitParameters = (
   if (strict !== true) return { translation: schemas.unenforced(parameters, "arguments", owner), strict }
   const enforced =
     schemas.dialect === "anthropic" && profile.supportsJsonSchemaOutput === false
-      ? new Unfit(`cannot be enforced by ${modelName}`)
+      ? new UnsupportedSchema(`cannot be enforced by ${modelName}`)
       : schemas.enforced(parameters, "arguments", owner)
-  if (!(enforced instanceof Unfit)) return { translation: enforced, strict }
+  if (!(enforced instanceof UnsupportedSchema)) return { translation: enforced, strict }
   schemas.noteNotStrict(owner, enforced.message)
   return { translation: schemas.unenforced(parameters, "arguments", owner), strict: false }
 }

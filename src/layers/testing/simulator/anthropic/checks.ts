@@ -1,4 +1,4 @@
-import { partsOf } from "../../../../schema/cache/content.js"
+import { partsOf } from "../../../../schema/cache/blocks.js"
 import type { Block } from "../../../../schema/cache/outline.js"
 import { sha256 } from "../../../../schema/internal/digest.js"
 import { isList, isObject, type Json, type JsonObject } from "../../../../schema/internal/json.js"
@@ -70,7 +70,7 @@ function* checkToolUse(turns: ReadonlyArray<Turn>): Refusals {
   }
 }
 
-export function* checkTurns(turns: ReadonlyArray<Turn>, { body, rules: { offering } }: Received): Refusals {
+function* checkTurns(turns: ReadonlyArray<Turn>, { body, rules: { offering } }: Received): Refusals {
   if (body.system !== "") yield* checkTexts(locate(body.system, "system"))
   for (const [at, { role, path, blocks }] of turns.entries()) {
     const next = turns[at + 1]
@@ -108,7 +108,7 @@ export const sign = (thinking: string, { outline }: Received): string =>
   [SIGNATURE_PREFIX, shortHash(thinking), outline.blocks.reduce(extend, "")].join(".")
 
 /** A signature that the simulator did not make is accepted unchecked. */
-export function* checkSignatures(turns: ReadonlyArray<Turn>, { body, outline, rules }: Received): Refusals {
+function* checkSignatures(turns: ReadonlyArray<Turn>, { body, outline, rules }: Received): Refusals {
   const isBound =
     BINDS_THINKING.test(rules.offering?.model ?? "") &&
     objectOf(objectOf(body.thinking).block_binding).prefix_mismatch_behavior !== "drop_block"
@@ -140,7 +140,7 @@ const holdersIn = (list: Json | undefined, path: string): Array<{ path: string; 
 
 const lifetime = (holder: JsonObject): Json => objectOf(holder.cache_control).ttl ?? "5m"
 
-export function* checkMarks({ body, outline }: Received): Refusals {
+function* checkMarks({ body, outline }: Received): Refusals {
   const marks = [
     ...["tools", "system", "messages"].flatMap((field) => holdersIn(body[field], field)),
     ...(isPresent(body.cache_control) ? [{ path: "cache_control", holder: body }] : [])
@@ -171,7 +171,7 @@ const VERSION_WITHOUT_SAMPLING = "2026-10-21"
 
 const isForced = ({ body }: Received): boolean => /^(any|tool)$/.test(textOf(objectOf(body.tool_choice).type) ?? "")
 
-export function* checkTools(received: Received): Refusals {
+function* checkTools(received: Received): Refusals {
   const { body, rules } = received
   const names = new Set<unknown>()
   for (const [at, { type = "custom", name, input_schema }] of objectsOf(body.tools).entries()) {
@@ -194,7 +194,7 @@ export function* checkTools(received: Received): Refusals {
     yield refuse("tool_choice", "a tool cannot be forced while thinking is enabled.")
 }
 
-export function* checkThinking({ body, headers, rules: { offering } }: Received): Refusals {
+function* checkThinking({ body, headers, rules: { offering } }: Received): Refusals {
   const { type, budget_tokens } = objectOf(body.thinking)
   const choices = [
     ["thinking.type", textOf(type), offering?.thinkingModes],
@@ -213,7 +213,7 @@ export function* checkThinking({ body, headers, rules: { offering } }: Received)
     yield refuse("max_tokens", "must be greater than thinking.budget_tokens.")
 }
 
-export function* checkSampling({ body, headers, rules: { offering } }: Received): Refusals {
+function* checkSampling({ body, headers, rules: { offering } }: Received): Refusals {
   const [sent] = ["temperature", "top_p", "top_k"].filter((name) => isPresent(body[name]))
   if (sent === undefined) return
   if ((headers["anthropic-version"] ?? "") >= VERSION_WITHOUT_SAMPLING)
@@ -231,7 +231,7 @@ export function* checkSampling({ body, headers, rules: { offering } }: Received)
     yield refuse(refused, `cannot be changed ${isFixed ? "on this model" : "while thinking is on"}.`)
 }
 
-export function* checkLimits(received: Received): Refusals {
+function* checkLimits(received: Received): Refusals {
   const { body, headers, inputTokens, rules } = received
   const { contextWindow = Infinity, maxOutputTokens = Infinity } = rules.offering ?? {}
   const maxTokens = numberOf(body.max_tokens) ?? -1
