@@ -58,8 +58,8 @@ const hideByName = (object: JsonObject): JsonObject =>
   JSON.parse(JSON.stringify(object, (key, value: Json) => (isSecretName(key) ? REDACTED_JSON : value))) as JsonObject
 
 /**
- * The body of a request as it is stored and compared. What is hidden can no longer tell two requests apart, so text that
- * people wrote loses only certain credentials, while tool calls and results lose anything that may be one.
+ * The body of a request as it is stored and compared. What is hidden can no longer tell two requests apart, so text
+ * that people wrote loses only what is surely a credential. Tool calls and results lose anything that may be one.
  */
 export const redactBody = (body: Json): Json =>
   isObject(body)

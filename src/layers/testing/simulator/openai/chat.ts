@@ -10,7 +10,7 @@ const idRule = (received: Received): RegExp => {
   return isOpenAi(received) ? /^.{1,40}$/ : /^/
 }
 
-export function* checkChat(received: Received): Refusals {
+function* checkChat(received: Received): Refusals {
   const { body, rules } = received
   const messages = objectsOf(body.messages)
   if (messages.length === 0) yield refuse("messages", "at least one message is required.", "empty_array")

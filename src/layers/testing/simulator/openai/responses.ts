@@ -50,7 +50,7 @@ function* checkItem(item: JsonObject, next: JsonObject | undefined, path: string
   }
 }
 
-export function* checkResponses(received: Received): Refusals {
+function* checkResponses(received: Received): Refusals {
   const { body, outline } = received
   const items = objectsOf(body.input)
   if (typeof body.input !== "string" && items.length === 0 && !outline.storedHistory && !isPresent(body.prompt))

@@ -1,11 +1,11 @@
-import { inspect } from "node:util"
 import { expect, it } from "@effect/vitest"
 import { Effect, Stream } from "effect"
-import { ModelAdapter, ModelResponse } from "../../../../../src/index.js"
-import { bedrock, scripted } from "../../../../support/clouds.js"
-import { answering, apiErrorFor, hurried, streamed } from "../../../../support/outcomes.js"
-import { answers, chat, scriptedModel, sse, status } from "../../../../support/provider.js"
-import { errorEitherWay, inChatStream, routed } from "./eitherWay.js"
+import { inspect } from "node:util"
+import { ModelAdapter, ModelResponse } from "../../../../../../src/index.js"
+import { bedrock, scripted } from "../../../../../support/clouds.js"
+import { answering, apiErrorFor, hurried, streamed } from "../../../../../support/outcomes.js"
+import { answers, chat, scriptedModel, sse, status } from "../../../../../support/provider.js"
+import { errorEitherWay, inChatStream, routed } from "../eitherWay.js"
 
 const OUTPUT = '{"card": 4111, "note": "the prompt is too long"'
 const MALFORMED = { kind: "invalid_request", malformedOutput: true, retryable: true, contextOverflow: false }

@@ -1,7 +1,7 @@
 import { expect, it } from "@effect/vitest"
 import { Effect } from "effect"
-import { anthropic, chat, json, protocols, status } from "../../../../support/provider.js"
-import { errorEitherWay, inChatStream, routed } from "./eitherWay.js"
+import { anthropic, chat, json, protocols, status } from "../../../../../support/provider.js"
+import { errorEitherWay, inChatStream, routed } from "../eitherWay.js"
 
 const saying = (message: string, more = {}) => ({ error: { message, ...more } })
 const invalid = (message: string) => ({ type: "error", ...saying(message, { type: "invalid_request_error" }) })
