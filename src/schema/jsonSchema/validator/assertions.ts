@@ -4,7 +4,7 @@ import * as Order from "effect/Order"
 import { isNumber, isString } from "effect/Predicate"
 import { isList, isObject, type Json, type JsonObject, memberOf } from "../../internal/json.js"
 import { entriesOf, listOf } from "../../internal/wire.js"
-import type { Assertion, Expectation, Result } from "./evaluate.js"
+import type { Assertion, Expectation } from "./evaluate.js"
 import { findDuplicate, type Identify, isAmong, isMultiple, NUMBER_FORMATS, show, TYPES } from "./values.js"
 
 /** Patterns in the wild hold escapes such as `\_`, which only the Unicode flag refuses. */
