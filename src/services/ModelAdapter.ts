@@ -1,4 +1,3 @@
-import * as Channel from "effect/Channel"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
@@ -10,7 +9,7 @@ import type { ModelResponse } from "../schema/ModelResponse.js"
 import type { ModelSettings } from "../schema/ModelSettings.js"
 import { makeSignalReader } from "../schema/request/signals.js"
 import type { StreamEvent } from "../schema/StreamEvent.js"
-import { missingFinalResult } from "./internal/eventStream.js"
+import { missingFinalResult, unwrap } from "./internal/eventStream.js"
 
 /** What providers, test doubles and wrappers all implement. */
 export interface Service {
@@ -34,10 +33,7 @@ export const request = (input: ModelRequest.Input): Effect.Effect<ModelResponse,
 
 /** Sends a request and gives its reply as it arrives. A stream that succeeds ends with one `finalResult`. */
 export const stream = (input: ModelRequest.Input): Stream.Stream<StreamEvent, ModelError, ModelAdapter> =>
-  // As `Stream.unwrap`, in less memory.
-  Stream.fromChannel(
-    Channel.flatMap(Channel.fromEffect(ModelAdapter), (model) => Stream.toChannel(model.stream(toRequest(input))))
-  )
+  unwrap(ModelAdapter, (model) => model.stream(toRequest(input)))
 
 /** The progress of a reply that is safe to show to anyone: never reasoning, and never tool arguments. */
 export interface Signals<E = never, R = never> {

@@ -41,6 +41,18 @@ class SpendScope extends Context.Tag("heddle/SpendScope")<SpendScope, ReadonlyAr
 const listenersIn = (context: Context.Context<never>): ReadonlyArray<SpendListener> =>
   serviceIn(context, SpendScope) ?? []
 
+const withListeners = (
+  caller: Context.Context<never>,
+  listeners: ReadonlyArray<SpendListener>
+): Context.Context<never> => Context.add(caller, SpendScope, [...listenersIn(caller), ...listeners])
+
+/** Tells `listeners` of the attempts that are reported while `effect` runs. */
+export const inSpendScope = <A, E>(
+  effect: Effect.Effect<A, E>,
+  listeners: ReadonlyArray<SpendListener>
+): Effect.Effect<A, E> =>
+  Effect.mapInputContext(effect, (caller: Context.Context<never>) => withListeners(caller, listeners))
+
 /** Runs one after another. Most lists are empty or have one member, and those take no steps of their own. */
 const inTurn = <E>(effects: ReadonlyArray<Effect.Effect<void, E> | undefined>): Effect.Effect<void, E> => {
   const [first = Effect.void, ...rest] = effects.filter((effect) => effect !== undefined)
@@ -116,7 +128,7 @@ class ScopedCall {
     private readonly at: number
   ) {
     const onSpend = ({ outcome }: Spend): void => void (this.#outcome === "success" || (this.#outcome = outcome))
-    this.lookup = [Context.add(caller, SpendScope, [...listenersIn(caller), ...listeners, { onSpend }]), layer]
+    this.lookup = [withListeners(caller, [...listeners, { onSpend }]), layer]
   }
 
   #report(ending: Pick<Spend, "outcome" | "usage" | "cost" | "partial">, outputBytes: () => number) {

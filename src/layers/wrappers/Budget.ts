@@ -1,12 +1,11 @@
-import * as Channel from "effect/Channel"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Schema from "effect/Schema"
-import * as Stream from "effect/Stream"
 import { randomUUID } from "node:crypto"
 import { checker } from "../../schema/internal/decodeInput.js"
 import type { SetupError } from "../../schema/ModelError.js"
 import { Dollars } from "../../schema/spend/decimal.js"
+import { unwrap } from "../../services/internal/eventStream.js"
 import { ModelAdapter } from "../../services/ModelAdapter.js"
 import { chargeTo, withSpendScope } from "../../services/spendScope.js"
 import { makeMemorySpendStore } from "../stores/spend/memory.js"
@@ -52,8 +51,7 @@ export const layer = (options: Options): Layer.Layer<ModelAdapter, SetupError, M
       return ModelAdapter.of({
         ...model,
         request: (request) => Effect.flatMap(check, () => model.request(request)),
-        stream: (request) =>
-          Stream.fromChannel(Channel.flatMap(Channel.fromEffect(check), () => Stream.toChannel(model.stream(request))))
+        stream: (request) => unwrap(check, () => model.stream(request))
       })
     })
   )

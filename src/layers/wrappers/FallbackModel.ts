@@ -139,7 +139,10 @@ export function layer<E, R>(
         circuit: circuitBreaker === false ? undefined : new Circuit(failures, openMillis)
       }))
       const onError = (error: ModelError) => (error._tag !== "RequestBlocked" && when(error) ? "next" : "stop")
-      return { ...first, ...failover(members, { onError, finish: withRoute }) }
+      return {
+        ...first,
+        ...failover(members, { onError, finish: (...answer) => Effect.succeed(withRoute(...answer)) })
+      }
     })
   )
 }

@@ -34,7 +34,7 @@ export interface FailoverPolicy {
   /** Decides on a response that is worth giving only if no other attempt does better. */
   readonly onResponse?: (response: ModelResponse) => Decision | undefined
   /** Has the last word on the response that is given. */
-  readonly finish: (response: ModelResponse, member: Member, failures: Failures) => ModelResponse
+  readonly finish: (response: ModelResponse, member: Member, failures: Failures) => Effect.Effect<ModelResponse>
   readonly maxAttempts?: number
   /** The time from which no attempt is begun. */
   readonly deadline?: number
@@ -105,7 +105,7 @@ class Attempts {
     this.#end("success")
     if (decision !== undefined && this.#goesOn(decision)) return Effect.fail(NEXT)
     this.#state = "done"
-    return Effect.succeed(this.policy.finish(response, this.#member, this.#failures))
+    return this.policy.finish(response, this.#member, this.#failures)
   }
 
   /** Gives the error that ends the call, unless there is to be another attempt. */

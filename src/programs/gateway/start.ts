@@ -91,7 +91,6 @@ export const start = (
       ownWindows: new Windows(),
       circuits,
       metrics: makeMetrics(circuits),
-      services: runtime.context,
       reload
     }
     let release = state.snapshot.retain()

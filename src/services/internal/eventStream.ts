@@ -1,6 +1,7 @@
 import * as Channel from "effect/Channel"
 import * as Chunk from "effect/Chunk"
 import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
 import * as Stream from "effect/Stream"
@@ -12,6 +13,13 @@ type Events = Chunk.Chunk<StreamEvent>
 
 /** A model's stream as a channel. Set-up, recovery and clean-up around a channel cost nothing for each chunk. */
 export type EventChannel<E = ModelError> = Channel.Channel<Events, unknown, E, unknown, unknown>
+
+/** As `Stream.unwrap` after a `map`, in less memory. */
+export const unwrap = <X, A, E, E2, R>(
+  effect: Effect.Effect<X, E, R>,
+  toStream: (value: X) => Stream.Stream<A, E2>
+): Stream.Stream<A, E | E2, R> =>
+  Stream.fromChannel(Channel.flatMap(Channel.fromEffect(effect), (value) => Stream.toChannel(toStream(value))))
 
 export const missingFinalResult = (): ApiError =>
   new ApiError({ kind: "transport", message: "The stream ended without a final result." })
@@ -99,5 +107,19 @@ export const fromProducer = <A, E, R>(
         Channel.flatMap(Channel.fromEffect(start), next),
         Effect.suspend(() => stop)
       )
+    })
+  )
+
+/** As `Stream.runForEachChunk`, without the second fiber and the second channel that it keeps for each open stream. */
+export const forEachChunk = <A, E>(
+  stream: Stream.Stream<A, E>,
+  consume: (chunk: Chunk.Chunk<A>) => Effect.Effect<void>
+): Effect.Effect<void, E> =>
+  Effect.scopedWith((scope) =>
+    Effect.flatMap(Channel.toPullIn(Stream.toChannel(stream), scope), (pull) => {
+      const next: Effect.Effect<void, E> = Effect.flatMap(pull, (pulled) =>
+        Either.isLeft(pulled) ? Effect.void : Effect.flatMap(consume(pulled.right), () => next)
+      )
+      return next
     })
   )

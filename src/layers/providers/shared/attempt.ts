@@ -102,7 +102,8 @@ export const runAttempt = (call: Call, attempt: Attempt): Effect.Effect<void, Mo
       else framing = (isEventStream(head, call.prepared.prompt.stream) ? streamFraming : jsonBody)(decoder, reply)
     },
     bytes: (bytes) => {
-      isPinged ||= pingsCountFrom !== undefined && call.trace.clock.unsafeCurrentTimeMillis() >= pingsCountFrom
+      if (pingsCountFrom !== undefined && !attempt.delivered)
+        isPinged = call.trace.clock.unsafeCurrentTimeMillis() >= pingsCountFrom
       framing?.push(bytes)
       if (!readEnough()) return "more"
       return reply.progress === "closed" ? "finished" : "abandon"

@@ -14,6 +14,7 @@ import { ApiError, SetupError } from "../../../schema/ModelError.js"
 import type { ModelRequest } from "../../../schema/ModelRequest.js"
 import { nameOfError } from "../../../services/internal/callbacks.js"
 import { ModelAdapter, type Service } from "../../../services/ModelAdapter.js"
+import { withSpendScope } from "../../../services/spendScope.js"
 import type { Route } from "../routing/directory.js"
 import { badConfig } from "./config.js"
 import { protocolOf, type Providers } from "./providers.js"
@@ -85,7 +86,10 @@ export const makeRoute = (offering: Offering, setup: RouteSetup, scope: Scope.Sc
         Scope.close(own, Exit.failCause(cause))
       )
       const model = Context.get(services, ModelAdapter)
-      return yield* (built = Effect.succeed(wrap === undefined ? model : timeLimited(model)))
+      // What `wrap` gives may report no attempts by itself.
+      return yield* (built = Effect.succeed(
+        wrap === undefined ? model : timeLimited(withSpendScope(model, [], runtime.context))
+      ))
     }).pipe(
       Effect.catchAllCause((cause) => {
         const error = Cause.squash(cause)

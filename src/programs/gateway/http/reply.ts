@@ -1,7 +1,5 @@
-import * as Chunk from "effect/Chunk"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
-import * as Stream from "effect/Stream"
 import type { Socket } from "node:net"
 import type { Writable } from "node:stream"
 import { errorOf, withExit } from "../../../services/internal/exit.js"
@@ -50,7 +48,7 @@ export class ReplyWriter {
     )
   }
 
-  #stream({ frames, keepAlive, encodeError }: StreamReply): Effect.Effect<void, GatewayError> {
+  #stream({ pipeTo, keepAlive, encodeError }: StreamReply): Effect.Effect<void, GatewayError> {
     const { arrivedAt, now, record } = this.context
     const ping = (): void => {
       clearInterval(timer)
@@ -59,7 +57,7 @@ export class ReplyWriter {
     }
     // The caller has been waiting since it arrived, perhaps for room for its body.
     let timer = setInterval(ping, Math.max(1, arrivedAt + KEEP_ALIVE_MILLIS - now()))
-    const writing = Stream.runForEachChunk(frames, (texts) => this.#write(Chunk.join(texts, "")))
+    const writing = pipeTo((text) => this.#write(text))
     return withExit(Effect.interruptible(writing), (exit) => {
       clearInterval(timer)
       if (Exit.isSuccess(exit)) this.#open().end()
@@ -74,7 +72,7 @@ export class ReplyWriter {
 
   /** A stream that fails before its first frame leaves `status` open, for the error's reply. */
   send(reply: GatewayReply): Effect.Effect<void, GatewayError> {
-    return "frames" in reply ? this.#stream(reply) : Effect.sync(() => this.sendWhole(reply))
+    return "pipeTo" in reply ? this.#stream(reply) : Effect.sync(() => this.sendWhole(reply))
   }
 
   sendWhole({ status, type, body }: WholeReply): void {

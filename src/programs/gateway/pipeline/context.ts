@@ -1,6 +1,4 @@
-import type * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import type * as Stream from "effect/Stream"
 import type { Windows } from "../../../layers/stores/gateway/memory.js"
 import type { Circuit } from "../../../layers/wrappers/circuitBreaker.js"
 import type { SetupError } from "../../../schema/ModelError.js"
@@ -23,8 +21,6 @@ export interface GatewayState {
   /** By route id, so that they outlast a reload. */
   readonly circuits: Map<string, Circuit>
   readonly metrics: Metrics
-  /** What the gateway's layer was given. */
-  readonly services: Context.Context<never>
   readonly reload: Effect.Effect<string, SetupError>
 }
 
@@ -44,7 +40,8 @@ export interface RequestContext {
 
 /** Server-sent events. The status is open until the first, so a failure before it is a plain error reply. */
 export interface StreamReply {
-  readonly frames: Stream.Stream<string, GatewayError>
+  /** Gives `write` the text of each chunk, and waits for it. */
+  readonly pipeTo: (write: (text: string) => Effect.Effect<void>) => Effect.Effect<void, GatewayError>
   readonly keepAlive: string
   readonly encodeError: (error: GatewayError) => string
 }

@@ -1,21 +1,17 @@
 // A model call, from its body to its reply: decode, plan, the response cache, the routes, encode.
-import * as Chunk from "effect/Chunk"
 import * as Effect from "effect/Effect"
-import * as Stream from "effect/Stream"
 import { pricesAt, ratesFor } from "../../../schema/catalog/estimate.js"
 import type { Offering } from "../../../schema/catalog/offering.js"
 import { sha256 } from "../../../schema/internal/digest.js"
-import type { ModelRequest } from "../../../schema/ModelRequest.js"
 import type { ModelResponse } from "../../../schema/ModelResponse.js"
 import { scaleOf, toUnits } from "../../../schema/spend/decimal.js"
 import { finalResult } from "../../../schema/StreamEvent.js"
-import { mapFinalResult } from "../../../services/internal/eventStream.js"
 import { GatewayError } from "../error.js"
 import type { InboundCall, InboundProtocol, ReplyHead } from "../inbound/protocol.js"
 import { type Candidate, candidatesFor, measure, type MeasuredCall, orderPlan } from "../routing/plan.js"
-import { callRoutes, type RoutedModel } from "./callRoutes.js"
 import { type GatewayReply, jsonReply, type RequestContext, tenantOf, tryStore } from "./context.js"
 import { cacheKeyFor, keep, lookUp } from "./responseCache.js"
+import { RoutedCall } from "./routedCall.js"
 
 const STICKY_MILLIS = 30 * 60_000
 
@@ -54,25 +50,17 @@ const stickyKeyFor = (context: RequestContext, { request, options }: InboundCall
   return who && sha256(`${tenantOf(context)}\n${who}`)
 }
 
-const streamReply = (
-  call: InboundCall,
-  request: ModelRequest,
-  model: RoutedModel,
-  remember: (response: ModelResponse) => Effect.Effect<ModelResponse>
-): GatewayReply => {
+const streamReply = (call: InboundCall, routes: RoutedCall): GatewayReply => {
   const encoder = call.encodeStream()
   /** Set at the first event, after which no other route takes over. */
   let head: ReplyHead | undefined
   return {
-    frames: Stream.fromChannel(mapFinalResult(model.stream(request), remember)).pipe(
-      Stream.mapChunks((events) => Chunk.of(encoder.events(events, (head ??= model.head())))),
-      Stream.mapError(model.toGatewayError)
-    ),
+    pipeTo: (write) => routes.stream((events) => write(encoder.events(events, (head ??= routes.head())))),
     keepAlive: encoder.keepAlive,
     // A reply that broke off is a 502, whatever the cause.
     encodeError: (error) =>
       head === undefined
-        ? encoder.error(error, model.head())
+        ? encoder.error(error, routes.head())
         : encoder.error(new GatewayError({ status: 502, message: error.message }), head)
   }
 }
@@ -83,42 +71,37 @@ const askProviders = (
   call: MeasuredCall,
   candidates: ReadonlyArray<Candidate>,
   cacheKey: string | undefined
-): Effect.Effect<GatewayReply, GatewayError> =>
-  Effect.gen(function* () {
-    const { store, circuits } = context.state
-    const start = context.now()
-    const stickyKey = stickyKeyFor(context, call)
-    const sticky =
-      stickyKey && candidates.length > 1 ? yield* tryStore(context, store.stickyProviders.get(stickyKey)) : undefined
-    const plan = orderPlan(candidates, call, { sticky, circuits, tenant: tenantOf(context), now: start })
-    const model = callRoutes(context, protocol, call, plan)
-    const request = { ...call.request, metadata: { requestId: context.record.requestId, tenant: context.key?.id } }
+): Effect.Effect<GatewayReply, GatewayError> => {
+  const { store, circuits } = context.state
+  const stickyKey = stickyKeyFor(context, call)
 
-    // Before the last byte, so that the caller's next request finds both.
-    const remember = (response: ModelResponse): Effect.Effect<ModelResponse> =>
-      cacheKey === undefined && stickyKey === undefined
-        ? Effect.succeed(response)
-        : Effect.gen(function* () {
-            const head = model.head()
-            if (cacheKey) yield* keep(context, cacheKey, response, head)
-            if (stickyKey) yield* tryStore(context, store.stickyProviders.set(stickyKey, head.provider, STICKY_MILLIS))
-            return response
-          }).pipe(Effect.uninterruptible)
+  // Before the last byte, so that the caller's next request finds both.
+  const remember = (response: ModelResponse, head: ReplyHead): Effect.Effect<void> =>
+    Effect.gen(function* () {
+      if (cacheKey) yield* keep(context, cacheKey, response, head)
+      if (stickyKey) yield* tryStore(context, store.stickyProviders.set(stickyKey, head.provider, STICKY_MILLIS))
+    }).pipe(Effect.uninterruptible)
 
-    if (call.stream) return streamReply(call, request, model, remember)
-    const response = yield* Effect.matchEffect(Effect.interruptible(model.request(request)), {
-      onFailure: model.toGatewayError,
-      onSuccess: remember
+  const ask = (sticky?: string): Effect.Effect<GatewayReply, GatewayError> => {
+    const now = context.now()
+    const plan = orderPlan(candidates, call, { sticky, circuits, tenant: tenantOf(context), now })
+    const routes = new RoutedCall(context, protocol, call, plan, (cacheKey ?? stickyKey) ? remember : undefined)
+    if (call.stream) return Effect.succeed(streamReply(call, routes))
+    return Effect.map(Effect.interruptible(routes.request()), (response) => {
+      if (call.hasCachePoints) Object.assign(context.replyHeaders, costHeaders(response, routes.route.offering, now))
+      return jsonReply(call.encodeResponse(response, routes.head()))
     })
-    if (call.hasCachePoints) Object.assign(context.replyHeaders, costHeaders(response, model.route().offering, start))
-    return jsonReply(call.encodeResponse(response, model.head()))
-  })
+  }
+  return stickyKey && candidates.length > 1
+    ? Effect.flatMap(tryStore(context, store.stickyProviders.get(stickyKey)), ask)
+    : ask()
+}
 
 const cachedReply = (call: InboundCall, response: ModelResponse, head: ReplyHead): GatewayReply => {
   if (!call.stream) return jsonReply(call.encodeResponse(response, head))
   const encoder = call.encodeStream()
   return {
-    frames: Stream.succeed(encoder.events([finalResult(response)], head)),
+    pipeTo: (write) => write(encoder.events([finalResult(response)], head)),
     keepAlive: encoder.keepAlive,
     encodeError: (error) => encoder.error(error, head)
   }

@@ -1,0 +1,157 @@
+import * as Effect from "effect/Effect"
+import type * as Stream from "effect/Stream"
+import { Circuit } from "../../../layers/wrappers/circuitBreaker.js"
+import { type Calls, failover, type Member } from "../../../layers/wrappers/failover.js"
+import { ExtensionError, type ModelError } from "../../../schema/ModelError.js"
+import type { Protocol } from "../../../schema/ModelProfile.js"
+import type { ModelRequest } from "../../../schema/ModelRequest.js"
+import type { ModelResponse } from "../../../schema/ModelResponse.js"
+import type { Spend } from "../../../schema/spend/spend.js"
+import type { StreamEvent } from "../../../schema/StreamEvent.js"
+import { forEachChunk, unwrap } from "../../../services/internal/eventStream.js"
+import type { Service } from "../../../services/ModelAdapter.js"
+import { inSpendScope } from "../../../services/spendScope.js"
+import type { GatewayError } from "../error.js"
+import type { InboundProtocol, ReplyHead } from "../inbound/protocol.js"
+import type { Route } from "../routing/directory.js"
+import type { MeasuredCall } from "../routing/plan.js"
+import { classifyFailure, classifyResponse, lastError, type RouteFailure } from "../routing/policy.js"
+import { chargeToKey } from "./authorize.js"
+import { type RequestContext, tenantOf } from "./context.js"
+import { fitToRoute } from "./fitToRoute.js"
+import { type AttemptRecord, recordFailure, recordSpend } from "./requestLog.js"
+
+const MAX_ATTEMPTS = 3
+
+/** A route as a member of a failover. `prepare` begins an attempt. */
+class RouteMember implements Member {
+  readonly modelName: string
+  readonly providerName: string
+
+  constructor(
+    private readonly route: Route,
+    private readonly circuits: Map<string, Circuit>,
+    private readonly prepare: (
+      route: Route,
+      request: ModelRequest
+    ) => Effect.Effect<readonly [Service, ModelRequest], ModelError>
+  ) {
+    this.modelName = route.offering.providerModel
+    this.providerName = route.offering.provider
+  }
+
+  /** Made on first use, since a plan may name the whole catalog and each circuit is a series in the metrics. */
+  get circuit(): Circuit | undefined {
+    const { circuits, route } = this
+    return circuits.get(route.id) ?? circuits.set(route.id, new Circuit()).get(route.id)
+  }
+
+  request(given: ModelRequest): Effect.Effect<ModelResponse, ModelError> {
+    return Effect.flatMap(this.prepare(this.route, given), ([model, request]) => model.request(request))
+  }
+
+  stream(given: ModelRequest): Stream.Stream<StreamEvent, ModelError> {
+    return unwrap(this.prepare(this.route, given), ([model, request]) => model.stream(request))
+  }
+}
+
+/** One call over the routes of a plan, which is not empty. Each attempt is fitted to its route, logged and charged. */
+export class RoutedCall {
+  /** That of the latest attempt. */
+  route: Route
+  #protocol: Protocol
+  #attempt!: AttemptRecord
+  #spend: Spend | undefined
+  readonly #deadline: number
+  readonly #model: Calls
+  readonly #request: ModelRequest
+
+  constructor(
+    private readonly context: RequestContext,
+    private readonly inbound: InboundProtocol,
+    private readonly call: MeasuredCall,
+    plan: ReadonlyArray<Route>,
+    private readonly onAnswer: ((response: ModelResponse, head: ReplyHead) => Effect.Effect<void>) | undefined
+  ) {
+    const { state, snapshot, record, key } = context
+    this.route = plan[0]!
+    this.#protocol = this.route.protocol
+    this.#deadline = context.now() + snapshot.millis.reply
+    this.#request = { ...call.request, metadata: { requestId: record.requestId, tenant: key?.id } }
+    const members = plan.map((route) => new RouteMember(route, state.circuits, this.#prepare))
+    this.#model = failover(members, {
+      onError: (error) => this.#classify(error).decision,
+      onResponse: (response) => {
+        const outcome = classifyResponse(response)
+        this.#attempt.outcome = outcome?.kind ?? this.#attempt.outcome
+        return outcome?.decision
+      },
+      finish: (response) => this.#finish(response),
+      maxAttempts: MAX_ATTEMPTS,
+      deadline: this.#deadline,
+      // The SDKs also wait ten minutes, and so hang up just before the gateway's own time runs out.
+      hangMillis: snapshot.millis.reply / 2,
+      tenant: tenantOf(context)
+    })
+  }
+
+  readonly #prepare = (route: Route, request: ModelRequest) => {
+    const { record, snapshot, now } = this.context
+    const { id, offering } = (this.route = route)
+    record.attempts.push((this.#attempt = { route: id, outcome: "interrupted" }))
+    record.model = offering.model
+    record.provider = offering.provider
+    return Effect.mapBoth(route.model(), {
+      onFailure: (cause) => new ExtensionError({ source: "The route", cause }),
+      onSuccess: (model) => {
+        this.#protocol = model.profile.protocol
+        const timeouts = {
+          firstEventTimeoutMillis: Math.max(1, Math.min(this.#deadline - now(), snapshot.millis.attempt)),
+          // An operator who limits each attempt wants the next route by then, pings or not.
+          waitWhilePinged: this.call.stream && snapshot.millis.attempt === Infinity
+        }
+        return [model, fitToRoute(request, this.call, model, offering, timeouts)] as const
+      }
+    })
+  }
+
+  #classify(given: ModelError): RouteFailure {
+    const error = lastError(given)
+    const failure = classifyFailure(error, this.route.offering.provider, this.inbound)
+    recordFailure(this.#attempt, failure.kind, error)
+    return failure
+  }
+
+  /** Where the provider gave no count, the caller is shown what its key was charged. */
+  #finish(given: ModelResponse): Effect.Effect<ModelResponse> {
+    if (this.#attempt.outcome === "interrupted") this.#attempt.outcome = "success"
+    const { estimate, cost } = this.#spend ?? {}
+    const isCounted = estimate === undefined || given.usage.totalTokens > 0
+    const response = isCounted ? given : { ...given, usage: estimate, usageReported: false, cost }
+    return this.onAnswer ? Effect.as(this.onAnswer(response, this.head()), response) : Effect.succeed(response)
+  }
+
+  #run<A>(calling: Effect.Effect<A, ModelError>): Effect.Effect<A, GatewayError> {
+    const { context } = this
+    const onSpend = (spend: Spend): void => {
+      recordSpend(context.record, (this.#spend = spend))
+      context.state.metrics.spent(tenantOf(context), this.route.id, spend)
+    }
+    const charged = inSpendScope(calling, [chargeToKey(context), { onSpend }])
+    return Effect.mapError(charged, (error) => this.#classify(error).error)
+  }
+
+  request(): Effect.Effect<ModelResponse, GatewayError> {
+    return this.#run(this.#model.request(this.#request))
+  }
+
+  stream(onEvents: (events: Iterable<StreamEvent>) => Effect.Effect<void>): Effect.Effect<void, GatewayError> {
+    return this.#run(forEachChunk(this.#model.stream(this.#request), onEvents))
+  }
+
+  head(): ReplyHead {
+    const { record, now } = this.context
+    const { model, provider, providerModel } = this.route.offering
+    return { requestId: record.requestId, createdAt: now(), model, provider, providerModel, protocol: this.#protocol }
+  }
+}
