@@ -1,6 +1,6 @@
 // For one page: npm run test:slow -- docs -t docs/guides/cost.md
 import { Effect } from "effect"
-import { existsSync } from "node:fs"
+import { existsSync, readFileSync } from "node:fs"
 import { dirname, join } from "node:path"
 import { setImmediate } from "node:timers/promises"
 import { beforeAll, describe, expect, it } from "vitest"
@@ -15,9 +15,20 @@ const isScript = ({ info }: Block) => /^([cm]?[tj]sx?|typescript|javascript)\b/i
 const promisedFigures = ({ code }: Block) =>
   [...code.matchAll(/^ *console\.log\(.*\) \/\/ ([-\d. ]+)$/gm)].map((match) => match[1])
 
+const anchorsOf = (file: string) =>
+  [...parsePage(file, readFileSync(file, "utf8")).prose.matchAll(/^#+ (.*)/gm)].map(([, heading]) =>
+    heading!
+      .toLowerCase()
+      .replace(/[^\w -]/g, "")
+      .replaceAll(" ", "-")
+  )
+
 const brokenLinks = ({ path, prose }: Page) =>
-  [...prose.matchAll(/\]\((?!\w+:)([^)#\s]+)[^)]*\)/g)]
-    .filter(([, target]) => !existsSync(join(ROOT, dirname(path), target!)))
+  [...prose.matchAll(/\]\((?!\w+:)(([^)#\s]*)(?:#([^)\s]+))?)\)/g)]
+    .filter(([, , target, anchor]) => {
+      const file = join(ROOT, target ? join(dirname(path), target) : path)
+      return !existsSync(file) || (anchor !== undefined && !anchorsOf(file).includes(anchor))
+    })
     .map((link) => `${path}:${lineAt(prose, link.index)}: ${link[1]} does not exist.`)
 
 /** Shell blocks need keys and servers, so they are not run. The scripts, commands and options in them must exist. */
@@ -37,7 +48,7 @@ const pages = readPages()
 const examples = existsSync(join(ROOT, "examples")) ? filesIn("examples", ".ts") : []
 const faulty = parsePage(
   "faulty.md",
-  `[A link](missing.md)
+  `[A link](missing.md), [another](README.md#missing)
 ~~~ts
 import * as Cost from "heddle/Cost"
 export const total: number = Cost.sum([])
@@ -72,7 +83,7 @@ beforeAll(async () => {
 
 for (const page of pages) {
   describe(page.path, () => {
-    it("links to files that exist", () => expect(brokenLinks(page)).toEqual([]))
+    it("links to files and headings that exist", () => expect(brokenLinks(page)).toEqual([]))
 
     for (const block of page.blocks.filter(isScript)) {
       it(`line ${block.line} ${block.info === "ts" ? "compiles and runs" : "compiles"}`, async () => {
@@ -96,7 +107,10 @@ describe("these checks", () => {
   const [mistyped, throwing, guarded, shell] = faulty.blocks as [Block, Block, Block, Block]
 
   it("name the page and line of each kind of fault", async () => {
-    expect(brokenLinks(faulty)).toEqual(["faulty.md:1: missing.md does not exist."])
+    expect(brokenLinks(faulty)).toEqual([
+      "faulty.md:1: missing.md does not exist.",
+      "faulty.md:1: README.md#missing does not exist."
+    ])
     expect(workshop.typeErrors(mistyped)).toEqual([expect.stringMatching(/^faulty\.md:4: Type /)])
     await expect(workshop.run(throwing)).rejects.toThrow("faulty.md:9: Error: Planted.")
     expect(await unknownCommands(shell)).toEqual([
