@@ -1,6 +1,6 @@
-import { writeFileSync } from "node:fs"
 import { expect, it } from "@effect/vitest"
 import { Effect, Layer, Schema, Stream } from "effect"
+import { writeFileSync } from "node:fs"
 import { AuditRecorder, Doctor, Ledger, ModelAdapter, ModelResponse, Replay } from "../../src/index.js"
 import { readRequest } from "../../src/schema/cache/read.js"
 import { eventsOf } from "../programs/agent/kit.js"
@@ -96,4 +96,13 @@ it.scoped("a log or a recording of a newer version is refused by name", () =>
     ]
     for (const message of messages) expect(message).toMatch(/version 99.*Upgrade heddle/)
   }).pipe(pinned)
+)
+
+it.effect("an estimated attempt is read with nothing lost, from a ledger and from an audit log", () =>
+  Effect.gen(function* () {
+    const [entries, log] = [linesOf("v2/ledger-estimated.jsonl"), "v2/audit-estimated.jsonl"]
+    expect(entries).toMatchObject([{ id: linesOf(log)[0].id, estimate: {}, cost: { estimatedRequests: 1 } }])
+    expect(Schema.decodeUnknownSync(Schema.Array(Ledger.Entry))(entries)).toMatchObject(entries)
+    expect(yield* eventsOf(AuditRecorder.read(pathOf(log)))).toMatchObject(linesOf(log))
+  })
 )

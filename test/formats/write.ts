@@ -7,6 +7,7 @@ import {
   Agent,
   AgentCheckpoint,
   AuditRecorder,
+  Budget,
   Cost,
   FunctionModel,
   Ledger,
@@ -28,7 +29,7 @@ import { makeStoredRun, type StartOptions } from "../../src/programs/durable/sto
 import { makeWorker } from "../../src/programs/durable/worker.js"
 import { serve, user, weather as chatTool } from "../programs/gateway/kit.js"
 import { bedrock, ok, pdf, png, weather } from "../support/clouds.js"
-import { answers, anthropic, json, scriptedClient, status } from "../support/provider.js"
+import { answers, anthropic, json, scriptedClient, stalls, status } from "../support/provider.js"
 import {
   anchoredRequest,
   claude,
@@ -182,6 +183,18 @@ const billed = Effect.gen(function* () {
   )
 })
 
+/** A stream that is left before its count, under a budget. */
+const estimated = Effect.gen(function* () {
+  const http = scriptedClient(stalls([...anthropic.opening, anthropic.delta("Snow, and then more snow.")])).layer
+  const leave = Stream.runDrain(Stream.take(ModelAdapter.stream("Oslo?"), 1))
+  const entries = yield* Effect.provide(Effect.zipRight(leave, Ledger.entries), [
+    Layer.provide(Budget.layer({ usd: 1 }), modelOver(claude, http)),
+    AuditRecorder.layerFile(join(folder, "audit-estimated.jsonl")),
+    Ledger.layerMemory()
+  ])
+  saveLines("ledger-estimated.jsonl", entries)
+})
+
 const recording = Effect.gen(function* () {
   const over = (...script: Parameters<typeof scriptedClient>) =>
     Layer.provide(Replay.record(join(folder, "recording.jsonl")), scriptedClient(...script).layer)
@@ -277,8 +290,15 @@ const durable = Effect.gen(function* () {
 
 save("preset-names.json", { settings: Presets.listModelSettingsPresets(), configs: Presets.listModelConfigPresets() })
 
-await Effect.all([history, checkpoints, suspended, approved, audit, billed, recording, envelopes, durable]).pipe(
-  pinned,
-  Effect.provide(TestContext.TestContext),
-  Effect.runPromise
-)
+await Effect.all([
+  history,
+  checkpoints,
+  suspended,
+  approved,
+  audit,
+  billed,
+  estimated,
+  recording,
+  envelopes,
+  durable
+]).pipe(pinned, Effect.provide(TestContext.TestContext), Effect.runPromise)

@@ -1,10 +1,11 @@
 import { describe, expect, it } from "@effect/vitest"
-import { Effect, Fiber, type Scope } from "effect"
+import { Effect, Fiber, type Scope, TestClock } from "effect"
 import { writeFileSync } from "node:fs"
 import { Cost, Gateway, UndiciHttpClient } from "../../../src/index.js"
 import { makeRedisGatewayStore } from "../../../src/layers/stores/gateway/redis.js"
 import { connectRedis } from "../../../src/layers/stores/redisConnection.js"
 import { makeRedisSpendStore } from "../../../src/layers/stores/spend/redis.js"
+import { jsonOf } from "../../formats/samples.js"
 import { storeSuite } from "../../layers/stores/gateway/storeSuite.js"
 import { spendStoreSuite } from "../../layers/stores/spend/storeSuite.js"
 import {
@@ -242,5 +243,19 @@ it.scopedLive("a store that cannot be reached at the start is an error that name
         message: `config.store could not be reached (${cause}). ${mend}`
       })
     }
+  })
+)
+
+it.scoped.each(["day", "week", "month"] as const)("the meters that version 0.1 stored still count: per %s", (per) =>
+  Effect.gen(function* () {
+    yield* TestClock.setTime(Date.parse("2026-01-05T12:00Z"))
+    const redis = yield* redisServer
+    for (const [key, fields] of Object.entries<object>(jsonOf("v2/redis-meters.json")))
+      yield* redis.command("HSET", key, ...Object.entries(fields).flat())
+    const keys = [keyFor(`team-${per}`, { budget: { tokens: 46, per } })]
+    const { ask } = yield* serve(configOf([offerings[0]], { keys, store: redis.url }))
+    const [first, second] = yield* Effect.replicateEffect(ask({}, as(`team-${per}`)), 2)
+    expect([first!.status, second!.status]).toEqual([200, 402])
+    expect(second!.json.error.message).toContain(`with $${costOf(4)} and 60 tokens`)
   })
 )

@@ -41,7 +41,7 @@ export const spendStoreSuite = (fresh: Effect.Effect<SpendStore["Type"], unknown
 
   test("starts again with each period", ({ settle, used }) =>
     Effect.gen(function* () {
-      yield* TestClock.setTime(86_399_999)
+      yield* TestClock.setTime(Date.parse("1969-12-31T23:59:59.999Z"))
       yield* settle(a, spend("1", 1))
       yield* TestClock.adjust(1)
       yield* settle(a, spend("0.5", 2))

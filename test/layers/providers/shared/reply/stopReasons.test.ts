@@ -6,7 +6,7 @@ import { Effect } from "effect"
 import type { ChatCompletion } from "openai/resources/chat/completions"
 import type { Response } from "openai/resources/responses/responses"
 import type { ModelResponse } from "../../../../../src/index.js"
-import { eitherWay } from "../../../../support/outcomes.js"
+import { eitherWay, replyTo } from "../../../../support/outcomes.js"
 import { chat } from "../../../../support/provider.js"
 import { anthropicWire, bedrockWire, bothWays, chatWire, geminiWire, responsesWire } from "./wires.js"
 
@@ -135,3 +135,22 @@ describe("over Chat Completions", () => {
     Effect.map(ending(message, { finish_reason }), ({ finishReason }) => expect(finishReason).toBe("contentFilter"))
   )
 })
+
+it.effect.each([
+  { reason: null, args: undefined, maxTokens: 5, expected: "length" },
+  { reason: null, args: undefined, maxTokens: 6, expected: "unknown" },
+  { reason: "stop", args: undefined, maxTokens: 5, expected: "stop" },
+  { reason: "tool_calls", args: "", maxTokens: 5, expected: "length" },
+  { reason: "tool_calls", args: "", maxTokens: 6, expected: "toolCalls" },
+  { reason: "tool_calls", args: '{"city":"Oslo"}', maxTokens: 5, expected: "toolCalls" }
+])(
+  "a reply of 5 tokens is cut only if it is at its limit and may hide that: %j",
+  ({ reason, args, maxTokens, expected }) => {
+    const calls =
+      args === undefined ? [] : [{ id: "c", type: "function", function: { name: "weather", arguments: args } }]
+    const choices = [{ message: { content: "Well", tool_calls: calls }, finish_reason: reason }]
+    return Effect.map(replyTo(chat, { ...chat.body(), choices }, { settings: { maxTokens } }), ({ finishReason }) =>
+      expect(finishReason).toBe(expected)
+    )
+  }
+)

@@ -302,3 +302,13 @@ describe("schema dialects", () => {
     })
   )
 })
+
+it.effect.each([
+  { output: { schema: names }, provisional: true },
+  { output: { schema: answer }, provisional: undefined }
+])("a streamed part is provisional only where its schema was reshaped: $provisional", ({ output, provisional }) =>
+  Effect.gen(function* () {
+    const events = yield* Stream.runCollect(ModelAdapter.stream({ messages, output }))
+    expect(Chunk.unsafeHead(events)).toEqual({ type: "partStart", index: 0, partKind: "text", provisional })
+  }).pipe(Effect.provide(scriptedModel(anthropic).layer))
+)
