@@ -73,11 +73,8 @@ interface Runner<Input, Fixed extends keyof RunOptions> {
   ): Effect.Effect<Result<Json>, RunError, ModelAdapter | R | SinkR>
 }
 
-const start = (agent: AnyAgent, input: Prompt | AgentCheckpoint, options: AnyOptions = {}) =>
-  execute(agent, input, options)
-
 /** Asks the model, and runs the tools that it calls, until it gives a valid output. */
-export const run = start as Runner<Prompt, "decisions">
+export const run = execute as Runner<Prompt, "decisions">
 
 /**
  * Goes on from a checkpoint, and from a suspended one only with `decisions`. Give the same `output` as the run had,
@@ -87,7 +84,7 @@ export const resume = ((agent: AnyAgent, checkpoint: AgentCheckpoint, options?: 
   // Text is a checkpoint that has not been decoded yet, and must not be taken for a prompt.
   Effect.matchEffect(decodeCheckpoint(checkpoint), {
     onFailure: (error) => Effect.fail(beforeStart("")(error)),
-    onSuccess: (decoded) => start(agent, decoded, options)
+    onSuccess: (decoded) => execute(agent, decoded, options)
   })) as Runner<AgentCheckpoint, "history" | "runId" | "sessionId" | "conversationId">
 
 /** `run`, or `resume` if it is given a checkpoint, as events. Leaving the stream interrupts the run. */
@@ -109,7 +106,7 @@ export function stream<R, SinkR = never>(
 export function stream(
   agent: AnyAgent,
   input: Prompt | AgentCheckpoint,
-  options: AnyOptions = {}
+  options?: AnyOptions
 ): Stream.Stream<Event<unknown>, RunError, unknown> {
   return eventsOf((emit) => execute(agent, input, options, { emit }))
 }

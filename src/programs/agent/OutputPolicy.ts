@@ -3,12 +3,19 @@ import { dual } from "effect/Function"
 import type * as Schema from "effect/Schema"
 import type { Json } from "../../schema/internal/json.js"
 import type { OutputMode } from "../../schema/ModelRequest.js"
-import { makePolicy, type OutputPolicy, OutputRetry } from "./output/policy.js"
+import {
+  type AnyFunction,
+  makePolicy,
+  type OutputFunction,
+  type OutputPolicy,
+  OutputRetry,
+  type Validator
+} from "./output/policy.js"
 import type { OutputSchema } from "./OutputSchema.js"
 import type { RunState } from "./run/state.js"
 import { OutputRejected } from "./RunError.js"
 
-export type { OutputPolicy, OutputRetry, RunState }
+export type { OutputFunction, OutputPolicy, OutputRetry, RunState, Validator }
 
 /** What any policy may set. */
 export interface Options {
@@ -48,9 +55,6 @@ export const withRetries: {
   <A, R, I, V>(self: OutputPolicy<A, R, I, V>, retries: number): OutputPolicy<A, R, I, V>
 } = dual(2, (self: OutputPolicy<unknown>, retries: number) => makePolicy({ ...self, retries }))
 
-/** Accepts a value by returning nothing or by succeeding, and refuses it with `retry` or `fail`. */
-export type Validator<A, R = never> = (value: A, state: RunState) => Effect.Effect<void, unknown, R> | void
-
 /** A copy that also runs `validator`, after the schema and the validators before it. */
 export const withValidator: {
   <A, R2 = never>(
@@ -63,15 +67,6 @@ export const withValidator: {
 } = dual(2, (self: OutputPolicy<unknown>, validator: Validator<unknown>) =>
   makePolicy({ ...self, validators: [...self.validators, validator] })
 )
-
-/** A tool whose result ends the run as its output. */
-export interface OutputFunction<Args, Encoded, DecodeR, B, R> {
-  readonly name: string
-  readonly description?: string | undefined
-  readonly parameters: Schema.Schema<Args, Encoded, DecodeR>
-  /** May answer `retry` or `fail`. */
-  readonly handler: (args: Args, state: RunState) => Effect.Effect<B, unknown, R>
-}
 
 /**
  * A copy that also offers `fn` to the model. Every validator sees its results, so add a function with a new result
@@ -87,6 +82,6 @@ export const withFunction: {
     self: OutputPolicy<A, R, I, V>,
     fn: OutputFunction<Args, Encoded, DecodeR, B, R2>
   ): OutputPolicy<A | B, R | DecodeR | R2, I, V>
-} = dual(2, (self: OutputPolicy<unknown>, fn: OutputFunction<unknown, unknown, unknown, unknown, unknown>) =>
+} = dual(2, (self: OutputPolicy<unknown>, fn: AnyFunction) =>
   makePolicy({ ...self, functions: [...self.functions, fn] })
 )

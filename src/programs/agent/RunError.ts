@@ -18,7 +18,7 @@ export class OutputRetryLimitExceeded extends Schema.TaggedError<OutputRetryLimi
 ) {
   override get message(): string {
     const retries = `${this.retries} ${this.retries === 1 ? "retry" : "retries"}`
-    return `The model gave no valid output after ${retries}. Raise outputRetries, or simplify the output. The last complaint: ${this.lastMessage}`
+    return `The model gave no valid output after ${retries}. Raise outputRetries, or simplify the output. The last error: ${this.lastMessage}`
   }
 }
 

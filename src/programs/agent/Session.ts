@@ -1,23 +1,30 @@
 import type { PlatformError } from "@effect/platform/Error"
 import type { KeyValueStore } from "@effect/platform/KeyValueStore"
+import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import * as Schema from "effect/Schema"
 import type * as Stream from "effect/Stream"
 import { randomUUID } from "node:crypto"
+import { checker } from "../../schema/internal/decodeInput.js"
 import type { Json } from "../../schema/internal/json.js"
-import type { ExtensionError, SetupError } from "../../schema/ModelError.js"
-import type { Totals } from "../../schema/spend/spend.js"
+import { Message } from "../../schema/Message.js"
+import { ExtensionError, type SetupError } from "../../schema/ModelError.js"
+import { addSpend, noSpend, type Spend, type Totals } from "../../schema/spend/spend.js"
 import type { ModelAdapter } from "../../services/ModelAdapter.js"
 import type * as Agent from "./Agent.js"
 import type { AgentCheckpoint } from "./AgentCheckpoint.js"
 import type { OutputPolicy } from "./output/policy.js"
 import type { OutputSchema } from "./OutputSchema.js"
-import type { History } from "./run/history.js"
-import { eventsOf } from "./run/loop.js"
-import type { Compact } from "./run/run.js"
-import type { Options as AnyOptions } from "./run/start.js"
-import type { RunError, SessionConflict } from "./RunError.js"
-import { Conversation } from "./session/conversation.js"
-import { inMemory, inStore, removeFromStore, type Saved, type Storage } from "./session/storage.js"
+import { type History, withoutStaleThinking } from "./run/history.js"
+import { eventsOf, execute } from "./run/loop.js"
+import { withProgress } from "./run/result.js"
+import type { Compact, RunHooks } from "./run/run.js"
+import { beforeStart, isCheckpoint, type Options as AnyOptions } from "./run/start.js"
+import { totalsOf } from "./run/state.js"
+import { type RunError, SessionConflict } from "./RunError.js"
+import { inMemory, inStore, removeFromStore, type Saved, type Storage, type StorageError } from "./session/storage.js"
+import { afterResume, appendTurn, isSameHistory, untilLastResults } from "./session/turns.js"
 import { checkedKey } from "./store/record.js"
 
 export type { Compact }
@@ -79,22 +86,124 @@ export interface Options<R = never> {
   readonly compact?: Compact<R> | undefined
 }
 
+const checkHistory = checker(Schema.Array(Message), "ignore")
+
+const asFailureOf =
+  (source: string) =>
+  (cause: StorageError): SetupError | ExtensionError =>
+    cause._tag === "SetupError" ? cause : new ExtensionError({ source, cause })
+
+/**
+ * One holder's view of a session. Others may hold the same session, so each change starts from what is stored. `seen`
+ * is what this holder last read or wrote, and so what its next change is based on.
+ */
 const open = <A, R, I>(
   agent: Agent.Agent<unknown, unknown>,
-  { id = randomUUID(), history = [], compact }: Options<unknown>,
+  { id = randomUUID(), history: initial = [], compact }: Options<unknown>,
   storage: Storage,
-  saved?: Saved
+  seen?: Saved
 ): Session<A, R, I> => {
-  const conversation = new Conversation(agent, id, storage, { history, compact }, saved)
-  const session = {
-    id,
-    run: (input: Input, options?: AnyOptions) => conversation.run(input, options),
-    stream: (input: Input, options?: AnyOptions) => eventsOf((emit) => conversation.run(input, options, emit)),
-    history: conversation.history,
-    setHistory: (next: History) => conversation.setHistory(next),
-    totals: conversation.totals
+  /** Spend that is not in the storage yet. */
+  const unsaved: Array<Spend> = []
+  /** A failed save of a turn that ran a tool. It is retried before the next run. */
+  let pendingSave: Effect.Effect<unknown, SetupError | ExtensionError> = Effect.void
+  /** A read in the middle of a save would count the unsaved spend twice. */
+  const exclusive = Effect.unsafeMakeSemaphore(1).withPermits(1)
+
+  const historyOf = (saved: Saved | undefined): History => saved?.messages ?? initial
+  const billOf = (saved: Saved | undefined): Totals => unsaved.reduce(addSpend, totalsOf(saved ?? noSpend))
+
+  /** The getters cannot fail, so while the storage does they give what was seen last. */
+  const readLatest = Effect.catchAll(storage.read, () =>
+    Effect.as(Effect.logWarning("The session could not be read again."), seen)
+  )
+
+  /** Saves the bill, and the history that `change` makes of the latest one. Gives whether that was still `base`. */
+  const save = (base: Saved | undefined, change: (latest: History, isCurrent: boolean) => History) =>
+    Effect.gen(function* () {
+      let isCurrent = false
+      let next: Saved | undefined
+      let counted = 0
+      yield* storage.update((latest) => {
+        isCurrent = false
+        counted = unsaved.length
+        // A session that was removed stays removed.
+        if (latest === undefined && base !== undefined) return undefined
+        isCurrent = isSameHistory(historyOf(latest), historyOf(base))
+        return (next = { messages: change(historyOf(latest), isCurrent), ...billOf(latest) })
+      })
+      unsaved.splice(0, counted)
+      pendingSave = Effect.void
+      if (isCurrent) seen = next
+      return isCurrent
+    }).pipe(Effect.mapError(asFailureOf("Saving the session")), exclusive, Effect.uninterruptible)
+
+  const failOnConflict = (isCurrent: boolean): Effect.Effect<void, SessionConflict> =>
+    isCurrent ? Effect.void : new SessionConflict({ id })
+
+  const takeTurn = (base: Saved | undefined, input: Input, options: AnyOptions, emit: RunHooks["emit"]) => {
+    let partialHistory: History | undefined
+    /** A turn that ran a tool is always saved, even if the history has changed meanwhile. */
+    const saveTurn = (messages: History | undefined): Effect.Effect<boolean, SetupError | ExtensionError> =>
+      save(base, (latest, isCurrent) => {
+        if (messages === undefined || !(isCurrent || partialHistory)) return latest
+        if (!isCheckpoint(input)) return isCurrent ? [...messages] : appendTurn(latest, messages)
+        // An empty session adopts a checkpoint's history, unless that history was its own and has been cleared.
+        const hasForgotten = storage.outlivesProcess && input.sessionId === id
+        return latest.length === 0 && !hasForgotten ? [...messages] : afterResume(latest, input.messages, messages)
+      }).pipe(Effect.tapError(() => Effect.sync(() => partialHistory && (pendingSave = saveTurn(messages)))))
+    const hooks: RunHooks = {
+      emit,
+      session: { compact },
+      onSpend: (spend) => unsaved.push(spend),
+      onSideEffects: (messages) => (partialHistory = messages)
+    }
+    const running = execute(agent, input, { ...options, history: historyOf(base), sessionId: id }, hooks)
+    return Effect.uninterruptibleMask((restore) =>
+      Effect.matchCauseEffect(restore(running), {
+        onFailure: (cause) =>
+          saveTurn(
+            partialHistory && untilLastResults(partialHistory, Option.getOrUndefined(Cause.failureOption(cause)))
+          ).pipe(
+            // The run's own failure matters more.
+            Effect.catchAll(() => Effect.logWarning("The session could not be saved after a run that failed.")),
+            Effect.zipRight(Effect.failCause(cause))
+          ),
+        onSuccess: (result) =>
+          saveTurn(result.messages).pipe(
+            Effect.flatMap(failOnConflict),
+            Effect.mapError((error) =>
+              withProgress(error, { runId: result.runId, messages: result.messages, ...totalsOf(result) })
+            ),
+            Effect.as(result)
+          )
+      })
+    )
   }
-  return session as Session<A, R, I>
+
+  const run = (input: Input, options: AnyOptions = {}, emit?: RunHooks["emit"]) =>
+    Effect.suspend(() => pendingSave).pipe(
+      Effect.zipRight(Effect.mapError(storage.read, asFailureOf("Reading the session"))),
+      Effect.mapError(beforeStart(options.runId ?? "")),
+      Effect.flatMap((base) => takeTurn(base, input, options, emit)),
+      storage.exclusive
+    )
+
+  return {
+    id,
+    run: (input: Input, options?: AnyOptions) => run(input, options),
+    stream: (input: Input, options?: AnyOptions) => eventsOf((emit) => run(input, options, emit)),
+    history: exclusive(Effect.map(readLatest, (saved) => historyOf((seen = saved)))),
+    setHistory: (next) =>
+      checkHistory(next, "history").pipe(
+        Effect.flatMap(() =>
+          save(seen, (latest, isCurrent) => (isCurrent ? [...withoutStaleThinking(latest, next)] : latest))
+        ),
+        Effect.flatMap(failOnConflict),
+        storage.exclusive
+      ),
+    totals: exclusive(Effect.map(readLatest, billOf))
+  } as Session<A, R, I>
 }
 
 /** A session that is kept in memory. */

@@ -21,18 +21,17 @@ const OPTIONS = [
   ["--version", "Show the version."]
 ]
 
-const formatOverview = (all: ReadonlyArray<Command>): string =>
-  [
+const help = Effect.gen(function* () {
+  const all = yield* Effect.promise(() => Promise.all([...commands.values()].map((load) => load())))
+  const paragraphs = [
     "Talk to any model, and see what it cost and what the prompt cache saved.",
     "Usage: heddle COMMAND [options]",
     helpSection("Commands", columns(all.map(({ name, summary }) => [name, summary]))),
     helpSection("Options", columns(OPTIONS)),
     "Exit codes: 0 done, 1 the run failed, 2 wrong usage or input."
-  ].join("\n\n")
-
-const help = Effect.promise(() => Promise.all([...commands.values()].map((load) => load()))).pipe(
-  Effect.flatMap((all) => print(`${formatOverview(all)}\n`))
-)
+  ]
+  yield* print(`${paragraphs.join("\n\n")}\n`)
+})
 
 const version = Effect.suspend(() => {
   const manifest = createRequire(import.meta.url)("heddle/package.json") as { version: string }

@@ -1,5 +1,5 @@
 import * as Data from "effect/Data"
-import type { ModelError, SetupError } from "../../schema/ModelError.js"
+import type { Reason } from "../agent/RunError.js"
 
 /** The command line, the input or the environment is wrong. */
 export class UsageError extends Data.TaggedError("UsageError")<{ readonly message: string }> {}
@@ -11,7 +11,7 @@ export class RunFailed extends Data.TaggedError("RunFailed")<{ readonly message:
 export class OutputClosed extends Data.TaggedError("OutputClosed") {}
 
 /** All that a command may fail with. */
-export type Failure = UsageError | RunFailed | OutputClosed | ModelError | SetupError
+export type Failure = UsageError | RunFailed | OutputClosed | Reason
 
 export const exitCodeOf = ({ _tag }: Failure): 1 | 2 =>
   _tag === "UsageError" || _tag === "SetupError" || _tag === "MappingError" ? 2 : 1

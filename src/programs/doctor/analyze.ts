@@ -53,18 +53,12 @@ const MAX_PENDING = 4000
  * A request that only resembles an earlier one may be an accidental edit of it, or the start of another conversation
  * that caches well. Its finding waits until later lines show which.
  */
-interface PendingFindings {
-  /** The finding stands unless a later request goes on from one of these prefixes. */
-  readonly add: (finding: Finding, keys: ReadonlyArray<string>) => void
-  readonly dismissContinued: (prefixes: ReadonlyArray<Prefix>) => void
-  readonly confirmAll: () => void
-}
-
-const makePendingFindings = (confirm: (finding: Finding) => void): PendingFindings => {
+const makePendingFindings = (confirm: (finding: Finding) => void) => {
   const open = new Map<number, Finding>()
   const lines = new LRUCache<string, ReadonlyArray<number>>({ max: 2 * MAX_PENDING })
   return {
-    add: (finding, keys) => {
+    /** The finding stands unless a later request goes on from one of these prefixes. */
+    add: (finding: Finding, keys: ReadonlyArray<string>): void => {
       open.set(finding.line, finding)
       for (const key of keys) lines.set(key, [...(lines.get(key) ?? []).slice(-100), finding.line])
       if (open.size <= MAX_PENDING) return
@@ -72,13 +66,13 @@ const makePendingFindings = (confirm: (finding: Finding) => void): PendingFindin
       open.delete(oldest.line)
       confirm(oldest)
     },
-    dismissContinued: (prefixes) => {
+    dismissContinued: (prefixes: ReadonlyArray<Prefix>): void => {
       for (const { key } of prefixes.slice(0, -1)) {
         for (const line of lines.get(key) ?? []) open.delete(line)
         lines.delete(key)
       }
     },
-    confirmAll: () => open.forEach((finding) => confirm(finding))
+    confirmAll: (): void => open.forEach((finding) => confirm(finding))
   }
 }
 

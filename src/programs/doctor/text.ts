@@ -73,7 +73,7 @@ export const formatCauses = ({ causes, findings }: Pick<Report, "causes" | "find
       `${sum.cause}: ${formatCount(sum.requests, "request")}, ${formatLoss(sum)}`,
       ...shown.flatMap(formatFinding),
       ...(sum.requests > shown.length ? [`  And ${formatCount(sum.requests - shown.length, "more request")}.`] : []),
-      ...shown.slice(0, 1).map(({ mend }) => `  Mend: ${mend}`)
+      ...shown.slice(0, 1).map(({ mend }) => `  Fix: ${mend}`)
     ]
     return lines.map(escapeInvisible).join("\n")
   })

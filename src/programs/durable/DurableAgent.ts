@@ -100,9 +100,9 @@ export const layerRunner = <T extends AnyAgent>(
   Layer.scoped(
     Runs,
     Effect.gen(function* () {
-      const settings = yield* checkRunnerOptions(options)
+      yield* checkRunnerOptions(options, "options")
       const worker = yield* makeWorker(options)
-      return yield* (yield* postgres).openRunner(settings, worker)
+      return yield* (yield* postgres).openRunner(options, worker)
     })
   )
 
@@ -111,8 +111,8 @@ export const layerClient = (options: ClientOptions): Layer.Layer<Runs, SetupErro
   Layer.scoped(
     Runs,
     Effect.gen(function* () {
-      const url = yield* checkClientOptions(options)
-      return yield* (yield* postgres).openClient(url)
+      yield* checkClientOptions(options, "options")
+      return yield* (yield* postgres).openClient(options)
     })
   )
 
@@ -122,5 +122,5 @@ export const layerMemory = <T extends AnyAgent>(
 ): Layer.Layer<Runs, SetupError, ModelAdapter | Requirements<T>> =>
   Layer.scoped(
     Runs,
-    Effect.flatMap(checkMemoryOptions(options), () => Effect.flatMap(makeWorker(options), makeMemoryStore))
+    Effect.flatMap(checkMemoryOptions(options, "options"), () => Effect.flatMap(makeWorker(options), makeMemoryStore))
   )

@@ -1,7 +1,7 @@
 import * as Duration from "effect/Duration"
-import * as Either from "effect/Either"
+import type * as Either from "effect/Either"
 import * as Option from "effect/Option"
-import * as Redacted from "effect/Redacted"
+import type * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
 import { checker } from "../../schema/internal/decodeInput.js"
 import { reveal } from "../../schema/internal/headers.js"
@@ -30,12 +30,6 @@ export interface RunnerOptions<T> extends ClientOptions, MemoryOptions<T> {
   readonly gracePeriod?: Duration.DurationInput | undefined
 }
 
-export interface RunnerSettings {
-  readonly url: Redacted.Redacted
-  readonly takeoverAfter: Duration.Duration
-  readonly gracePeriod: Duration.Duration
-}
-
 /** It is stored as it is, and PostgreSQL takes neither NUL nor half a surrogate pair. */
 export const AgentName = Schema.declare(
   (name): name is string => typeof name === "string" && /^[^\p{Cc}\p{Cs}]{1,100}$/u.test(name),
@@ -58,10 +52,12 @@ const secondsFrom = (least: number): Schema.Schema<Duration.DurationInput> =>
     { description: `a duration from ${least} seconds to a day, such as "15 seconds"` }
   )
 
+type Check = (options: unknown, root: string) => Either.Either<unknown, SetupError>
+
 const memoryFields = { agents: Schema.Array(Schema.Object), retries: Retries }
-const checkMemory = checker(Schema.Struct(memoryFields))
-const checkClient = checker(Schema.Struct({ url: Url }))
-const checkRunner = checker(
+export const checkMemoryOptions: Check = checker(Schema.Struct(memoryFields))
+export const checkClientOptions: Check = checker(Schema.Struct({ url: Url }))
+export const checkRunnerOptions: Check = checker(
   Schema.Struct({
     url: Url,
     ...memoryFields,
@@ -70,18 +66,3 @@ const checkRunner = checker(
     gracePeriod: Schema.optional(secondsFrom(0))
   })
 )
-
-const redacted = (url: ClientOptions["url"]): Redacted.Redacted => (typeof url === "string" ? Redacted.make(url) : url)
-
-export const checkMemoryOptions = (options: unknown): Either.Either<unknown, SetupError> =>
-  checkMemory(options, "options")
-
-export const checkClientOptions = (options: unknown): Either.Either<Redacted.Redacted, SetupError> =>
-  Either.map(checkClient(options, "options"), ({ url }) => redacted(url))
-
-export const checkRunnerOptions = (options: unknown): Either.Either<RunnerSettings, SetupError> =>
-  Either.map(checkRunner(options, "options"), ({ url, takeoverAfter = "15 seconds", gracePeriod = "25 seconds" }) => ({
-    url: redacted(url),
-    takeoverAfter: Duration.decode(takeoverAfter),
-    gracePeriod: Duration.decode(gracePeriod)
-  }))

@@ -410,7 +410,7 @@ describe("on PostgreSQL", () => {
     expect((await client(again)).output).toBe("Again")
   })
 
-  it("a query that PostgreSQL refuses is logged, and its run goes on once that is mended", async () => {
+  it("a query that PostgreSQL refuses is logged, and its run goes on once that is fixed", async () => {
     const [url, logs] = [await postgres.newDatabase(), caughtLogs()]
     const runner = using(DurableAgent.layerRunner({ url, agents: [echo] }).pipe(Layer.provide([Echo, logs.layer])))
     await runner(Effect.void)

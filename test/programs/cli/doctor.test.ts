@@ -21,7 +21,7 @@ it.scoped("names the cause, the place, the loss and the fix", () =>
   Effect.map(doctor(`${first}\n${second}\n`), ({ code, stdout, stderr }) => {
     expect({ code, stderr }).toEqual({ code: 0, stderr: "" })
     expect(stdout).toMatch(/systemChanged: 1 request, [\d,]+ tokens and \$0\.\d+ lost\n {2}Line 2: system\[0\]/)
-    expect(stdout).toMatch(/before: "Turn 1\. Rule.*\n.*after: {2}"Turn 2\. Rule.*\n {2}Mend: Keep the system/)
+    expect(stdout).toMatch(/before: "Turn 1\. Rule.*\n.*after: {2}"Turn 2\. Rule.*\n {2}Fix: Keep the system/)
   })
 )
 

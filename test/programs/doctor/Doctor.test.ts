@@ -91,7 +91,7 @@ describe("assertions", () => {
     [() => Doctor.assertCost(broken, 0.001), ", above $0.001."]
   ])("print the finding when they fail: %#", (check, claim) => {
     expect(check).toThrow(claim)
-    expect(check).toThrow(/system\[0\] differs from line 1 at character 0.*\n.*"One Rule.*\n.*"Two Rule.*\n.*Mend/)
+    expect(check).toThrow(/system\[0\] differs from line 1 at character 0.*\n.*"One Rule.*\n.*"Two Rule.*\n.*Fix/)
   })
 
   it("take an expiry for no change of prefix", () => {

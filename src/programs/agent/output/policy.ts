@@ -14,19 +14,26 @@ export class OutputRetry {
 export type Format =
   { readonly raw: OutputSchema } | ({ readonly type: Schema.Schema.Any } & Omit<OutputSchema, "schema">)
 
-export interface AnyFunction {
+/** Accepts a value by returning nothing or by succeeding, and refuses it with `retry` or `fail`. */
+export type Validator<A, R = never> = (value: A, state: RunState) => Effect.Effect<void, unknown, R> | void
+
+/** A tool whose result ends the run as its output. */
+export interface OutputFunction<Args, Encoded, DecodeR, B, R> {
   readonly name: string
   readonly description?: string | undefined
-  readonly parameters: Schema.Schema.Any
-  readonly handler: (args: never, state: RunState) => Effect.Effect<unknown, unknown, unknown>
+  readonly parameters: Schema.Schema<Args, Encoded, DecodeR>
+  /** May answer `retry` or `fail`. */
+  readonly handler: (args: Args, state: RunState) => Effect.Effect<B, unknown, R>
 }
+
+export type AnyFunction = OutputFunction<unknown, unknown, unknown, unknown, unknown>
 
 /** A policy without its types, as the run reads it. */
 export interface Policy {
   readonly format?: Format | undefined
   readonly mode?: OutputMode | undefined
   readonly retries?: number | undefined
-  readonly validators: ReadonlyArray<(value: unknown, state: RunState) => Effect.Effect<void, unknown, unknown> | void>
+  readonly validators: ReadonlyArray<Validator<unknown, unknown>>
   readonly functions: ReadonlyArray<AnyFunction>
 }
 

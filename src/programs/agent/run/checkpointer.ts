@@ -1,8 +1,9 @@
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
 import { ExtensionError } from "../../../schema/ModelError.js"
 import { type Reason, RunSuspended, type Suspension } from "../RunError.js"
-import { type AgentCheckpoint, pending } from "./checkpoint.js"
+import { type AgentCheckpoint, pending, type Sink } from "./checkpoint.js"
 import { pendingCalls } from "./history.js"
 import { callUserEffect, type Run } from "./run.js"
 import type { Node } from "./state.js"
@@ -28,9 +29,9 @@ export const suspensionAt = (checkpoint: AgentCheckpoint): RunSuspended & Suspen
     pending: { value: pending(checkpoint) }
   }) as RunSuspended & Suspension
 
-/** `sequence` is the number of the first checkpoint. */
-export const makeCheckpointer = (run: Run, sequence: number): Checkpointer => {
-  const { onCheckpoint, metadata = {}, limits } = run.options
+export const makeCheckpointer = (run: Run, sink: Sink<unknown> | undefined): Checkpointer => {
+  const { metadata = {}, limits } = run.start
+  let { sequence } = run.start
   let suspendedAt: Position["node"] | undefined
 
   const snapshot = (position: Position): AgentCheckpoint => ({
@@ -49,25 +50,24 @@ export const makeCheckpointer = (run: Run, sequence: number): Checkpointer => {
 
   // Tools return concurrently, and a store must never see an older state after a newer one.
   const exclusive = Effect.unsafeMakeSemaphore(1).withPermits(1)
-  const callSink = (
+  const record = (
     next: () => AgentCheckpoint,
     mayPause: boolean
-  ): Effect.Effect<void, RunSuspended | ExtensionError> =>
-    Effect.suspend(() => {
+  ): Effect.Effect<void, RunSuspended | ExtensionError> => {
+    if (sink === undefined) return Effect.void
+    return Effect.gen(function* () {
       const checkpoint = next()
-      return Effect.catchAll(
-        callUserEffect(SOURCE, () => onCheckpoint!(checkpoint)),
-        (cause): Effect.Effect<void, RunSuspended | ExtensionError> => {
-          if (!(cause instanceof RunSuspended)) return Effect.fail(new ExtensionError({ source: SOURCE, cause }))
-          if (!mayPause) return Effect.void
-          suspendedAt = checkpoint.node
-          run.suspendReason = cause.reason
-          run.approved = []
-          return Effect.fail(cause)
-        }
-      )
-    })
-  const record: typeof callSink = (next, mayPause) => (onCheckpoint ? exclusive(callSink(next, mayPause)) : Effect.void)
+      const outcome = yield* Effect.either(callUserEffect(SOURCE, () => sink(checkpoint)))
+      if (Either.isRight(outcome)) return
+      const cause = outcome.left
+      if (!(cause instanceof RunSuspended)) return yield* new ExtensionError({ source: SOURCE, cause })
+      if (!mayPause) return
+      suspendedAt = checkpoint.node
+      run.suspendReason = cause.reason
+      run.approved = []
+      return yield* cause
+    }).pipe(exclusive)
+  }
   const notify = (next: () => AgentCheckpoint): Effect.Effect<void, ExtensionError> =>
     record(next, false) as Effect.Effect<void, ExtensionError>
 

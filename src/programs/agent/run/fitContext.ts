@@ -11,7 +11,7 @@ import { firstChange, withoutStaleThinking } from "./history.js"
 import { nextRequest } from "./request.js"
 import { callUserEffect, type Compact, type Run } from "./run.js"
 
-const SOURCE = "The compaction function"
+const COMPACTION = "The compaction function"
 
 const measure = (run: Run): Effect.Effect<Admission, ModelError> =>
   Effect.map(checkRequest(nextRequest(run)), (request) => admitRequest(run.model, request))
@@ -23,10 +23,10 @@ const compactHistory = (
 ): Effect.Effect<Admission, Reason, ModelAdapter> =>
   Effect.gen(function* () {
     const { messages: before, runStep } = run.state
-    const work = callUserEffect(SOURCE, () => compact(before, admission)).pipe(
-      Effect.mapError((error) => asModelError(SOURCE, error)),
+    const work = callUserEffect(COMPACTION, () => compact(before, admission)).pipe(
+      Effect.mapError((error) => asModelError(COMPACTION, error)),
       Effect.tap((messages) =>
-        Effect.mapError(checkRequest({ messages }), (cause) => new ExtensionError({ source: SOURCE, cause }))
+        Effect.mapError(checkRequest({ messages }), (cause) => new ExtensionError({ source: COMPACTION, cause }))
       )
     )
     const after = yield* run.step(`compact-${runStep + 1}`, Schema.Array(Message), work)

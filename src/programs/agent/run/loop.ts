@@ -14,7 +14,7 @@ import { type AgentConfig, makePlan } from "./plan.js"
 import { askModel } from "./request.js"
 import { progressOf, resultOf, withProgress } from "./result.js"
 import { Run, type RunHooks } from "./run.js"
-import { type Options, type Prompt, type Start, startOf } from "./start.js"
+import { type Options, type Prompt, startOf } from "./start.js"
 import type { Node } from "./state.js"
 import { runTools } from "./tools.js"
 
@@ -78,14 +78,13 @@ const advance = (
   }
 }
 
-/** Runs from the node `from` until the run completes. */
+/** Runs until the run completes. */
 const loop = (
   run: Run,
-  from: Node,
-  sink: Start["sink"],
   checkpointer: Checkpointer
 ): Effect.Effect<void, Exclude<Reason, RunSuspended> | (RunSuspended & Suspension), ModelAdapter> => {
-  let node = from
+  const { sink } = run.start
+  let { node } = run.start
   const steps = Effect.gen(function* () {
     if (sink === "call") yield* checkpointer.onNode(node)
     while (node !== "runComplete") {
@@ -124,23 +123,17 @@ const traced = (run: Run): (<A, E, R>(work: Effect.Effect<A, E, R>) => Effect.Ef
 export const execute = (
   agent: AgentConfig,
   input: Prompt | AgentCheckpoint,
-  options: Options,
+  options: Options = {},
   hooks: RunHooks = {}
 ): Effect.Effect<Result<unknown>, RunError, ModelAdapter> =>
   Effect.gen(function* () {
-    const { state, node, sink, suspendReason, approved, sequence, metadata, limits } = yield* startOf(input, options)
-    const plan = yield* Effect.mapError(makePlan(agent, { ...options, limits }), (error) =>
-      withProgress(error, progressOf(state))
+    const start = yield* startOf(input, options)
+    const plan = yield* Effect.mapError(makePlan(agent, { ...options, limits: start.limits }), (error) =>
+      withProgress(error, progressOf(start.state))
     )
-    const run = new Run(plan, state, yield* ModelAdapter, hooks, {
-      metadata,
-      limits,
-      onCheckpoint: options.onCheckpoint
-    })
-    run.suspendReason = suspendReason
-    run.approved = approved
+    const run = new Run(plan, start, yield* ModelAdapter, hooks)
     const progress = (): Progress => progressOf(run.state, run.startedCalls.get(run.state.runStep))
-    return yield* loop(run, node, sink, makeCheckpointer(run, sequence)).pipe(
+    return yield* loop(run, makeCheckpointer(run, options.onCheckpoint)).pipe(
       Effect.flatMap(() => resultOf(run)),
       // Model calls made by tools, validators and compaction count towards the run's cost too.
       Effect.provideService(ModelAdapter, run.model),

@@ -86,7 +86,7 @@ const readOutput = (run: RunView, call: AnyToolCall | undefined): Validation<unk
   const args = asRetry(decodeArguments(call, compiled))
   if (fn === undefined) return args
   return Effect.flatMap(args, (args) =>
-    runCallback(`The output function ${fn.name}`, () => fn.handler(args as never, toRunState(run.state)))
+    runCallback(`The output function ${fn.name}`, () => fn.handler(args, toRunState(run.state)))
   )
 }
 
@@ -106,18 +106,11 @@ const rejectBoolean = (
   return typeof result === "boolean" ? misuse() : (result ?? Effect.void)
 }
 
-const readAndValidate = (
-  run: Run,
-  call: AnyToolCall | undefined
-): Effect.Effect<Either.Either<unknown, string>, Reason> =>
-  readOutput(run, call).pipe(
-    Effect.tap((value) =>
-      Effect.forEach(run.plan.validators, (validate) =>
-        runCallback("An output validator", () => rejectBoolean(validate(value, toRunState(run.state))))
-      )
-    ),
-    Effect.map(Either.right),
-    Effect.catchTag("OutputRetry", ({ message }) => Effect.succeed(Either.left(message)))
+const readAndValidate = (run: Run, call: AnyToolCall | undefined): Validation<unknown> =>
+  Effect.tap(readOutput(run, call), (value) =>
+    Effect.forEach(run.plan.validators, (validate) =>
+      runCallback("An output validator", () => rejectBoolean(validate(value, toRunState(run.state))))
+    )
   )
 
 /** Decodes an accepted output again. The policy may have changed since. */
@@ -143,26 +136,25 @@ const recordReturn = (name: string, returned: unknown): Effect.Effect<typeof Rec
         message: `The output function ${name} gave a value that a durable run cannot store. Return plain JSON, with no Date, Map or class.`
       })
 
-/** The output from `call`, or else from the text, or the error message for the model. `at` is the call's index. */
+/** The output from `call`, or else from the text. `at` is the call's index. */
 const tryOutput = (
   run: Run,
   call: AnyToolCall | undefined,
   at: number
-): Effect.Effect<Either.Either<unknown, string>, Reason, ModelAdapter> => {
+): Effect.Effect<unknown, OutputRetry | Reason, ModelAdapter> => {
   if (run.hooks.perform === undefined) return readAndValidate(run, call)
   // Validators and output functions have effects, and may not give the same answer twice.
   const fn = call && run.plan.functions.get(call.name)
-  const work = Effect.flatMap(
-    readAndValidate(run, call),
-    (outcome): Effect.Effect<typeof Recorded.Type, SetupError> => {
-      if (Either.isLeft(outcome)) return Effect.succeed({ complaint: outcome.left })
-      return fn ? recordReturn(fn.name, outcome.right) : Effect.succeed({})
-    }
+  const work: Effect.Effect<typeof Recorded.Type, Reason> = readAndValidate(run, call).pipe(
+    Effect.flatMap((value) => (fn ? recordReturn(fn.name, value) : Effect.succeed({}))),
+    Effect.catchTag("OutputRetry", ({ message }) => Effect.succeed({ complaint: message }))
   )
-  return Effect.flatMap(run.step(`output-${run.state.runStep}-${at}`, Recorded, work), ({ complaint, returned }) =>
-    complaint === undefined
-      ? Effect.map(fn ? Effect.succeed(returned) : rereadOutput(run, call), Either.right)
-      : Effect.succeed<Either.Either<unknown, string>>(Either.left(complaint))
+  return Effect.flatMap(
+    run.step(`output-${run.state.runStep}-${at}`, Recorded, work),
+    ({ complaint, returned }): Validation<unknown> => {
+      if (complaint !== undefined) return Effect.fail(new OutputRetry(complaint))
+      return fn ? Effect.succeed(returned) : rereadOutput(run, call)
+    }
   )
 }
 
@@ -241,22 +233,22 @@ export const retryMalformed = (run: Run, inARow: number): Effect.Effect<unknown,
 /** Accepts the first valid output of the latest reply, or else uses a retry. */
 export const validateOutput = (run: Run): Effect.Effect<unknown, Reason, ModelAdapter> =>
   Effect.gen(function* () {
-    const reply = latestReply(run.state)
     const candidates = run.state.returns.length === 0 ? [{ call: undefined, at: 0 }] : pendingCalls(run.state)
     const feedback = new Map<number, string>()
     let last = { prompt: "", call: undefined as AnyToolCall | undefined }
     for (const { call, at } of candidates) {
       if (call !== undefined && !isOutputCall(run.plan, call)) continue
       if (call !== undefined && run.plan.functions.has(call.name)) run.markStarted(at)
-      const outcome = yield* tryOutput(run, call, at)
+      const outcome = yield* Effect.either(tryOutput(run, call, at))
       if (Either.isRight(outcome)) {
         run.output = { value: outcome.right }
         return call === undefined ? run.update({ accepted: {} }) : acceptCall(run, at, outcome.right, feedback)
       }
-      feedback.set(at, outcome.left)
-      last = { prompt: outcome.left, call }
+      if (outcome.left._tag !== "OutputRetry") return yield* outcome.left
+      feedback.set(at, outcome.left.message)
+      last = { prompt: outcome.left.message, call }
     }
     const retries = run.state.outputRetries + 1
-    const raw = last.call ? writtenArguments(last.call) : visibleText(reply)
+    const raw = last.call ? writtenArguments(last.call) : visibleText(latestReply(run.state))
     return yield* retryOutput(run, { retries, prompt: last.prompt, raw, feedback }, { outputRetries: retries })
   })

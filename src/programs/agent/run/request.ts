@@ -38,7 +38,7 @@ const settingsOf = ({ plan, model: { defaultSettings }, hooks, state }: Run): Mo
 export const nextRequest = (run: Run): ModelRequest => {
   const { instructions, definitions, output, name } = run.plan
   const { messages, runId, conversationId, sessionId } = run.state
-  const { metadata } = run.options
+  const { metadata } = run.start
   return {
     messages,
     ...(instructions !== undefined && { instructions }),
@@ -83,9 +83,6 @@ const isMalformedOutput = (error: ModelError): boolean =>
     ? error.failures.some((failure) => isMalformedOutput(failure.error))
     : error._tag === "ApiError" && error.malformedOutput === true
 
-const refusedError = (response: ModelResponse): ModelRefused =>
-  new ModelRefused({ rawStopReason: response.rawStopReason, text: Redacted.make(text(response)) })
-
 /** Sends the history and adds the reply to it. */
 export const askModel = (run: Run): Effect.Effect<void, Reason, ModelAdapter> => {
   const request = nextRequest(run)
@@ -103,8 +100,9 @@ export const askModel = (run: Run): Effect.Effect<void, Reason, ModelAdapter> =>
     )
   )
   return Effect.flatMap(run.step(`model-${step}`, ModelResponse, ask), (response) => {
-    const { finishReason } = response
-    if (finishReason === "contentFilter") return Effect.fail(refusedError(response))
+    const { finishReason, rawStopReason } = response
+    if (finishReason === "contentFilter")
+      return Effect.fail(new ModelRefused({ rawStopReason, text: Redacted.make(text(response)) }))
     const message = session ? anchoredAssistantMessage(run.model, request, response) : toMessage(response)
     const outputMode = response.metadata?.outputMode
     run.addDiagnostics(response.diagnostics)

@@ -10,7 +10,8 @@ import { answerJson, type OutputError, rereadOutput, type RunView } from "./outp
 import { type State, totalsOf } from "./state.js"
 
 /** A run resumed after its output was accepted must rebuild that output from the state. */
-const recoverOutput = (run: RunView, call: AnyToolCall | undefined): Effect.Effect<unknown, OutputError> => {
+const outputOf = (run: RunView, call: AnyToolCall | undefined): Effect.Effect<unknown, OutputError> => {
+  if (run.output) return Effect.succeed(run.output.value)
   const { value, nothing } = run.state.accepted ?? {}
   return value !== undefined || nothing ? Effect.succeed(value) : rereadOutput(run, call)
 }
@@ -30,7 +31,7 @@ const answerOf = (
 export const resultOf = (run: RunView): Effect.Effect<Result<unknown>, OutputError> => {
   const at = run.state.accepted?.call
   const call = at === undefined ? undefined : callsOf(latestReply(run.state))[at]
-  return Effect.map(run.output ? Effect.succeed(run.output.value) : recoverOutput(run, call), (output) => {
+  return Effect.map(outputOf(run, call), (output) => {
     const { runId, messages, runStep, diagnostics, reply } = run.state
     const { text, json } = answerOf(run, call)
     return {

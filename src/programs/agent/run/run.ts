@@ -8,11 +8,10 @@ import { addSpend, type Spend } from "../../../schema/spend/spend.js"
 import type { ModelAdapter, Service } from "../../../services/ModelAdapter.js"
 import { withSpendScope } from "../../../services/spendScope.js"
 import type { Reason } from "../RunError.js"
-import type { Sink } from "./checkpoint.js"
 import type { Limits } from "./config.js"
 import type { StepEvent } from "./events.js"
 import type { Plan } from "./plan.js"
-import type { State } from "./state.js"
+import type { Node, State } from "./state.js"
 
 /** Work that a replayed run must not repeat: a model request, a tool call, an output validation or a compaction. */
 export interface Step<A, I> {
@@ -45,8 +44,23 @@ export interface RunHooks {
   readonly perform?: (<A, I>(step: Step<A, I>) => Effect.Effect<A, Reason>) | undefined
 }
 
+/** A run's starting point, from a prompt or from a checkpoint. */
+export interface Start {
+  readonly state: State
+  readonly node: Node
+  /** At `node`, the sink is called and may suspend the run, is only notified of decisions, or is skipped. */
+  readonly sink: "call" | "notify" | "skip"
+  readonly suspendReason?: string | undefined
+  readonly approved?: ReadonlyArray<number> | undefined
+  /** The number of the first checkpoint. */
+  readonly sequence: number
+  readonly metadata: JsonObject | undefined
+  readonly limits: Limits | undefined
+}
+
 /** One run in progress. */
 export class Run {
+  state: State
   /** Charges the run for every attempt. */
   readonly model: Service
   /** The accepted output, which need not be JSON and so is no part of the state. */
@@ -61,17 +75,15 @@ export class Run {
 
   constructor(
     readonly plan: Plan,
-    public state: State,
+    readonly start: Start,
     model: Service,
-    readonly hooks: RunHooks,
-    readonly options: {
-      readonly metadata: JsonObject | undefined
-      readonly limits: Limits | undefined
-      readonly onCheckpoint: Sink<unknown> | undefined
-    }
+    readonly hooks: RunHooks
   ) {
+    this.state = start.state
+    this.suspendReason = start.suspendReason
+    this.approved = start.approved
     this.model = withSpendScope(model, [{ onSpend: (spend) => this.charge(spend) }])
-    this.seenDiagnostics = new Set(state.diagnostics.map(({ message }) => message))
+    this.seenDiagnostics = new Set(start.state.diagnostics.map(({ message }) => message))
   }
 
   update(change: Partial<State>): void {

@@ -12,7 +12,7 @@ import { suspensionAt } from "./checkpointer.js"
 import { pendingCalls } from "./history.js"
 import type { Overrides } from "./plan.js"
 import { progressOf, withProgress } from "./result.js"
-import type { Node, State } from "./state.js"
+import type { Start } from "./run.js"
 
 /** What the user says: text, or a message with files and cache points. */
 export type Prompt = string | Message.User
@@ -20,19 +20,6 @@ export type Prompt = string | Message.User
 export interface Options extends Overrides {
   readonly onCheckpoint?: Sink<unknown> | undefined
   readonly decisions?: Decisions | undefined
-}
-
-/** A run's starting point, from a prompt or from a checkpoint. */
-export interface Start {
-  readonly state: State
-  readonly node: Node
-  /** At `node`, the sink is called and may suspend the run, is only notified of decisions, or is skipped. */
-  readonly sink: "call" | "notify" | "skip"
-  readonly suspendReason?: string | undefined
-  readonly approved?: ReadonlyArray<number> | undefined
-  readonly sequence: number
-  readonly metadata: Options["metadata"]
-  readonly limits: Options["limits"]
 }
 
 export const checkPrompt = checker(

@@ -11,7 +11,7 @@ import { SetupError } from "../../../schema/ModelError.js"
 import { type AgentCheckpoint, decodeCheckpoint } from "../run/checkpoint.js"
 import { pendingCalls } from "../run/history.js"
 import { locked } from "./lock.js"
-import { readRecord, removeKey, removeRecord, writeRecord } from "./record.js"
+import { checkedKey, keyOf, readRecord, removeKey, removeRecord, writeRecord } from "./record.js"
 import { versionedReader, versionOf } from "./version.js"
 
 const { NonNegativeInt, Struct } = Schema
@@ -74,7 +74,7 @@ const removeLog = (key: string, log: number): Effect.Effect<void, PlatformError,
   })
 
 /** Of two callers who decide on the same checkpoint, only the first may go on, or a call would run twice. */
-const isStale = (next: Pick<AgentCheckpoint, "approved" | "status" | "sequence">, { checkpoint }: Head): boolean =>
+const isStale = (next: AgentCheckpoint, { checkpoint }: Head): boolean =>
   next.approved !== undefined &&
   next.status === "running" &&
   "sequence" in checkpoint &&
@@ -88,11 +88,11 @@ const staleError = (): SystemError =>
     description: "The run has gone on since its checkpoint was loaded. Load it again."
   })
 
-export const saveCheckpoint = (
-  key: string,
-  { messages, diagnostics, returns, pendingToolCalls: _, ...checkpoint }: AgentCheckpoint
-): Effect.Effect<void, PlatformError, KeyValueStore> =>
-  Effect.gen(function* () {
+/** A sink that keeps the latest checkpoint of each run. It writes only the messages and results that are new. */
+export const save = (checkpoint: AgentCheckpoint): Effect.Effect<void, PlatformError, KeyValueStore> => {
+  const { messages, diagnostics, returns, pendingToolCalls: _, ...rest } = checkpoint
+  const key = keyOf("run", checkpoint.runId)
+  return Effect.gen(function* () {
     const store = yield* KeyValueStore
     const lists: Record<ListName, List> = { messages, diagnostics, returns }
     const previous = Option.getOrUndefined(
@@ -108,15 +108,11 @@ export const saveCheckpoint = (
       lists[name].flatMap((item, at) => (item === null || (continued && saved[name]?.[at]) ? [] : [[name, at, item]]))
     )
     if (entry.length > 0) yield* store.set(entryKey(key, log, entries++), JSON.stringify(entry))
-    yield* writeRecord(key, {
-      version: 2,
-      checkpoint,
-      log,
-      entries,
-      lists: Record.map(lists, summarise)
-    } satisfies Head)
+    const head: Head = { version: 2, checkpoint: rest, log, entries, lists: Record.map(lists, summarise) }
+    yield* writeRecord(key, head)
     if (!continued) yield* removeLog(key, 1 - log)
   }).pipe(locked(key))
+}
 
 const damagedError = (): SetupError =>
   new SetupError({
@@ -138,13 +134,21 @@ const assemble = (key: string, head: Head): Effect.Effect<AgentCheckpoint, Platf
     return { ...checkpoint, pendingToolCalls: pendingCalls(checkpoint).map(({ call }) => call) }
   })
 
-/** A record of version 1 is a whole checkpoint. */
-export const loadCheckpoint = (
-  key: string
+/** The latest checkpoint that `save` kept for a run. */
+export const load = (
+  runId: string
 ): Effect.Effect<Option.Option<AgentCheckpoint>, PlatformError | SetupError, KeyValueStore> =>
-  readRecord(key, (stored) =>
-    versionOf(stored) === 1 ? decodeCheckpoint(stored) : Effect.flatMap(readHead(stored), (head) => assemble(key, head))
+  Effect.flatMap(checkedKey("run", runId), (key) =>
+    // A record of version 1 is a whole checkpoint.
+    readRecord(key, (stored) =>
+      versionOf(stored) === 1
+        ? decodeCheckpoint(stored)
+        : Effect.flatMap(readHead(stored), (head) => assemble(key, head))
+    )
   )
 
-export const removeCheckpoint = (key: string): Effect.Effect<void, PlatformError, KeyValueStore> =>
-  locked(key)(Effect.all([removeRecord(key), removeLog(key, 0), removeLog(key, 1)], { discard: true }))
+/** Forgets a run. Nothing else does. */
+export const remove = (runId: string): Effect.Effect<void, PlatformError | SetupError, KeyValueStore> =>
+  Effect.flatMap(checkedKey("run", runId), (key) =>
+    locked(key)(Effect.all([removeRecord(key), removeLog(key, 0), removeLog(key, 1)], { discard: true }))
+  )

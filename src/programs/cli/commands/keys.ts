@@ -1,7 +1,6 @@
 import * as Effect from "effect/Effect"
-import * as Either from "effect/Either"
 import { randomBytes } from "node:crypto"
-import { decodeInput } from "../../../schema/internal/decodeInput.js"
+import { checker } from "../../../schema/internal/decodeInput.js"
 import { sha256 } from "../../../schema/internal/digest.js"
 import { KeyId } from "../../gateway/config/config.js"
 import { type Command, makeCommand } from "../command.js"
@@ -27,10 +26,7 @@ export const keys: Command = makeCommand(
       if (action !== "new") return yield* new UsageError({ message: "To make a key, run: heddle keys new" })
       const key = `hd-${randomBytes(32).toString("base64url")}`
       const hash = sha256(key)
-      const id = yield* Either.mapLeft(
-        decodeInput(KeyId)(given ?? `key-${hash.slice(0, 6)}`, "--id"),
-        ({ message }) => new UsageError({ message })
-      )
+      const id = yield* checker(KeyId)(given ?? `key-${hash.slice(0, 6)}`, "--id")
       yield* print(`${key}\n  - { id: "${id}", sha256: "${hash}" }\n`)
       yield* note("The first line is the key, which is kept nowhere. Put the second under keys: in heddle.yaml.")
     })

@@ -7,10 +7,11 @@ import * as Option from "effect/Option"
 import { type DurableError, durableError } from "../errors.js"
 import type { Store } from "../store.js"
 import { cancelledBeforeStart } from "../storedRun.js"
-import type { Cluster } from "./cluster.js"
 import { orUnavailable } from "./database.js"
 import type { Status, Table } from "./table.js"
 import { addressOf, newExecution, RunWorkflow } from "./workflow.js"
+
+export type Cluster = WorkflowEngine | Sharding | MessageStorage
 
 const FIRST_POLL_MILLIS = 50
 const SLOWEST_POLL_MILLIS = 500

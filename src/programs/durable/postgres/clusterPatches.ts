@@ -127,7 +127,7 @@ export interface GracePeriod {
   readonly around: <R>(takeRuns: Effect.Effect<void, never, R>) => Effect.Effect<void, never, R | Scope.Scope>
 }
 
-export const makeGracePeriod = (period: Duration.Duration): GracePeriod => {
+export const makeGracePeriod = (period: Duration.DurationInput): GracePeriod => {
   const stopping = Effect.unsafeMakeLatch()
   const expired = Effect.unsafeMakeLatch()
   const unrecorded = new Set<string | undefined>()

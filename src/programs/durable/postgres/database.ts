@@ -1,6 +1,6 @@
 import * as PgClient from "@effect/sql-pg/PgClient"
 import * as Cause from "effect/Cause"
-import type * as Context from "effect/Context"
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Layer from "effect/Layer"
@@ -11,6 +11,7 @@ import * as Scope from "effect/Scope"
 import { Socket } from "node:net"
 import { SetupError } from "../../../schema/ModelError.js"
 import { DurableError } from "../errors.js"
+import type { ClientOptions } from "../options.js"
 
 /** Less than a call's own deadline, so that the next call does not get the same connection. */
 const SILENCE_SECONDS = 8
@@ -79,7 +80,7 @@ export const retryForever = <A>(query: Effect.Effect<A, unknown>): Effect.Effect
       if (Exit.isSuccess(exit)) return exit.value
       if (isPermanent(exit.cause)) {
         yield* Effect.logError(
-          `PostgreSQL refused a query: ${describe(exit.cause)}. A durable run waits until that is mended.`
+          `PostgreSQL refused a query: ${describe(exit.cause)}. A durable run waits until that is fixed.`
         )
         yield* Effect.sleep(Math.min(1000 * 2 ** failures++, 60_000))
       } else {
@@ -106,22 +107,18 @@ const checkEncoding = (sql: Sql): Effect.Effect<void, unknown> =>
 const IDLE_LIMIT = "idle_in_transaction_session_timeout"
 
 /** A machine that is lost in mid-transaction would keep its rows locked against the runner that takes over. */
-const withIdleLimit = (url: Redacted.Redacted): Redacted.Redacted => {
-  const text = Redacted.value(url)
-  return text.includes(IDLE_LIMIT) ? url : Redacted.make(`${text}${text.includes("?") ? "&" : "?"}${IDLE_LIMIT}=10000`)
-}
+const withIdleLimit = (url: string): string =>
+  url.includes(IDLE_LIMIT) ? url : `${url}${url.includes("?") ? "&" : "?"}${IDLE_LIMIT}=10000`
 
-export const connect = (url: Redacted.Redacted): Effect.Effect<Context.Context<Database>, unknown, Scope.Scope> =>
-  Effect.tap(
-    Layer.build(
-      PgClient.layer({
-        url: withIdleLimit(url),
-        applicationName: "heddle",
-        connectTimeout: "5 seconds",
-        stream: makeSocket
-      })
-    ),
-    (database) => Effect.provide(Effect.flatMap(PgClient.PgClient, checkEncoding), database)
+export const connect = (url: ClientOptions["url"]): Effect.Effect<Context.Context<Database>, unknown, Scope.Scope> =>
+  PgClient.layer({
+    url: Redacted.make(withIdleLimit(typeof url === "string" ? url : Redacted.value(url))),
+    applicationName: "heddle",
+    connectTimeout: "5 seconds",
+    stream: makeSocket
+  }).pipe(
+    Layer.build,
+    Effect.tap((database) => checkEncoding(Context.get(database, PgClient.PgClient)))
   )
 
 /** `CREATE TABLE IF NOT EXISTS` fails when two processes run it at once, as replicas that start together do. */

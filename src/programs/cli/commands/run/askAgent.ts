@@ -8,15 +8,13 @@ import { SetupError } from "../../../../schema/ModelError.js"
 import { makeSignalReader } from "../../../../schema/request/signals.js"
 import * as Agent from "../../../agent/Agent.js"
 import { OutputSchema } from "../../../agent/OutputSchema.js"
-import type { RunError } from "../../../agent/RunError.js"
 import * as AgentSpec from "../../../spec/AgentSpec.js"
 import { readTextFile } from "../../../textFile.js"
-import { type Failure, RunFailed } from "../../failure.js"
+import type { Failure } from "../../failure.js"
 import type { Host } from "../../host.js"
 import { printJson, withStreamedOutput } from "../../stdio.js"
 import { modelLayer } from "./model.js"
 import { connect, type ModelChoice, modelId } from "./provider.js"
-import type { Summary } from "./summary.js"
 
 interface Task {
   readonly prompt: string
@@ -59,27 +57,17 @@ const loadSchema = (path: string): Effect.Effect<OutputSchema, SetupError> =>
     )
   )
 
-const loadSpec = (path: string, choice: ModelChoice): Effect.Effect<AgentSpec.AgentSpec, SetupError> =>
-  Effect.flatMap(modelId(choice), (id) => AgentSpec.load(path, { modelId: id }))
-
-const asFailure = (error: RunError): Failure => {
-  switch (error._tag) {
-    case "OutputRetryLimitExceeded":
-    case "OutputRejected":
-    case "RunLimitExceeded":
-    case "ModelRefused":
-    case "RunSuspended":
-    case "SessionConflict":
-      return new RunFailed({ message: error.message })
-    default:
-      return error
-  }
-}
-
 /** Runs the agent of a spec file, or one that only has an output schema. */
-export const askAgent = ({ prompt, choice, specFile, schemaFile, json }: Task): Effect.Effect<Summary, Failure, Host> =>
+export const askAgent = ({
+  prompt,
+  choice,
+  specFile,
+  schemaFile,
+  json
+}: Task): Effect.Effect<Agent.Result<unknown>, Failure, Host> =>
   Effect.gen(function* () {
-    const spec = specFile === undefined ? undefined : yield* loadSpec(specFile, choice)
+    const spec =
+      specFile === undefined ? undefined : yield* AgentSpec.load(specFile, { modelId: yield* modelId(choice) })
     const output = schemaFile === undefined ? undefined : yield* loadSchema(schemaFile)
     const agent: Agent.Agent<unknown> = { ...(spec?.agent ?? Agent.make()), output }
     // Structured output is printed once it is valid, since a retry would replace what had been shown.
@@ -88,7 +76,6 @@ export const askAgent = ({ prompt, choice, specFile, schemaFile, json }: Task): 
     const reader = makeSignalReader()
     const result = yield* withStreamedOutput((printDelta) =>
       Agent.stream(agent, prompt).pipe(
-        Stream.mapError(asFailure),
         Stream.tap((event) =>
           Effect.forEach(showsText && event.type === "modelStream" ? reader.read([event.event]) : [], (signal) =>
             signal.type === "text" ? printDelta(signal.text) : Effect.void

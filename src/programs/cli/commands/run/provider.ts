@@ -92,14 +92,9 @@ export const connect = (
   choice: ModelChoice,
   makeModel: (options: Provider.Options) => ModelLayer<HttpClient>
 ): ModelLayer<Host> =>
-  Layer.unwrapEffect(
-    Effect.map(findProtocol(choice), (known) =>
-      Layer.provide(
-        withKey(choice, (apiKey) => makeModel({ protocol: known?.name, baseUrl: choice.baseUrl, apiKey })),
-        transport
-      )
-    )
-  )
+  Effect.map(findProtocol(choice), (known) =>
+    withKey(choice, (apiKey) => makeModel({ protocol: known?.name, baseUrl: choice.baseUrl, apiKey }))
+  ).pipe(Layer.unwrapEffect, Layer.provide(transport))
 
 export const namedModel = (choice: ModelChoice): ModelLayer<Host> =>
   Layer.unwrapEffect(

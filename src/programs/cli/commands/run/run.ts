@@ -10,17 +10,6 @@ import { modelLayer } from "./model.js"
 import type { ModelChoice } from "./provider.js"
 import { formatSummary } from "./summary.js"
 
-/** The piped text is first, so that several questions about it share a prefix that can be cached. */
-const readPrompt = (words: ReadonlyArray<string>) =>
-  Effect.map(pipedText, (piped) =>
-    [piped.trimEnd(), words.join(" ")].filter((text) => /\S/.test(text)).join("\n\n")
-  ).pipe(
-    Effect.filterOrFail(
-      (prompt) => prompt !== "",
-      () => new UsageError({ message: "The prompt is empty. Give it as arguments, or pipe it in." })
-    )
-  )
-
 const askModel = (prompt: string, json: boolean) =>
   json
     ? // Streamed all the same: a long reply keeps the connection busy, where a plain request would sit silent.
@@ -103,7 +92,10 @@ export const run: Command = makeCommand(
     const { model, protocol, spec: specFile, schema: schemaFile, audit, json } = options
     const choice: ModelChoice = { model, protocol, baseUrl: options["base-url"], apiKeyEnv: options["api-key-env"] }
     return Effect.gen(function* () {
-      const prompt = yield* readPrompt(words)
+      // The piped text is first, so that several questions about it share a prefix that can be cached.
+      const prompt = [(yield* pipedText).trimEnd(), words.join(" ")].filter((text) => /\S/.test(text)).join("\n\n")
+      if (prompt === "")
+        return yield* new UsageError({ message: "The prompt is empty. Give it as arguments, or pipe it in." })
       const answer = yield* specFile === undefined && schemaFile === undefined
         ? Effect.provide(askModel(prompt, json), modelLayer(choice))
         : Effect.flatMap(loadAgent, ({ askAgent }) => askAgent({ prompt, choice, specFile, schemaFile, json }))

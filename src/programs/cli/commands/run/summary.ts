@@ -30,7 +30,7 @@ const costLine = ({ total, reported = total, saved }: Cost): string => {
 }
 
 /** What is reported about a reply or a whole run. */
-export type Summary = Pick<
+type Summary = Pick<
   ModelResponse,
   "usage" | "usageReported" | "cost" | "finishReason" | "rawStopReason" | "diagnostics"
 >
