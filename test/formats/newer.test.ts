@@ -2,7 +2,7 @@
 import { expect, it } from "@effect/vitest"
 import { Effect, Either, TestClock } from "effect"
 import { Agent, TestModel } from "../../src/index.js"
-import { makeStoredRun } from "../../src/programs/durable/storedRun.js"
+import { makeStoredRun } from "../../src/programs/durable/records.js"
 import { makeWorker } from "../../src/programs/durable/worker.js"
 import { openAiChat } from "../../src/programs/gateway/inbound/chat/protocol.js"
 import { caughtLogs } from "../support/observed.js"

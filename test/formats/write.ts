@@ -25,7 +25,7 @@ import {
   TestModel,
   Usage
 } from "../../src/index.js"
-import { makeStoredRun, type StartOptions } from "../../src/programs/durable/storedRun.js"
+import { makeStoredRun, type StartOptions } from "../../src/programs/durable/records.js"
 import { makeWorker } from "../../src/programs/durable/worker.js"
 import { serve, user, weather as chatTool } from "../programs/gateway/kit.js"
 import { bedrock, ok, pdf, png, weather } from "../support/clouds.js"

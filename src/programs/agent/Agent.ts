@@ -10,16 +10,16 @@ import * as OutputMedia from "./OutputMedia.js"
 import type { OutputSchema } from "./OutputSchema.js"
 import { type AgentCheckpoint, type Decisions, decodeCheckpoint, type Sink } from "./run/checkpoint.js"
 import type { AgentData, RunData } from "./run/config.js"
-import type { Event, Result } from "./run/events.js"
-import { latestReply } from "./run/history.js"
 import { eventsOf, execute } from "./run/loop.js"
+import type { Event, Result } from "./run/run.js"
 import { beforeStart, type Options as AnyOptions, type Prompt } from "./run/start.js"
+import { latestReply } from "./run/state.js"
 import { type RunError, StructuredOutputError } from "./RunError.js"
 import type { Requirements, Tool } from "./Tool.js"
 
 export { EndStrategy, Limits } from "./run/config.js"
 export { Decision } from "./run/checkpoint.js"
-export type { Draft } from "./run/events.js"
+export type { Draft } from "./run/run.js"
 export type { Event, Prompt, Result }
 
 /** An immutable description of work for a model. `A` is its output, `R` what it requires, `I` the output as JSON. */

@@ -3,8 +3,7 @@ import { createRequire } from "node:module"
 import { suggestName } from "../../schema/internal/nearest.js"
 import { type Command, helpSection } from "./command.js"
 import { exitCodeOf, type Failure, formatFailure, UsageError } from "./failure.js"
-import type { Host } from "./host.js"
-import { columns, note, print } from "./stdio.js"
+import { columns, type Host, note, print } from "./host.js"
 
 /** Each is loaded on use, so that no command starts slower for the others. */
 export const commands: ReadonlyMap<string, () => Promise<Command>> = new Map([

@@ -4,8 +4,7 @@ import * as Record from "effect/Record"
 import { parseArgs } from "node:util"
 import { suggestName } from "../../schema/internal/nearest.js"
 import { type Failure, UsageError } from "./failure.js"
-import type { Host } from "./host.js"
-import { columns, print } from "./stdio.js"
+import { columns, type Host, print } from "./host.js"
 
 /** What a command is handed for each type of option. */
 interface ValueTypes {

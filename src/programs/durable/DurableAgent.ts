@@ -6,8 +6,6 @@ import type { SetupError } from "../../schema/ModelError.js"
 import type { ModelAdapter } from "../../services/ModelAdapter.js"
 import type { Agent, Prompt, Result } from "../agent/Agent.js"
 import type { Progress, RunError } from "../agent/RunError.js"
-import { DurableError, durableError, RunCancelled } from "./errors.js"
-import { makeMemoryStore } from "./memory.js"
 import {
   checkClientOptions,
   checkMemoryOptions,
@@ -16,8 +14,8 @@ import {
   type MemoryOptions,
   type RunnerOptions
 } from "./options.js"
-import { Runs, type Store } from "./store.js"
-import { identify, makeStoredRun, readOutcome, type StartOptions } from "./storedRun.js"
+import { identify, makeStoredRun, readOutcome, type StartOptions } from "./records.js"
+import { DurableError, durableError, makeMemoryStore, RunCancelled, Runs, type Store } from "./store.js"
 import { makeWorker } from "./worker.js"
 
 export { DurableError, RunCancelled }

@@ -30,10 +30,13 @@ export interface RunnerOptions<T> extends ClientOptions, MemoryOptions<T> {
   readonly gracePeriod?: Duration.DurationInput | undefined
 }
 
-/** It is stored as it is, and PostgreSQL takes neither NUL nor half a surrogate pair. */
-export const AgentName = Schema.declare(
-  (name): name is string => typeof name === "string" && /^[^\p{Cc}\p{Cs}]{1,100}$/u.test(name),
-  { description: "a name of 1 to 100 printable characters, by which runners find the agent" }
+type Check<A = unknown> = (input: unknown, root: string) => Either.Either<A, SetupError>
+
+/** An agent's name is stored as it is, and PostgreSQL takes neither NUL nor half a surrogate pair. */
+export const checkName: Check<string> = checker(
+  Schema.declare((name): name is string => typeof name === "string" && /^[^\p{Cc}\p{Cs}]{1,100}$/u.test(name), {
+    description: "a name of 1 to 100 printable characters, by which runners find the agent"
+  })
 )
 
 const Url = Schema.declare(
@@ -51,8 +54,6 @@ const secondsFrom = (least: number): Schema.Schema<Duration.DurationInput> =>
       Option.exists(Duration.decodeUnknown(input), Duration.between({ minimum: least * 1000, maximum: "1 day" })),
     { description: `a duration from ${least} seconds to a day, such as "15 seconds"` }
   )
-
-type Check = (options: unknown, root: string) => Either.Either<unknown, SetupError>
 
 const memoryFields = { agents: Schema.Array(Schema.Object), retries: Retries }
 export const checkMemoryOptions: Check = checker(Schema.Struct(memoryFields))

@@ -1,16 +1,26 @@
 // The stored format. Runs outlive releases, so a change that an older reader would misread needs a new version.
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
+import { randomUUID } from "node:crypto"
+import { checker } from "../../schema/internal/decodeInput.js"
+import { digestJson } from "../../schema/internal/digest.js"
 import { parseJson } from "../../schema/internal/json.js"
 import * as Message from "../../schema/Message.js"
 import { ModelError, SetupError } from "../../schema/ModelError.js"
-import { Spend } from "../../schema/spend/spend.js"
+import { noSpend, Spend } from "../../schema/spend/spend.js"
+import type { Agent, Result } from "../agent/Agent.js"
 import { RunData } from "../agent/run/config.js"
+import { type AgentConfig, makePlan } from "../agent/run/plan.js"
+import { progressOf, resultOf, withProgress } from "../agent/run/result.js"
+import { checkPrompt, type Prompt } from "../agent/run/start.js"
 import { State, totalsFields } from "../agent/run/state.js"
 import * as RunError from "../agent/RunError.js"
 import { versionedReader, versionOf } from "../agent/store/version.js"
+import { checkName } from "./options.js"
+import { RunCancelled, type StoredRun } from "./store.js"
 
 const Reason = Schema.Union(
   ModelError,
@@ -32,11 +42,6 @@ const Failure = Schema.Union(
 )
 export type Failure = typeof Failure.Type
 
-/**
- * A cancellation stops the loop as a suspension. A durable run has no sink that could suspend it for another reason.
- */
-const cancellation = (): RunError.RunSuspended => new RunError.RunSuspended({ reason: "cancelled" })
-
 export const toFailure = (cause: Cause.Cause<RunError.Reason>): Failure => {
   const error = Cause.failureOption(cause)
   if (Option.isSome(error)) return error.value._tag === "RunSuspended" ? { cancelled: true } : { error: error.value }
@@ -46,7 +51,8 @@ export const toFailure = (cause: Cause.Cause<RunError.Reason>): Failure => {
 
 export const fromFailure = (failure: Failure): Effect.Effect<never, RunError.Reason> => {
   if ("defect" in failure) return Effect.die(Object.assign(new Error(failure.defect.message), failure.defect))
-  return Effect.fail("error" in failure ? failure.error : cancellation())
+  // A cancellation stops the loop as a suspension. A durable run has no sink that could suspend it for another reason.
+  return Effect.fail("error" in failure ? failure.error : new RunError.RunSuspended({ reason: "cancelled" }))
 }
 
 export interface Format<A> {
@@ -83,7 +89,7 @@ const format = <A, I>(what: string, content: Schema.Schema<A, I>): Format<A> => 
   }
 }
 
-export const RequestOptions = RunData.omit("runId")
+const RequestOptions = RunData.omit("runId")
 
 export const requestFormat = format(
   "request",
@@ -115,3 +121,61 @@ const Outcome = Schema.Union(Schema.Struct({ state: State }), Schema.Struct({ fa
 export type Outcome = typeof Outcome.Type
 
 export const outcomeFormat = format("outcome", Outcome)
+
+/** The options of `Agent.run` that can be stored, and the key. */
+export interface StartOptions extends Omit<RunData, "runId"> {
+  /** The idempotency key, such as an order's id. An agent has one run for each. Only its hash is stored. */
+  readonly key: string
+}
+
+const Key = Schema.NonEmptyString.annotations({ description: "a string that is not empty" })
+const checkKey = checker(Key)
+const checkOptions = checker(Schema.Struct({ key: Key, ...RequestOptions.fields }))
+
+export const identify = (agent: AgentConfig, key: string): Either.Either<Pick<StoredRun, "id" | "agent">, SetupError> =>
+  Either.zipWith(checkName(agent.name, "agent.name"), checkKey(key, "key"), (name) => ({
+    id: digestJson([name, key]),
+    agent: name
+  }))
+
+/** Validates a run in the process that starts it, so that an invalid one does not use up its key. */
+export const makeStoredRun = (
+  agent: AgentConfig,
+  input: Prompt,
+  given: StartOptions
+): Effect.Effect<StoredRun, SetupError> =>
+  Effect.gen(function* () {
+    const prompt = yield* checkPrompt(input, "prompt")
+    const { key, ...options } = yield* checkOptions(given, "options")
+    if (options.settings?.extraHeaders !== undefined) {
+      return yield* new SetupError({
+        message: "options.settings.extraHeaders would be stored, and may hold keys. Set it on the agent or the model."
+      })
+    }
+    const identity = yield* identify(agent, key)
+    yield* makePlan(agent, options)
+    const request = yield* requestFormat.write({ prompt, options })
+    return { ...identity, runId: randomUUID(), request, digest: digestJson({ prompt, options }) }
+  })
+
+type OutcomeError = RunError.RunError | (RunCancelled & RunError.Progress) | SetupError
+
+/** The outcome of a run that is cancelled before any runner has begun it. */
+export const cancelledBeforeStart = (runId: string): Effect.Effect<string> =>
+  Effect.orDie(outcomeFormat.write({ failure: { cancelled: true }, progress: { runId, ...noSpend, messages: [] } }))
+
+/** Succeeds or fails as the stored run did. No validator or output function runs again. */
+export const readOutcome = <A>(agent: Agent<A, unknown>, text: string): Effect.Effect<Result<A>, OutcomeError> =>
+  Effect.flatMap(outcomeFormat.read(text), (outcome): Effect.Effect<Result<A>, OutcomeError> =>
+    "failure" in outcome
+      ? Effect.mapError(fromFailure(outcome.failure), (error) =>
+          withProgress(error._tag === "RunSuspended" ? new RunCancelled() : error, outcome.progress)
+        )
+      : makePlan(agent, {}).pipe(
+          Effect.flatMap((plan) => resultOf({ plan, state: outcome.state, output: undefined })),
+          Effect.mapBoth({
+            onFailure: (error) => withProgress(error, progressOf(outcome.state)),
+            onSuccess: (result) => result as Result<A>
+          })
+        )
+  )

@@ -10,7 +10,7 @@ import {
   TestModel,
   Tool
 } from "../../../src/index.js"
-import { makeStoredRun, readOutcome } from "../../../src/programs/durable/storedRun.js"
+import { makeStoredRun, readOutcome } from "../../../src/programs/durable/records.js"
 import { makeWorker } from "../../../src/programs/durable/worker.js"
 import { call, failure, reply, requestCount, scripted } from "../agent/kit.js"
 

@@ -7,8 +7,7 @@ import { SetupError } from "../../../schema/ModelError.js"
 import * as Part from "../../../schema/Part.js"
 import { versionedReader } from "../store/version.js"
 import { Limits } from "./config.js"
-import { type AnyToolCall, callsOf, interrupted, pendingCalls } from "./history.js"
-import { Node, State } from "./state.js"
+import { type AnyToolCall, callsOf, interrupted, Node, pendingCalls, State } from "./state.js"
 
 /** Where a run stood, as plain JSON. It holds the conversation, and no key, policy or function. */
 export const AgentCheckpoint = Schema.Struct({

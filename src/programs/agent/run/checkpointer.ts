@@ -4,9 +4,8 @@ import * as Either from "effect/Either"
 import { ExtensionError } from "../../../schema/ModelError.js"
 import { type Reason, RunSuspended, type Suspension } from "../RunError.js"
 import { type AgentCheckpoint, pending, type Sink } from "./checkpoint.js"
-import { pendingCalls } from "./history.js"
 import { callUserEffect, type Run } from "./run.js"
-import type { Node } from "./state.js"
+import { type Node, pendingCalls } from "./state.js"
 
 export interface Checkpointer {
   readonly onNode: (node: Node) => Effect.Effect<void, Reason>

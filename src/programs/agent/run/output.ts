@@ -14,6 +14,8 @@ import { decodeExact, parseOutput } from "../output/parse.js"
 import { OutputRetry } from "../output/policy.js"
 import { formatProblemList } from "../output/problems.js"
 import { OutputRejected, OutputRetryLimitExceeded, type Reason } from "../RunError.js"
+import type { Plan } from "./plan.js"
+import { callUserEffect, type Run } from "./run.js"
 import {
   type AnyToolCall,
   callsOf,
@@ -21,12 +23,11 @@ import {
   latestReply,
   pendingCalls,
   skipped,
+  type State,
+  toRunState,
   visibleText,
   withReturns
-} from "./history.js"
-import type { Plan } from "./plan.js"
-import { callUserEffect, type Run } from "./run.js"
-import { type State, toRunState } from "./state.js"
+} from "./state.js"
 import { decodeArguments } from "./tools.js"
 
 /** The part of a run that is needed to read its output. */

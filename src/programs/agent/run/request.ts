@@ -2,20 +2,28 @@ import * as Arr from "effect/Array"
 import * as Chunk from "effect/Chunk"
 import * as Effect from "effect/Effect"
 import * as Redacted from "effect/Redacted"
+import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
-import { anchoredAssistantMessage } from "../../../schema/ModelContext.js"
-import type { ModelError } from "../../../schema/ModelError.js"
+import { asModelError } from "../../../schema/internal/extension.js"
+import { Message } from "../../../schema/Message.js"
+import {
+  type Admission,
+  admitRequest,
+  anchoredAssistantMessage,
+  enforceAdmission
+} from "../../../schema/ModelContext.js"
+import { ExtensionError, type ModelError } from "../../../schema/ModelError.js"
 import type { ModelRequest } from "../../../schema/ModelRequest.js"
 import { fromParts, ModelResponse, text, toMessage } from "../../../schema/ModelResponse.js"
 import type { ModelSettings } from "../../../schema/ModelSettings.js"
+import { checkRequest } from "../../../schema/request/validate.js"
 import { missingFinalResult } from "../../../services/internal/eventStream.js"
 import { ModelAdapter, type Service } from "../../../services/ModelAdapter.js"
 import { makeDraftReader } from "../partial/reader.js"
 import { ModelRefused, type Reason } from "../RunError.js"
-import type { StepEvent } from "./events.js"
-import { callsOf } from "./history.js"
 import type { Plan } from "./plan.js"
-import type { Run, RunHooks } from "./run.js"
+import { callUserEffect, type Compact, type Run, type RunHooks, type StepEvent } from "./run.js"
+import { callsOf, firstChange, withoutStaleThinking } from "./state.js"
 
 /** A model that must call one of the ordinary tools on every step could never answer. */
 const forcesToolsOnly = (choice: ModelSettings["toolChoice"], { functions, schema }: Plan): boolean => {
@@ -35,7 +43,7 @@ const settingsOf = ({ plan, model: { defaultSettings }, hooks, state }: Run): Mo
   }
 }
 
-export const nextRequest = (run: Run): ModelRequest => {
+const nextRequest = (run: Run): ModelRequest => {
   const { instructions, definitions, output, name } = run.plan
   const { messages, runId, conversationId, sessionId } = run.state
   const { metadata } = run.start
@@ -119,4 +127,45 @@ export const askModel = (run: Run): Effect.Effect<void, Reason, ModelAdapter> =>
     })
     return Effect.void
   })
+}
+
+const COMPACTION = "The compaction function"
+
+const measure = (run: Run): Effect.Effect<Admission, ModelError> =>
+  Effect.map(checkRequest(nextRequest(run)), (request) => admitRequest(run.model, request))
+
+const compactHistory = (
+  run: Run,
+  compact: Compact<unknown>,
+  admission: Admission
+): Effect.Effect<Admission, Reason, ModelAdapter> =>
+  Effect.gen(function* () {
+    const { messages: before, runStep } = run.state
+    const work = callUserEffect(COMPACTION, () => compact(before, admission)).pipe(
+      Effect.mapError((error) => asModelError(COMPACTION, error)),
+      Effect.tap((messages) =>
+        Effect.mapError(checkRequest({ messages }), (cause) => new ExtensionError({ source: COMPACTION, cause }))
+      )
+    )
+    const after = yield* run.step(`compact-${runStep + 1}`, Schema.Array(Message), work)
+    if (after.length === before.length && firstChange(before, after) < 0) return admission
+
+    run.update({ messages: withoutStaleThinking(before, after) })
+    const message = `Before step ${runStep + 1} the history was compacted, and reasoning after the first change left out.`
+    run.addDiagnostics([{ kind: "historyCompacted", message, data: { tokensBefore: admission.tokens } }])
+    return yield* measure(run)
+  })
+
+/** Compacts a session's history if the next request needs it, and fails if the request still does not fit. */
+export const fitContext = (run: Run): Effect.Effect<unknown, Reason, ModelAdapter> => {
+  const { session } = run.hooks
+  if (session === undefined) return Effect.void
+  return measure(run).pipe(
+    Effect.flatMap((admission) =>
+      session.compact && admission.decision !== "ok"
+        ? compactHistory(run, session.compact, admission)
+        : Effect.succeed(admission)
+    ),
+    Effect.flatMap(enforceAdmission)
+  )
 }

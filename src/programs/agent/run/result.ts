@@ -4,10 +4,18 @@ import { toPlainJson } from "../../../schema/internal/exactJson.js"
 import type { Json } from "../../../schema/internal/json.js"
 import { writtenArguments } from "../../../schema/request/toolText.js"
 import type { Progress } from "../RunError.js"
-import type { Result } from "./events.js"
-import { type AnyToolCall, callsOf, continuedText, interrupted, latestReply, withReturns } from "./history.js"
 import { answerJson, type OutputError, rereadOutput, type RunView } from "./output.js"
-import { type State, totalsOf } from "./state.js"
+import type { Result } from "./run.js"
+import {
+  type AnyToolCall,
+  callsOf,
+  continuedText,
+  interrupted,
+  latestReply,
+  type State,
+  totalsOf,
+  withReturns
+} from "./state.js"
 
 /** A run resumed after its output was accepted must rebuild that output from the state. */
 const outputOf = (run: RunView, call: AnyToolCall | undefined): Effect.Effect<unknown, OutputError> => {

@@ -9,10 +9,10 @@ import { noSpend } from "../../../schema/spend/spend.js"
 import type { Progress, RunError } from "../RunError.js"
 import { type AgentCheckpoint, applyDecisions, type Decisions, decodeCheckpoint, type Sink } from "./checkpoint.js"
 import { suspensionAt } from "./checkpointer.js"
-import { pendingCalls } from "./history.js"
 import type { Overrides } from "./plan.js"
 import { progressOf, withProgress } from "./result.js"
 import type { Start } from "./run.js"
+import { pendingCalls } from "./state.js"
 
 /** What the user says: text, or a message with files and cache points. */
 export type Prompt = string | Message.User

@@ -9,9 +9,8 @@ import { decodeExact } from "../output/parse.js"
 import { formatProblemList } from "../output/problems.js"
 import type { Reason } from "../RunError.js"
 import type * as Tool from "../Tool.js"
-import { type AnyToolCall, pendingCalls } from "./history.js"
 import { callUserEffect, type Run } from "./run.js"
-import { toRunState } from "./state.js"
+import { type AnyToolCall, pendingCalls, toRunState } from "./state.js"
 import { failureContent, toContent, WithFiles } from "./toolContent.js"
 
 /** Fails with the error message for the model. */

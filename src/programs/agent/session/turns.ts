@@ -2,7 +2,7 @@
 import { sortedJson } from "../../../schema/internal/digest.js"
 import type { Message, Tool } from "../../../schema/Message.js"
 import { resultText } from "../../../schema/request/toolText.js"
-import { type History, isThinking, withoutStaleThinking, withoutThinking } from "../run/history.js"
+import { type History, isThinking, withoutStaleThinking, withoutThinking } from "../run/state.js"
 import type { Reason } from "../RunError.js"
 
 const isPrompt = ({ role, parts }: Message): boolean => role === "user" && parts[0]?.type !== "retryPrompt"

@@ -8,7 +8,7 @@ import { toHtml } from "../../doctor/html.js"
 import { formatSkipped, toText } from "../../doctor/text.js"
 import { type Command, makeCommand } from "../command.js"
 import { UsageError } from "../failure.js"
-import { note, print, printJson, withProgressLine } from "../stdio.js"
+import { note, print, printJson, withProgressLine } from "../host.js"
 
 const SHOWN_SKIPPED = 20
 

@@ -5,7 +5,7 @@ import { sha256 } from "../../../schema/internal/digest.js"
 import { KeyId } from "../../gateway/config/config.js"
 import { type Command, makeCommand } from "../command.js"
 import { UsageError } from "../failure.js"
-import { note, print } from "../stdio.js"
+import { note, print } from "../host.js"
 
 export const keys: Command = makeCommand(
   {

@@ -5,7 +5,7 @@ import { type Offering, routeId } from "../../../schema/catalog/offering.js"
 import { tiersOf } from "../../../schema/catalog/prices.js"
 import * as Catalog from "../../../services/Catalog.js"
 import { type Command, makeCommand } from "../command.js"
-import { columns, note, print, printJson } from "../stdio.js"
+import { columns, note, print, printJson } from "../host.js"
 
 const UNKNOWN = "?"
 const HEADINGS = ["MODEL", "CACHE", "WINDOW", "MAX OUT", "INPUT", "OUTPUT", "CACHE READ", "CACHE WRITE"]

@@ -13,8 +13,7 @@ import { vendorsWithKeys } from "../../gateway/config/providers.js"
 import * as Gateway from "../../gateway/Gateway.js"
 import { type Command, makeCommand } from "../command.js"
 import { UsageError } from "../failure.js"
-import { Host } from "../host.js"
-import { print } from "../stdio.js"
+import { Host, print } from "../host.js"
 
 const DEFAULT_FILE = "heddle.yaml"
 

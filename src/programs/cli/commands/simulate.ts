@@ -3,7 +3,7 @@ import { serve } from "../../../layers/testing/simulator/server.js"
 import { makeSimulator } from "../../../layers/testing/simulator/simulate.js"
 import { type Command, makeCommand } from "../command.js"
 import { RunFailed } from "../failure.js"
-import { note, print } from "../stdio.js"
+import { note, print } from "../host.js"
 
 export const simulate: Command = makeCommand(
   {

@@ -26,9 +26,17 @@ import type { ClientOptions, RunnerOptions } from "../options.js"
 import type { Store, Worker } from "../store.js"
 import { type Cluster, makeStore } from "./client.js"
 import { makeGracePeriod, makeReplayGate, withReplyRetries, withShutdownTimeouts } from "./clusterPatches.js"
-import { CLUSTER_PREFIX as prefix, connect, type Database, orSetupError, withAdvisoryLock } from "./database.js"
+import {
+  CLUSTER_PREFIX as prefix,
+  connect,
+  createTable,
+  type Database,
+  orSetupError,
+  type Table,
+  tableIn,
+  withAdvisoryLock
+} from "./database.js"
 import { takeRuns } from "./runner.js"
-import { createTable, type Table, tableIn } from "./table.js"
 import { shardGroupOf } from "./workflow.js"
 
 type Config = Partial<ShardingConfig.ShardingConfig["Type"]>
@@ -37,12 +45,12 @@ type Config = Partial<ShardingConfig.ShardingConfig["Type"]>
 const SHARDS_PER_AGENT = 64
 
 /** A shard moves only when its steps have ended, and its other runs wait too. A tool that hangs must not keep them. */
-export const LONGEST_MOVE = Duration.minutes(10)
+const LONGEST_MOVE = Duration.minutes(10)
 
 /**
  * Processes communicate only through the database. The cluster's sockets have no authentication, and only save a poll.
  */
-export const clusterOf = <E>(
+const clusterOf = <E>(
   runners: Layer.Layer<RunnerStorage.RunnerStorage, E, Database | ShardingConfig.ShardingConfig>,
   config: Config,
   patch: (messages: MessageStorage["Type"]) => MessageStorage["Type"] = identity

@@ -13,8 +13,7 @@ import type * as Scope from "effect/Scope"
 import { randomUUID } from "node:crypto"
 import type { Journal, Worker } from "../store.js"
 import type { GracePeriod, ReplayGate } from "./clusterPatches.js"
-import { retryForever } from "./database.js"
-import type { Table } from "./table.js"
+import { retryForever, type Table } from "./database.js"
 import { addressOf, RunWorkflow, stepIn } from "./workflow.js"
 
 type Engine = WorkflowEngine | WorkflowInstance

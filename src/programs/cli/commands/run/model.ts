@@ -3,8 +3,7 @@ import * as Layer from "effect/Layer"
 import type { SetupError } from "../../../../schema/ModelError.js"
 import type { ModelAdapter } from "../../../../services/ModelAdapter.js"
 import { UsageError } from "../../failure.js"
-import type { Host } from "../../host.js"
-import { note } from "../../stdio.js"
+import { type Host, note } from "../../host.js"
 import type { ModelChoice } from "./provider.js"
 
 type ModelLayer = Layer.Layer<ModelAdapter, UsageError | SetupError, Host>
