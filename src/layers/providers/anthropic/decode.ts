@@ -5,7 +5,7 @@ import { REDACTED_THINKING } from "../../../schema/request/signals.js"
 import * as Usage from "../../../schema/Usage.js"
 import type { Decoder } from "../shared/protocol.js"
 import type { Draft } from "../shared/reply/draft.js"
-import type { Metering, Reply } from "../shared/reply/reply.js"
+import type { ReportedUsage, Reply } from "../shared/reply/reply.js"
 
 /** A stream reports running totals: each counter replaces the one before, and those left out keep their value. */
 const updateCounters = (counters: JsonObject, update: JsonObject): JsonObject => ({
@@ -14,7 +14,7 @@ const updateCounters = (counters: JsonObject, update: JsonObject): JsonObject =>
 })
 
 /** Anthropic's `input_tokens` leaves out what was read from the cache or written to it. */
-export const readUsage = (counters: JsonObject): Metering | undefined => {
+export const readUsage = (counters: JsonObject): ReportedUsage | undefined => {
   const input = countOf(counters.input_tokens)
   const output = countOf(counters.output_tokens)
   const read = countOf(counters.cache_read_input_tokens)
@@ -102,11 +102,11 @@ export const decoder = (reply: Reply): Decoder => {
   }
 
   const addText = (draft: Draft, text: Json | undefined): void =>
-    typeof text === "string" ? reply.append(draft, text) : reply.garbled("a content block whose text is not a string")
+    typeof text === "string" ? reply.append(draft, text) : reply.invalid("a content block whose text is not a string")
 
   /** A delta must match its block's kind, or reasoning and arguments could be shown as text. */
   const addTo = (draft: Draft, kind: Draft["kind"], text: Json | undefined): void =>
-    draft.kind === kind ? addText(draft, text) : reply.garbled("a delta that does not fit its content block")
+    draft.kind === kind ? addText(draft, text) : reply.invalid("a delta that does not fit its content block")
 
   const addDelta = (block: Block, delta: JsonObject): void => {
     const { draft } = block
@@ -136,11 +136,11 @@ export const decoder = (reply: Reply): Decoder => {
     if (stopReason !== undefined) reply.stop(stopReason)
     reply.keep(pickPresent(fields, EXTRAS))
     counters = updateCounters(counters, objectOf(usage))
-    reply.metering = readUsage(counters)
+    reply.reported = readUsage(counters)
   }
 
   const readMessage = (message: JsonObject): void => {
-    if (reply.drafts.length > 0) return reply.garbled("a second message inside the first")
+    if (reply.drafts.length > 0) return reply.invalid("a second message inside the first")
     started = true
     reply.id = textOf(message.id)
     reply.modelName = textOf(message.model)
@@ -154,7 +154,7 @@ export const decoder = (reply: Reply): Decoder => {
   return {
     body: (body) => {
       if (body.type === "error" || isPresent(body.error)) return reply.failed(body)
-      if (!isList(body.content)) return reply.garbled("no content list")
+      if (!isList(body.content)) return reply.invalid("no content list")
       readMessage(body)
       reply.distrustLastCall()
       reply.progress = "closed"
@@ -166,12 +166,12 @@ export const decoder = (reply: Reply): Decoder => {
           const block = open.get(frame.index)
           return block && isObject(frame.delta)
             ? addDelta(block, frame.delta)
-            : reply.garbled("a delta for no open content block")
+            : reply.invalid("a delta for no open content block")
         }
         case "content_block_start": {
           const index = countOf(frame.index)
           const isValid = index !== undefined && !open.has(index) && isObject(frame.content_block)
-          return isValid ? openBlock(index, objectOf(frame.content_block)) : reply.garbled("a malformed content block")
+          return isValid ? openBlock(index, objectOf(frame.content_block)) : reply.invalid("a malformed content block")
         }
         case "content_block_stop":
           return closeBlock(frame.index)
@@ -180,7 +180,7 @@ export const decoder = (reply: Reply): Decoder => {
         case "message_delta":
           return readProgress({ ...frame, ...objectOf(frame.delta) }, frame.usage)
         case "message_stop":
-          if (!started && reply.drafts.length === 0) return reply.garbled("the end of a message that never began")
+          if (!started && reply.drafts.length === 0) return reply.invalid("the end of a message that never began")
           reply.progress = "closed"
           return
         default:

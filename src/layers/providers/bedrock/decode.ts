@@ -5,10 +5,10 @@ import { REDACTED_THINKING } from "../../../schema/request/signals.js"
 import * as Usage from "../../../schema/Usage.js"
 import type { Decoder } from "../shared/protocol.js"
 import type { Draft } from "../shared/reply/draft.js"
-import type { Metering, Reply } from "../shared/reply/reply.js"
+import type { ReportedUsage, Reply } from "../shared/reply/reply.js"
 
 /** Bedrock's `inputTokens` leaves out what was read from the cache or written to it. */
-const readUsage = (counters: JsonObject): Metering | undefined => {
+const readUsage = (counters: JsonObject): ReportedUsage | undefined => {
   if (!isPresent(counters.inputTokens ?? counters.outputTokens)) return undefined
   const read = countOf(counters.cacheReadInputTokens)
   const written = countOf(counters.cacheWriteInputTokens)
@@ -36,7 +36,7 @@ const block = (reply: Reply, draft: Draft, add: Block["add"], complete: () => Pa
 
 const append = (reply: Reply, draft: Draft, text: Json | undefined): void => {
   if (typeof text === "string") reply.append(draft, text)
-  else if (isPresent(text)) reply.garbled("a content block whose text is not a string")
+  else if (isPresent(text)) reply.invalid("a content block whose text is not a string")
 }
 
 /** Each piece is base64 of its own, with its own padding. */
@@ -153,7 +153,7 @@ export const decoder = (reply: Reply): Decoder => {
   const readEnd = (fields: JsonObject): void => {
     const stopReason = textOf(fields.stopReason)
     if (stopReason !== undefined) reply.stop(stopReason)
-    reply.metering = readUsage(objectOf(fields.usage)) ?? reply.metering
+    reply.reported = readUsage(objectOf(fields.usage)) ?? reply.reported
     reply.keep(pickPresent(fields, EXTRAS))
   }
 
@@ -167,7 +167,7 @@ export const decoder = (reply: Reply): Decoder => {
     body: (body) => {
       const { content } = objectOf(objectOf(body.output).message)
       if (!isList(content)) {
-        return isPresent(body.message ?? body.Message ?? body.error) ? reply.failed(body) : reply.garbled("no message")
+        return isPresent(body.message ?? body.Message ?? body.error) ? reply.failed(body) : reply.invalid("no message")
       }
       for (const whole of objectsOf(content)) {
         const block = openBlock(reply, whole)

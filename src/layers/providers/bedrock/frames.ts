@@ -27,7 +27,7 @@ export const eventFrames =
 
     const read = (frame: Uint8Array): void => {
       const message = Either.try(() => codec.decode(frame))
-      if (Either.isLeft(message)) return reply.garbled("an event frame with a bad length or checksum")
+      if (Either.isLeft(message)) return reply.invalid("an event frame with a bad length or checksum")
       const { headers, body } = message.right
       const header = (name: string): string => (headers[name]?.type === "string" ? headers[name].value : "")
       const payload = parseFrame(utf8.decode(body))
@@ -37,7 +37,7 @@ export const eventFrames =
         return reply.failed({ ...(isObject(payload) ? payload : { message: header(":error-message") }), type })
       }
       if (isObject(payload)) decoder.frame({ [header(":event-type")]: payload })
-      else reply.garbled("an event that is not a JSON object")
+      else reply.invalid("an event that is not a JSON object")
     }
 
     const push = (bytes: Uint8Array): void => {
@@ -45,9 +45,9 @@ export const eventFrames =
       size += bytes.length
       if (size < needed) return
       let rest = Buffer.concat(chunks, size)
-      while (reply.fault === undefined && reply.progress !== "closed") {
+      while (reply.failure === undefined && reply.progress !== "closed") {
         needed = rest.length < LENGTH_BYTES ? LENGTH_BYTES : rest.readUInt32BE()
-        if (needed > MAX_FRAME_MIB * 2 ** 20) return reply.garbled(`an event frame of more than ${MAX_FRAME_MIB} MiB`)
+        if (needed > MAX_FRAME_MIB * 2 ** 20) return reply.invalid(`an event frame of more than ${MAX_FRAME_MIB} MiB`)
         if (rest.length < needed) break
         read(rest.subarray(0, needed))
         rest = rest.subarray(needed)

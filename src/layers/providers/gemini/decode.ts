@@ -13,10 +13,10 @@ import type { FinishReason } from "../../../schema/ModelResponse.js"
 import * as Usage from "../../../schema/Usage.js"
 import type { Decoder } from "../shared/protocol.js"
 import { CUT_OFF, type Draft } from "../shared/reply/draft.js"
-import type { Metering, Reply } from "../shared/reply/reply.js"
+import type { ReportedUsage, Reply } from "../shared/reply/reply.js"
 
 /** Gemini counts thoughts apart from the answer, and what its own tools read apart from the prompt. */
-const readUsage = (counters: JsonObject): Metering | undefined => {
+const readUsage = (counters: JsonObject): ReportedUsage | undefined => {
   // Vertex sends this object with every chunk, and counts only with the last.
   if (!isPresent(counters.promptTokenCount ?? counters.candidatesTokenCount ?? counters.totalTokenCount))
     return undefined
@@ -183,7 +183,7 @@ export const decoder = (reply: Reply): Decoder => {
 
   const readPart = (part: JsonObject): void => {
     if (typeof part.text === "string") return readText(part, part.text)
-    if (isPresent(part.text)) return reply.garbled("a part whose text is not a string")
+    if (isPresent(part.text)) return reply.invalid("a part whose text is not a string")
     if (Object.keys(part).every((key) => METADATA_FIELDS.includes(key))) return readText(part, "")
     endText()
     if (isObject(part.functionCall)) calls.read(part.functionCall, pickPresent(part, ["thoughtSignature"]))
@@ -199,7 +199,7 @@ export const decoder = (reply: Reply): Decoder => {
     if (isPresent(chunk.error)) return reply.failed(chunk)
     reply.id ??= textOf(chunk.responseId)
     reply.modelName ??= textOf(chunk.modelVersion)
-    reply.metering = readUsage(objectOf(chunk.usageMetadata)) ?? reply.metering
+    reply.reported = readUsage(objectOf(chunk.usageMetadata)) ?? reply.reported
 
     const blockReason = textOf(objectOf(chunk.promptFeedback).blockReason)
     if (blockReason !== undefined) {
@@ -211,7 +211,7 @@ export const decoder = (reply: Reply): Decoder => {
     if (candidate === undefined) return
     sawCandidate = true
     const { parts } = objectOf(candidate.content)
-    if (isPresent(parts) && !isList(parts)) return reply.garbled("parts that are not a list")
+    if (isPresent(parts) && !isList(parts)) return reply.invalid("parts that are not a list")
     for (const part of objectsOf(parts)) readPart(part)
     reply.keep(pickPresent(candidate, EXTRAS))
     const raw = textOf(candidate.finishReason)
@@ -223,7 +223,7 @@ export const decoder = (reply: Reply): Decoder => {
     body: (body) => {
       read(body)
       if (sawCandidate || reply.progress === "whole") reply.progress = "closed"
-      else reply.garbled("no candidates")
+      else reply.invalid("no candidates")
     },
     frame: read,
     finish: calls.abandon

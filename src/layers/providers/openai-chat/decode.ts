@@ -187,7 +187,7 @@ export const decoder = (reply: Reply): Decoder => {
     reasoning.read(message, whole)
     if (isList(content)) objectsOf(content).forEach(readBlock)
     else if (typeof content === "string") appendText(textOf(content))
-    else if (isPresent(content)) return reply.garbled("content that is neither text nor a list")
+    else if (isPresent(content)) return reply.invalid("content that is neither text nor a list")
     refused ||= textOf(message.refusal) !== undefined
     appendText(textOf(message.refusal))
     if (isList(message.images)) objectsOf(message.images).forEach(readBlock)
@@ -205,7 +205,7 @@ export const decoder = (reply: Reply): Decoder => {
     // Further choices come only when `n` is set through `extraBody`.
     const choice = isList(chunk.choices) ? chunk.choices.find((one) => (objectOf(one).index ?? 0) === 0) : undefined
     const usage = chunk.usage ?? objectOf(choice).usage ?? objectOf(chunk.x_groq).usage
-    if (isPresent(usage)) reply.metering = readUsage(usage, "prompt", "completion") ?? reply.metering
+    if (isPresent(usage)) reply.reported = readUsage(usage, "prompt", "completion") ?? reply.reported
     const finishReason = stopReasonOf(objectOf(choice))
     // An error beside a malformed call only says the same, and the model can be asked again.
     const isMalformed = finishReason !== undefined && finishReasonOf(finishReason) === "malformed"
@@ -224,7 +224,7 @@ export const decoder = (reply: Reply): Decoder => {
 
   const close = (): void => {
     if (sawChoice) reply.progress = "closed"
-    else reply.garbled("no message")
+    else reply.invalid("no message")
   }
 
   return {

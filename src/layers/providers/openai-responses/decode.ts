@@ -105,7 +105,7 @@ export const decoder = (reply: Reply): Decoder => {
   const addDelta = (type: string, { delta, output_index: index, item_id: id }: JsonObject): void =>
     typeof delta === "string"
       ? reply.append((find(type, index, id) ?? add({ type, id }, index)).draft, delta)
-      : reply.garbled("a delta that is not text")
+      : reply.invalid("a delta that is not text")
 
   const close = (streamed: StreamedItem, item: JsonObject): void => {
     streamed.id = item.id
@@ -140,11 +140,11 @@ export const decoder = (reply: Reply): Decoder => {
   const readResponse = (response: JsonObject, assumedStatus?: string): void => {
     reply.id = textOf(response.id) ?? reply.id
     reply.modelName = textOf(response.model) ?? reply.modelName
-    reply.metering = readUsage(response.usage, "input", "output")
+    reply.reported = readUsage(response.usage, "input", "output")
     reply.extras = pickPresent(response, EXTRAS)
     const status = textOf(response.status) ?? assumedStatus
     if (response.error || status === "failed") return fail(response)
-    if (!isList(response.output) && assumedStatus === undefined) return reply.garbled("no output list")
+    if (!isList(response.output) && assumedStatus === undefined) return reply.invalid("no output list")
     reconcile(objectsOf(response.output))
     const reason = textOf(objectOf(response.incomplete_details).reason) ?? status
     if (reason !== undefined) reply.stop(reason)
@@ -176,11 +176,11 @@ export const decoder = (reply: Reply): Decoder => {
         case "response.output_item.added":
           return isObject(frame.item)
             ? void add(frame.item, frame.output_index)
-            : reply.garbled("an item that is not an object")
+            : reply.invalid("an item that is not an object")
         case "response.output_item.done":
           return isObject(frame.item)
             ? itemDone(frame.item, frame.output_index)
-            : reply.garbled("an item that is not an object")
+            : reply.invalid("an item that is not an object")
         case "response.created":
           reply.id = textOf(objectOf(frame.response).id)
           return

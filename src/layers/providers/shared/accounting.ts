@@ -11,7 +11,7 @@ import { findService } from "../../../services/internal/lookup.js"
 import { guardedPrice } from "../../../services/internal/price.js"
 import { Pricing } from "../../../services/Pricing.js"
 import { identifySpend, reportSpend } from "../../../services/spendScope.js"
-import type { Attempt, Call } from "./attempt.js"
+import type { Attempt, CallContext } from "./attempt.js"
 import { partsOf } from "./reply/response.js"
 import { audit } from "./telemetry/audit.js"
 
@@ -33,7 +33,7 @@ const endedEarly = ({ head, reply }: Attempt, exit: Ending): boolean => {
 }
 
 /** Where the model was at work and its count is missing or early. Otherwise a stream would be free to whoever left it. */
-const estimateOf = (call: Call, { reply }: Attempt, spend: Spend, exit: Ending): Usage.Usage | undefined => {
+const estimateOf = (call: CallContext, { reply }: Attempt, spend: Spend, exit: Ending): Usage.Usage | undefined => {
   const { outcome, usage, partial } = spend
   if (outcome === "success" ? usage.totalTokens > 0 : !partial) return undefined
   const written = bytesOfParts(partsOf(reply, call.prepared))
@@ -48,14 +48,14 @@ const estimateOf = (call: Call, { reply }: Attempt, spend: Spend, exit: Ending):
 
 /** The price of `usage`, with the provider's own bill beside it. Where only the bill is known, that is the total. */
 const costOf = (
-  { prepared, lookup }: Call,
+  { prepared, lookup }: CallContext,
   { reply, at }: Attempt,
   usage: Usage.Usage,
   catalog: Snapshot,
   warn: (message: string) => void
 ): Cost | undefined => {
   const { providerName, modelName } = prepared.prompt
-  const [answeredBy, billed] = [reply.modelName, reply.metering?.billed]
+  const [answeredBy, billed] = [reply.modelName, reply.reported?.billed]
   const price = (modelName: string): Cost | undefined =>
     guardedPrice(findService(lookup, Pricing), catalog, { providerName, modelName, usage, at }, warn)
   // A deployment or a router has no price of its own, but its reply names the model behind it.
@@ -66,22 +66,22 @@ const costOf = (
 }
 
 /** Makes the attempt's one `Spend`, however it ended, and gives it to the telemetry, the scope and the audit log. */
-export const account = (call: Call, attempt: Attempt, exit: Ending, catalog: Snapshot): Effect.Effect<Spend> => {
+export const account = (call: CallContext, attempt: Attempt, exit: Ending, catalog: Snapshot): Effect.Effect<Spend> => {
   const { prepared, request, lookup, trace } = call
-  const { metering } = attempt.reply
+  const { reported } = attempt.reply
   const spend: Spend = Object.assign(identifySpend(lookup[0], request, prepared.prompt, attempt.at), {
     outcome: outcomeOf(exit),
-    usage: metering?.usage ?? Usage.make({ requests: Exit.isSuccess(exit) ? 1 : 0 }),
+    usage: reported?.usage ?? Usage.make({ requests: Exit.isSuccess(exit) ? 1 : 0 }),
     partial: attempt.sent && endedEarly(attempt, exit)
   })
   const estimate = estimateOf(call, attempt, spend, exit)
-  const charged = estimate ?? metering?.usage
+  const charged = estimate ?? reported?.usage
   let warning = Effect.void
   const cost = charged && costOf(call, attempt, charged, catalog, (text) => (warning = Effect.logWarning(text)))
   Object.assign(spend, estimate && { estimate }, cost && { cost: estimate ? asEstimate(cost) : cost })
   if (attempt.sent) trace.attempt(spend)
-  const reported = attempt.sent ? reportSpend(lookup, spend) : Effect.void
-  const tasks = [reported, audit(call, attempt, spend, errorOf(exit)), warning].filter((task) => task !== Effect.void)
+  const charge = attempt.sent ? reportSpend(lookup, spend) : Effect.void
+  const tasks = [charge, audit(call, attempt, spend, errorOf(exit)), warning].filter((task) => task !== Effect.void)
   if (tasks.length === 0) return Effect.succeed(spend)
   return Effect.as(Effect.withParentSpan(Effect.all(tasks, { discard: true }), trace.span), spend)
 }

@@ -10,7 +10,7 @@ import { type Connection, secretsOf } from "./connection.js"
 import type { Outgoing } from "./credentials.js"
 import {
   type ErrorContext,
-  faultError,
+  replyError,
   statusError,
   timeoutError,
   transportError,
@@ -28,7 +28,7 @@ import type { Trace } from "./telemetry/trace.js"
 export type Emit = Push<StreamEvent>
 
 /** All that stays the same from one attempt of a call to the next. */
-export interface Call {
+export interface CallContext {
   readonly protocol: Protocol
   readonly connection: Connection
   readonly request: ModelRequest
@@ -55,7 +55,10 @@ export interface Attempt {
   delivered: boolean
 }
 
-export const newAttempt = ({ connection, request, prepared, outgoing, trace }: Call, attempts: number): Attempt => {
+export const newAttempt = (
+  { connection, request, prepared, outgoing, trace }: CallContext,
+  attempts: number
+): Attempt => {
   const { modelName, stream } = prepared.prompt
   const attempt: Attempt = {
     errorContext: { url: outgoing.url, request, attempts, secrets: () => secretsOf(connection, attempt.headers) },
@@ -76,7 +79,7 @@ const isEventStream = ({ headers }: ResponseHead, asked: boolean): boolean =>
   /event-?stream/i.test(headers["content-type"] ?? "") || (asked && !/json|html/i.test(headers["content-type"] ?? ""))
 
 /** Succeeds once `attempt.reply` is whole. */
-export const runAttempt = (call: Call, attempt: Attempt): Effect.Effect<void, ModelError> => {
+export const runAttempt = (call: CallContext, attempt: Attempt): Effect.Effect<void, ModelError> => {
   const { errorContext, reply, headers } = attempt
   const streamFraming = call.protocol.streamFraming?.make ?? serverSentEvents
   const decoder = call.protocol.decoder(reply)
@@ -87,7 +90,7 @@ export const runAttempt = (call: Call, attempt: Attempt): Effect.Effect<void, Mo
   // Bytes in the first half of the wait, such as those that open the stream, do not show that it is still alive.
   const pingsCountFrom = waitWhilePinged && call.emit ? attempt.at + (firstEventTimeoutMillis ?? 0) / 2 : undefined
   let isPinged = false
-  const readEnough = (): boolean => errorFull || reply.fault !== undefined || reply.progress === "closed"
+  const readEnough = (): boolean => errorFull || reply.failure !== undefined || reply.progress === "closed"
 
   const receiver: Receiver = {
     sending: () => void (attempt.sent = true),
@@ -125,11 +128,11 @@ export const runAttempt = (call: Call, attempt: Attempt): Effect.Effect<void, Mo
       return statusError(errorContext, head, errorText, now)
     }
     if (broken === undefined && !readEnough()) framing?.end()
-    if (reply.fault !== undefined) return faultError(errorContext, head, reply.fault, now)
+    if (reply.failure !== undefined) return replyError(errorContext, head, reply.failure, now)
     if (reply.progress === "partial") return broken ?? truncatedError(errorContext)
     decoder.finish?.()
     reply.checkKept()
-    if (reply.fault !== undefined) return faultError(errorContext, head, reply.fault, now)
+    if (reply.failure !== undefined) return replyError(errorContext, head, reply.failure, now)
     for (const draft of reply.drafts) reply.end(draft)
     return undefined
   }

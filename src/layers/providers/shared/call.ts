@@ -21,7 +21,7 @@ import type { Transport } from "../../../services/internal/transport.js"
 import { RequestGuard } from "../../../services/RequestGuard.js"
 import { checkBudgets } from "../../../services/spendScope.js"
 import { account } from "./accounting.js"
-import { type Attempt, type Call, type Emit, newAttempt, runAttempt } from "./attempt.js"
+import { type Attempt, type CallContext, type Emit, newAttempt, runAttempt } from "./attempt.js"
 import { type Connection, urlOf } from "./connection.js"
 import type { Authorizer, Outgoing } from "./credentials.js"
 import type { Protocol, Target } from "./protocol.js"
@@ -74,7 +74,11 @@ const toOutgoing = (
 })
 
 /** The guard comes before the credentials, as fetching them may be a real request too. */
-const send = ({ offline, authorizer }: Client, call: Call, attempt: Attempt): Effect.Effect<void, ModelError> => {
+const send = (
+  { offline, authorizer }: Client,
+  call: CallContext,
+  attempt: Attempt
+): Effect.Effect<void, ModelError> => {
   if (!offline && !allowsRequests(findService(call.lookup, RequestGuard)))
     return Effect.fail(requestBlocked(call.outgoing.url))
   if (authorizer === undefined) return runAttempt(call, attempt)
@@ -87,7 +91,11 @@ const send = ({ offline, authorizer }: Client, call: Call, attempt: Attempt): Ef
 type Restore = <A, E>(effect: Effect.Effect<A, E>) => Effect.Effect<A, E>
 
 /** Only sending and waiting can be interrupted, so that every attempt is accounted for. */
-const untilAnswered = (client: Client, call: Call, restore: Restore): Effect.Effect<ModelResponse, ModelError> => {
+const untilAnswered = (
+  client: Client,
+  call: CallContext,
+  restore: Restore
+): Effect.Effect<ModelResponse, ModelError> => {
   const renew = client.authorizer?.renew
   const from = (attempts: number, renewals: number): Effect.Effect<ModelResponse, ModelError> => {
     const attempt = newAttempt(call, attempts)
@@ -128,7 +136,7 @@ export const callModel = (client: Client, given: ModelRequest, emit?: Emit): Eff
         )
         if (Either.isLeft(prepared)) return Effect.fail(prepared.left)
         trace.request(prepared.right.prompt)
-        const call: Call = {
+        const call: CallContext = {
           protocol,
           connection,
           transport,

@@ -3,7 +3,7 @@ import { isJson, type Json, overlayDefined, parseJson } from "../../../../schema
 import { ApiError, MappingError, RequestBlocked, ResponseParseError } from "../../../../schema/ModelError.js"
 import type { ModelRequest } from "../../../../schema/ModelRequest.js"
 import type { ResponseHead } from "../../../../services/internal/transport.js"
-import type { Fault } from "../reply/reply.js"
+import type { ReplyFailure } from "../reply/reply.js"
 import { classify, withoutOutput } from "./classify.js"
 import { readErrorDetails, retryAfterOf } from "./details.js"
 import { makeScrub, type Scrub } from "./scrub.js"
@@ -51,16 +51,16 @@ const providerError = (
 export const statusError = (errorContext: ErrorContext, head: ResponseHead, text: string, now: number): ApiError =>
   providerError(errorContext, head, parseJson(text), text, now)
 
-export const faultError = (
+export const replyError = (
   errorContext: ErrorContext,
   head: ResponseHead,
-  fault: Fault,
+  failure: ReplyFailure,
   now: number
 ): ApiError | ResponseParseError =>
-  fault.type === "provider"
-    ? providerError(errorContext, head, fault.body, isJson(fault.body) ? stringifyExact(fault.body) : "", now)
+  failure.type === "provider"
+    ? providerError(errorContext, head, failure.body, isJson(failure.body) ? stringifyExact(failure.body) : "", now)
     : new ResponseParseError({
-        message: `The reply from ${originOf(errorContext)} held ${fault.what}. Check that the base URL and the protocol are right.`
+        message: `The reply from ${originOf(errorContext)} held ${failure.what}. Check that the base URL and the protocol are right.`
       })
 
 export const truncatedError = (errorContext: ErrorContext): ApiError =>

@@ -2,7 +2,7 @@ import type { Json, JsonObject } from "../../../../schema/internal/json.js"
 import { countOf, isPresent, objectOf } from "../../../../schema/internal/wire.js"
 import { add, fromNumber, fromUnits } from "../../../../schema/spend/decimal.js"
 import * as Usage from "../../../../schema/Usage.js"
-import type { Metering } from "../reply/reply.js"
+import type { ReportedUsage } from "../reply/reply.js"
 
 /** xAI counts ten billion ticks to the dollar. */
 const TICK_SCALE = 10
@@ -25,7 +25,7 @@ export const readUsage = (
   wire: Json | undefined,
   inputName: "prompt" | "input",
   outputName: "completion" | "output"
-): Metering | undefined => {
+): ReportedUsage | undefined => {
   const counters = objectOf(wire)
   const input = counters[`${inputName}_tokens`]
   const output = counters[`${outputName}_tokens`]

@@ -25,15 +25,15 @@ export const serverSentEvents = (decoder: Decoder, reply: Reply): Framing => {
   const parser = createParser({
     maxBufferSize: MAX_EVENT_MIB * MIB,
     onError: ({ type }) => {
-      if (type === "max-buffer-size-exceeded") reply.garbled(`an event of more than ${MAX_EVENT_MIB} MiB`)
+      if (type === "max-buffer-size-exceeded") reply.invalid(`an event of more than ${MAX_EVENT_MIB} MiB`)
     },
     onEvent: ({ data }) => {
-      if (reply.fault !== undefined || reply.progress === "closed") return
+      if (reply.failure !== undefined || reply.progress === "closed") return
       if (data.startsWith("[DONE]")) return decoder.done?.()
       const frame = parseFrame(data)
       if (isObject(frame)) decoder.frame(frame)
-      // Half an event at the very end is a cut stream, which is worth a retry, and not a garbled one.
-      else if (!ending && data.trim() !== "") reply.garbled("an event that is not a JSON object")
+      // Half an event at the very end is a cut stream, which is worth a retry, and not an invalid one.
+      else if (!ending && data.trim() !== "") reply.invalid("an event that is not a JSON object")
     }
   })
   return {
@@ -68,11 +68,11 @@ const collect = (limit: number, onLimit: () => void, onText: (text: string) => v
 export const jsonBody = (decoder: Decoder, reply: Reply): Framing =>
   collect(
     MAX_BODY_MIB * MIB,
-    () => reply.garbled(`more than ${MAX_BODY_MIB} MiB`),
+    () => reply.invalid(`more than ${MAX_BODY_MIB} MiB`),
     (text) => {
       const body = parseFrame(text)
       if (isObject(body)) decoder.body(body)
-      else reply.garbled("no complete JSON object")
+      else reply.invalid("no complete JSON object")
     }
   )
 

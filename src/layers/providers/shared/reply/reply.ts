@@ -9,12 +9,12 @@ import { finishReasonOf } from "./stopReasons.js"
 import { splitThinking, taggedData, ThinkSplitter } from "./thinkTags.js"
 
 /** Why a reply with a 2xx status is no answer. */
-export type Fault =
+export type ReplyFailure =
   | { readonly type: "provider"; readonly body: JsonObject }
   /** `what` completes the sentence "The reply held …" and never quotes the reply. */
-  | { readonly type: "garbled"; readonly what: string }
+  | { readonly type: "invalid"; readonly what: string }
 
-export interface Metering {
+export interface ReportedUsage {
   readonly usage: Usage
   readonly cacheReported: boolean
   /** US dollars, where the provider states its bill. */
@@ -22,7 +22,7 @@ export interface Metering {
 }
 
 /** The reply's first text, which may open with reasoning in think tags. */
-interface Opening {
+interface FirstText {
   readonly text: Draft
   readonly splitter: ThinkSplitter
   thinking?: Draft
@@ -52,16 +52,16 @@ export class Reply {
   finishReason: FinishReason = "unknown"
   /** The model was stopped before it had finished. */
   cutOff = false
-  metering: Metering | undefined
+  reported: ReportedUsage | undefined
   /** Fields of the provider's own that are worth keeping. */
   extras: JsonObject | undefined
   /** `whole`: it may end here, though usage may follow. `closed`: nothing follows. */
   progress: "partial" | "whole" | "closed" = "partial"
-  fault: Fault | undefined
+  failure: ReplyFailure | undefined
 
   readonly drafts: Array<Draft> = []
   #events: Array<StreamEvent> = []
-  #opening: Opening | undefined
+  #firstText: FirstText | undefined
   /** How many parts the provider's own numbering does not count. */
   #added = 0
   /** Calls whose arguments have not been streamed, as they may be a placeholder. */
@@ -74,14 +74,15 @@ export class Reply {
   ) {}
 
   get endsInThinkTag(): boolean {
-    return this.#opening?.splitter.phase === "inside"
+    return this.#firstText?.splitter.phase === "inside"
   }
 
   /** `place` is the provider's own number for the part. */
   open(kind: Draft["kind"], place?: number): Draft {
-    if (this.#opening?.splitter.isUndecided) this.#opening.splitter.flush()
+    if (this.#firstText?.splitter.isUndecided) this.#firstText.splitter.flush()
     const draft = newDraft(kind, place === undefined ? this.drafts.length : place + this.#added)
-    if (kind === "text" && this.#opening === undefined && !this.#hasText()) this.#opening = this.#watchOpening(draft)
+    if (kind === "text" && this.#firstText === undefined && !this.#hasText())
+      this.#firstText = this.#watchForTags(draft)
     this.drafts.push(draft)
     return draft
   }
@@ -91,7 +92,7 @@ export class Reply {
   }
 
   /** Reasoning takes the place of `text`, which becomes a part again only if an answer follows. */
-  #watchOpening(text: Draft): Opening {
+  #watchForTags(text: Draft): FirstText {
     const thinking = newDraft("thinking", text.index)
     // A server that sends reasoning in a field of its own has taken the tags out.
     const waits = this.waitsForClosingTag && !this.drafts.some(({ kind }) => kind === "thinking")
@@ -99,7 +100,7 @@ export class Reply {
     const splitter = new ThinkSplitter(
       {
         begin: () => {
-          opening.thinking = this.drafts[this.drafts.indexOf(text)] = thinking
+          first.thinking = this.drafts[this.drafts.indexOf(text)] = thinking
           thinking.providerData = taggedData(gap)
           this.start(thinking)
         },
@@ -107,15 +108,15 @@ export class Reply {
         end: () => this.end(thinking),
         gap: (space) => (thinking.providerData = taggedData((gap += space))),
         answer: (piece) => {
-          if (opening.thinking === undefined) this.#opening = undefined
+          if (first.thinking === undefined) this.#firstText = undefined
           else this.#putLast(text)
           this.append(text, piece)
         }
       },
       waits
     )
-    const opening: Opening = { text, splitter }
-    return opening
+    const first: FirstText = { text, splitter }
+    return first
   }
 
   #putLast(draft: Draft): void {
@@ -139,8 +140,8 @@ export class Reply {
 
   append(draft: Draft, text: string): void {
     if (text === "") return
-    const opening = this.#opening
-    if (draft === opening?.text && opening.splitter.phase !== "answer") return opening.splitter.push(text)
+    const first = this.#firstText
+    if (draft === first?.text && first.splitter.phase !== "answer") return first.splitter.push(text)
     if (draft.kind === "toolCall") return this.#appendArguments(draft, text)
     draft.text += text
     this.#emit(draft, text)
@@ -173,13 +174,13 @@ export class Reply {
   settle(draft: Draft, given: string): void {
     if (given === "") return
     const text = draft.kind === "toolCall" ? withoutPlaceholder(given) : given
-    const opening = draft === this.#opening?.text ? this.#opening : undefined
-    const written = (opening?.splitter.head ?? "") + draft.text
+    const first = draft === this.#firstText?.text ? this.#firstText : undefined
+    const written = (first?.splitter.head ?? "") + draft.text
     if (text.startsWith(written)) return this.append(draft, text.slice(written.length))
-    opening?.splitter.flush()
-    if (opening?.thinking === undefined) return void (draft.text = text)
+    first?.splitter.flush()
+    if (first?.thinking === undefined) return void (draft.text = text)
     const { thinking, answer } = splitThinking(text)
-    opening.thinking.text = thinking || opening.thinking.text
+    first.thinking.text = thinking || first.thinking.text
     if (answer !== "" && !this.drafts.includes(draft)) this.#putLast(draft)
     draft.text = answer
   }
@@ -195,10 +196,10 @@ export class Reply {
 
   end(draft: Draft): void {
     if (draft.state === "ended") return
-    const opening = this.#opening
-    if (draft === opening?.text || draft === opening?.thinking) opening.splitter.flush()
-    if (draft === opening?.text && opening.thinking !== undefined) {
-      this.end(opening.thinking)
+    const first = this.#firstText
+    if (draft === first?.text || draft === first?.thinking) first.splitter.flush()
+    if (draft === first?.text && first.thinking !== undefined) {
+      this.end(first.thinking)
       if (!this.drafts.includes(draft)) return void (draft.state = "ended")
     }
     if (this.#withheld?.delete(draft)) this.#emit(draft, draft.text)
@@ -224,18 +225,18 @@ export class Reply {
   }
 
   failed(body: JsonObject): void {
-    this.fault ??= { type: "provider", body }
+    this.failure ??= { type: "provider", body }
   }
 
-  garbled(what: string): void {
-    this.fault ??= { type: "garbled", what }
+  invalid(what: string): void {
+    this.failure ??= { type: "invalid", what }
   }
 
   /** What is kept of the provider's own goes into history and logs, which take only plain JSON. */
   checkKept(): void {
     const isPlain =
       this.drafts.every(({ providerData = null }) => isJson(providerData)) && isJson([this.extras ?? null])
-    if (!isPlain) this.garbled(`a number out of range, or data nested more than ${MAX_JSON_DEPTH} levels deep`)
+    if (!isPlain) this.invalid(`a number out of range, or data nested more than ${MAX_JSON_DEPTH} levels deep`)
   }
 
   /** The events since the last call. */

@@ -44,7 +44,7 @@ export const partsOf = ({ drafts, cutOff }: Reply, { prompt }: Prepared): ModelR
 
 export const toResponse = (reply: Reply, prepared: Prepared, spend: Spend): ModelResponse => {
   const { prompt, output, diagnostics } = prepared
-  const { id, rawStopReason, metering, extras } = reply
+  const { id, rawStopReason, reported, extras } = reply
   const metadata = { ...(output && { outputMode: output.mode }), ...(extras && { provider: toPlainJson(extras) }) }
   const restored = restoreParts(partsOf(reply, prepared), prepared)
   const stated = finishReasonOf(reply)
@@ -59,8 +59,8 @@ export const toResponse = (reply: Reply, prepared: Prepared, spend: Spend): Mode
     providerName: prompt.providerName,
     ...(id !== undefined && { id }),
     usage: spend.usage,
-    usageReported: metering !== undefined,
-    cacheUsageReported: metering?.cacheReported ?? false,
+    usageReported: reported !== undefined,
+    cacheUsageReported: reported?.cacheReported ?? false,
     ...(cost && { cost }),
     diagnostics,
     ...((output ?? extras) && { metadata })

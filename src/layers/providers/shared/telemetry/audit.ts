@@ -12,11 +12,11 @@ import type { Spend } from "../../../../schema/spend/spend.js"
 import { AuditRecorder, type Recorder } from "../../../../services/auditRecorder.js"
 import { runListener } from "../../../../services/internal/callbacks.js"
 import { findServices } from "../../../../services/internal/lookup.js"
-import type { Attempt, Call } from "../attempt.js"
+import type { Attempt, CallContext } from "../attempt.js"
 
 type Payload = Pick<AuditRecord, "url" | "metadata" | "headers" | "body" | "outline">
 
-const payloadFor = (recorder: Recorder, call: Call, { headers, errorContext }: Attempt): Payload => {
+const payloadFor = (recorder: Recorder, call: CallContext, { headers, errorContext }: Attempt): Payload => {
   const { policy = "metadataOnly", digests = false, secretHeaders = [], secretKeys = [] } = recorder
   const hasPayloads = policy === "redactedPayloads" || policy === "fullPayloads"
   const { url } = call.outgoing
@@ -38,7 +38,7 @@ const payloadFor = (recorder: Recorder, call: Call, { headers, errorContext }: A
 
 /** Gives each recorder its own record of the attempt, by its own policy. */
 export const audit = (
-  call: Call,
+  call: CallContext,
   attempt: Attempt,
   spend: Spend,
   error: ModelError | undefined
@@ -52,7 +52,7 @@ export const audit = (
       ...rest,
       outcome: error?._tag === "RequestBlocked" ? ("blocked" as const) : spend.outcome,
       // Zeros would read as a cache miss.
-      ...(attempt.reply.metering && { usage }),
+      ...(attempt.reply.reported && { usage }),
       ...(attempt.head && { status: attempt.head.status }),
       ...(error && { error: { type: errorType(error), message: redactText(error.message) } }),
       durationMillis: clock.unsafeCurrentTimeMillis() - attempt.at,
