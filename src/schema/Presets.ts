@@ -3,11 +3,10 @@ import * as Schema from "effect/Schema"
 import type { UnknownPreset } from "./ModelError.js"
 import { ModelProfile, Protocol } from "./ModelProfile.js"
 import { ModelSettings } from "./ModelSettings.js"
-import { configPresets, ModelConfig } from "./presets/configs.js"
 import { HttpConfig } from "./presets/http.js"
-import { settingsPresets } from "./presets/settings.js"
+import { configPresets, ModelConfig, settingsPresets } from "./presets/tables.js"
 
-export { ModelConfig } from "./presets/configs.js"
+export { ModelConfig } from "./presets/tables.js"
 export { HttpConfig, httpConfig } from "./presets/http.js"
 
 /** The settings with this exact name or alias, such as `anthropic_high`. */

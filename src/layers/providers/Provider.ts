@@ -4,7 +4,7 @@ import * as Either from "effect/Either"
 import * as Layer from "effect/Layer"
 import { endpoints } from "../../schema/catalog/endpoints.js"
 import { vendors } from "../../schema/catalog/vendors.js"
-import { decodeInput } from "../../schema/internal/decodeInput.js"
+import { checker } from "../../schema/internal/decodeInput.js"
 import { overlayDefined } from "../../schema/internal/json.js"
 import { suggestName } from "../../schema/internal/nearest.js"
 import { SetupError } from "../../schema/ModelError.js"
@@ -70,12 +70,12 @@ export const layer = (
   )
 }
 
-const checkAlias = decodeInput(ProviderAlias)
+const checkAlias = checker(ProviderAlias)
 
 /** The model that an alias describes, at exactly its URL and with exactly its key. No environment variable is read. */
 export const fromAlias = (alias: ProviderAlias): Layer.Layer<ModelAdapter, SetupError, HttpClient> => {
   const checked = checkAlias(alias, "alias")
-  if (Either.isLeft(checked)) return refuse(checked.left.message)
+  if (Either.isLeft(checked)) return Layer.fail(checked.left)
   const { protocol: name, providerName: vendor, modelName: model, profile, defaultSettings: settings, http } = alias
   const { url: baseUrl, headers, extraBody, auth } = http
   const endpoint = endpoints[name]

@@ -36,15 +36,7 @@ export class Requests extends Context.Tag("heddle/TestModel/Requests")<
 /** The requests so far, oldest first, each with the default settings merged in. */
 export const requests: Effect.Effect<ReadonlyArray<ModelRequest>, never, Requests> = Effect.flatten(Requests)
 
-export interface Behaviour {
-  readonly request: (request: ModelRequest) => Effect.Effect<ModelResponse.ModelResponse, ModelError>
-  readonly stream: (request: ModelRequest) => Stream.Stream<StreamEvent, ModelError>
-}
-
-export const identityOf = (
-  defaultName: string,
-  options: Options
-): { readonly modelName: string; readonly providerName: string } => ({
+export const identityOf = (defaultName: string, options: Options): Pick<Service, "modelName" | "providerName"> => ({
   modelName: options.modelName ?? defaultName,
   providerName: options.providerName ?? "test"
 })
@@ -77,7 +69,7 @@ const priced = (
 export const makeDouble = (
   defaultName: string,
   options: Options,
-  behaviour: Behaviour
+  behaviour: Pick<Service, "request" | "stream">
 ): Effect.Effect<Context.Context<ModelAdapter | Requests>> =>
   Effect.map(Effect.context<never>(), (layerServices) => {
     const target: ModelTarget = {

@@ -8,6 +8,7 @@ import { bearer } from "../../../schema/internal/headers.js"
 import { SetupError } from "../../../schema/ModelError.js"
 import type { ModelAdapter } from "../../../services/ModelAdapter.js"
 import { variable } from "../../variables.js"
+import { readConfig } from "../shared/connection.js"
 import { providerLayer } from "../shared/layer.js"
 import type { VendorOptions } from "../shared/options.js"
 import { anthropic } from "./protocol.js"
@@ -54,10 +55,7 @@ export const fromEnv: Effect.Effect<
   Option.Option<Layer.Layer<ModelAdapter, SetupError, HttpClient>>,
   SetupError
 > = Effect.gen(function* () {
-  const { baseUrl, apiKey, model, authHeader } = yield* Effect.mapError(
-    environment,
-    () => new SetupError({ message: "The HEDDLE_MODEL_* variables could not be read from the ConfigProvider." })
-  )
+  const { baseUrl, apiKey, model, authHeader } = yield* readConfig(environment, "The HEDDLE_MODEL_* variables")
   if (baseUrl === "" || apiKey === "") {
     if (baseUrl !== apiKey) {
       const missing = baseUrl === "" ? "HEDDLE_MODEL_BASE_URL" : "HEDDLE_MODEL_API_KEY"

@@ -1,17 +1,19 @@
 import { HttpClient } from "@effect/platform/HttpClient"
+import * as Config from "effect/Config"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Layer from "effect/Layer"
+import * as Redacted from "effect/Redacted"
 import { isCredentialHeader } from "../../../schema/audit/mask.js"
 import { parseBaseUrl } from "../../../schema/catalog/endpoints.js"
-import { SetupError } from "../../../schema/ModelError.js"
+import type { SetupError } from "../../../schema/ModelError.js"
 import { isOffline } from "../../../services/internal/httpClientMarks.js"
 import type { ModelAdapter } from "../../../services/ModelAdapter.js"
-import { isLocal, readsVariables } from "../shared/connection.js"
+import { awsRegion, variable } from "../../variables.js"
+import { isLocal, readConfig, readsVariables, refuse } from "../shared/connection.js"
 import { type CredentialSource, readCredentials } from "../shared/credentials.js"
 import { providerLayer } from "../shared/layer.js"
 import type { VendorOptions } from "../shared/options.js"
-import { environment } from "./environment.js"
 import { streamingBedrock } from "./protocol.js"
 import { Credentials, signer } from "./signing.js"
 
@@ -25,7 +27,22 @@ export interface Options<R = never> extends VendorOptions {
   readonly credentials?: CredentialSource<Credentials, R> | undefined
 }
 
-const refuse = (message: string): Effect.Effect<never, SetupError> => Effect.fail(new SetupError({ message }))
+// Only variables are read: no profile file, no single sign-on and no instance metadata.
+const environment = Config.all({
+  region: awsRegion,
+  apiKey: variable("AWS_BEARER_TOKEN_BEDROCK"),
+  credentials: Config.map(
+    Config.all([variable("AWS_ACCESS_KEY_ID"), variable("AWS_SECRET_ACCESS_KEY"), variable("AWS_SESSION_TOKEN")]),
+    ([accessKeyId, secret, token]): Credentials | undefined =>
+      accessKeyId === "" || secret === ""
+        ? undefined
+        : {
+            accessKeyId,
+            secretAccessKey: Redacted.make(secret),
+            sessionToken: token ? Redacted.make(token) : undefined
+          }
+  )
+})
 
 const NO_CREDENTIALS =
   "Bedrock needs credentials. Set AWS_BEARER_TOKEN_BEDROCK, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or pass apiKey or credentials. AWS profiles and instance roles are read only by a credentials Effect of yours."
@@ -56,7 +73,7 @@ export const layer = <R = never>(options: Options<R>): Layer.Layer<ModelAdapter,
       const { region: givenRegion, credentials: given, ...common } = { ...options }
       if (given !== undefined && common.apiKey !== undefined)
         return yield* refuse("Give apiKey or credentials, not both.")
-      const env = yield* environment
+      const env = yield* readConfig(environment, "The AWS_* variables")
       const offline = isOffline(yield* HttpClient)
       const region = checkRegion(
         givenRegion ?? impliedRegion(common) ?? env.region ?? (offline ? "us-east-1" : undefined)
@@ -68,15 +85,11 @@ export const layer = <R = never>(options: Options<R>): Layer.Layer<ModelAdapter,
         isAmazon &&
         readsVariables("bedrock", common) &&
         common.apiKey === undefined &&
-        !env.hasApiKey &&
+        env.apiKey === "" &&
         !Object.keys(common.headers ?? {}).some((name) => isCredentialHeader(name.toLowerCase()))
       const credentials = given ?? (usesVariables ? env.credentials : undefined)
       const isRemote =
-        !offline &&
-        Either.getOrElse(
-          Either.map(parseBaseUrl(baseUrl ?? ""), (url) => !isLocal(url)),
-          () => false
-        )
+        !offline && Either.match(parseBaseUrl(baseUrl ?? ""), { onLeft: () => false, onRight: (url) => !isLocal(url) })
       if (credentials === undefined && usesVariables && isRemote) return yield* refuse(NO_CREDENTIALS)
 
       const name = given === undefined ? "The AWS variable for credentials" : "options.credentials"

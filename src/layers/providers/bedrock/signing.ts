@@ -1,22 +1,17 @@
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
-import type * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
 import { createHash } from "node:crypto"
 import type { ModelError } from "../../../schema/ModelError.js"
 import { type Authorizer, revealSecret, Secret } from "../shared/credentials.js"
 
 /** AWS credentials, named as in the AWS SDK. */
-export interface Credentials {
-  readonly accessKeyId: string | Redacted.Redacted
-  readonly secretAccessKey: string | Redacted.Redacted
-  readonly sessionToken?: string | Redacted.Redacted | undefined
-}
-export const Credentials: Schema.Schema<Credentials> = Schema.Struct({
+export const Credentials = Schema.Struct({
   accessKeyId: Secret,
   secretAccessKey: Secret,
   sessionToken: Schema.optional(Secret)
 })
+export interface Credentials extends Schema.Schema.Type<typeof Credentials> {}
 
 /** Signs each attempt with SigV4. Only the host and AWS's own headers are signed, as a client on the way may change others. */
 export const signer = (

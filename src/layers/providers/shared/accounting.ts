@@ -1,19 +1,82 @@
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
-import type { Snapshot } from "../../../schema/catalog/snapshot.js"
+import { identity } from "effect/Function"
+import { makeMask } from "../../../schema/audit/mask.js"
+import { AUDIT_FORMAT, type AuditRecord } from "../../../schema/audit/record.js"
+import { redactText } from "../../../schema/audit/redact/json.js"
+import { readRequest } from "../../../schema/cache/read.js"
 import type { Cost } from "../../../schema/Cost.js"
+import { parseUnrounded } from "../../../schema/internal/exactJson.js"
+import { errorType } from "../../../schema/internal/extension.js"
+import type { JsonObject } from "../../../schema/internal/json.js"
 import type { ModelError } from "../../../schema/ModelError.js"
 import { bytesOfParts, estimateUsage } from "../../../schema/spend/estimate.js"
 import { asEstimate, type Spend } from "../../../schema/spend/spend.js"
 import * as Usage from "../../../schema/Usage.js"
+import { AuditRecorder, type Recorder } from "../../../services/auditRecorder.js"
+import { runListener } from "../../../services/internal/callbacks.js"
 import { errorOf } from "../../../services/internal/exit.js"
-import { findService } from "../../../services/internal/lookup.js"
+import { findService, findServices } from "../../../services/internal/lookup.js"
 import { guardedPrice } from "../../../services/internal/price.js"
 import { Pricing } from "../../../services/Pricing.js"
 import { identifySpend, reportSpend } from "../../../services/spendScope.js"
 import type { Attempt, CallContext } from "./attempt.js"
 import { partsOf } from "./reply/response.js"
-import { audit } from "./telemetry/audit.js"
+
+type Payload = Pick<AuditRecord, "url" | "metadata" | "headers" | "body" | "outline">
+
+const payloadFor = (recorder: Recorder, call: CallContext, { headers, secrets }: Attempt): Payload => {
+  const { policy = "metadataOnly", digests = false, secretHeaders = [], secretKeys = [] } = recorder
+  const hasPayloads = policy === "redactedPayloads" || policy === "fullPayloads"
+  const { url } = call.outgoing
+  const { metadata = {} } = call.request
+  // Read back from the bytes, so that the record shares nothing with the caller's own objects.
+  const body = (): JsonObject => parseUnrounded(new TextDecoder().decode(call.outgoing.body)) as JsonObject
+  const outline = digests ? readRequest({ url, body: body() })?.outline : undefined
+  const content = (masked: (body: JsonObject) => JsonObject): Pick<Payload, "body" | "outline"> =>
+    hasPayloads && !digests ? { body: masked(body()) } : { ...(outline && { outline }) }
+  if (policy === "fullPayloads") return { url, metadata, headers, ...content(identity) }
+  const mask = makeMask(secrets(), secretHeaders, secretKeys)
+  return {
+    url: mask.url(url),
+    metadata: mask.json(metadata),
+    ...(policy === "redactedPayloads" && { headers: mask.headers(headers) }),
+    ...content(mask.json)
+  }
+}
+
+/** Gives each recorder its own record of the attempt, by its own policy. */
+const audit = (
+  call: CallContext,
+  attempt: Attempt,
+  spend: Spend,
+  error: ModelError | undefined
+): Effect.Effect<void> => {
+  const recorders = findServices(call.lookup, AuditRecorder)
+  if (recorders.length === 0) return Effect.void
+  const { usage, ...rest } = spend
+  return Effect.clockWith((clock) => {
+    const base = {
+      ...AUDIT_FORMAT,
+      ...rest,
+      outcome: error?._tag === "RequestBlocked" ? ("blocked" as const) : spend.outcome,
+      // Zeros would read as a cache miss.
+      ...(attempt.reply.reported && { usage }),
+      ...(attempt.head && { status: attempt.head.status }),
+      ...(error && { error: { type: errorType(error), message: redactText(error.message) } }),
+      durationMillis: clock.unsafeCurrentTimeMillis() - attempt.at,
+      attempt: attempt.attempts,
+      stream: call.prepared.prompt.stream,
+      method: "POST"
+    }
+    return Effect.forEach(
+      recorders,
+      (recorder) =>
+        runListener("The audit recorder", () => recorder.record({ ...base, ...payloadFor(recorder, call, attempt) })),
+      { discard: true }
+    )
+  })
+}
 
 type Ending = Exit.Exit<void, ModelError>
 
@@ -48,10 +111,9 @@ const estimateOf = (call: CallContext, { reply }: Attempt, spend: Spend, exit: E
 
 /** The price of `usage`, with the provider's own bill beside it. Where only the bill is known, that is the total. */
 const costOf = (
-  { prepared, lookup }: CallContext,
+  { client: { catalog }, prepared, lookup }: CallContext,
   { reply, at }: Attempt,
   usage: Usage.Usage,
-  catalog: Snapshot,
   warn: (message: string) => void
 ): Cost | undefined => {
   const { providerName, modelName } = prepared.prompt
@@ -66,7 +128,7 @@ const costOf = (
 }
 
 /** Makes the attempt's one `Spend`, however it ended, and gives it to the telemetry, the scope and the audit log. */
-export const account = (call: CallContext, attempt: Attempt, exit: Ending, catalog: Snapshot): Effect.Effect<Spend> => {
+export const account = (call: CallContext, attempt: Attempt, exit: Ending): Effect.Effect<Spend> => {
   const { prepared, request, lookup, trace } = call
   const { reported } = attempt.reply
   const spend: Spend = Object.assign(identifySpend(lookup[0], request, prepared.prompt, attempt.at), {
@@ -77,7 +139,7 @@ export const account = (call: CallContext, attempt: Attempt, exit: Ending, catal
   const estimate = estimateOf(call, attempt, spend, exit)
   const charged = estimate ?? reported?.usage
   let warning = Effect.void
-  const cost = charged && costOf(call, attempt, charged, catalog, (text) => (warning = Effect.logWarning(text)))
+  const cost = charged && costOf(call, attempt, charged, (text) => (warning = Effect.logWarning(text)))
   Object.assign(spend, estimate && { estimate }, cost && { cost: estimate ? asEstimate(cost) : cost })
   if (attempt.sent) trace.attempt(spend)
   const charge = attempt.sent ? reportSpend(lookup, spend) : Effect.void

@@ -1,13 +1,17 @@
+import type * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
+import type { Snapshot } from "../../../schema/catalog/snapshot.js"
 import type { HeaderMap } from "../../../schema/internal/headers.js"
+import type { JsonObject } from "../../../schema/internal/json.js"
 import type { ModelError } from "../../../schema/ModelError.js"
 import type { ModelRequest } from "../../../schema/ModelRequest.js"
 import type { StreamEvent } from "../../../schema/StreamEvent.js"
 import type { Push } from "../../../services/internal/eventStream.js"
 import type { ServiceLookup } from "../../../services/internal/lookup.js"
+import type { ModelTarget } from "../../../services/internal/targetOverride.js"
 import type { Receiver, ResponseHead, Transport } from "../../../services/internal/transport.js"
 import { type Connection, secretsOf } from "./connection.js"
-import type { Outgoing } from "./credentials.js"
+import type { Authorizer, Outgoing } from "./credentials.js"
 import {
   type ErrorContext,
   replyError,
@@ -19,23 +23,36 @@ import {
 import type { Framing, Protocol } from "./protocol.js"
 import { errorBody, jsonBody, serverSentEvents } from "./reply/framing.js"
 import { Reply } from "./reply/reply.js"
-import { provisionalIn } from "./reply/restore.js"
+import { provisionalIn } from "./reply/response.js"
 import { waitsForClosingTag } from "./reply/thinkTags.js"
 import type { Prepared } from "./request/prepare.js"
-import type { Trace } from "./telemetry/trace.js"
+import type { Trace } from "./telemetry.js"
 
 /** Takes the events of one network chunk. */
 export type Emit = Push<StreamEvent>
 
+/** All that a provider layer fixes when it is built. */
+export interface Client {
+  readonly protocol: Protocol
+  readonly catalog: Snapshot
+  readonly target: ModelTarget
+  readonly extraBody: JsonObject | undefined
+  readonly connection: Connection
+  readonly authorizer: Authorizer | undefined
+  readonly transport: Transport
+  readonly offline: boolean
+  readonly maxRetries: number
+  readonly idleMillis: number
+  /** What the layer was given. */
+  readonly services: Context.Context<never>
+}
+
 /** All that stays the same from one attempt of a call to the next. */
 export interface CallContext {
-  readonly protocol: Protocol
-  readonly connection: Connection
+  readonly client: Client
   readonly request: ModelRequest
   readonly prepared: Prepared
   readonly outgoing: Outgoing
-  readonly transport: Transport
-  readonly idleMillis: number
   readonly lookup: ServiceLookup
   readonly trace: Trace
   /** Absent on a plain call. */
@@ -43,8 +60,7 @@ export interface CallContext {
 }
 
 /** One HTTP exchange. It is filled in as it goes, so that it also tells how far a failed or interrupted one got. */
-export interface Attempt {
-  readonly errorContext: ErrorContext
+export interface Attempt extends ErrorContext {
   readonly reply: Reply
   readonly at: number
   /** With the credentials of this attempt. */
@@ -55,13 +71,14 @@ export interface Attempt {
   delivered: boolean
 }
 
-export const newAttempt = (
-  { connection, request, prepared, outgoing, trace }: CallContext,
-  attempts: number
-): Attempt => {
+export const newAttempt = (call: CallContext, attempts: number): Attempt => {
+  const { client, request, prepared, outgoing, trace } = call
   const { modelName, stream } = prepared.prompt
   const attempt: Attempt = {
-    errorContext: { url: outgoing.url, request, attempts, secrets: () => secretsOf(connection, attempt.headers) },
+    url: outgoing.url,
+    request,
+    attempts,
+    secrets: () => secretsOf(client.connection, attempt.headers),
     reply: new Reply(prepared.toolNames.toCaller, waitsForClosingTag(modelName, stream), provisionalIn(prepared)),
     at: trace.clock.unsafeCurrentTimeMillis(),
     headers: outgoing.headers,
@@ -80,15 +97,17 @@ const isEventStream = ({ headers }: ResponseHead, asked: boolean): boolean =>
 
 /** Succeeds once `attempt.reply` is whole. */
 export const runAttempt = (call: CallContext, attempt: Attempt): Effect.Effect<void, ModelError> => {
-  const { errorContext, reply, headers } = attempt
-  const streamFraming = call.protocol.streamFraming?.make ?? serverSentEvents
-  const decoder = call.protocol.decoder(reply)
+  const { client, prepared, outgoing, lookup, trace, emit } = call
+  const { protocol, transport, idleMillis } = client
+  const { reply, headers, secrets } = attempt
+  const streamFraming = protocol.streamFraming?.make ?? serverSentEvents
+  const decoder = protocol.decoder(reply)
   let framing: Framing | undefined
   let errorText = ""
   let errorFull = false
-  const { firstEventTimeoutMillis, waitWhilePinged } = call.prepared.prompt.settings
+  const { firstEventTimeoutMillis, waitWhilePinged } = prepared.prompt.settings
   // Bytes in the first half of the wait, such as those that open the stream, do not show that it is still alive.
-  const pingsCountFrom = waitWhilePinged && call.emit ? attempt.at + (firstEventTimeoutMillis ?? 0) / 2 : undefined
+  const pingsCountFrom = waitWhilePinged && emit ? attempt.at + (firstEventTimeoutMillis ?? 0) / 2 : undefined
   let isPinged = false
   const readEnough = (): boolean => errorFull || reply.failure !== undefined || reply.progress === "closed"
 
@@ -102,20 +121,20 @@ export const runAttempt = (call: CallContext, attempt: Attempt): Effect.Effect<v
           () => (errorFull = true),
           (text) => (errorText = text)
         )
-      else framing = (isEventStream(head, call.prepared.prompt.stream) ? streamFraming : jsonBody)(decoder, reply)
+      else framing = (isEventStream(head, prepared.prompt.stream) ? streamFraming : jsonBody)(decoder, reply)
     },
     bytes: (bytes) => {
       if (pingsCountFrom !== undefined && !attempt.delivered)
-        isPinged = call.trace.clock.unsafeCurrentTimeMillis() >= pingsCountFrom
+        isPinged = trace.clock.unsafeCurrentTimeMillis() >= pingsCountFrom
       framing?.push(bytes)
       if (!readEnough()) return "more"
       return reply.progress === "closed" ? "finished" : "abandon"
     },
     deliver: () => {
       const events = reply.takeEvents()
-      if (call.emit === undefined || events.length === 0) return undefined
+      if (emit === undefined || events.length === 0) return undefined
       attempt.delivered = true
-      return call.emit(events)
+      return emit(events)
     }
   }
 
@@ -125,38 +144,28 @@ export const runAttempt = (call: CallContext, attempt: Attempt): Effect.Effect<v
     if (head === undefined) return broken
     if (!succeeded(head)) {
       framing?.end()
-      return statusError(errorContext, head, errorText, now)
+      return statusError(attempt, head, errorText, now)
     }
     if (broken === undefined && !readEnough()) framing?.end()
-    if (reply.failure !== undefined) return replyError(errorContext, head, reply.failure, now)
-    if (reply.progress === "partial") return broken ?? truncatedError(errorContext)
+    if (reply.failure !== undefined) return replyError(attempt, head, reply.failure, now)
+    if (reply.progress === "partial") return broken ?? truncatedError(attempt)
     decoder.finish?.()
     reply.checkKept()
-    if (reply.failure !== undefined) return replyError(errorContext, head, reply.failure, now)
+    if (reply.failure !== undefined) return replyError(attempt, head, reply.failure, now)
     for (const draft of reply.drafts) reply.end(draft)
     return undefined
   }
 
-  const { outgoing, idleMillis, lookup, trace } = call
   const { url, body } = outgoing
-  const post = {
-    url,
-    headers,
-    body,
-    idleMillis,
-    firstEventTimeoutMillis,
-    lookup,
-    span: trace.span,
-    secrets: errorContext.secrets
-  }
+  const post = { url, headers, body, idleMillis, firstEventTimeoutMillis, lookup, span: trace.span, secrets }
   const conclude = (broken: ModelError | undefined): Effect.Effect<void, ModelError> => {
     const error = failureOf(broken, trace.clock.unsafeCurrentTimeMillis())
     const delivered = receiver.deliver() ?? Effect.void
     return error === undefined ? delivered : Effect.zipRight(delivered, Effect.fail(error))
   }
-  return Effect.matchEffect(call.transport(post, receiver), {
+  return Effect.matchEffect(transport(post, receiver), {
     onSuccess: () => conclude(undefined),
     onFailure: (it) =>
-      conclude(it.type === "silence" ? timeoutError(errorContext, it.millis) : transportError(errorContext, it.cause))
+      conclude(it.type === "silence" ? timeoutError(attempt, it.millis) : transportError(attempt, it.cause))
   })
 }

@@ -1,12 +1,10 @@
-import type * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Exit from "effect/Exit"
+import * as Random from "effect/Random"
 import * as Redacted from "effect/Redacted"
-import type { Snapshot } from "../../../schema/catalog/snapshot.js"
 import { vendors } from "../../../schema/catalog/vendors.js"
 import { mergeHeaders } from "../../../schema/internal/headers.js"
-import type { JsonObject } from "../../../schema/internal/json.js"
 import type { ModelError } from "../../../schema/ModelError.js"
 import type { ModelRequest } from "../../../schema/ModelRequest.js"
 import type { ModelResponse } from "../../../schema/ModelResponse.js"
@@ -17,35 +15,17 @@ import { errorOf, withExit } from "../../../services/internal/exit.js"
 import { allowsRequests, requestBlocked } from "../../../services/internal/guard.js"
 import { findService } from "../../../services/internal/lookup.js"
 import { type ModelTarget, resolveTarget } from "../../../services/internal/targetOverride.js"
-import type { Transport } from "../../../services/internal/transport.js"
 import { RequestGuard } from "../../../services/RequestGuard.js"
 import { checkBudgets } from "../../../services/spendScope.js"
 import { account } from "./accounting.js"
-import { type Attempt, type CallContext, type Emit, newAttempt, runAttempt } from "./attempt.js"
-import { type Connection, urlOf } from "./connection.js"
-import type { Authorizer, Outgoing } from "./credentials.js"
-import type { Protocol, Target } from "./protocol.js"
+import { type Attempt, type CallContext, type Client, type Emit, newAttempt, runAttempt } from "./attempt.js"
+import { urlOf } from "./connection.js"
+import type { Outgoing } from "./credentials.js"
+import type { Target } from "./protocol.js"
 import { toResponse } from "./reply/response.js"
 import { bodyBytes } from "./request/bodyBytes.js"
 import { prepare, type Prepared } from "./request/prepare.js"
-import { waitToRetry } from "./retry.js"
-import { traced } from "./telemetry/trace.js"
-
-/** All that a provider layer fixes when it is built. */
-export interface Client {
-  readonly protocol: Protocol
-  readonly catalog: Snapshot
-  readonly target: ModelTarget
-  readonly extraBody: JsonObject | undefined
-  readonly connection: Connection
-  readonly authorizer: Authorizer | undefined
-  readonly transport: Transport
-  readonly offline: boolean
-  readonly maxRetries: number
-  readonly idleMillis: number
-  /** What the layer was given. */
-  readonly services: Context.Context<never>
-}
+import { traced } from "./telemetry.js"
 
 /** A new provider name brings its quirks if it is a vendor's. Any other is only a label. */
 const targetOf = ({ target: own }: Client, { providerName, modelName, profile }: ModelTarget): Target => ({
@@ -74,11 +54,8 @@ const toOutgoing = (
 })
 
 /** The guard comes before the credentials, as fetching them may be a real request too. */
-const send = (
-  { offline, authorizer }: Client,
-  call: CallContext,
-  attempt: Attempt
-): Effect.Effect<void, ModelError> => {
+const send = (call: CallContext, attempt: Attempt): Effect.Effect<void, ModelError> => {
+  const { offline, authorizer } = call.client
   if (!offline && !allowsRequests(findService(call.lookup, RequestGuard)))
     return Effect.fail(requestBlocked(call.outgoing.url))
   if (authorizer === undefined) return runAttempt(call, attempt)
@@ -88,15 +65,32 @@ const send = (
   })
 }
 
+const FIRST_WAIT_MILLIS = 500
+const LONGEST_BACKOFF_MILLIS = 8_000
+
+/** A caller that is asked to wait longer would rather hear of it. */
+const LONGEST_RETRY_AFTER_MILLIS = 60_000
+
+/** Waits until it is time for the next attempt, or fails with `error` if there is to be none. */
+const waitToRetry = (error: ModelError, attempt: Attempt, maxRetries: number): Effect.Effect<void, ModelError> => {
+  const { attempts } = attempt
+  // A second attempt would repeat the events that the caller has already seen.
+  if (error._tag !== "ApiError" || attempt.delivered || attempts > maxRetries) return Effect.fail(error)
+  const advice = attempt.head?.headers["x-should-retry"]
+  const asked = error.retryAfter ?? 0
+  if (advice === "false" || !(error.retryable || advice === "true") || asked > LONGEST_RETRY_AFTER_MILLIS) {
+    return Effect.fail(error)
+  }
+  const backoff = Math.min(FIRST_WAIT_MILLIS * 2 ** (attempts - 1), LONGEST_BACKOFF_MILLIS)
+  return Effect.flatMap(Random.nextRange(0.75, 1), (jitter) => Effect.sleep(Math.max(backoff * jitter, asked)))
+}
+
 type Restore = <A, E>(effect: Effect.Effect<A, E>) => Effect.Effect<A, E>
 
 /** Only sending and waiting can be interrupted, so that every attempt is accounted for. */
-const untilAnswered = (
-  client: Client,
-  call: CallContext,
-  restore: Restore
-): Effect.Effect<ModelResponse, ModelError> => {
-  const renew = client.authorizer?.renew
+const untilAnswered = (call: CallContext, restore: Restore): Effect.Effect<ModelResponse, ModelError> => {
+  const { authorizer, maxRetries } = call.client
+  const renew = authorizer?.renew
   const from = (attempts: number, renewals: number): Effect.Effect<ModelResponse, ModelError> => {
     const attempt = newAttempt(call, attempts)
     const goOn = (exit: Exit.Exit<void, ModelError>, spend: Spend): Effect.Effect<ModelResponse, ModelError> => {
@@ -104,11 +98,11 @@ const untilAnswered = (
       const error = errorOf(exit)
       if (error === undefined) return Exit.failCause(exit.cause)
       const renews = renew !== undefined && attempt.head?.status === 401 && renewals === 0
-      const wait = renews ? renew(attempt.headers) : waitToRetry(error, attempt, client.maxRetries + renewals)
+      const wait = renews ? renew(attempt.headers) : waitToRetry(error, attempt, maxRetries + renewals)
       return Effect.flatMap(restore(wait), () => checked(attempts + 1, renewals + Number(renews)))
     }
-    return withExit(restore(send(client, call, attempt)), (exit) =>
-      Effect.flatMap(account(call, attempt, exit, client.catalog), (spend) => goOn(exit, spend))
+    return withExit(restore(send(call, attempt)), (exit) =>
+      Effect.flatMap(account(call, attempt, exit), (spend) => goOn(exit, spend))
     )
   }
   const checked = (attempts: number, renewals: number): Effect.Effect<ModelResponse, ModelError> =>
@@ -117,13 +111,13 @@ const untilAnswered = (
 }
 
 /**
- * One call from start to finish, streamed if there is an `emit`. It reads its fiber once and takes few steps through Effect's runtime, as on a small
- * request those steps would cost more than all of its own work.
+ * One call from start to finish, streamed if there is an `emit`. It reads its fiber once and takes few steps through
+ * Effect's runtime, as on a small request those steps would cost more than all of its own work.
  */
 export const callModel = (client: Client, given: ModelRequest, emit?: Emit): Effect.Effect<ModelResponse, ModelError> =>
   Effect.uninterruptibleMask((restore) =>
     Effect.withFiberRuntime((fiber) => {
-      const { protocol, connection, transport, idleMillis, extraBody } = client
+      const { protocol, connection, extraBody } = client
       const [request, resolved] = resolveTarget(given, client.target)
       const target = targetOf(client, resolved)
       const { defaultSettings } = resolved
@@ -137,10 +131,7 @@ export const callModel = (client: Client, given: ModelRequest, emit?: Emit): Eff
         if (Either.isLeft(prepared)) return Effect.fail(prepared.left)
         trace.request(prepared.right.prompt)
         const call: CallContext = {
-          protocol,
-          connection,
-          transport,
-          idleMillis,
+          client,
           lookup,
           trace,
           request,
@@ -148,7 +139,7 @@ export const callModel = (client: Client, given: ModelRequest, emit?: Emit): Eff
           outgoing: toOutgoing(client, prepared.right, request),
           emit: emit && trace.timeFirstChunk(emit)
         }
-        return untilAnswered(client, call, restore)
+        return untilAnswered(call, restore)
       })
     })
   )

@@ -1,15 +1,16 @@
-import * as Config from "effect/Config"
+import type * as Config from "effect/Config"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Record from "effect/Record"
 import * as Redacted from "effect/Redacted"
 import { credentialsIn, isCredentialHeader } from "../../../schema/audit/mask.js"
 import { basePathOf, parseBaseUrl } from "../../../schema/catalog/endpoints.js"
-import { type Vendor, vendors } from "../../../schema/catalog/vendors.js"
+import { vendors } from "../../../schema/catalog/vendors.js"
 import { type HeaderMap, mergeHeaders, reveal } from "../../../schema/internal/headers.js"
 import { suggestName } from "../../../schema/internal/nearest.js"
 import { SetupError } from "../../../schema/ModelError.js"
-import type { Options, VendorOptions } from "./options.js"
+import { variable } from "../../variables.js"
+import type { VendorOptions } from "./options.js"
 import type { Protocol } from "./protocol.js"
 
 /** Where requests go, and the credentials that go with them. */
@@ -23,24 +24,19 @@ export interface Connection {
   readonly secrets: Redacted.Redacted<ReadonlyArray<string>>
 }
 
-const refuse = (message: string): Effect.Effect<never, SetupError> => Effect.fail(new SetupError({ message }))
+export const refuse = (message: string): Effect.Effect<never, SetupError> => Effect.fail(new SetupError({ message }))
 
-const readVariable = (variable: string | undefined): Effect.Effect<string | undefined, SetupError> => {
-  if (variable === undefined) return Effect.succeed(undefined)
-  return Config.redacted(variable).pipe(
-    Config.withDefault(""),
-    Effect.mapBoth({
-      onFailure: () => new SetupError({ message: `${variable} could not be read from the ConfigProvider.` }),
-      onSuccess: (value) => reveal(value).trim() || undefined
-    })
-  )
-}
+/** `what` names the variables that `config` reads. */
+export const readConfig = <A>(config: Config.Config<A>, what: string): Effect.Effect<A, SetupError> =>
+  Effect.mapError(config, () => new SetupError({ message: `${what} could not be read from the ConfigProvider.` }))
 
-const defaultBaseUrl = (
-  name: string,
-  vendor: Vendor | undefined,
-  protocol: Protocol
-): Effect.Effect<string, SetupError> => {
+const readVariable = (name: string | undefined): Effect.Effect<string | undefined, SetupError> =>
+  name === undefined
+    ? Effect.succeed(undefined)
+    : Effect.map(readConfig(variable(name), name), (value) => value || undefined)
+
+const defaultBaseUrl = (name: string, protocol: Protocol): Effect.Effect<string, SetupError> => {
+  const vendor = vendors.get(name)
   if (vendor === undefined) {
     return refuse(`The vendor "${name}" is not known, so it needs a baseUrl. ${suggestName(name, [...vendors.keys()])}`)
   }
@@ -52,19 +48,6 @@ const defaultBaseUrl = (
       ? Effect.succeed(url)
       : refuse(`Set ${vendor.baseUrlVariable} to the full URL of your ${name} endpoint, or pass baseUrl.`)
   )
-}
-
-const readKey = (
-  apiKey: Options["apiKey"],
-  variable: string | undefined
-): Effect.Effect<string | undefined, SetupError> => {
-  if (apiKey !== undefined) {
-    const key = reveal(apiKey).trim()
-    return key === ""
-      ? refuse(`apiKey is blank. Give the key, or leave the option out${variable ? ` to use ${variable}` : ""}.`)
-      : Effect.succeed(key)
-  }
-  return readVariable(variable)
 }
 
 const ENDPOINT = /\/chat\/completions$|(?<=\/v1)\/(messages|responses)$/
@@ -86,9 +69,6 @@ export const readsVariables = (vendorName: string, { vendor, baseUrl }: VendorOp
   })
 }
 
-const noKeyFor = (vendorName: string, variable: string): string =>
-  `baseUrl is not ${vendorName}'s own, so ${variable} is not sent there. Pass that server's apiKey, or vendor: "${vendorName}" if it is a proxy for ${vendorName}.`
-
 /** `keyNeed` is `optional` on an offline client, and `none` where an authorizer brings the credentials. */
 export const connect = (
   protocol: Protocol,
@@ -98,26 +78,31 @@ export const connect = (
 ): Effect.Effect<Connection, SetupError> =>
   Effect.gen(function* () {
     const vendor = vendors.get(vendorName)
-    const baseUrl = options.baseUrl ?? (yield* defaultBaseUrl(vendorName, vendor, protocol))
+    const baseUrl = options.baseUrl ?? (yield* defaultBaseUrl(vendorName, protocol))
     const url = yield* Effect.catchAll(parseBaseUrl(baseUrl), refuse)
     const [endpoint] = ENDPOINT.exec(basePathOf(url)) ?? []
     if (endpoint !== undefined && !protocol.exactAddress)
       return yield* refuse(`baseUrl ends in ${endpoint}, which heddle adds by itself. Leave that part out.`)
 
-    const variable = keyNeed === "none" ? undefined : vendor?.keyVariable
+    const keyVariable = keyNeed === "none" ? undefined : vendor?.keyVariable
     const isRead = readsVariables(vendorName, options)
-    const key = yield* readKey(options.apiKey, isRead ? variable : undefined)
+    const source = isRead ? keyVariable : undefined
+    const key = options.apiKey === undefined ? yield* readVariable(source) : reveal(options.apiKey).trim()
+    if (key === "")
+      return yield* refuse(
+        `apiKey is blank. Give the key, or leave the option out${source ? ` to use ${source}` : ""}.`
+      )
     if (key !== undefined && !/^[\x20-\x7e]+$/.test(key)) {
-      const source = options.apiKey === undefined ? variable : "apiKey"
-      return yield* refuse(`${source} holds a line break or a character outside ASCII. Copy the key again.`)
+      const holder = options.apiKey === undefined ? source : "apiKey"
+      return yield* refuse(`${holder} holds a line break or a character outside ASCII. Copy the key again.`)
     }
     const headers = mergeHeaders(Record.map(options.headers ?? {}, reveal))
     const hasOwnAuth = Object.keys(headers).some(isCredentialHeader)
-    if (key === undefined && variable !== undefined && keyNeed === "usual" && !isLocal(url) && !hasOwnAuth) {
+    if (key === undefined && keyVariable !== undefined && keyNeed === "usual" && !isLocal(url) && !hasOwnAuth) {
       return yield* refuse(
         isRead
-          ? `${variable} is not set. Set it to your ${vendorName} API key, or pass apiKey.`
-          : noKeyFor(vendorName, variable)
+          ? `${keyVariable} is not set. Set it to your ${vendorName} API key, or pass apiKey.`
+          : `baseUrl is not ${vendorName}'s own, so ${keyVariable} is not sent there. Pass that server's apiKey, or vendor: "${vendorName}" if it is a proxy for ${vendorName}.`
       )
     }
     const marked = Object.values(options.headers ?? {})

@@ -1,11 +1,10 @@
 import * as Effect from "effect/Effect"
-import * as Either from "effect/Either"
 import type * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
 import { checker } from "../../../schema/internal/decodeInput.js"
 import { asModelError } from "../../../schema/internal/extension.js"
 import { type HeaderMap, reveal, secret } from "../../../schema/internal/headers.js"
-import { type ModelError, SetupError } from "../../../schema/ModelError.js"
+import type { ModelError, SetupError } from "../../../schema/ModelError.js"
 
 /** A POST as it will be sent. */
 export interface Outgoing {
@@ -43,12 +42,11 @@ export const readCredentials = <A, R>(
   schema: Schema.Schema<A>,
   source: CredentialSource<A, R>
 ): Effect.Effect<Effect.Effect<A, ModelError>, SetupError, R> => {
-  const decode = checker(schema, "ignore")
-  const check = (value: unknown): Either.Either<A, SetupError> => decode(value, name)
-  if (!Effect.isEffect(source)) return Effect.map(check(source), Effect.succeed)
+  const check = checker(schema, "ignore")
+  if (!Effect.isEffect(source)) return Effect.map(check(source, name), Effect.succeed)
   return Effect.map(Effect.context<R>(), (services) =>
     Effect.provide(source, services).pipe(
-      Effect.flatMap(check),
+      Effect.flatMap((value) => check(value, name)),
       Effect.mapError((error) => asModelError(`The Effect in ${name}`, error))
     )
   )

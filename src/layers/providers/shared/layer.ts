@@ -4,15 +4,15 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { resolveProfile } from "../../../schema/catalog/lookup.js"
 import { overlayDefined } from "../../../schema/internal/json.js"
-import { SetupError } from "../../../schema/ModelError.js"
+import type { SetupError } from "../../../schema/ModelError.js"
 import { finalResult } from "../../../schema/StreamEvent.js"
 import * as Catalog from "../../../services/Catalog.js"
 import { fromProducer } from "../../../services/internal/eventStream.js"
 import { isOffline, shortcutOf } from "../../../services/internal/httpClientMarks.js"
-import { ModelAdapter, type Service } from "../../../services/ModelAdapter.js"
+import { ModelAdapter } from "../../../services/ModelAdapter.js"
 import { viaHttpClient } from "../../http/viaHttpClient.js"
-import type { Emit } from "./attempt.js"
-import { callModel, type Client } from "./call.js"
+import type { Client, Emit } from "./attempt.js"
+import { callModel } from "./call.js"
 import { connect } from "./connection.js"
 import type { Authorizer } from "./credentials.js"
 import { checkOptions, type VendorOptions } from "./options.js"
@@ -24,47 +24,42 @@ export type ProviderLayer = Layer.Layer<ModelAdapter, SetupError, HttpClient.Htt
 const DEFAULT_MAX_RETRIES = 2
 const DEFAULT_IDLE_TIMEOUT = "10 minutes"
 
-const makeClient = (
-  protocol: Protocol,
-  options: VendorOptions,
-  authorizer: Authorizer | undefined
-): Effect.Effect<Client, SetupError, HttpClient.HttpClient> =>
-  Effect.gen(function* () {
-    yield* checkOptions(options, "options")
-    const http = yield* HttpClient.HttpClient
-    const catalog = yield* Catalog.current
-    const identity = { providerName: options.vendor ?? protocol.defaultVendor, modelName: options.model.trim() }
-    const known = resolveProfile(catalog, { ...identity, protocol: protocol.name })
-    const offline = isOffline(http)
-    const keyNeed = authorizer !== undefined ? "none" : offline ? "optional" : "usual"
-    return {
-      protocol,
-      catalog,
-      target: {
-        ...identity,
-        profile: { ...overlayDefined(known, options.profile), protocol: protocol.name },
-        defaultSettings: options.settings ?? {}
-      },
-      extraBody: options.extraBody,
-      connection: yield* connect(protocol, identity.providerName, options, keyNeed),
-      authorizer,
-      transport: shortcutOf(http) ?? viaHttpClient(http),
-      offline,
-      maxRetries: options.maxRetries ?? DEFAULT_MAX_RETRIES,
-      idleMillis: Duration.toMillis(options.idleTimeout ?? DEFAULT_IDLE_TIMEOUT),
-      services: yield* Effect.context<never>()
-    }
-  })
-
-const toService = (client: Client): Service => ({
-  ...client.target,
-  request: (request) => callModel(client, request),
-  stream: (request) =>
-    fromProducer((emit: Emit) =>
-      Effect.map(callModel(client, request, emit), (response) => emit([finalResult(response)]))
-    )
-})
-
 /** A `ModelAdapter` that speaks `protocol` through the `HttpClient` that it is given. */
 export const providerLayer = (protocol: Protocol, options: VendorOptions, authorizer?: Authorizer): ProviderLayer =>
-  Layer.effect(ModelAdapter, Effect.map(makeClient(protocol, options, authorizer), toService))
+  Layer.effect(
+    ModelAdapter,
+    Effect.gen(function* () {
+      yield* checkOptions(options, "options")
+      const http = yield* HttpClient.HttpClient
+      const catalog = yield* Catalog.current
+      const identity = { providerName: options.vendor ?? protocol.defaultVendor, modelName: options.model.trim() }
+      const known = resolveProfile(catalog, { ...identity, protocol: protocol.name })
+      const offline = isOffline(http)
+      const keyNeed = authorizer !== undefined ? "none" : offline ? "optional" : "usual"
+      const client: Client = {
+        protocol,
+        catalog,
+        target: {
+          ...identity,
+          profile: { ...overlayDefined(known, options.profile), protocol: protocol.name },
+          defaultSettings: options.settings ?? {}
+        },
+        extraBody: options.extraBody,
+        connection: yield* connect(protocol, identity.providerName, options, keyNeed),
+        authorizer,
+        transport: shortcutOf(http) ?? viaHttpClient(http),
+        offline,
+        maxRetries: options.maxRetries ?? DEFAULT_MAX_RETRIES,
+        idleMillis: Duration.toMillis(options.idleTimeout ?? DEFAULT_IDLE_TIMEOUT),
+        services: yield* Effect.context<never>()
+      }
+      return ModelAdapter.of({
+        ...client.target,
+        request: (request) => callModel(client, request),
+        stream: (request) =>
+          fromProducer((emit: Emit) =>
+            Effect.map(callModel(client, request, emit), (response) => emit([finalResult(response)]))
+          )
+      })
+    })
+  )

@@ -1,8 +1,8 @@
-import * as Duration from "effect/Duration"
-import * as Option from "effect/Option"
+import type * as Duration from "effect/Duration"
 import type * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
 import { checker } from "../../../schema/internal/decodeInput.js"
+import { PositiveDuration } from "../../../schema/internal/duration.js"
 import { headerMapOf, HeaderValue, secret } from "../../../schema/internal/headers.js"
 import { JsonObject } from "../../../schema/internal/json.js"
 import { Capabilities, type ModelProfile, Protocol } from "../../../schema/ModelProfile.js"
@@ -40,9 +40,6 @@ export interface VendorOptions extends Options {
 
 const { optional } = Schema
 
-const isPositiveDuration = (input: unknown): boolean =>
-  Option.exists(Duration.decodeUnknown(input), Duration.greaterThan(0))
-
 const Name = Schema.String.pipe(Schema.pattern(/\S/, { description: "a name that is not blank" }))
 
 export const checkOptions = checker(
@@ -60,10 +57,6 @@ export const checkOptions = checker(
         Schema.filter((count) => Number.isInteger(count) && count >= 0, { description: "a whole number from 0 up" })
       )
     ),
-    idleTimeout: optional(
-      Schema.Unknown.pipe(
-        Schema.filter(isPositiveDuration, { description: 'a positive duration, such as "90 seconds"' })
-      )
-    )
+    idleTimeout: optional(PositiveDuration)
   })
 )

@@ -21,7 +21,7 @@ const defined = <A extends object>(fields: A): A => overlayDefined({} as A, fiel
 const originOf = ({ url }: ErrorContext): string => new URL(url).origin
 
 const providerError = (
-  errorContext: ErrorContext,
+  context: ErrorContext,
   { status, headers }: ResponseHead,
   body: Json | undefined,
   raw: string,
@@ -31,50 +31,49 @@ const providerError = (
   // Amazon names the type in a header, with a URL after it.
   const type = parsed.type ?? headers["x-amzn-errortype"]?.split(":")[0]
   const details = withoutOutput({ ...parsed, type, message: parsed.message ?? raw })
-  const label = (text: string | undefined): string | undefined =>
-    text && makeScrub(errorContext.secrets())(String(text))
+  const label = (text: string | undefined): string | undefined => text && makeScrub(context.secrets())(String(text))
   return new ApiError(
     defined({
       ...classify(status, details),
       statusCode: status,
       type: label(details.type),
-      message: makeScrub(errorContext.secrets(), errorContext.request)(details.message ?? "") || "(empty body)",
+      message: makeScrub(context.secrets(), context.request)(details.message ?? "") || "(empty body)",
       requestId: label(
         headers["request-id"] || headers["x-request-id"] || headers["x-amzn-requestid"] || details.requestId
       ),
       retryAfter: retryAfterOf(headers, now) ?? details.retryAfter,
-      attempts: errorContext.attempts
+      attempts: context.attempts
     })
   )
 }
 
-export const statusError = (errorContext: ErrorContext, head: ResponseHead, text: string, now: number): ApiError =>
-  providerError(errorContext, head, parseJson(text), text, now)
+export const statusError = (context: ErrorContext, head: ResponseHead, text: string, now: number): ApiError =>
+  providerError(context, head, parseJson(text), text, now)
 
 export const replyError = (
-  errorContext: ErrorContext,
+  context: ErrorContext,
   head: ResponseHead,
   failure: ReplyFailure,
   now: number
 ): ApiError | ResponseParseError =>
   failure.type === "provider"
-    ? providerError(errorContext, head, failure.body, isJson(failure.body) ? stringifyExact(failure.body) : "", now)
+    ? providerError(context, head, failure.body, isJson(failure.body) ? stringifyExact(failure.body) : "", now)
     : new ResponseParseError({
-        message: `The reply from ${originOf(errorContext)} held ${failure.what}. Check that the base URL and the protocol are right.`
+        message: `The reply from ${originOf(context)} held ${failure.what}. Check that the base URL and the protocol are right.`
       })
 
-export const truncatedError = (errorContext: ErrorContext): ApiError =>
+export const truncatedError = (context: ErrorContext): ApiError =>
   new ApiError({
     kind: "transport",
-    message: `${originOf(errorContext)} ended its reply before it was complete. Discard what arrived, and retry. If it always does, check the protocol.`,
-    attempts: errorContext.attempts
+    message: `${originOf(context)} ended its reply before it was complete. Discard what arrived, and retry. If it always does, check the protocol.`,
+    attempts: context.attempts
   })
 
-export const timeoutError = (errorContext: ErrorContext, millis: number): ApiError =>
+export const timeoutError = (context: ErrorContext, millis: number): ApiError =>
   new ApiError({
     kind: "timeout",
-    message: `${originOf(errorContext)} was silent for ${millis / 1000} s. Retry, or raise idleTimeout if the model reasons at length.`,
-    attempts: errorContext.attempts
+    message: `${originOf(context)} was silent for ${millis / 1000} s. Retry, or raise idleTimeout if the model reasons at length.`,
+    attempts: context.attempts
   })
 
 /** An error and those under it. `fetch` keeps the real reason one level down. */
@@ -96,21 +95,18 @@ const safeCause = ([error, ...under]: ReadonlyArray<NodeJS.ErrnoException>, scru
 }
 
 /** `reason` is the cause inside an `HttpClientError`, never that error itself: it holds the prompt and the keys. */
-export const transportError = (
-  errorContext: ErrorContext,
-  reason: unknown
-): ApiError | RequestBlocked | MappingError => {
+export const transportError = (context: ErrorContext, reason: unknown): ApiError | RequestBlocked | MappingError => {
   if (reason instanceof RequestBlocked || reason instanceof MappingError) return reason
-  const scrub = makeScrub(errorContext.secrets(), errorContext.request)
+  const scrub = makeScrub(context.secrets(), context.request)
   const chain = chainOf(reason)
   const root = chain.at(-1)
   return new ApiError(
     defined({
       kind: chain.some(({ name, code }) => /timeout|timedout/i.test(`${name} ${code}`)) ? "timeout" : "transport",
       message: scrub(
-        `The connection to ${originOf(errorContext)} failed: ${root?.message || root?.code || "no reason was given"}`
+        `The connection to ${originOf(context)} failed: ${root?.message || root?.code || "no reason was given"}`
       ),
-      attempts: errorContext.attempts,
+      attempts: context.attempts,
       cause: safeCause(chain, scrub)
     })
   )

@@ -1,16 +1,56 @@
-import { toPlainJson } from "../../../../schema/internal/exactJson.js"
+import { parseExact, stringifyExact, toPlainJson } from "../../../../schema/internal/exactJson.js"
+import type { Translation } from "../../../../schema/jsonSchema/dialect/translate.js"
 import type { FinishReason, ModelResponse } from "../../../../schema/ModelResponse.js"
 import type { Part } from "../../../../schema/Part.js"
-import { writtenArguments } from "../../../../schema/request/toolText.js"
+import { exactArguments, withArguments, writtenArguments } from "../../../../schema/request/toolText.js"
 import { chargedUsage, type Spend } from "../../../../schema/spend/spend.js"
 import type { Usage } from "../../../../schema/Usage.js"
 import { DEFAULT_MAX_TOKENS } from "../claude/thinking.js"
 import type { Prompt } from "../protocol.js"
 import { markPaused } from "../request/prefill.js"
 import type { Prepared } from "../request/prepare.js"
-import { toPart } from "./draft.js"
+import { type Draft, toPart } from "./draft.js"
 import type { Reply } from "./reply.js"
-import { restoreParts } from "./restore.js"
+
+type Parts = ModelResponse["parts"]
+
+/** A model that is offered the output as a tool may write the same JSON as text. */
+const textRestorerOf = ({ output, translations }: Prepared): Translation["restore"] =>
+  output?.restore ?? (output?.tool && translations.get(output.tool.name)?.restore)
+
+/** Whether a part's deltas are in the provider's schema dialect. A call that has no name yet may be any tool's. */
+export const provisionalIn =
+  (prepared: Prepared) =>
+  ({ kind, name }: Draft): boolean => {
+    if (kind === "text") return textRestorerOf(prepared) !== undefined
+    const { translations } = prepared
+    const possible = name === "" ? [...translations.values()] : [translations.get(name)]
+    return kind === "toolCall" && possible.some((translation) => translation?.restore !== undefined)
+  }
+
+/** Undoes the schema dialects. Text that is not JSON, or that needs no change, keeps its bytes. */
+const restoreParts = (parts: Parts, prepared: Prepared): Parts => {
+  const restoreOutput = textRestorerOf(prepared)
+  const restoreText = (text: string): string => {
+    const value = restoreOutput && parseExact(text)
+    const restored = value === undefined ? value : restoreOutput?.(value)
+    return restored === value || restored === undefined ? text : stringifyExact(restored)
+  }
+
+  // One value may be split over several parts, as when a signature ends a part. The first then gets all of it.
+  const texts = parts.filter((part) => part.type === "text")
+  const joined = restoreOutput && texts.length > 1 ? texts.map(({ text }) => text).join("") : ""
+  const whole = restoreText(joined)
+
+  return parts.map((part) => {
+    if (part.type === "text" && restoreOutput) {
+      return { ...part, text: whole === joined ? restoreText(part.text) : part === texts[0] ? whole : "" }
+    }
+    if (part.type !== "toolCall") return part
+    const restore = prepared.translations.get(part.name)?.restore
+    return restore === undefined ? part : withArguments(part, restore(exactArguments(part)))
+  })
+}
 
 /** The most that the model may write: the limit that it was sent, or else its own. */
 const outputLimitOf = ({ settings, profile }: Prompt): number =>

@@ -1,5 +1,41 @@
+import * as Either from "effect/Either"
+import * as Schema from "effect/Schema"
+import { UnknownPreset } from "../ModelError.js"
+import { ModelProfile, Protocol } from "../ModelProfile.js"
 import { merge, type ModelSettings } from "../ModelSettings.js"
-import { aliasesOf, GROK_ALIASES, makeTable, type PresetTable, type Row } from "./table.js"
+
+type Row<A> = readonly [name: string, value: A]
+
+interface PresetTable<A> {
+  /** Presets and aliases, sorted. */
+  readonly names: () => ReadonlyArray<string>
+  /** `name` in the result is the preset's own, also when an alias was given. */
+  readonly resolve: (name: string) => Either.Either<{ readonly name: string; readonly value: A }, UnknownPreset>
+}
+
+/** Rows that give one preset several other names. */
+const aliasesOf = (preset: string, ...aliases: ReadonlyArray<string>): ReadonlyArray<Row<string>> =>
+  aliases.map((alias) => [alias, preset])
+
+const makeTable = <A>(presets: Iterable<Row<A>>, aliases: Iterable<Row<string>>): PresetTable<A> => {
+  const values = new Map(presets)
+  const targets = new Map(aliases)
+  const names = (): ReadonlyArray<string> => [...values.keys(), ...targets.keys()].sort()
+  return {
+    names,
+    resolve: (asked) => {
+      const name = targets.get(asked) ?? asked
+      const value = values.get(name)
+      return value === undefined
+        ? Either.left(new UnknownPreset({ name: String(asked), available: names() }))
+        : // A copy, or a JavaScript caller who edits it would change the preset for the whole process.
+          Either.right({ name, value: structuredClone(value) })
+    }
+  }
+}
+
+/** The aliases of Grok 4.5 in both tables. */
+const GROK_ALIASES: ReadonlyArray<string> = ["grok", "grok-4.5", "grok-4-5", "grok_4.5", "grok_4_5", "xai"]
 
 const adaptive = (maxTokens: number, effort: string): ModelSettings => ({
   maxTokens,
@@ -104,7 +140,7 @@ const openAiResponses: Rows = [
   ]
 ]
 
-const grok = family("grok_4_5", "high", { high: 32_768, medium: 16_384, low: 8_192 }, withEffort)
+const grokLevels = family("grok_4_5", "high", { high: 32_768, medium: 16_384, low: 8_192 }, withEffort)
 
 /** DeepSeek and MiMo switch thinking with a field that Chat Completions does not have. */
 const thinkingSwitch = (type: "enabled" | "disabled"): ModelSettings => ({ extraBody: { thinking: { type } } })
@@ -145,7 +181,7 @@ const geminiLevels: Rows = (
 ])
 
 export const settingsPresets: PresetTable<ModelSettings> = makeTable(
-  [anthropicPresets, openAiChat, openAiResponses, grok, deepSeek, mimo, geminiBudgets, geminiLevels].flat(),
+  [anthropicPresets, openAiChat, openAiResponses, grokLevels, deepSeek, mimo, geminiBudgets, geminiLevels].flat(),
   [
     anthropicAliases,
     aliasesOf("openai_default", "openai"),
@@ -157,4 +193,48 @@ export const settingsPresets: PresetTable<ModelSettings> = makeTable(
     aliasesOf("gemini_thinking_level_default", "gemini", "gemini_3"),
     aliasesOf("gemini_thinking_budget_default", "gemini_2.5")
   ].flat()
+)
+
+/** How much context to allow a model, and how to talk to it. */
+export const ModelConfig = Schema.Struct({
+  contextWindow: Schema.Int,
+  protocol: Protocol,
+  /** To be laid over the catalog's profile, so it states little. It repeats the window and the protocol. */
+  profile: ModelProfile
+})
+export interface ModelConfig extends Schema.Schema.Type<typeof ModelConfig> {}
+
+const claude: ModelProfile = { protocol: "anthropic" }
+const gpt5: ModelProfile = { protocol: "openai-responses", supportsImageOutput: true }
+const grok: ModelProfile = { protocol: "openai-responses", thinkingAlwaysEnabled: true }
+const chat: ModelProfile = { protocol: "openai-chat" }
+const gemini: ModelProfile = { protocol: "gemini" }
+
+const ROWS: ReadonlyArray<readonly [name: string, window: number, family: ModelProfile, ...aliases: Array<string>]> = [
+  ["claude_200k", 200_000, claude],
+  ["claude_400k", 400_000, claude, "anthropic_400k"],
+  ["claude_1m", 1_000_000, claude, "claude", "anthropic"],
+  ["gpt5_270k", 270_000, gpt5, "gpt5", "openai"],
+  ["gpt5_350k", 350_000, gpt5],
+  // The most input that these models take.
+  ["gpt5_1m", 922_000, gpt5],
+  ["grok_4_5_500k", 500_000, grok, ...GROK_ALIASES],
+  ["deepseek_v4_400k", 400_000, chat, "deepseek_400k"],
+  ["deepseek_v4_1m", 1_000_000, chat, "deepseek", "deepseek_v4"],
+  ["mimo_v2_5_1m", 1_000_000, chat, "mimo_v2.5", "mimo_v2_5"],
+  ["mimo_v2_5_pro_1m", 1_000_000, chat, "mimo", "mimo_v2.5_pro", "mimo_v2_5_pro"],
+  ["gemini_200k", 200_000, gemini, "gemini"],
+  ["gemini_1m", 1_000_000, gemini]
+]
+
+export const configPresets: PresetTable<ModelConfig> = makeTable(
+  ROWS.map(([name, contextWindow, family]) => [
+    name,
+    {
+      contextWindow,
+      protocol: family.protocol,
+      profile: { ...family, contextWindow, supportsTools: true, supportsThinking: true }
+    }
+  ]),
+  ROWS.flatMap(([name, , , ...aliases]) => aliasesOf(name, ...aliases))
 )

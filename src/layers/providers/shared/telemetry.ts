@@ -4,16 +4,80 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import type { RuntimeFiber } from "effect/Fiber"
 import * as FiberRef from "effect/FiberRef"
-import type { MetricLabel } from "effect/MetricLabel"
+import * as Metric from "effect/Metric"
+import * as MetricBoundaries from "effect/MetricBoundaries"
+import * as MetricKey from "effect/MetricKey"
+import * as MetricLabel from "effect/MetricLabel"
 import type { Span } from "effect/Tracer"
-import { errorType } from "../../../../schema/internal/extension.js"
-import type { ModelError } from "../../../../schema/ModelError.js"
-import type { ModelResponse } from "../../../../schema/ModelResponse.js"
-import { addSpend, chargedUsd, noSpend, type Spend } from "../../../../schema/spend/spend.js"
-import type { Push } from "../../../../services/internal/eventStream.js"
-import { errorOf, withExit } from "../../../../services/internal/exit.js"
-import type { Prompt, Target } from "../protocol.js"
-import { type Instruments, modelOf } from "./metrics.js"
+import { errorType } from "../../../schema/internal/extension.js"
+import type { ModelError } from "../../../schema/ModelError.js"
+import type { ModelResponse } from "../../../schema/ModelResponse.js"
+import { addSpend, chargedUsd, noSpend, type Spend } from "../../../schema/spend/spend.js"
+import type { Push } from "../../../services/internal/eventStream.js"
+import { errorOf, withExit } from "../../../services/internal/exit.js"
+import type { Prompt, Target } from "./protocol.js"
+
+// The buckets that OpenTelemetry's GenAI conventions advise.
+const TOKENS = MetricBoundaries.exponential({ start: 1, factor: 4, count: 15 })
+const SECONDS = MetricBoundaries.exponential({ start: 0.01, factor: 2, count: 15 })
+
+const tokens = MetricKey.histogram("gen_ai.client.token.usage", TOKENS, "Tokens used by one attempt")
+const duration = MetricKey.histogram("gen_ai.client.operation.duration", SECONDS, "Seconds for a call, with retries")
+const firstChunk = MetricKey.histogram(
+  "gen_ai.client.operation.time_to_first_chunk",
+  SECONDS,
+  "Seconds until a stream's first event"
+)
+const cache = MetricKey.counter("heddle.cache.tokens", {
+  description: "Input tokens read from or written to the prompt cache",
+  incremental: true
+})
+const cost = MetricKey.counter("heddle.cost.usd", { description: "US dollars spent, where known", incremental: true })
+
+type Labels = Readonly<Record<string, string>>
+
+/** `extra` are the labels that the caller set with `Effect.tagMetrics`. */
+type Instrument = (value: number, extra: ReadonlyArray<MetricLabel.MetricLabel>) => void
+
+const makeInstruments = (labels: Labels) => {
+  const labelled = (
+    key: MetricKey.MetricKey.Histogram | MetricKey.MetricKey.Counter<number>,
+    own: Labels
+  ): Instrument => {
+    const tags = Object.entries({ ...labels, ...own }).map(([name, value]) => MetricLabel.make(name, value))
+    const metric = Metric.fromMetricKey(MetricKey.taggedWithLabels(key as MetricKey.MetricKey.Histogram, tags))
+    return (value, extra) => metric.unsafeUpdate(value, extra)
+  }
+  return {
+    input: labelled(tokens, { unit: "{token}", "gen_ai.token.type": "input" }),
+    output: labelled(tokens, { unit: "{token}", "gen_ai.token.type": "output" }),
+    cacheRead: labelled(cache, { unit: "{token}", "heddle.cache.operation": "read" }),
+    cacheWrite: labelled(cache, { unit: "{token}", "heddle.cache.operation": "write" }),
+    cost: labelled(cost, { unit: "{USD}" }),
+    firstChunk: labelled(firstChunk, { unit: "s" }),
+    duration: labelled(duration, { unit: "s" }),
+    failedAfter: (errorType: string) => labelled(duration, { unit: "s", "error.type": errorType })
+  }
+}
+
+type Instruments = ReturnType<typeof makeInstruments>
+
+// Effect's registry keeps each series for good as well, so this holds no more than it does.
+const models = new Map<string, { readonly attributes: Labels; readonly instruments: Instruments }>()
+
+/** Kept from call to call, as finding a series by its labels costs more than updating it. */
+const modelOf = (provider: string, model: string) => {
+  const key = `${provider}\n${model}`
+  if (!models.has(key)) {
+    const attributes = {
+      "gen_ai.operation.name": "chat",
+      "gen_ai.provider.name": provider,
+      "gen_ai.request.model": model
+    }
+    models.set(key, { attributes, instruments: makeInstruments(attributes) })
+  }
+  return models.get(key)!
+}
 
 /** Where OpenTelemetry's name for a provider is not ours. */
 const PROVIDER_NAMES: ReadonlyMap<string, string> = new Map([
@@ -34,7 +98,7 @@ export class Trace {
   constructor(
     readonly span: Span,
     private readonly instruments: Instruments,
-    private readonly labels: ReadonlyArray<MetricLabel>,
+    private readonly labels: ReadonlyArray<MetricLabel.MetricLabel>,
     readonly clock: Clock.Clock
   ) {
     this.#start = clock.unsafeCurrentTimeNanos()
