@@ -5,7 +5,15 @@ import { isCacheable } from "../shared/claude/cache.js"
 import { arrangeTurns, type WireMessage } from "../shared/claude/messages.js"
 import { DEFAULT_MAX_TOKENS, encodeThinking } from "../shared/claude/thinking.js"
 import type { Prompt, SystemTurn, Turn } from "../shared/protocol.js"
-import { argumentsObject, decodeText, encodeFile, type Media, systemText } from "../shared/request/content.js"
+import {
+  argumentsObject,
+  decodeText,
+  encodeFile,
+  type Media,
+  nonEmpty,
+  systemText,
+  unlessEmpty
+} from "../shared/request/content.js"
 import type { Report } from "../shared/request/report.js"
 import { CACHE_OPTIONS, markBlock, markFor, pointOf } from "./cache.js"
 
@@ -62,12 +70,8 @@ const encodeBlocks = (turn: Turn, prompt: Prompt, report: Report): Array<JsonObj
 
 const markLastBlock = (messages: Array<WireMessage>, { settings }: Prompt): ReadonlyArray<WireMessage> => {
   const last = messages.findLast(({ content }) => content.some(isCacheable))
-  if (last)
-    last.content = markBlock(
-      last.content,
-      last.content.findLastIndex(isCacheable),
-      pointOf(settings, "anthropicCacheMessages")
-    )
+  const point = pointOf(settings, "anthropicCacheMessages")
+  if (last) last.content = markBlock(last.content, last.content.findLastIndex(isCacheable), point)
   return messages
 }
 
@@ -103,11 +107,8 @@ const encodeToolChoice = ({ tools, toolChoice, settings }: Prompt): JsonObject |
   )
 }
 
-const encodeOutputConfig = ({ output, settings }: Prompt): JsonObject | undefined => {
-  const effort = settings.thinking?.effort
-  const format = output?.mode === "nativeJsonSchema" ? { type: "json_schema", schema: output.schema } : undefined
-  return effort === undefined && format === undefined ? undefined : { effort, format }
-}
+const encodeFormat = ({ output }: Prompt): JsonObject | undefined =>
+  output?.mode === "nativeJsonSchema" ? { type: "json_schema", schema: output.schema } : undefined
 
 const encodeServiceTier = ({ settings: { serviceTier } }: Prompt, report: Report): string | undefined => {
   if (serviceTier === undefined || serviceTier === "auto") return serviceTier
@@ -149,10 +150,10 @@ export const encode = (given: Prompt, report: Report): JsonObject => {
     temperature: settings.temperature,
     top_p: settings.topP,
     top_k: settings.topK,
-    stop_sequences: settings.stopSequences?.length ? settings.stopSequences : undefined,
+    stop_sequences: nonEmpty(settings.stopSequences),
     service_tier: encodeServiceTier(prompt, report),
     thinking: encodeThinking(settings.thinking),
-    output_config: encodeOutputConfig(prompt),
+    output_config: unlessEmpty({ effort: settings.thinking?.effort, format: encodeFormat(prompt) }),
     cache_control: markFor(pointOf(settings, "anthropicCache")),
     tool_choice: encodeToolChoice(prompt),
     tools: encodeTools(prompt),

@@ -6,7 +6,7 @@ import { arrangeTurns } from "../shared/claude/messages.js"
 import * as claude from "../shared/claude/thinking.js"
 import { dropFromThinking, fitReasoning } from "../shared/openai/thinking.js"
 import type { Prompt, Protocol, Turn } from "../shared/protocol.js"
-import { unlessEmpty } from "../shared/request/content.js"
+import { nonEmpty, unlessEmpty } from "../shared/request/content.js"
 import type { Report } from "../shared/request/report.js"
 import { cachePointBlocks, optionBlocks } from "./cache.js"
 import { fitHistory, makeBlockEncoder } from "./messages.js"
@@ -72,7 +72,7 @@ const encodeModelFields = (
   { profile, settings, modelName }: Prompt,
   report: Report
 ): { readonly own: JsonObject; readonly effort: string | undefined } => {
-  const { thinking, topK, anthropicBetas = [] } = settings
+  const { thinking, topK, anthropicBetas } = settings
   const family = familyFor(profile, settings)
   const fields = FAMILY_FIELDS.get(family) ?? {}
   if (topK !== undefined && fields.topK === undefined) report.settingDropped("topK", `${modelName} has no field for it`)
@@ -81,7 +81,7 @@ const encodeModelFields = (
     ...(thinking?.effort !== undefined && fields.effort?.(thinking.effort)),
     ...(family === "claude" && {
       thinking: claude.encodeThinking(thinking),
-      anthropic_beta: anthropicBetas.length > 0 ? anthropicBetas : undefined
+      anthropic_beta: nonEmpty(anthropicBetas)
     })
   }
   return { own, effort: fields.effort === undefined ? thinking?.effort : undefined }
@@ -102,8 +102,7 @@ const withPoint = (blocks: Blocks, point: () => Blocks): Blocks =>
 /** A history with tool blocks is refused unless the request has tools. */
 const placeholderTools = (turns: ReadonlyArray<Turn>, report: Report): Prompt["tools"] => {
   const names = new Set(turns.flatMap((turn) => (turn.role === "tool" ? turn.parts.map(({ name }) => name) : [])))
-  if (names.size > 0)
-    report.historyRepaired("toolsDeclared", "messages", "the tools of earlier calls were declared as unavailable")
+  if (names.size > 0) report.historyRepaired("toolsDeclared", "the tools of earlier calls were declared as unavailable")
   return [...names].map((name) => ({
     name,
     description: "No longer available. Do not call it.",
@@ -155,17 +154,12 @@ export const encode = (prompt: Prompt, report: Report): JsonObject => {
   ]
   const { own, effort } = encodeModelFields(prompt, report)
   return {
-    inferenceConfig: unlessEmpty({
-      maxTokens,
-      temperature,
-      topP,
-      stopSequences: stopSequences?.length ? stopSequences : undefined
-    }),
+    inferenceConfig: unlessEmpty({ maxTokens, temperature, topP, stopSequences: nonEmpty(stopSequences) }),
     serviceTier: serviceTier === "auto" ? undefined : { type: serviceTier },
     outputConfig: unlessEmpty({ effort, textFormat: encodeTextFormat(prompt) }),
     additionalModelRequestFields: unlessEmpty(own),
     toolConfig: encodeToolConfig(prompt, report),
-    system: system.length === 0 ? undefined : system,
+    system: nonEmpty(system),
     messages
   }
 }

@@ -2,7 +2,7 @@ import type { JsonObject } from "../../../schema/internal/json.js"
 import * as Part from "../../../schema/Part.js"
 import { resultText, writtenArguments } from "../../../schema/request/toolText.js"
 import type { AssistantTurn, Marked, Prompt, Turn } from "../shared/protocol.js"
-import { argumentsObject, encodeFile, type Media } from "../shared/request/content.js"
+import { argumentsObject, encodeFile, EXTENSIONS, type Media } from "../shared/request/content.js"
 import type { Report } from "../shared/request/report.js"
 import { startWithUser } from "../shared/request/turns.js"
 import { cachePointBlocks } from "./cache.js"
@@ -36,11 +36,7 @@ const toolsAsText = (turn: Turn): ReadonlyArray<Turn> => {
 /** Converse cannot forbid calls, and refuses tool blocks in a request without tools. */
 const withoutToolBlocks = (turns: ReadonlyArray<Turn>, report: Report): ReadonlyArray<Turn> => {
   if (!turns.some(({ role }) => role === "tool")) return turns
-  report.historyRepaired(
-    "toolsAsText",
-    "messages",
-    'earlier calls and results were sent as text, as toolChoice is "none"'
-  )
+  report.historyRepaired("toolsAsText", 'earlier calls and results were sent as text, as toolChoice is "none"')
   return turns.flatMap(toolsAsText)
 }
 
@@ -49,12 +45,11 @@ const documentsAfterResults = (turn: Turn): ReadonlyArray<Turn> => {
   if (turn.role !== "tool") return [turn]
   const documents = turn.parts.flatMap(({ files = [] }) => files.filter(isDocument))
   const parts = turn.parts.map((part) => ({ ...part, files: part.files?.filter((file) => !isDocument(file)) }))
-  return documents.length === 0
-    ? [turn]
-    : [
-        { role: "tool", parts },
-        { role: "user", parts: documents }
-      ]
+  if (documents.length === 0) return [turn]
+  return [
+    { role: "tool", parts },
+    { role: "user", parts: documents }
+  ]
 }
 
 /** Llama and Mistral refuse a message that holds results and anything else. */
@@ -64,7 +59,7 @@ const separateResults = (turns: ReadonlyArray<Turn>, report: Report): ReadonlyAr
     const follows = previous === "tool" && turn.role === "user"
     if (turn.role !== "system") previous = turn.role
     if (!follows) return [turn]
-    report.historyRepaired("turnInserted", "messages", "an assistant turn was put between tool results and the user")
+    report.historyRepaired("turnInserted", "an assistant turn was put between tool results and the user")
     return [{ role: "assistant", parts: [Part.text("Done.")] }, turn]
   })
 }
@@ -84,15 +79,9 @@ export const fitHistory = ({ turns: given, toolChoice, profile }: Prompt, report
   return turns.map(introduceDocuments)
 }
 
-const OFFICE = "application/vnd.openxmlformats-officedocument"
-
 /** Converse's name for each type whose subtype is not that name. */
 const RENAMED = new Map([
-  ["text/markdown", "md"],
-  ["application/msword", "doc"],
-  ["application/vnd.ms-excel", "xls"],
-  [`${OFFICE}.wordprocessingml.document`, "docx"],
-  [`${OFFICE}.spreadsheetml.sheet`, "xlsx"],
+  ...EXTENSIONS,
   ["video/quicktime", "mov"],
   ["video/x-matroska", "mkv"],
   ["video/x-ms-wmv", "wmv"],
@@ -109,17 +98,13 @@ const FORMATS: Record<Media["kind"], ReadonlyArray<string>> = {
   text: DOCUMENTS
 }
 
-const formatOf = ({ type, kind }: Pick<Media, "type" | "kind">): string | undefined => {
-  const format = RENAMED.get(type) ?? type.replace(/^.*\/(x-)?/, "")
-  return FORMATS[kind].includes(format) ? format : kind === "text" ? "txt" : undefined
-}
-
-/** Encodes the files of one request. Documents are numbered, as each needs a name that no other has. */
-const makeMediaBlocks = (): ((media: Media) => JsonObject | undefined) => {
+/** Encodes the turns of one request, which it must be given in order. */
+export const makeBlockEncoder = (prompt: Prompt, report: Report): ((turn: Turn) => Array<JsonObject>) => {
+  // Documents are numbered, as each needs a name that no other has.
   let documents = 0
-  return (media) => {
-    const { kind, url, base64 } = media
-    const format = formatOf(media)
+  const mediaBlock = ({ type, kind, url, base64 }: Media): JsonObject | undefined => {
+    const named = RENAMED.get(type) ?? type.replace(/^.*\/(x-)?/, "")
+    const format = FORMATS[kind].includes(named) ? named : kind === "text" ? "txt" : undefined
     // Bedrock fetches from S3, and from nowhere else.
     if (format === undefined || (base64 === undefined && !url.startsWith("s3://"))) return undefined
     const source = base64 === undefined ? { s3Location: { uri: url } } : { bytes: base64 }
@@ -127,11 +112,6 @@ const makeMediaBlocks = (): ((media: Media) => JsonObject | undefined) => {
       ? { document: { name: `Document ${++documents}`, format, source } }
       : { [kind]: { format, source } }
   }
-}
-
-/** Encodes the turns of one request, which it must be given in order. */
-export const makeBlockEncoder = (prompt: Prompt, report: Report): ((turn: Turn) => Array<JsonObject>) => {
-  const mediaBlock = makeMediaBlocks()
   const fileBlock = (file: Part.File): JsonObject => encodeFile(file, prompt, report, mediaBlock, "s3") ?? {}
 
   const resultContent = (result: Part.ToolResult): ReadonlyArray<JsonObject> => {

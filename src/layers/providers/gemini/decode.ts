@@ -84,17 +84,11 @@ const addPartialArg = (args: Arguments, piece: JsonObject): boolean => {
   return keys.length > 0
 }
 
-interface CallReader {
-  readonly read: (call: JsonObject, providerData: JsonObject | undefined) => void
-  /** Marks the call that is still open, if there is one, as cut off. */
-  readonly abandon: () => void
-}
-
 /**
  * A call comes whole, or on Vertex in pieces that each set one value. Pieces may come in any order, so the arguments
  * are streamed as one delta once they are complete.
  */
-const makeCallReader = (reply: Reply): CallReader => {
+const makeCallReader = (reply: Reply) => {
   let open: { readonly draft: Draft; args: Arguments } | undefined
 
   const close = (): void => {
@@ -104,12 +98,13 @@ const makeCallReader = (reply: Reply): CallReader => {
     open = undefined
   }
 
+  /** Marks the call that is still open, if there is one, as cut off. */
   const abandon = (): void => {
     if (open !== undefined) open.draft.invalidReason = CUT_OFF
     close()
   }
 
-  const read: CallReader["read"] = (call, providerData) => {
+  const read = (call: JsonObject, providerData: JsonObject | undefined): void => {
     const name = textOf(call.name)
     if (name !== undefined) abandon()
     // The empty piece that ends a call may follow one that has already ended it.

@@ -3,7 +3,7 @@ import type { ModelSettings, Thinking } from "../../../schema/ModelSettings.js"
 import type * as Part from "../../../schema/Part.js"
 import { budgetForEffort, effortForBudget } from "../../../schema/request/effort.js"
 import type { AssistantTurn, Prompt, Target, ToolTurn } from "../shared/protocol.js"
-import { argumentsObject, encodeFile, type Media, unlessEmpty } from "../shared/request/content.js"
+import { argumentsObject, encodeFile, type Media, nonEmpty, unlessEmpty } from "../shared/request/content.js"
 import type { Report } from "../shared/request/report.js"
 import { fitEffort, isOff, withoutThinking } from "../shared/request/settings.js"
 import { startWithUser } from "../shared/request/turns.js"
@@ -54,12 +54,6 @@ export const fitThinking = (settings: ModelSettings, target: Target, report: Rep
   return { ...settings, thinking: { ...fitDepth(thinking, target, report), includeThoughts } }
 }
 
-const encodeThinking = (thinking: Thinking = {}): JsonObject => ({
-  includeThoughts: thinking.includeThoughts,
-  thinkingBudget: thinking.budgetTokens,
-  thinkingLevel: thinking.effort?.toUpperCase()
-})
-
 type Content = { readonly role: "user" | "model"; readonly parts: Array<JsonObject> }
 
 /** What Google documents for calls that another model made. */
@@ -88,12 +82,13 @@ const encodePart = (part: AssistantTurn["parts"][number], prompt: Prompt, report
 }
 
 /** Of the calls in one turn only the first is signed, and from Gemini 3 on it has to be. */
-const signFirstCall = ({ role, parts }: Content): Content => {
+const signFirstCall = (content: Content): Content => {
+  const { role, parts } = content
   const at = parts.findIndex(({ functionCall }) => functionCall !== undefined)
+  if (at < 0) return content
   return {
     role,
-    parts:
-      at < 0 ? parts : parts.with(at, { ...parts[at], thoughtSignature: parts[at]?.thoughtSignature ?? NO_SIGNATURE })
+    parts: parts.with(at, { ...parts[at], thoughtSignature: parts[at]?.thoughtSignature ?? NO_SIGNATURE })
   }
 }
 
@@ -134,8 +129,7 @@ const encodeContents = (prompt: Prompt, report: Report): ReadonlyArray<Content> 
 
 const encodeSystem = ({ system, turns }: Prompt, report: Report): JsonObject | undefined => {
   const later = turns.filter((turn) => turn.role === "system")
-  if (later.length > 0)
-    report.historyRepaired("systemMoved", "messages", "a later system message joined the system prompt")
+  if (later.length > 0) report.historyRepaired("systemMoved", "a later system message joined the system prompt")
   const parts = [...system, ...later].flatMap(({ parts }) => parts.map(({ text }) => ({ text })))
   return parts.length === 0 ? undefined : { role: "user", parts }
 }
@@ -166,6 +160,7 @@ const encodeOutput = ({ output }: Prompt): JsonObject | undefined => {
 
 const encodeGenerationConfig = (prompt: Prompt): JsonObject => {
   const { settings } = prompt
+  const { includeThoughts, budgetTokens: thinkingBudget, effort } = settings.thinking ?? {}
   return {
     maxOutputTokens: settings.maxTokens,
     temperature: settings.temperature,
@@ -174,8 +169,8 @@ const encodeGenerationConfig = (prompt: Prompt): JsonObject => {
     seed: settings.seed,
     presencePenalty: settings.presencePenalty,
     frequencyPenalty: settings.frequencyPenalty,
-    stopSequences: settings.stopSequences?.length ? settings.stopSequences : undefined,
-    thinkingConfig: unlessEmpty(encodeThinking(settings.thinking)),
+    stopSequences: nonEmpty(settings.stopSequences),
+    thinkingConfig: unlessEmpty({ includeThoughts, thinkingBudget, thinkingLevel: effort?.toUpperCase() }),
     ...encodeOutput(prompt),
     ...settings.google?.generationConfig
   }

@@ -7,13 +7,6 @@ import { CUT_OFF, type Draft, isPlaceholder } from "../shared/reply/draft.js"
 import type { Reply } from "../shared/reply/reply.js"
 import { finishReasonOf } from "../shared/reply/stopReasons.js"
 
-interface ReasoningReader {
-  readonly read: (delta: JsonObject, whole: boolean) => void
-  /** Something else has begun. Later reasoning is a new part. */
-  readonly pause: () => void
-  readonly finish: () => void
-}
-
 const detailsText = (details: ReadonlyArray<JsonObject>): string =>
   details.map(({ text, summary }) => textOf(text) ?? textOf(summary) ?? "").join("")
 
@@ -37,7 +30,7 @@ const joinDetails = (last: JsonObject, next: JsonObject): JsonObject => {
 }
 
 /** Vendors put reasoning in one of four places, and some in two at once. */
-const makeReasoningReader = (reply: Reply): ReasoningReader => {
+const makeReasoningReader = (reply: Reply) => {
   const details: Array<JsonObject> = []
   let first: Draft | undefined
   let current: Draft | undefined
@@ -54,7 +47,7 @@ const makeReasoningReader = (reply: Reply): ReasoningReader => {
   }
 
   return {
-    read: (delta, whole) => {
+    read: (delta: JsonObject, whole: boolean): void => {
       const fragments = objectsOf(delta.reasoning_details)
       for (const fragment of fragments) {
         const last = details.at(-1)
@@ -62,14 +55,12 @@ const makeReasoningReader = (reply: Reply): ReasoningReader => {
           details[details.length - 1] = joinDetails(last, fragment)
         else details.push(fragment)
       }
-      if (
-        appendThinking("reasoning_content", textOf(delta.reasoning_content)) ||
-        appendThinking("reasoning", textOf(delta.reasoning))
-      )
-        return
+      if (appendThinking("reasoning_content", textOf(delta.reasoning_content))) return
+      if (appendThinking("reasoning", textOf(delta.reasoning))) return
       if (fragments.length > 0 && appendThinking("reasoning_details", detailsText(fragments))) return
       if (typeof delta.content === "object") appendThinking("content", contentThinking(delta))
     },
+    /** Something else has begun. Later reasoning is a new part. */
     pause: () => {
       if (current !== undefined) reply.end(current)
       current = undefined

@@ -3,10 +3,16 @@ import { objectsOf } from "../../../schema/internal/wire.js"
 import * as Part from "../../../schema/Part.js"
 import { resultText, writtenArguments } from "../../../schema/request/toolText.js"
 import { cacheControl } from "../shared/claude/cache.js"
-import { breakpoint, encodeCommonFields, plainText } from "../shared/openai/cache.js"
-import { fileNameOf, oneSystemTurn } from "../shared/openai/encode.js"
+import { breakpoint, plainText } from "../shared/openai/cache.js"
+import {
+  encodeCommonFields,
+  encodeFormat,
+  encodeToolChoice,
+  fileNameOf,
+  oneSystemTurn
+} from "../shared/openai/encode.js"
 import type { AssistantTurn, Marked, Point, Prompt, SystemTurn, ToolTurn, Turn, UserTurn } from "../shared/protocol.js"
-import { decodeText, encodeFile, isBlank, type Media } from "../shared/request/content.js"
+import { decodeText, encodeFile, isBlank, type Media, nonEmpty } from "../shared/request/content.js"
 import type { Report } from "../shared/request/report.js"
 
 const AUDIO_FORMATS = new Map([
@@ -97,16 +103,13 @@ const encodeAssistant = ({ parts }: AssistantTurn, prompt: Prompt, report: Repor
         : [{ type: "thinking", thinking: [{ type: "text", text: inContent }] }, ...encodeBlocks(texts, prompt, report)],
     reasoning_content: thoughtsIn("reasoning_content") ?? (prompt.quirks.reasoningContentRequired ? "" : undefined),
     reasoning: details.length > 0 ? undefined : thoughtsIn("reasoning"),
-    reasoning_details: details.length > 0 ? details : undefined,
-    tool_calls:
-      calls.length === 0
-        ? undefined
-        : calls.map((call) => ({
-            id: call.id,
-            type: "function",
-            function: { name: call.name, arguments: writtenArguments(call) },
-            ...ownData(call)
-          }))
+    reasoning_details: nonEmpty(details),
+    tool_calls: nonEmpty(calls)?.map((call) => ({
+      id: call.id,
+      type: "function",
+      function: { name: call.name, arguments: writtenArguments(call) },
+      ...ownData(call)
+    }))
   }
 }
 
@@ -121,7 +124,7 @@ const encodeResults = ({ parts }: ToolTurn, prompt: Prompt, report: Report): Rea
     files.length === 0 ? [] : [Part.text(`Files from the tool call ${toolCallId}:`), ...files]
   )
   if (files.length === 0) return results
-  report.historyRepaired("resultFilesMoved", "messages", "the files of a tool result were sent in a user message")
+  report.historyRepaired("resultFilesMoved", "the files of a tool result were sent in a user message")
   return [...results, encodeUser({ role: "user", parts: files }, prompt, report)]
 }
 
@@ -143,31 +146,15 @@ const encodeMessages = (prompt: Prompt, report: Report): ReadonlyArray<JsonObjec
   if (prompt.quirks.assistantAfterResults !== true) return messages
   return messages.flatMap((message, at) => {
     if (message.role !== "user" || messages[at - 1]?.role !== "tool") return [message]
-    report.historyRepaired(
-      "turnInserted",
-      "messages",
-      "a short assistant turn was put between a tool result and the user"
-    )
+    report.historyRepaired("turnInserted", "a short assistant turn was put between a tool result and the user")
     return [{ role: "assistant", content: "OK" }, message]
   })
 }
 
-const encodeToolChoice = ({ toolChoice }: Prompt): Json | undefined => {
-  if (typeof toolChoice !== "object") return toolChoice
-  const tools = toolChoice.names.map((name) => ({ type: "function", function: { name } }))
-  return tools.length === 1 ? tools[0] : { type: "allowed_tools", allowed_tools: { mode: "required", tools } }
-}
-
-const encodeResponseFormat = ({ output }: Prompt): JsonObject | undefined => {
-  if (output?.mode === "nativeJsonObject") return { type: "json_object" }
-  if (output?.mode !== "nativeJsonSchema") return undefined
-  const { name, description, schema, strict } = output
-  return { type: "json_schema", json_schema: { name, description, schema, strict } }
-}
+const tagged = (type: string, fields: JsonObject): JsonObject => ({ type, [type]: fields })
 
 export const encode = (prompt: Prompt, report: Report): JsonObject => {
   const { settings, quirks, tools, stream } = prompt
-  const hasTools = tools.length > 0
   return {
     model: prompt.modelName,
     stream: stream || undefined,
@@ -180,20 +167,17 @@ export const encode = (prompt: Prompt, report: Report): JsonObject => {
     presence_penalty: settings.presencePenalty,
     frequency_penalty: settings.frequencyPenalty,
     logit_bias: settings.logitBias,
-    stop: settings.stopSequences?.length ? settings.stopSequences : undefined,
+    stop: nonEmpty(settings.stopSequences),
     service_tier: settings.serviceTier,
     reasoning_effort: settings.thinking?.effort,
     ...encodeCommonFields(settings.openAiChat),
-    response_format: encodeResponseFormat(prompt),
+    response_format: encodeFormat(prompt, tagged),
     modalities: prompt.output?.mode === "image" ? ["image", "text"] : undefined,
-    parallel_tool_calls: hasTools ? settings.parallelToolCalls : undefined,
-    tool_choice: encodeToolChoice(prompt),
-    tools: hasTools
-      ? tools.map(({ name, description, parameters, strict }) => ({
-          type: "function",
-          function: { name, description, parameters, strict: strict ?? (quirks.statesStrict ? false : undefined) }
-        }))
-      : undefined,
+    parallel_tool_calls: tools.length > 0 ? settings.parallelToolCalls : undefined,
+    tool_choice: encodeToolChoice(prompt, tagged),
+    tools: nonEmpty(tools)?.map(({ name, description, parameters, strict }) =>
+      tagged("function", { name, description, parameters, strict: strict ?? (quirks.statesStrict ? false : undefined) })
+    ),
     messages: encodeMessages(prompt, report)
   }
 }

@@ -18,7 +18,7 @@ const isSentAsText = ({ type }: Part): boolean => type === "text" || type === "t
 const breakpoints: CacheRules = {
   check: checkBreakpoint,
   holds: (part) => isSentAsText(part) || part.type === "file",
-  layout: (prompt) => breakpointLayout(prompt, prompt.settings.openAiChat)
+  layout: breakpointLayout
 }
 
 /** OpenRouter hands these on, mostly to Claude, so Claude's limits apply. */

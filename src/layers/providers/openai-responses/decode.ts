@@ -32,12 +32,8 @@ const settleMessage = (reply: Reply, draft: Draft, item: JsonObject): void => {
   reply.settle(draft, joinTexts(content))
   const annotations = content.flatMap((block) => objectsOf(block.annotations))
   const otherContent = content.filter(({ text, refusal }) => !isPresent(text ?? refusal))
-  draft.providerData = pickPresent({ ...item, annotations, otherContent }, [
-    "id",
-    "phase",
-    "annotations",
-    "otherContent"
-  ])
+  const fields = { ...item, annotations, otherContent }
+  draft.providerData = pickPresent(fields, ["id", "phase", "annotations", "otherContent"])
 }
 
 const settleCall = (reply: Reply, draft: Draft, item: JsonObject): void => {
@@ -162,7 +158,7 @@ export const decoder = (reply: Reply): Decoder => {
   }
 
   return {
-    body: (body) => readResponse(body),
+    body: readResponse,
     frame: (frame) => {
       switch (frame.type) {
         case "response.output_text.delta":

@@ -2,10 +2,16 @@ import type { Json, JsonObject } from "../../../schema/internal/json.js"
 import { isPresent, textOf } from "../../../schema/internal/wire.js"
 import * as Part from "../../../schema/Part.js"
 import { resultText, writtenArguments } from "../../../schema/request/toolText.js"
-import { breakpoint, encodeCommonFields, plainText } from "../shared/openai/cache.js"
-import { fileNameOf, oneSystemTurn } from "../shared/openai/encode.js"
+import { breakpoint, plainText } from "../shared/openai/cache.js"
+import {
+  encodeCommonFields,
+  encodeFormat,
+  encodeToolChoice,
+  fileNameOf,
+  oneSystemTurn
+} from "../shared/openai/encode.js"
 import type { AssistantTurn, Marked, Prompt, SystemTurn, Turn, UserTurn } from "../shared/protocol.js"
-import { decodeText, encodeFile, type Media, systemText, unlessEmpty } from "../shared/request/content.js"
+import { decodeText, encodeFile, type Media, nonEmpty, systemText, unlessEmpty } from "../shared/request/content.js"
 import type { Report } from "../shared/request/report.js"
 
 type AssistantPart = AssistantTurn["parts"][number]
@@ -81,11 +87,7 @@ const encodeAssistant = ({ parts }: AssistantTurn, prompt: Prompt, report: Repor
     while (follower <= at || parts[follower]?.type === "thinking") follower++
     if (part.type === "thinking") linked = canReplayReasoning(part, parts[follower], stored)
     if (part.type !== "thinking" || linked) return [encodeItem(part, linked, stored)]
-    report.historyRepaired(
-      "unlinkedReasoning",
-      "messages",
-      "reasoning that the provider could not take back was left out"
-    )
+    report.historyRepaired("unlinkedReasoning", "reasoning that the provider could not take back was left out")
     return []
   })
 }
@@ -98,13 +100,10 @@ const encodeSystem = (turn: SystemTurn, prompt: Prompt, report: Report): Json =>
 
 const encodeTurn = (turn: Turn, prompt: Prompt, report: Report): ReadonlyArray<JsonObject> => {
   switch (turn.role) {
-    case "system":
-      return [
-        {
-          role: prompt.profile.instructionsAsInput ? "developer" : "system",
-          content: encodeSystem(turn, prompt, report)
-        }
-      ]
+    case "system": {
+      const role = prompt.profile.instructionsAsInput ? "developer" : "system"
+      return [{ role, content: encodeSystem(turn, prompt, report) }]
+    }
     case "user":
       return [{ role: "user", content: encodeContent(turn.parts, prompt, report) }]
     case "assistant":
@@ -122,33 +121,16 @@ const encodeMaxTokens = ({ settings: { maxTokens } }: Prompt, report: Report): n
   return MIN_OUTPUT_TOKENS
 }
 
-const encodeTools = ({ tools, output }: Prompt): Json | undefined => {
-  const all = [
+const tagged = (type: string, fields: JsonObject): JsonObject => ({ type, ...fields })
+
+const encodeTools = ({ tools, output }: Prompt): Json | undefined =>
+  nonEmpty([
     // Left unstated, `strict` would be true.
-    ...tools.map(({ name, description, parameters, strict = false }) => ({
-      type: "function",
-      name,
-      description,
-      parameters,
-      strict
-    })),
+    ...tools.map(({ name, description, parameters, strict = false }) =>
+      tagged("function", { name, description, parameters, strict })
+    ),
     ...(output?.mode === "image" ? [{ type: "image_generation" }] : [])
-  ]
-  return all.length === 0 ? undefined : all
-}
-
-const encodeToolChoice = ({ toolChoice }: Prompt): Json | undefined => {
-  if (typeof toolChoice !== "object") return toolChoice
-  const tools = toolChoice.names.map((name) => ({ type: "function", name }))
-  return tools.length === 1 ? tools[0] : { type: "allowed_tools", mode: "required", tools }
-}
-
-const encodeFormat = ({ output }: Prompt): JsonObject | undefined => {
-  if (output?.mode === "nativeJsonObject") return { type: "json_object" }
-  if (output?.mode !== "nativeJsonSchema") return undefined
-  const { name, description, schema, strict } = output
-  return { type: "json_schema", name, description, schema, strict }
-}
+  ])
 
 const encodeInclude = (prompt: Prompt): Json | undefined => {
   const { include } = prompt.settings.openAiResponses ?? {}
@@ -179,9 +161,9 @@ export const encode = (prompt: Prompt, report: Report): JsonObject => {
     ...encodeCommonFields(openAiResponses),
     truncation: openAiResponses.truncation,
     include: encodeInclude(prompt),
-    text: unlessEmpty({ format: encodeFormat(prompt), verbosity: openAiResponses.textVerbosity }),
+    text: unlessEmpty({ format: encodeFormat(prompt, tagged), verbosity: openAiResponses.textVerbosity }),
     parallel_tool_calls: prompt.tools.length > 0 ? settings.parallelToolCalls : undefined,
-    tool_choice: encodeToolChoice(prompt),
+    tool_choice: encodeToolChoice(prompt, tagged),
     tools: encodeTools(prompt),
     instructions: inInput ? undefined : systemText(system) || undefined,
     input: (inInput ? [...oneSystemTurn(prompt), ...turns] : turns).flatMap((turn) => encodeTurn(turn, prompt, report))

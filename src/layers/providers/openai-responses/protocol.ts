@@ -28,12 +28,7 @@ const breakpoints: CacheRules = {
   // What the model wrote has no field for a breakpoint.
   holds: (_part, role) => role !== "assistant",
   // A point moves the instructions into the input, where a stored history would gain a copy on every turn.
-  layout: (prompt) =>
-    breakpointLayout(
-      prompt,
-      prompt.settings.openAiResponses,
-      continuesStoredHistory(prompt.settings) ? false : undefined
-    )
+  layout: (prompt) => breakpointLayout(prompt, continuesStoredHistory(prompt.settings) ? false : undefined)
 }
 
 /** Image output is asked for with a tool that has no name, and `include` may ask for reasoning to replay. */

@@ -65,28 +65,23 @@ export const cacheControl = ({ ttl, position }: Point): JsonObject => {
   return mark
 }
 
-type Path = ReadonlyArray<string | number>
-
-interface Mark {
-  readonly path: Path
+interface Mark extends Slot {
   readonly block: JsonObject
 }
 
-const positionOf = ({ path, block }: Mark): string =>
-  originOf(block.cache_control) ??
-  `extraBody${[...path, "cache_control"].map((key) => (typeof key === "number" ? `[${key}]` : `.${key}`)).join("")}`
-
-const ttlOf = ({ block }: Mark): Json => objectOf(block.cache_control).ttl ?? "5m"
-
-const slotOf = (mark: Mark): Slot => ({ position: positionOf(mark), ttl: ttlOf(mark) })
+const markAt = (path: string, block: JsonObject): Mark => ({
+  block,
+  position: originOf(block.cache_control) ?? `extraBody${path}.cache_control`,
+  ttl: objectOf(block.cache_control).ttl ?? "5m"
+})
 
 /** In the order of the prompt, which puts the content of a block before the block's own mark. */
-const marksIn = (blocks: Json | undefined, path: Path, found: Array<Mark> = []): Array<Mark> => {
+const marksIn = (blocks: Json | undefined, path: string, found: Array<Mark> = []): Array<Mark> => {
   if (!isList(blocks)) return found
   blocks.forEach((block, at) => {
     if (!isObject(block)) return
-    if (isList(block.content)) marksIn(block.content, [...path, at, "content"], found)
-    if (isPresent(block.cache_control)) found.push({ path: [...path, at], block })
+    if (isList(block.content)) marksIn(block.content, `${path}[${at}].content`, found)
+    if (isPresent(block.cache_control)) found.push(markAt(`${path}[${at}]`, block))
   })
   return found
 }
@@ -116,30 +111,22 @@ const finalCacheableBlock = ({ messages, system, tools }: JsonObject): JsonObjec
   return lastIn(message?.content) ?? lastIn(system) ?? objectsOf(tools).at(-1)
 }
 
-const checkForm = (mark: Mark, report: Report): void => {
-  if (objectOf(mark.block.cache_control).type === "ephemeral" && (ttlOf(mark) === "5m" || ttlOf(mark) === "1h")) return
+const checkForm = ({ block, position, ttl }: Mark, report: Report): void => {
+  if (objectOf(block.cache_control).type === "ephemeral" && (ttl === "5m" || ttl === "1h")) return
   report.reject(
     "invalidCacheControl",
-    `The cache mark at ${positionOf(mark)} is not valid. Its type must be "ephemeral", and its ttl "5m" or "1h".`
+    `The cache mark at ${position} is not valid. Its type must be "ephemeral", and its ttl "5m" or "1h".`
   )
 }
 
-const checkLifetimes = (
-  marks: ReadonlyArray<Mark>,
-  automatic: Mark | undefined,
-  body: JsonObject,
-  report: Report
-): void => {
-  const finalBlock = finalCacheableBlock(body)
+const checkAutomatic = (automatic: Mark, marks: ReadonlyArray<Mark>, report: Report): void => {
+  const finalBlock = finalCacheableBlock(automatic.block)
   const final = marks.findLast(({ block }) => block === finalBlock)
-  if (automatic !== undefined && final !== undefined && ttlOf(final) !== ttlOf(automatic)) {
-    report.reject(
-      "cacheTtlConflict",
-      `Automatic caching (${positionOf(automatic)}) marks the last block with one lifetime, and the cache point at ${positionOf(final)} marks it with another. Give both the same ttl, or remove one.`
-    )
-  }
-  const ordered = automatic === undefined ? marks : [...marks, automatic]
-  checkLifetimeOrder("Anthropic", ordered.map(slotOf), report)
+  if (final === undefined || final.ttl === automatic.ttl) return
+  report.reject(
+    "cacheTtlConflict",
+    `Automatic caching (${automatic.position}) marks the last block with one lifetime, and the cache point at ${final.position} marks it with another. Give both the same ttl, or remove one.`
+  )
 }
 
 /**
@@ -147,14 +134,15 @@ const checkLifetimes = (
  * body, because `extraBody` can add or replace marks.
  */
 export const fitCacheLayout = (body: JsonObject, report: Report): JsonObject => {
-  const automatic = isPresent(body.cache_control) ? { path: [], block: body } : undefined
-  const inSystemMessages = marksIn(systemMessages(body), ["messages"])
-  const fixed = [...marksIn(body.tools, ["tools"]), ...marksIn(body.system, ["system"]), ...inSystemMessages]
-  const inMessages = marksIn(body.messages, ["messages"]).slice(inSystemMessages.length)
-  for (const mark of [...fixed, ...inMessages, ...(automatic ? [automatic] : [])]) checkForm(mark, report)
+  const automatic = isPresent(body.cache_control) ? [markAt("", body)] : []
+  const inSystemMessages = marksIn(systemMessages(body), ".messages")
+  const fixed = [...marksIn(body.tools, ".tools"), ...marksIn(body.system, ".system"), ...inSystemMessages]
+  const inMessages = marksIn(body.messages, ".messages").slice(inSystemMessages.length)
+  for (const mark of [...fixed, ...inMessages, ...automatic]) checkForm(mark, report)
 
-  const kept = automatic === undefined ? fixed : [...fixed, automatic]
-  const over = countOverLimit("Anthropic", kept.map(slotOf), inMessages.map(slotOf), report)
-  checkLifetimes([...fixed, ...inMessages.slice(over)], automatic, body, report)
+  const over = countOverLimit("Anthropic", [...fixed, ...automatic], inMessages, report)
+  const kept = [...fixed, ...inMessages.slice(over)]
+  for (const mark of automatic) checkAutomatic(mark, kept, report)
+  checkLifetimeOrder("Anthropic", [...kept, ...automatic], report)
   return over === 0 ? body : { ...body, messages: unmark(body.messages, inSystemMessages.length, over) }
 }

@@ -34,12 +34,11 @@ export const arrangeTurns = (
     }
     if (turn.role === "assistant") placeWaiting()
     else if (waiting.length > 0 && prompt.profile.supportsInlineSystem === true) {
-      report.historyRepaired("systemMoved", "messages", "a system message was moved to after the user's turn")
+      report.historyRepaired("systemMoved", "a system message was moved to after the user's turn")
     }
     add(turn.role === "assistant" ? "assistant" : "user", blocksOf(turn))
   }
   placeWaiting()
-  if (waiting.length > 0)
-    report.historyRepaired("systemMoved", "messages", "a later system message joined the system prompt")
+  if (waiting.length > 0) report.historyRepaired("systemMoved", "a later system message joined the system prompt")
   return { messages, hoisted: waiting }
 }

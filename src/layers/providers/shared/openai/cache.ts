@@ -1,7 +1,6 @@
 import { sha256 } from "../../../../schema/internal/digest.js"
 import { isObject, type Json, type JsonObject } from "../../../../schema/internal/json.js"
 import { isPresent, objectOf } from "../../../../schema/internal/wire.js"
-import type { ModelSettings } from "../../../../schema/ModelSettings.js"
 import type { CacheLayout, CacheRules, Point, Prompt, UserTurn } from "../protocol.js"
 import { isBlank } from "../request/content.js"
 import type { Report } from "../request/report.js"
@@ -14,13 +13,10 @@ const LIFETIMES = ["30m", "12h"]
  * A cache hit is certain only at one of the request's breakpoints, so placement assumes no look-back. Unless the mode
  * is explicit, the provider's own point on the newest message takes one of the four writes.
  */
-export const breakpointLayout = (
-  { providerName, settings }: Prompt,
-  typed: ModelSettings["openAiChat"],
-  instructions?: false
-): CacheLayout => {
+export const breakpointLayout = ({ providerName, profile, settings }: Prompt, instructions?: false): CacheLayout => {
   // Codex is not known to take breakpoints, and caches without them.
   if (providerName === "codex") return { slots: 0 }
+  const typed = profile.protocol === "openai-chat" ? settings.openAiChat : settings.openAiResponses
   const raw = settings.extraBody?.prompt_cache_options
   const { mode } = objectOf(raw === undefined ? typed?.promptCacheOptions : raw)
   const conversation = mode === "explicit" ? undefined : true
@@ -50,15 +46,6 @@ export const checkBreakpoint: NonNullable<CacheRules["check"]> = ({ ttl, positio
     )
   }
 }
-
-/** The typed fields that Chat Completions and Responses share. */
-export const encodeCommonFields = (typed: ModelSettings["openAiChat"]): JsonObject => ({
-  store: typed?.store,
-  user: typed?.user,
-  prompt_cache_key: typed?.promptCacheKey,
-  prompt_cache_retention: typed?.promptCacheRetention,
-  prompt_cache_options: typed?.promptCacheOptions
-})
 
 const nonBlank = (value: Json | undefined): string | undefined =>
   (typeof value === "string" && value.trim()) || undefined

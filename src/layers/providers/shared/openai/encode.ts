@@ -1,5 +1,7 @@
+import type { Json, JsonObject } from "../../../../schema/internal/json.js"
+import type { ModelSettings } from "../../../../schema/ModelSettings.js"
 import type { Prompt, Protocol, SystemTurn } from "../protocol.js"
-import type { Media } from "../request/content.js"
+import { EXTENSIONS, type Media } from "../request/content.js"
 import { isClaude } from "../request/schemas.js"
 
 /**
@@ -16,16 +18,31 @@ export const takesLaterSystem: NonNullable<Protocol["takesLaterSystem"]> = (targ
   return supportsInlineSystem ?? (isGpt || isClaude(target) || target.quirks.laterSystem === true)
 }
 
-const EXTENSIONS = new Map([
-  ["text/plain", "txt"],
-  ["text/markdown", "md"],
-  ["application/msword", "doc"],
-  ["application/vnd.ms-excel", "xls"],
-  ["application/vnd.openxmlformats-officedocument.wordprocessingml.document", "docx"],
-  ["application/vnd.openxmlformats-officedocument.spreadsheetml.sheet", "xlsx"],
-  ["application/vnd.openxmlformats-officedocument.presentationml.presentation", "pptx"]
-])
-
 /** OpenAI wants a name for an inline file, and tells the file's type by it. */
 export const fileNameOf = ({ type }: Media): string =>
   `document.${EXTENSIONS.get(type) ?? type.slice(type.indexOf("/") + 1)}`
+
+/** The typed fields that Chat Completions and Responses share. */
+export const encodeCommonFields = (typed: ModelSettings["openAiChat"]): JsonObject => ({
+  store: typed?.store,
+  user: typed?.user,
+  prompt_cache_key: typed?.promptCacheKey,
+  prompt_cache_retention: typed?.promptCacheRetention,
+  prompt_cache_options: typed?.promptCacheOptions
+})
+
+/** Makes an object of a `type`. Chat Completions nests the fields under that name, and Responses does not. */
+type Tagged = (type: string, fields: JsonObject) => JsonObject
+
+export const encodeToolChoice = ({ toolChoice }: Prompt, tagged: Tagged): Json | undefined => {
+  if (typeof toolChoice !== "object") return toolChoice
+  const tools = toolChoice.names.map((name) => tagged("function", { name }))
+  return tools.length === 1 ? tools[0] : tagged("allowed_tools", { mode: "required", tools })
+}
+
+export const encodeFormat = ({ output }: Prompt, tagged: Tagged): JsonObject | undefined => {
+  if (output?.mode === "nativeJsonObject") return { type: "json_object" }
+  if (output?.mode !== "nativeJsonSchema") return undefined
+  const { name, description, schema, strict } = output
+  return tagged("json_schema", { name, description, schema, strict })
+}

@@ -11,16 +11,11 @@ export const canSwitchOff = ({ profile }: Target): boolean =>
 
 const leastEffort = (target: Target, report: Report): string | undefined => {
   if (canSwitchOff(target)) return "none"
-  if (target.profile.thinkingEfforts !== undefined)
-    return fitEffort("none", { ...target, profile: withoutNone(target) }, report)
+  const thinkingEfforts = target.profile.thinkingEfforts?.filter((effort) => effort !== "none")
+  if (thinkingEfforts) return fitEffort("none", { ...target, profile: { ...target.profile, thinkingEfforts } }, report)
   report.settingDropped("thinking", `${target.modelName} cannot switch thinking off`)
   return undefined
 }
-
-const withoutNone = ({ profile }: Target): Target["profile"] => ({
-  ...profile,
-  thinkingEfforts: profile.thinkingEfforts?.filter((effort) => effort !== "none")
-})
 
 /** Afterwards `thinking` holds only an effort that the model takes, and a mode and a summary that mean something here. */
 export const fitReasoning = (settings: ModelSettings, target: Target, report: Report): ModelSettings => {

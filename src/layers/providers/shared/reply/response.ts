@@ -77,7 +77,7 @@ const finishReasonOf = ({ finishReason, rawStopReason, drafts, endsInThinkTag }:
 }
 
 /** The parts so far, as the provider wrote them. */
-export const partsOf = ({ drafts, cutOff }: Reply, { prompt }: Prepared): ModelResponse["parts"] =>
+export const partsOf = ({ drafts, cutOff }: Reply, { prompt }: Prepared): Parts =>
   drafts
     .toSorted((a, b) => a.index - b.index)
     .map((draft, at) => toPart(draft, prompt.profile.protocol, cutOff && at === drafts.length - 1))

@@ -24,7 +24,7 @@ export const taggedText = ({ text, providerData }: Part.Thinking, protocol: stri
   return own?.field === OPEN ? OPEN + text + CLOSE + (textOf(own.gap) ?? "") : undefined
 }
 
-export interface ThinkSink {
+interface ThinkSink {
   readonly begin: () => void
   readonly think: (text: string) => void
   readonly end: () => void
@@ -39,13 +39,11 @@ export class ThinkSplitter {
   /** All that came before the answer. */
   head = ""
   #held = ""
-  readonly #sink: ThinkSink
-  readonly #waits: boolean
 
-  constructor(sink: ThinkSink, waits: boolean) {
-    this.#sink = sink
-    this.#waits = waits
-  }
+  constructor(
+    private readonly sink: ThinkSink,
+    private readonly waits: boolean
+  ) {}
 
   get isUndecided(): boolean {
     return this.phase === "before" || this.phase === "unopened"
@@ -64,14 +62,14 @@ export class ThinkSplitter {
   /** No more text comes, so what is held is no tag. */
   flush(): void {
     if (this.isUndecided) return this.#answer(this.head)
-    this.#sink.think(this.#held)
+    this.sink.think(this.#held)
     this.#held = ""
   }
 
   #before(text: string): void {
     if (text.startsWith(OPEN)) this.#begin(text.slice(OPEN.length))
     else if (OPEN.startsWith(text)) this.#held = text
-    else if (this.#waits) this.#unopened(this.head)
+    else if (this.waits) this.#unopened(this.head)
     else this.#answer(this.head)
   }
 
@@ -86,7 +84,7 @@ export class ThinkSplitter {
 
   #begin(text: string): void {
     this.phase = "inside"
-    this.#sink.begin()
+    this.sink.begin()
     this.#inside(text)
   }
 
@@ -96,24 +94,24 @@ export class ThinkSplitter {
       const last = text.lastIndexOf("<")
       const sure = last >= 0 && CLOSE.startsWith(text.slice(last)) ? last : text.length
       this.#held = text.slice(sure)
-      return this.#sink.think(text.slice(0, sure))
+      return this.sink.think(text.slice(0, sure))
     }
     this.phase = "after"
-    this.#sink.think(text.slice(0, close))
-    this.#sink.end()
+    this.sink.think(text.slice(0, close))
+    this.sink.end()
     this.#after(text.slice(close + CLOSE.length))
   }
 
   #after(text: string): void {
     const answer = text.trimStart()
-    this.#sink.gap(text.slice(0, text.length - answer.length))
+    this.sink.gap(text.slice(0, text.length - answer.length))
     if (answer !== "") this.#answer(answer)
   }
 
   #answer(text: string): void {
     this.phase = "answer"
     this.head = this.head.slice(0, this.head.length - text.length)
-    this.#sink.answer(text)
+    this.sink.answer(text)
   }
 }
 

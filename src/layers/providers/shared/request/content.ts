@@ -14,6 +14,9 @@ export const argumentsObject = (call: Part.ToolCall): JsonObject => {
 export const unlessEmpty = (fields: JsonObject): JsonObject | undefined =>
   Object.values(fields).some((value) => value !== undefined) ? fields : undefined
 
+export const nonEmpty = <A>(list: ReadonlyArray<A> | undefined): ReadonlyArray<A> | undefined =>
+  list?.length ? list : undefined
+
 /** Providers refuse a cache mark on a text block with nothing in it. */
 export const isBlank = (part: Part.Part): boolean => {
   const text =
@@ -33,6 +36,19 @@ export interface Media {
   /** Absent when the provider has to fetch the URL. */
   readonly base64: string | undefined
 }
+
+const OFFICE = "application/vnd.openxmlformats-officedocument"
+
+/** The usual extension of each type whose subtype is not that. */
+export const EXTENSIONS: ReadonlyMap<string, string> = new Map([
+  ["text/plain", "txt"],
+  ["text/markdown", "md"],
+  ["application/msword", "doc"],
+  ["application/vnd.ms-excel", "xls"],
+  [`${OFFICE}.wordprocessingml.document`, "docx"],
+  [`${OFFICE}.spreadsheetml.sheet`, "xlsx"],
+  [`${OFFICE}.presentationml.presentation`, "pptx"]
+])
 
 const mediaTypeOf = (file: Part.File): string =>
   file.mediaType.replace(/;.*/s, "").trim().toLowerCase().replace("image/jpg", "image/jpeg")
@@ -110,6 +126,6 @@ export const fixMediaType = (file: Part.File, position: string, report: Report):
   const bytes = Buffer.from(start, "base64").toString("latin1")
   const mediaType = SIGNATURES.find(([, signature]) => signature.test(bytes))?.[0]
   if (mediaType === undefined || mediaType === mediaTypeOf(file)) return file
-  report.historyRepaired("mediaType", position, `a file whose bytes are ${mediaType} was sent with that label`)
+  report.historyRepaired("mediaType", `a file whose bytes are ${mediaType} was sent with that label`, position)
   return { ...file, mediaType }
 }

@@ -2,7 +2,8 @@ import type { Translation } from "../../../../schema/jsonSchema/dialect/translat
 import { UnsupportedSchema } from "../../../../schema/jsonSchema/dialect/unsupported.js"
 import type { ModelProfile } from "../../../../schema/ModelProfile.js"
 import type { Output, OutputMode, ToolDefinition } from "../../../../schema/ModelRequest.js"
-import type { NativeOutput, Protocol } from "../protocol.js"
+import type { ModelSettings } from "../../../../schema/ModelSettings.js"
+import type { NativeOutput, Protocol, Target } from "../protocol.js"
 import type { Report } from "./report.js"
 import type { Schemas } from "./schemas.js"
 
@@ -16,9 +17,12 @@ export interface OutputPlan {
   readonly restore?: Translation["restore"]
 }
 
-/** What the rest of the request leaves possible. */
-export interface OutputConstraints {
-  readonly hasTools: boolean
+/** What the target and the settings leave possible for the tools and the output of a request. */
+export interface Constraints {
+  readonly protocol: Protocol
+  readonly target: Target
+  readonly tools: ReadonlyArray<ToolDefinition>
+  readonly settings: ModelSettings
   readonly canForceTool: boolean
   readonly schemas: Schemas
 }
@@ -34,17 +38,17 @@ const instructionFor = (schema: object | undefined, profile: ModelProfile): stri
 export const isOfferedAsTool = ({ mode, schema }: Output = {}): boolean =>
   schema !== undefined && (mode === "tool" || mode === "toolOrText")
 
-const withoutNativeSchema = ({ canForceTool }: OutputConstraints, profile: ModelProfile): "tool" | "prompted" =>
+const withoutNativeSchema = ({ canForceTool, target: { profile } }: Constraints): "tool" | "prompted" =>
   canForceTool && profile.supportsForcedTool === true && profile.supportsTools !== false ? "tool" : "prompted"
 
 const selectMode = (
   { schema, mode = "auto" }: Output,
-  constraints: OutputConstraints,
-  protocol: Protocol,
-  profile: ModelProfile,
+  constraints: Constraints,
   report: Report
 ): OutputPlan["mode"] => {
-  const excludesTools = constraints.hasTools && profile.supportsJsonOutputWithTools === false
+  const { protocol, target, tools } = constraints
+  const { profile } = target
+  const excludesTools = tools.length > 0 && profile.supportsJsonOutputWithTools === false
   const fallBack = (when = ""): "prompted" => {
     const message = `The model has no ${mode} mode${when}, so an instruction asks for the JSON.`
     report.note("outputModeFallback", message, { requested: mode, selected: "prompted" })
@@ -54,7 +58,7 @@ const selectMode = (
     case "auto":
       if (schema === undefined) return "text"
       if (profile.supportsJsonSchemaOutput === true && !excludesTools) return "nativeJsonSchema"
-      return withoutNativeSchema(constraints, profile)
+      return withoutNativeSchema(constraints)
     case "nativeJsonSchema":
       if (profile.supportsJsonSchemaOutput === false) return fallBack()
       return excludesTools ? fallBack(" beside tools") : mode
@@ -79,15 +83,11 @@ const selectMode = (
   }
 }
 
-export const planOutput = (
-  output: Output,
-  constraints: OutputConstraints,
-  protocol: Protocol,
-  profile: ModelProfile,
-  report: Report
-): OutputPlan => {
+export const planOutput = (output: Output, constraints: Constraints, report: Report): OutputPlan => {
+  const { protocol, target, schemas } = constraints
+  const { profile } = target
   const { name = "output", description, schema, strict = true, mode: requested = "auto" } = output
-  const mode = selectMode(output, constraints, protocol, profile, report)
+  const mode = selectMode(output, constraints, report)
   if (mode === "text") return { mode }
   if (mode === "image") return { mode, native: { mode } }
   if (mode === "prompted") return { mode, instruction: instructionFor(schema, profile) }
@@ -101,7 +101,6 @@ export const planOutput = (
   if (mode !== "nativeJsonSchema")
     return { mode, tool: { ...tool, strict: (strict && profile.supportsJsonSchemaOutput) || undefined } }
 
-  const { schemas } = constraints
   const native = (translation: Translation, strict: boolean): OutputPlan => ({
     mode,
     native: { mode, name, description, schema: translation.schema, strict },
@@ -110,15 +109,15 @@ export const planOutput = (
   // The other providers enforce a native schema whether or not they are asked to.
   const strictIsOptional =
     protocol.name.startsWith("openai") && (schemas.dialect === "openai" || schemas.dialect === "full")
-  if (!strict && strictIsOptional) return native(schemas.unenforced(schema, "output", {}), false)
-  const enforced = schemas.enforced(schema, "output", {})
+  if (!strict && strictIsOptional) return native(schemas.unenforced(schema, {}), false)
+  const enforced = schemas.enforced(schema, {})
   if (!(enforced instanceof UnsupportedSchema)) return native(enforced, strict)
   if (strictIsOptional) {
     schemas.noteNotStrict({}, enforced.message)
-    return native(schemas.unenforced(schema, "output", {}), false)
+    return native(schemas.unenforced(schema, {}), false)
   }
 
-  const selected = requested === "auto" ? withoutNativeSchema(constraints, profile) : "prompted"
+  const selected = requested === "auto" ? withoutNativeSchema(constraints) : "prompted"
   const instead = selected === "tool" ? "a tool" : "an instruction"
   const message = `The output's schema ${enforced.message}, which the native mode refuses, so ${instead} asks for the JSON.`
   report.note("outputModeFallback", message, { requested, selected })

@@ -30,7 +30,7 @@ const hideRefKeys = (
   // A host such as OpenRouter parses the text of a result, so there the text needs an object around it.
   const isParsed = isHosted && typeof content === "string" && content.includes("$ref")
   if (!hasRefKey(isParsed ? parseJson(content) : content)) return result
-  report.historyRepaired("refKey", position, "a result with a $ref key was sent as JSON text")
+  report.historyRepaired("refKey", "a result with a $ref key was sent as JSON text", position)
   return { ...result, content: isHosted ? { output: resultText(result) } : resultText(result) }
 }
 
@@ -159,12 +159,12 @@ const filterMessage = (
     const whole = owned.type === "text" && thought !== "" ? { ...owned, text: thought + owned.text } : owned
     thought = ""
     const part = repairText(tagged === undefined ? whole : Part.text(tagged), (repair, what) =>
-      report.historyRepaired(repair, place, what)
+      report.historyRepaired(repair, what, place)
     )
     previous = part
     const omission = omissionOf(part, role, protocol, target)
     if (omission !== undefined) {
-      report.historyRepaired(omission[0], place, omission[1])
+      report.historyRepaired(...omission, place)
       continue
     }
     if (rules?.holds(part, role)) lastHolder = kept.length
@@ -188,7 +188,7 @@ export const filterMessages = (
     .map((message, at) => filterMessage(message, `messages[${at}]`, protocol, target, rules, report))
     .filter(({ parts, position }) => {
       if (parts.length === 0)
-        report.historyRepaired("emptyMessage", position, "a message with nothing to send was left out")
+        report.historyRepaired("emptyMessage", "a message with nothing to send was left out", position)
       return parts.length > 0
     })
 }

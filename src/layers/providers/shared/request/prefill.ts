@@ -27,7 +27,7 @@ const trimPrefill = (turns: ReadonlyArray<Turn>, report: Report): ReadonlyArray<
   if (turn?.role !== "assistant" || !isPrefill(turn)) return turns
   const last = turn.parts.at(-1)
   if (last?.type !== "text" || last.text === last.text.trimEnd()) return turns
-  report.historyRepaired("prefillTrimmed", "messages", "the white space that ends the last assistant turn was left out")
+  report.historyRepaired("prefillTrimmed", "the white space that ends the last assistant turn was left out")
   return turns.with(at, { ...turn, parts: turn.parts.with(-1, { ...last, text: last.text.trimEnd() }) })
 }
 
@@ -42,7 +42,7 @@ export const fitPrefill = (turns: ReadonlyArray<Turn>, target: Target, report: R
   const askToContinue = (): void => {
     if (!isPrefill(previous)) return
     const what = `${target.modelName} cannot finish an assistant turn, so it was asked to continue`
-    report.historyRepaired("prefill", "messages", what)
+    report.historyRepaired("prefill", what)
     fitted.push({ role: "user", parts: [Part.text("Continue.")] })
   }
   for (const turn of turns) {

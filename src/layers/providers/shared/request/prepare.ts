@@ -8,12 +8,12 @@ import * as Part from "../../../../schema/Part.js"
 import { splitInstructions } from "../../../../schema/request/instructions.js"
 import type { Prompt, Protocol, SystemTurn, Target, Turn } from "../protocol.js"
 import { placeCachePoints } from "./autoCache.js"
-import { applyExtraBody, hasExtraTools } from "./extraBody.js"
+import { applyExtraBody } from "./extraBody.js"
 import { isOfferedAsTool, type OutputPlan, planOutput } from "./output.js"
 import { cacheRulesOf, filterMessages } from "./parts.js"
 import { fitPrefill } from "./prefill.js"
 import { Report } from "./report.js"
-import { makeSchemas } from "./schemas.js"
+import { Schemas } from "./schemas.js"
 import { fitSettings } from "./settings.js"
 import { type FittedTools, fitTools, makeCallIds, makeToolNames, rewrapCalls, type ToolNames } from "./tools.js"
 import { toTurns } from "./turns.js"
@@ -35,7 +35,7 @@ const asSystem = (texts: ReadonlyArray<string>, dynamic: boolean): ReadonlyArray
 const hoistSystem = (history: ReadonlyArray<Turn>, report: Report): ReadonlyArray<Turn> => {
   const system = history.filter(({ role }) => role === "system")
   if (system.every((turn, at) => turn === history[at])) return history
-  report.historyRepaired("systemMoved", "messages", "a later system message joined the system prompt")
+  report.historyRepaired("systemMoved", "a later system message joined the system prompt")
   return [...system, ...history.filter(({ role }) => role !== "system")]
 }
 
@@ -71,23 +71,10 @@ export const prepare = (
   const offersTools = tools.length > 0 || isOfferedAsTool(request.output)
   const settings = fitSettings(merged, offersTools, protocol, target, report)
   const canForceTool = profile.supportsForcedTool !== false && (protocol.canForceTool?.(settings) ?? true)
-  const schemas = makeSchemas(profile, report)
-  const constraints = { hasTools: tools.length > 0, canForceTool, schemas }
-  const output = request.output && planOutput(request.output, constraints, protocol, profile, report)
+  const constraints = { protocol, target, tools, settings, canForceTool, schemas: new Schemas(profile, report) }
+  const output = request.output && planOutput(request.output, constraints, report)
 
-  const toolNames = makeToolNames(
-    tools.map(({ name }) => name),
-    protocol,
-    report
-  )
-  const toolOptions = {
-    tools,
-    hasExtraTools: hasExtraTools(settings),
-    choice: settings.toolChoice,
-    output: output ?? { mode: "text" as const },
-    canForceTool,
-    schemas
-  }
+  const toolNames = makeToolNames(tools, protocol, report)
   const pairing = {
     wireId: makeCallIds(quirks.toolCallId ?? protocol.toolCallId),
     wireName: toolNames.toWire,
@@ -98,12 +85,9 @@ export const prepare = (
     report.reject("invalidRequest", "request.messages holds nothing to send. Give a message with some text or a file.")
   }
 
-  const turns = fitPrefill(
-    protocol.takesLaterSystem?.(target) === false ? hoistSystem(history, report) : history,
-    target,
-    report
-  )
-  const { translations, tools: wireTools, toolChoice } = fitTools(toolOptions, toolNames, target, report)
+  const ordered = protocol.takesLaterSystem?.(target) === false ? hoistSystem(history, report) : history
+  const turns = fitPrefill(ordered, target, report)
+  const { translations, tools: wireTools, toolChoice } = fitTools(constraints, output, toolNames, report)
   const { system, turns: conversation } = splitPreamble(rewrapCalls(turns, translations, toolNames), request, output)
   const fitted: Prompt = {
     providerName,

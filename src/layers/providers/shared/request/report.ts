@@ -24,7 +24,7 @@ export class Report {
     this.note("settingChanged", message, { setting, requested, selected })
   }
 
-  historyRepaired(repair: string, position: string, what: string): void {
+  historyRepaired(repair: string, what: string, position = "messages"): void {
     this.note("historyRepaired", `${position}: ${what}.`, { repair, position })
   }
 

@@ -22,17 +22,7 @@ const USUAL_DIALECT: Readonly<Record<Protocol, SchemaDialect>> = {
 const MAX_NAMED = 5
 
 /** Whose schema it is: a tool's, or else the output's. */
-export type Owner = { readonly tool?: string }
-
-/** Puts the schemas of one request into its model's dialect. */
-export interface Schemas {
-  readonly dialect: SchemaDialect
-  /** The form that the provider enforces, or why there is none. */
-  readonly enforced: (schema: object, use: SchemaUse, owner: Owner) => Translation | UnsupportedSchema
-  /** The form for a provider that only shows the schema to the model. */
-  readonly unenforced: (schema: object, use: SchemaUse, owner: Owner) => Translation
-  readonly noteNotStrict: (owner: Owner, why: string) => void
-}
+type Owner = { readonly tool?: string }
 
 const dialectOf = ({ schemaDialect, protocol }: ModelProfile): SchemaDialect => schemaDialect ?? USUAL_DIALECT[protocol]
 
@@ -43,42 +33,56 @@ export const isClaude = ({ profile, providerName }: Target): boolean =>
   // A local server speaks Anthropic's protocol for its own models.
   vendors.get(providerName)?.capabilities?.schemaDialect !== "full"
 
+const useOf = ({ tool }: Owner): SchemaUse => (tool === undefined ? "output" : "arguments")
+
 const subject = ({ tool }: Owner): string =>
   tool === undefined ? "The output's schema" : `The schema of the tool ${tool}`
 
-export const makeSchemas = (profile: ModelProfile, report: Report): Schemas => {
-  const dialect = dialectOf(profile)
-  // This limit holds for all the enforced schemas of a request together.
-  let optionalLeft = dialects[dialect].limits?.["optional properties"] ?? Infinity
+/** Puts the schemas of one request into its model's dialect. */
+export class Schemas {
+  readonly dialect: SchemaDialect
+  /** This limit holds for all the enforced schemas of a request together. */
+  #optionalLeft: number
 
-  const reportLost = (translation: Translation, owner: Owner): Translation => {
+  constructor(
+    profile: ModelProfile,
+    private readonly report: Report
+  ) {
+    this.dialect = dialectOf(profile)
+    this.#optionalLeft = dialects[this.dialect].limits?.["optional properties"] ?? Infinity
+  }
+
+  /** The form that the provider enforces, or why there is none. */
+  enforced(schema: object, owner: Owner): Translation | UnsupportedSchema {
+    const translation = translate(schema, this.dialect, useOf(owner))
+    if (translation instanceof UnsupportedSchema) return translation
+    if (translation.optionalProperties > this.#optionalLeft)
+      return new UnsupportedSchema("has more optional properties than the request's other schemas leave room for")
+    this.#optionalLeft -= translation.optionalProperties
+    return this.#reportLost(translation, owner)
+  }
+
+  /** The form for a provider that only shows the schema to the model. */
+  unenforced(schema: object, owner: Owner): Translation {
+    // Gemini reads every schema in one way, and so does a server that takes all of JSON Schema.
+    const own = dialects[this.dialect].closed ? undefined : translate(schema, this.dialect, useOf(owner))
+    const translation =
+      own === undefined || own instanceof UnsupportedSchema ? translate(schema, "unenforced", useOf(owner)) : own
+    return translation instanceof UnsupportedSchema ? untranslated(schema) : this.#reportLost(translation, owner)
+  }
+
+  noteNotStrict(owner: Owner, why: string): void {
+    const message = `${subject(owner)} ${why}, so it was sent without strict.`
+    this.report.note("schemaNotStrict", message, { ...owner, dialect: this.dialect })
+  }
+
+  #reportLost(translation: Translation, owner: Owner): Translation {
     const { lost } = translation
     if (lost.length === 0) return translation
     const named = lost.slice(0, MAX_NAMED).map(({ path, keyword }) => `${keyword} at ${path}`)
     const more = lost.length > MAX_NAMED ? ` and ${lost.length - MAX_NAMED} more` : ""
     const message = `${subject(owner)} has constraints that the provider does not enforce: ${named.join(", ")}${more}.`
-    report.note("schemaConstraintsLost", message, { ...owner, dialect, constraints: lost })
+    this.report.note("schemaConstraintsLost", message, { ...owner, dialect: this.dialect, constraints: lost })
     return translation
-  }
-
-  return {
-    dialect,
-    enforced: (schema, use, owner) => {
-      const translation = translate(schema, dialect, use)
-      if (translation instanceof UnsupportedSchema) return translation
-      if (translation.optionalProperties > optionalLeft)
-        return new UnsupportedSchema("has more optional properties than the request's other schemas leave room for")
-      optionalLeft -= translation.optionalProperties
-      return reportLost(translation, owner)
-    },
-    unenforced: (schema, use, owner) => {
-      // Gemini reads every schema in one way, and so does a server that takes all of JSON Schema.
-      const own = dialects[dialect].closed ? undefined : translate(schema, dialect, use)
-      const translation =
-        own === undefined || own instanceof UnsupportedSchema ? translate(schema, "unenforced", use) : own
-      return translation instanceof UnsupportedSchema ? untranslated(schema) : reportLost(translation, owner)
-    },
-    noteNotStrict: (owner, why) =>
-      report.note("schemaNotStrict", `${subject(owner)} ${why}, so it was sent without strict.`, { ...owner, dialect })
   }
 }

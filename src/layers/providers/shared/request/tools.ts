@@ -6,10 +6,10 @@ import { UnsupportedSchema } from "../../../../schema/jsonSchema/dialect/unsuppo
 import type { ToolDefinition } from "../../../../schema/ModelRequest.js"
 import type { ModelSettings } from "../../../../schema/ModelSettings.js"
 import { exactArguments, withArguments } from "../../../../schema/request/toolText.js"
-import type { Prompt, Protocol, Target, ToolChoice, Turn } from "../protocol.js"
-import type { OutputPlan } from "./output.js"
+import type { Prompt, Protocol, ToolChoice, Turn } from "../protocol.js"
+import { hasExtraTools } from "./extraBody.js"
+import type { Constraints, OutputPlan } from "./output.js"
 import type { Report } from "./report.js"
-import type { Schemas } from "./schemas.js"
 
 const LEGAL_NAME = /^[\w-]{1,64}$/
 
@@ -30,9 +30,13 @@ export interface ToolNames {
 }
 
 /** A replacement depends on the name alone, so it is the same on every turn and the cache holds. */
-export const makeToolNames = (declared: ReadonlyArray<string>, protocol: Protocol, report: Report): ToolNames => {
+export const makeToolNames = (
+  declared: ReadonlyArray<ToolDefinition>,
+  protocol: Protocol,
+  report: Report
+): ToolNames => {
   const wireNames = new Map<string, string>()
-  const callerNames = new Map(declared.map((name) => [name, name]))
+  const callerNames = new Map(declared.map(({ name }) => [name, name]))
   return {
     toCaller: (wireName) => callerNames.get(wireName) ?? wireName,
     toWire: (name) => {
@@ -62,16 +66,6 @@ export const makeCallIds = (legal: RegExp): ((id: string) => string) => {
   }
 }
 
-interface ToolOptions {
-  readonly tools: ReadonlyArray<ToolDefinition>
-  /** `extraBody` has tools, to which the choice applies too. */
-  readonly hasExtraTools: boolean
-  readonly choice: ModelSettings["toolChoice"]
-  readonly output: OutputPlan
-  readonly canForceTool: boolean
-  readonly schemas: Schemas
-}
-
 export interface FittedTools extends Pick<Prompt, "tools" | "toolChoice"> {
   /** By the caller's name for each tool. */
   readonly translations: ReadonlyMap<string, Translation>
@@ -79,28 +73,28 @@ export interface FittedTools extends Pick<Prompt, "tools" | "toolChoice"> {
 
 const fitParameters = (
   { name, parameters, strict }: ToolDefinition,
-  { schemas }: ToolOptions,
-  { modelName, profile }: Target
+  { schemas, target: { modelName, profile } }: Constraints
 ): { readonly translation: Translation; readonly strict: boolean | undefined } => {
   const owner = { tool: name }
-  if (strict !== true) return { translation: schemas.unenforced(parameters, "arguments", owner), strict }
+  if (strict !== true) return { translation: schemas.unenforced(parameters, owner), strict }
   const enforced =
     schemas.dialect === "anthropic" && profile.supportsJsonSchemaOutput === false
       ? new UnsupportedSchema(`cannot be enforced by ${modelName}`)
-      : schemas.enforced(parameters, "arguments", owner)
+      : schemas.enforced(parameters, owner)
   if (!(enforced instanceof UnsupportedSchema)) return { translation: enforced, strict }
   schemas.noteNotStrict(owner, enforced.message)
-  return { translation: schemas.unenforced(parameters, "arguments", owner), strict: false }
+  return { translation: schemas.unenforced(parameters, owner), strict: false }
 }
 
 const readChoice = (
-  { choice, hasExtraTools }: ToolOptions,
+  settings: ModelSettings,
   offered: ReadonlyArray<string>,
   report: Report
 ): ToolChoice | undefined => {
+  const choice = settings.toolChoice
   if (choice === undefined) return undefined
   const keyword = (["auto", "none", "required"] as const).find((word) => word === choice)
-  if (keyword === "required" && offered.length === 0 && !hasExtraTools) {
+  if (keyword === "required" && offered.length === 0 && !hasExtraTools(settings)) {
     report.reject("invalidRequest", "request.settings.toolChoice requires a tool call, but request.tools is empty.")
   }
   if (keyword !== undefined) return keyword
@@ -113,44 +107,35 @@ const readChoice = (
   return Arr.isNonEmptyArray(names) ? { names } : "none"
 }
 
-/** In `tool` mode text is never an answer, so some tool has to be called. */
-const choiceForOutput = (choice: ToolChoice | undefined, { tools, output }: ToolOptions): ToolChoice | undefined => {
-  if (
-    output.mode !== "tool" ||
-    output.tool === undefined ||
-    (choice !== undefined && choice !== "auto" && choice !== "none")
-  ) {
-    return choice
-  }
-  return tools.length === 0 || choice === "none" ? { names: [output.tool.name] } : "required"
-}
-
-export const fitTools = (options: ToolOptions, names: ToolNames, target: Target, report: Report): FittedTools => {
-  const { modelName, profile, quirks } = target
+export const fitTools = (
+  constraints: Constraints,
+  output: OutputPlan | undefined,
+  names: ToolNames,
+  report: Report
+): FittedTools => {
+  const { tools: given, settings, canForceTool } = constraints
+  const { modelName, profile, quirks } = constraints.target
   const translations = new Map<string, Translation>()
-  const { tool: outputTool } = options.output
-  if (outputTool !== undefined && options.tools.some(({ name }) => name === outputTool.name)) {
+  const outputTool = output?.tool
+  if (outputTool !== undefined && given.some(({ name }) => name === outputTool.name)) {
     report.reject(
       "invalidRequest",
       `request.output.name is "${outputTool.name}", and so is a tool's. Rename one of them.`
     )
   }
-  let tools = outputTool === undefined ? options.tools : [...options.tools, outputTool]
+  let tools = outputTool === undefined ? given : [...given, outputTool]
   if (tools.length > 0 && profile.supportsTools === false) {
     report.reject("unsupportedTools", `${modelName} takes no tools. Leave them out, or choose another model.`)
   }
 
-  let choice = choiceForOutput(
-    readChoice(
-      options,
-      tools.map(({ name }) => name),
-      report
-    ),
-    options
-  )
-  if (tools.length === 0 && !options.hasExtraTools) return { tools: [], toolChoice: undefined, translations }
+  const offered = tools.map(({ name }) => name)
+  let choice = readChoice(settings, offered, report)
+  // In `tool` mode text is never an answer, so some tool has to be called.
+  if (output?.mode === "tool" && outputTool !== undefined && choice !== "required" && typeof choice !== "object")
+    choice = given.length === 0 || choice === "none" ? { names: [outputTool.name] } : "required"
+  if (tools.length === 0 && !hasExtraTools(settings)) return { tools: [], toolChoice: undefined, translations }
 
-  if (!options.canForceTool && (choice === "required" || typeof choice === "object")) {
+  if (!canForceTool && (choice === "required" || typeof choice === "object")) {
     report.settingChanged("toolChoice", choice, "auto", `${modelName} refuses a forced tool in this request`)
     choice = "auto"
   }
@@ -165,7 +150,7 @@ export const fitTools = (options: ToolOptions, names: ToolNames, target: Target,
   return {
     translations,
     tools: tools.map((tool) => {
-      const { translation, strict } = fitParameters(tool, options, target)
+      const { translation, strict } = fitParameters(tool, constraints)
       translations.set(tool.name, translation)
       return { ...tool, name: names.toWire(tool.name), parameters: translation.schema, strict }
     }),

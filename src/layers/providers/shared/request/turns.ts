@@ -83,7 +83,7 @@ export const toTurns = (
 
   const flush = (): void => {
     for (const { call, position } of open.size === 0 ? [] : [...open.values()].flat()) {
-      report.historyRepaired("missingResult", position, "a tool call with no result was answered with an error")
+      report.historyRepaired("missingResult", "a tool call with no result was answered with an error", position)
       results.push(Part.toolResult(call, "This call was not run, so it has no result.", { isError: true }))
     }
     if (assistantParts.length > 0) turns.push({ role: "assistant", parts: assistantParts, paused })
@@ -99,7 +99,7 @@ export const toTurns = (
   const openCall = (given: Marked<Part.ToolCall>, position: string): Marked<Part.ToolCall> => {
     const call = { ...given, id: pairing.wireId(given.id), name: pairing.wireName(given.name) }
     if (call.id !== given.id)
-      report.historyRepaired("toolCallId", position, "an illegal or repeated call id was replaced")
+      report.historyRepaired("toolCallId", "an illegal or repeated call id was replaced", position)
     awaitsResult ||= (answered ??= idsAnswered(messages, runStart)).has(given.id)
     if (!open.has(given.id)) open.set(given.id, [])
     open.get(given.id)?.push({ call, position })
@@ -114,7 +114,7 @@ export const toTurns = (
     paused = messages[at]!.paused
     for (const part of parts) {
       if (part.type === "invalidToolCall") {
-        report.historyRepaired("invalidToolCall", position, "broken tool arguments were wrapped in an object")
+        report.historyRepaired("invalidToolCall", "broken tool arguments were wrapped in an object", position)
         assistantParts.push(openCall(asValidCall(part), position))
       } else if (part.type === "toolCall") assistantParts.push(openCall(part, position))
       else if (part.type !== "toolResult" && part.type !== "retryPrompt") assistantParts.push(part)
@@ -126,10 +126,10 @@ export const toTurns = (
     if (result === undefined) return false
     const call = open.get(result.toolCallId)?.shift()?.call
     if (call === undefined && !pairing.allowsStrayResults) {
-      report.historyRepaired("strayResult", position, "a result that answers no open call was sent as user text")
+      report.historyRepaired("strayResult", "a result that answers no open call was sent as user text", position)
       return false
     }
-    if (afterResults.length > 0) report.historyRepaired("resultMoved", position, "a result was moved up to its call")
+    if (afterResults.length > 0) report.historyRepaired("resultMoved", "a result was moved up to its call", position)
     results.push(call === undefined ? result : { ...result, toolCallId: call.id, name: call.name })
     return true
   }
@@ -153,6 +153,6 @@ export const startWithUser = (turns: ReadonlyArray<Turn>, report: Report): Reado
   if (turns.length === 0)
     report.reject("invalidRequest", "request.messages needs a user message beside the system prompt.")
   if (turns[0]?.role !== "assistant") return turns
-  report.historyRepaired("openingTurn", "messages", "a user turn was put before the assistant's first")
+  report.historyRepaired("openingTurn", "a user turn was put before the assistant's first")
   return [{ role: "user", parts: [Part.text("Begin.")] }, ...turns]
 }
