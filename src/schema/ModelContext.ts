@@ -3,7 +3,6 @@ import { embeddedSnapshot } from "./catalog/embedded.js"
 import { findModel } from "./catalog/lookup.js"
 import { attachAnchor, measureFromAnchor } from "./context/anchor.js"
 import { estimateMessage, estimateTokens, splitSystem, sumBy } from "./context/estimate.js"
-import { type ContextLimits, limitsOf } from "./context/limits.js"
 import { digestJson } from "./internal/digest.js"
 import type * as Message from "./Message.js"
 import { ContextLimitExceeded } from "./ModelError.js"
@@ -13,7 +12,6 @@ import * as ModelResponse from "./ModelResponse.js"
 import * as ModelSettings from "./ModelSettings.js"
 
 export { estimateTokens } from "./context/estimate.js"
-export type { ContextLimits } from "./context/limits.js"
 
 /** The model that a request is meant for. A `ModelAdapter` service and a provider alias both fit as they are. */
 export interface Model {
@@ -29,6 +27,20 @@ export interface ContextProfile {
   readonly contextWindow: number
   /** False when the model is not known and the window is a guess. */
   readonly found: boolean
+}
+
+/** How a model's window is shared out, in tokens. */
+export interface ContextLimits {
+  /** Input and output together. */
+  readonly contextWindow: number
+  /** Kept free for the reply. */
+  readonly maxOutputTokens: number
+  /** The input must stay under this. */
+  readonly inputLimit: number
+  /** Room for one more large reply and its tool results. */
+  readonly growthReserve: number
+  /** From here on the history should be shortened, while there is still room to do so. */
+  readonly compactThreshold: number
 }
 
 /** How many tokens a request's input holds. */
@@ -48,6 +60,13 @@ export interface Admission extends Measurement {
 }
 
 const FALLBACK_WINDOW = 200_000
+const DEFAULT_OUTPUT = 4_096
+const TOOL_ROUND = 15_000
+
+const bufferFor = (contextWindow: number): number => {
+  if (contextWindow >= 800_000) return 50_000
+  return contextWindow >= 400_000 ? 30_000 : 13_000
+}
 
 const toModel = (model: Model | string): Model => (typeof model === "string" ? { modelName: model } : model)
 
@@ -64,12 +83,16 @@ export const resolveContextProfile = (model: Model | string): ContextProfile => 
 export const contextLimits = (model: Model | string, settings?: ModelSettings.ModelSettings): ContextLimits => {
   const target = toModel(model)
   const known = capabilitiesOf(target)
-  const { maxTokens } = ModelSettings.merge(target.defaultSettings, settings)
-  return limitsOf(
-    known?.contextWindow ?? FALLBACK_WINDOW,
-    maxTokens,
-    target.profile?.maxInputTokens ?? known?.maxInputTokens
-  )
+  const contextWindow = known?.contextWindow ?? FALLBACK_WINDOW
+  const maxInputTokens = target.profile?.maxInputTokens ?? known?.maxInputTokens ?? Infinity
+  const { maxTokens = 0 } = ModelSettings.merge(target.defaultSettings, settings)
+  const wanted = maxTokens > 0 ? maxTokens : DEFAULT_OUTPUT
+  // A reply that may fill the window would leave no room for any input.
+  const maxOutputTokens = wanted >= contextWindow ? Math.floor(contextWindow / 4) : wanted
+  const inputLimit = Math.min(contextWindow - maxOutputTokens, maxInputTokens)
+  const growthReserve = maxOutputTokens + TOOL_ROUND
+  const compactThreshold = Math.max(1, inputLimit - Math.max(bufferFor(contextWindow), growthReserve))
+  return { contextWindow, maxOutputTokens, inputLimit, growthReserve, compactThreshold }
 }
 
 /** A SHA-256, in hex, of all that a provider's token count depends on apart from the conversation. */

@@ -7,7 +7,6 @@ import type * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import { isUtf8 } from "node:buffer"
 import * as fs from "node:fs"
-import { createReadStream } from "node:fs"
 import { dirname, resolve } from "node:path"
 import { decodeInput } from "../../schema/internal/decodeInput.js"
 import { isObject, type Json, parseJson } from "../../schema/internal/json.js"
@@ -136,7 +135,7 @@ export const readLines = (path: string, onBytes?: (count: number) => void): Stre
   Stream.suspend(() =>
     Stream.fromAsyncIterable<string, SetupError>(
       // One character for each byte, so that each line is decoded by itself and a bad one spoils no other.
-      createReadStream(path, "latin1"),
+      fs.createReadStream(path, "latin1"),
       (error) => new SetupError(fileProblem(path, "read", error))
     )
   ).pipe(
@@ -151,19 +150,13 @@ export const readLines = (path: string, onBytes?: (count: number) => void): Stre
     Stream.filterMap(([raw, index]) => toLine(Buffer.from(raw, "latin1"), index + 1))
   )
 
-/** What a stored line says it is. */
-interface Format {
-  readonly format: string
-  readonly version: number
-}
-
 /**
  * The records of one of our own formats. A line that is not JSON was cut by a crash, and is passed over with a warning.
  * Any other line that does not fit is an error.
  */
 export const readRecords = <A>(
   path: string,
-  { format, version }: Format,
+  { format, version }: { readonly format: string; readonly version: number },
   schema: Schema.Schema<A>
 ): Stream.Stream<{ readonly line: number; readonly record: A }, SetupError> => {
   const decode = decodeInput(schema, "ignore")

@@ -9,15 +9,11 @@ export interface Prefix {
   readonly tokens: number
 }
 
-const REACHED: Record<Section, ReadonlyArray<Section>> = {
-  tools: ["tools"],
-  system: ["tools", "system"],
-  messages: ["tools", "system", "messages"]
-}
+const rank = (section: Section): number => Section.literals.indexOf(section)
 
 /** The paths of the settings on which the cache of a section depends. */
 const settingsBehind = (section: Section, { invalidation }: Rules): ReadonlyArray<string> =>
-  Object.keys(invalidation).filter((path) => REACHED[section].includes(invalidation[path]!))
+  Object.keys(invalidation).filter((path) => rank(invalidation[path]!) <= rank(section))
 
 /** One for each block. Each key is made from the one before it, so the work is linear. */
 export const prefixesOf = (outline: Outline, rules: Rules): ReadonlyArray<Prefix> => {
@@ -47,8 +43,6 @@ export interface Difference {
 const cachedBlocks = ({ blocks }: Outline, rules: Rules): ReadonlyArray<{ block: Block; index: number }> =>
   blocks.flatMap((block, index) => (isInPrefix(block, rules) ? [{ block, index }] : []))
 
-const rank = ({ section }: Block): number => Section.literals.indexOf(section)
-
 /** Gives `undefined` if one request is the beginning of the other. Moving a cache point is no difference. */
 export const firstDifference = (before: Outline, after: Outline, rules: Rules): Difference | undefined => {
   if (before.model !== after.model || before.provider !== after.provider)
@@ -61,7 +55,7 @@ export const firstDifference = (before: Outline, after: Outline, rules: Rules): 
     const old = olds[at]
     if (old === undefined) break
     // Where one request has moved on to the next section, the block that the other still has is the difference.
-    const order = rank(old.block) - rank(next.block)
+    const order = rank(old.block.section) - rank(next.block.section)
     const block = order < 0 ? old.block : next.block
     if (block.section !== section) {
       section = block.section

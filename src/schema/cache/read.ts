@@ -65,13 +65,8 @@ const outlineBlock = ({ path, section, role, content }: Placed): Block => {
  * Reads a request from any client, in one pass, and validates nothing. It gives `undefined` for
  * the URL of another protocol or endpoint. The body must pass `isJson`, which bounds its depth.
  */
-export const readRequest = ({
-  url,
-  body
-}: {
-  readonly url: string
-  readonly body: JsonObject
-}): Reading | undefined => {
+export const readRequest = (request: { readonly url: string; readonly body: JsonObject }): Reading | undefined => {
+  const { url, body } = request
   const protocol = protocolOf(url)
   if (protocol === undefined) return undefined
   const placed = placeBlocks(protocol, body)

@@ -2,7 +2,7 @@ import * as Either from "effect/Either"
 import * as Predicate from "effect/Predicate"
 import { isDeepStrictEqual } from "node:util"
 import type { Cost } from "../Cost.js"
-import { decodeInput } from "../internal/decodeInput.js"
+import { checker } from "../internal/decodeInput.js"
 import { SetupError } from "../ModelError.js"
 import { listPrice, type PriceQuery } from "./estimate.js"
 import { findOffering, isSameName } from "./lookup.js"
@@ -18,28 +18,29 @@ const otherNames = (catalog: Snapshot, provider: string, name: string): Readonly
   return names.some((known) => isSameName(known, name)) ? names : []
 }
 
-const toRow = (catalog: Snapshot, key: string, given: unknown): Either.Either<Offering, string> => {
+const refuse = (message: string): Either.Either<never, SetupError> => Either.left(new SetupError({ message }))
+
+const toRow = (catalog: Snapshot, key: string, given: unknown): Either.Either<Offering, SetupError> => {
   const root = `prices[${JSON.stringify(key)}]`
   const [, vendor, providerModel] = /^([^\s/]+)\/(\S+)$/.exec(key) ?? []
   if (vendor === undefined || providerModel === undefined)
-    return Either.left(`${root} needs a key of the form "provider/model", such as "openai/gpt-5.6".`)
+    return refuse(`${root} needs a key of the form "provider/model", such as "openai/gpt-5.6".`)
   const provider = vendors.has(vendor.toLowerCase()) ? vendor.toLowerCase() : vendor
   const aliases = otherNames(catalog, provider, providerModel)
-  return Either.mapBoth(decodeInput(Prices)(given, root), {
-    onLeft: ({ message }) => message,
-    onRight: (prices) => ({ provider, providerModel, model: key, aliases, prices })
-  })
+  return Either.map(checker(Prices)(given, root), (prices) => ({
+    provider,
+    providerModel,
+    model: key,
+    aliases,
+    prices
+  }))
 }
 
 /** Prices keyed by `provider/model` as a small catalog, so that they are looked up as list prices are. */
 export const priceList = (catalog: Snapshot, prices: unknown): Either.Either<Snapshot, SetupError> =>
-  (Predicate.isRecord(prices)
-    ? Either.all(Object.entries(prices).map(([key, given]) => toRow(catalog, key, given)))
-    : Either.left('prices must be an object with keys of the form "provider/model".')
-  ).pipe(
-    Either.mapLeft((message) => new SetupError({ message })),
-    Either.flatMap(makeSnapshot)
-  )
+  Predicate.isRecord(prices)
+    ? Either.flatMap(Either.all(Object.entries(prices).map(([key, given]) => toRow(catalog, key, given))), makeSnapshot)
+    : refuse('prices must be an object with keys of the form "provider/model".')
 
 /** A date in a name is otherwise ignored, but not between two models that the catalog prices apart. */
 export const ownPrice = (own: Snapshot, catalog: Snapshot, query: PriceQuery): Cost | undefined => {

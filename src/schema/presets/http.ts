@@ -3,7 +3,7 @@ import * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
 import { basePathOf, endpoints, parseBaseUrl } from "../catalog/endpoints.js"
 import { vendors } from "../catalog/vendors.js"
-import { decodeInput } from "../internal/decodeInput.js"
+import { checker } from "../internal/decodeInput.js"
 import { headerMapOf, HeaderValue, mergeHeaders, reveal, secret } from "../internal/headers.js"
 import { JsonObject } from "../internal/json.js"
 import { suggestName } from "../internal/nearest.js"
@@ -43,8 +43,8 @@ const Options = Schema.Struct({
   extraBody: optional(JsonObject)
 })
 
-const checkTarget = decodeInput(Target, "ignore")
-const checkOptions = decodeInput(Options)
+const checkTarget = checker(Target, "ignore")
+const checkOptions = checker(Options)
 
 // The protocol alone never picks a host, or one vendor's key would be sent to another.
 const defaultBaseUrl = (
@@ -81,11 +81,8 @@ export const httpConfig = (
   options: typeof Options.Type = {}
 ): Either.Either<HttpConfig, SetupError> =>
   Either.gen(function* () {
-    const checked = Either.all([checkTarget(target, "target"), checkOptions(options, "options")])
-    const [{ protocol, modelName }, { apiKey, baseUrl, headers, extraBody }] = yield* Either.mapLeft(
-      checked,
-      ({ message }) => message
-    )
+    const { protocol, modelName } = yield* checkTarget(target, "target")
+    const { apiKey, baseUrl, headers, extraBody } = yield* checkOptions(options, "options")
     const key = apiKey === undefined ? undefined : yield* readKey(apiKey)
     const endpoint = endpoints[protocol]
     const base = yield* parseBaseUrl(baseUrl ?? (yield* defaultBaseUrl(target, key !== undefined)))
@@ -98,4 +95,4 @@ export const httpConfig = (
       ...(key && { auth: { ...(keyHeader === undefined ? endpoint.auth : { header: keyHeader }), key } }),
       ...(extraBody && { extraBody })
     }
-  }).pipe(Either.mapLeft((message) => new SetupError({ message })))
+  }).pipe(Either.mapLeft((problem) => (typeof problem === "string" ? new SetupError({ message: problem }) : problem)))

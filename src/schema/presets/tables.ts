@@ -37,6 +37,8 @@ const makeTable = <A>(presets: Iterable<Row<A>>, aliases: Iterable<Row<string>>)
 /** The aliases of Grok 4.5 in both tables. */
 const GROK_ALIASES: ReadonlyArray<string> = ["grok", "grok-4.5", "grok-4-5", "grok_4.5", "grok_4_5", "xai"]
 
+type Rows = ReadonlyArray<Row<ModelSettings>>
+
 const adaptive = (maxTokens: number, effort: string): ModelSettings => ({
   maxTokens,
   thinking: { mode: "adaptive", effort }
@@ -58,7 +60,7 @@ const CACHED: ModelSettings = {
 }
 
 /** What a word in a preset's name adds, in the order of the betas. */
-const FEATURES: ReadonlyArray<Row<ModelSettings>> = [
+const FEATURES: Rows = [
   ["1m", { anthropicBetas: ["context-1m-2025-08-07"] }],
   ["interleaved", { anthropicBetas: ["interleaved-thinking-2025-05-14"] }],
   [
@@ -80,7 +82,7 @@ const preset = (name: string, level: keyof typeof LEVELS): Row<ModelSettings> =>
 
 const VARIANTS = ["", "_1m", "_cm", "_1m_cm"]
 
-const anthropicPresets: ReadonlyArray<Row<ModelSettings>> = VARIANTS.flatMap((variant) => [
+const anthropicPresets: Rows = VARIANTS.flatMap((variant) => [
   ...(["default", "high", "medium", "low", "off"] as const).flatMap((level) => [
     preset(`anthropic${variant}_${level}`, level),
     preset(`anthropic${variant}_${level}_interleaved_thinking`, level)
@@ -98,8 +100,6 @@ const anthropicAliases: ReadonlyArray<Row<string>> = [
   ]),
   ...["high", "medium", "low"].map((level): Row<string> => [level, `anthropic_${level}`])
 ]
-
-type Rows = ReadonlyArray<Row<ModelSettings>>
 
 /** One preset for each level, and `<prefix>_default` as a twin of the usual level. */
 const family = <Level extends string, Cells>(

@@ -1,10 +1,9 @@
 import type { ModelResponse } from "../ModelResponse.js"
 import type { StreamEvent } from "../StreamEvent.js"
 
-export type Signal =
-  { readonly type: "text"; readonly index: number; readonly text: string } | { readonly type: "thinking" }
+type Signal = { readonly type: "text"; readonly index: number; readonly text: string } | { readonly type: "thinking" }
 
-export interface SignalReader {
+interface SignalReader {
   readonly read: (events: Iterable<StreamEvent>) => ReadonlyArray<Signal>
   readonly response: () => ModelResponse | undefined
 }

@@ -26,14 +26,9 @@ export interface Refusal {
 /** Only the first is taken, so a later check may rely on those before it. */
 export type Refusals = Generator<Refusal, void, undefined>
 
-interface OfferedTool {
-  readonly name: string
-  readonly parameters: Json | undefined
-}
-
 /** What a request wants of the reply. */
 export interface Requirements {
-  readonly tools: ReadonlyArray<OfferedTool>
+  readonly tools: ReadonlyArray<{ readonly name: string; readonly parameters: Json | undefined }>
   /** The name of a tool that the reply must call, or `true` for any. */
   readonly forced: string | boolean
   /** The reply's text must be JSON that fits this. */

@@ -120,11 +120,9 @@ const scriptedReply = ({ replies = () => undefined }: Options, request: Request)
   return typeof checked === "string" ? { text: checked } : checked
 }
 
-const failureOf = ({ status, message, type, code }: NonNullable<Fields["error"]>): Refusal => ({
-  status,
-  type,
-  code,
-  message: message ?? `Simulated error: ${STATUS_CODES[status] ?? status}.`
+const failureOf = ({ message, ...error }: NonNullable<Fields["error"]>): Refusal => ({
+  ...error,
+  message: message ?? `Simulated error: ${STATUS_CODES[error.status] ?? error.status}.`
 })
 
 const responder = (endpoint: Endpoint, id: string) => {

@@ -1,6 +1,6 @@
 import * as Arr from "effect/Array"
 import { isDeepStrictEqual } from "node:util"
-import { isList, isObject, type Json, type JsonObject, pointerKeys } from "../../internal/json.js"
+import { isList, isObject, type Json, type JsonObject, memberOf, pointerKeys } from "../../internal/json.js"
 import { entriesOf, listOf } from "../../internal/wire.js"
 import { ANYTHING, type Definition, literalsOf, type Node, typeOf } from "./node.js"
 import { boundedSteps, type Step, UnsupportedSchema, WorkBudget } from "./unsupported.js"
@@ -17,10 +17,7 @@ const BOOKKEEPING = new Set(["$schema", "$id", "$anchor", "$comment", "$defs", "
 const EMPTY_STRUCT = /^\/schemas\/(%7B%7D|\{\})$/
 
 export const resolve = (root: JsonObject, ref: string): Json => {
-  let target: Json | undefined = /^#(\/|$)/.test(ref) ? root : undefined
-  for (const key of pointerKeys(ref)) {
-    target = target instanceof Object && Object.hasOwn(target, key) ? (target as JsonObject)[key] : undefined
-  }
+  const target = pointerKeys(ref).reduce<Json | undefined>(memberOf, /^#(\/|$)/.test(ref) ? root : undefined)
   if (target === undefined) throw new UnsupportedSchema("has a $ref that is no pointer to a part of itself")
   return target
 }

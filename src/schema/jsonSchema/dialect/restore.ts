@@ -13,7 +13,7 @@ const standsForAbsent = ({ properties, required }: Node, key: string, value: Jso
 const hasType = ({ types }: Node, value: Json): boolean =>
   types.length === 0 || types.includes(typeOf(value)) || (typeOf(value) === "number" && types.includes("integer"))
 
-export interface Restorer {
+interface Restorer {
   /** Whether the value is one that some dialect of `node` could have produced. It checks structure alone. */
   readonly fits: (node: Node | undefined, value: Json) => boolean
   /** What was left as it came is not copied, so a result that is identical means that nothing changed. */

@@ -7,10 +7,8 @@ import { makeRestorer, type Recall } from "./restore.js"
 import { orUnsupported, UnsupportedSchema, WorkBudget } from "./unsupported.js"
 import { type Lost, write } from "./write.js"
 
-type Size = Required<Limits>
-
 /** The size of a schema that `write` made. A definition counts once, but adds to the depth wherever it is used. */
-const measure = (root: JsonObject): Size => {
+const measure = (root: JsonObject): Required<Limits> => {
   const depths = new Map<string, number>()
   let [properties, optional, literals, characters] = [0, 0, 0, 0]
 
@@ -43,12 +41,6 @@ const measure = (root: JsonObject): Size => {
     "enum values": literals,
     "characters in names and enum values": characters
   }
-}
-
-/** Completes "The schema …" with the first limit that it exceeds. */
-const exceededLimit = (size: Size, limits: Limits): string | undefined => {
-  const exceeded = (Object.keys(limits) as Array<keyof Limits>).find((what) => size[what] > limits[what]!)
-  return exceeded && `has more than ${limits[exceeded]} ${exceeded}`
 }
 
 /** A schema as one provider takes it, and how to convert its values back. */
@@ -116,8 +108,8 @@ const translateDocument = (source: JsonObject, document: Document, dialect: Dial
   const { schema, lost, reshaped } = write(wrapped ? wrap(root) : root, dialect, objectRoot)
 
   const size = dialect.limits && measure(schema)
-  const exceeded = size && exceededLimit(size, dialect.limits)
-  if (exceeded !== undefined) throw new UnsupportedSchema(exceeded)
+  for (const [what, limit] of Object.entries(dialect.limits ?? {}) as Array<[keyof Limits, number]>)
+    if (size![what] > limit) throw new UnsupportedSchema(`has more than ${limit} ${what}`)
 
   const restore = (given: Json): Json => {
     if (!isJson(given)) return given

@@ -5,7 +5,7 @@ import { toRegExp } from "./assertions.js"
 import { type Applicator, type Result, type Rules, toViolation } from "./evaluate.js"
 
 /** How the schemas inside a schema become rules. */
-export interface Compiler {
+interface Compiler {
   /** For a schema that applies to the same value. */
   readonly here: (schema: Json) => Rules
   /** For one that applies to a property, a key or an item. */

@@ -1,5 +1,6 @@
 import type { Json } from "../../internal/json.js"
 import { type Identify, makeIdentify } from "./values.js"
+
 type Key = string | number
 
 /** One issue. Its path starts at the value that was checked, so it holds wherever that value stands. */

@@ -27,7 +27,7 @@ export const locate = (schema: Json, outerBase: string = DEFAULT_BASE): Located 
   base: isObject(schema) && typeof schema.$id === "string" ? split(schema.$id, outerBase)[0] : outerBase
 })
 
-export interface References {
+interface References {
   /** Throws unless the reference names exactly one part of the schema. Nothing is ever fetched. */
   readonly resolve: (reference: string, base: string) => Located
   /** By their names, for each address. */
