@@ -7,7 +7,7 @@ import * as Stream from "effect/Stream"
 import { type ModelError, ResponseParseError } from "../../schema/ModelError.js"
 import type { ModelProfile } from "../../schema/ModelProfile.js"
 import type { ModelRequest } from "../../schema/ModelRequest.js"
-import type * as ModelResponse from "../../schema/ModelResponse.js"
+import type { ModelResponse } from "../../schema/ModelResponse.js"
 import * as ModelSettings from "../../schema/ModelSettings.js"
 import { checkRequest } from "../../schema/request/validate.js"
 import type { StreamEvent } from "../../schema/StreamEvent.js"
@@ -43,7 +43,7 @@ export const identityOf = (defaultName: string, options: Options): Pick<Service,
 
 export const finalResponseOf = (
   events: Stream.Stream<StreamEvent, ModelError>
-): Effect.Effect<ModelResponse.ModelResponse, ModelError> =>
+): Effect.Effect<ModelResponse, ModelError> =>
   Effect.flatMap(
     Stream.runLast(Stream.filter(events, (event) => event.type === "finalResult")),
     Option.match({
@@ -54,10 +54,10 @@ export const finalResponseOf = (
 
 /** Scripted usage is priced by a `Pricing` that the test provides. */
 const priced = (
-  response: ModelResponse.ModelResponse,
+  response: ModelResponse,
   { providerName, modelName }: ModelTarget,
   layer: Context.Context<never>
-): Effect.Effect<ModelResponse.ModelResponse> =>
+): Effect.Effect<ModelResponse> =>
   Effect.zipWith(Effect.context<never>(), Clock.currentTimeMillis, (caller, at) => {
     const { usage, cost: scripted } = response
     const query = { providerName, modelName, usage, at }
@@ -88,7 +88,7 @@ export const makeDouble = (
           return received
         })
       })
-    const price = (response: ModelResponse.ModelResponse) => priced(response, target, layerServices)
+    const price = (response: ModelResponse) => priced(response, target, layerServices)
     const model: Service = {
       ...target,
       request: (request) => Effect.flatMap(Effect.flatMap(receive(request), behaviour.request), price),

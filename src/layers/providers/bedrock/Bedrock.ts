@@ -1,23 +1,58 @@
 import { HttpClient } from "@effect/platform/HttpClient"
+import * as Clock from "effect/Clock"
 import * as Config from "effect/Config"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Layer from "effect/Layer"
 import * as Redacted from "effect/Redacted"
+import * as Schema from "effect/Schema"
+import { createHash } from "node:crypto"
 import { isCredentialHeader } from "../../../schema/audit/mask.js"
 import { parseBaseUrl } from "../../../schema/catalog/endpoints.js"
-import type { SetupError } from "../../../schema/ModelError.js"
+import type { ModelError, SetupError } from "../../../schema/ModelError.js"
 import { isOffline } from "../../../services/internal/httpClientMarks.js"
 import type { ModelAdapter } from "../../../services/ModelAdapter.js"
 import { awsRegion, variable } from "../../variables.js"
 import { isLocal, readConfig, readsVariables, refuse } from "../shared/connection.js"
-import { type CredentialSource, readCredentials } from "../shared/credentials.js"
+import { type Authorizer, type CredentialSource, readCredentials, revealSecret, Secret } from "../shared/credentials.js"
 import { providerLayer } from "../shared/layer.js"
 import type { VendorOptions } from "../shared/options.js"
 import { streamingBedrock } from "./protocol.js"
-import { Credentials, signer } from "./signing.js"
 
-export type { Credentials }
+const Credentials = Schema.Struct({
+  accessKeyId: Secret,
+  secretAccessKey: Secret,
+  sessionToken: Schema.optional(Secret)
+})
+
+/** AWS credentials, named as in the AWS SDK. */
+export interface Credentials extends Schema.Schema.Type<typeof Credentials> {}
+
+/** Signs each attempt with SigV4. Only the host and AWS's own headers are signed, as a client on the way may change others. */
+const signer = (region: string, credentials: Effect.Effect<Credentials, ModelError>): Effect.Effect<Authorizer> =>
+  Effect.map(
+    Effect.promise(() => import("aws4fetch")),
+    ({ AwsV4Signer }): Authorizer => ({
+      sign: ({ url, headers, body }) =>
+        Effect.gen(function* () {
+          const { accessKeyId, secretAccessKey, sessionToken } = yield* credentials
+          const now = new Date(yield* Clock.currentTimeMillis)
+          const own = Object.entries(headers).filter(([name]) => name.startsWith("x-amz"))
+          const request = new AwsV4Signer({
+            method: "POST",
+            url,
+            headers: [...own, ["x-amz-content-sha256", createHash("sha256").update(body).digest("hex")]],
+            service: "bedrock",
+            region,
+            datetime: now.toISOString().replace(/[:-]|\.\d+/g, ""),
+            accessKeyId: revealSecret(accessKeyId),
+            secretAccessKey: revealSecret(secretAccessKey),
+            ...(sessionToken !== undefined && { sessionToken: revealSecret(sessionToken) })
+          })
+          return Object.fromEntries((yield* Effect.promise(() => request.sign())).headers)
+        })
+    })
+  )
 
 /** The options of every provider layer, a region, and AWS credentials in place of the key. */
 export interface Options<R = never> extends VendorOptions {

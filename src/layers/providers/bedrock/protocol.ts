@@ -8,9 +8,8 @@ import { addressOf, type Prompt, type Protocol } from "../shared/protocol.js"
 import { joinTools } from "../shared/request/extraBody.js"
 import type { Report } from "../shared/request/report.js"
 import { cacheRules, checkCacheLayout } from "./cache.js"
-import { decoder } from "./decode.js"
+import { decoder, eventFrames } from "./decode.js"
 import { encode, encodeToolChoice, fitThinking, nestClaudeFields } from "./encode.js"
-import { eventFrames } from "./frames.js"
 
 const isPoint = (entry: Json | undefined): boolean => objectOf(entry).cachePoint !== undefined
 

@@ -1,8 +1,7 @@
-import type * as HttpClient from "@effect/platform/HttpClient"
+import type { HttpClient } from "@effect/platform/HttpClient"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Layer from "effect/Layer"
-import type * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
 import { decodeInput } from "../../../schema/internal/decodeInput.js"
 import { asModelError } from "../../../schema/internal/extension.js"
@@ -16,13 +15,15 @@ import type { Options as LayerOptions } from "../shared/options.js"
 import type { Protocol } from "../shared/protocol.js"
 import { openAiResponses } from "./protocol.js"
 
-/** What signing in to ChatGPT gives. */
-export interface Credentials {
-  readonly accessToken: string | Redacted.Redacted
-  readonly accountId?: string | undefined
+const Credentials = Schema.Struct({
+  accessToken: Secret,
+  accountId: Schema.optional(HeaderValue),
   /** True for a FedRAMP account. */
-  readonly fedramp?: boolean | undefined
-}
+  fedramp: Schema.optional(Schema.Boolean)
+})
+
+/** What signing in to ChatGPT gives. */
+export interface Credentials extends Schema.Schema.Type<typeof Credentials> {}
 
 /** Signing in and storing tokens are the application's job. A failure of either effect fails the call. */
 export interface TokenSource<R = never> {
@@ -32,14 +33,7 @@ export interface TokenSource<R = never> {
   readonly refresh: Effect.Effect<Credentials, unknown, R>
 }
 
-const decodeCredentials = decodeInput(
-  Schema.Struct({
-    accessToken: Secret,
-    accountId: Schema.optional(HeaderValue),
-    fedramp: Schema.optional(Schema.Boolean)
-  }),
-  "ignore"
-)
+const decodeCredentials = decodeInput(Credentials, "ignore")
 
 const toHeaders = (given: Credentials): Either.Either<HeaderMap, Error> =>
   Either.mapBoth(decodeCredentials(given, "credentials"), {
@@ -131,9 +125,7 @@ const problemWith = ({ tokens, headers, settings, originator = "" }: Options<unk
 }
 
 /** OpenAI's models on a ChatGPT subscription: Responses behind OAuth. Its replies have usage and no cost. */
-export const layer = <R = never>(
-  options: Options<R>
-): Layer.Layer<ModelAdapter, SetupError, HttpClient.HttpClient | R> => {
+export const layer = <R = never>(options: Options<R>): Layer.Layer<ModelAdapter, SetupError, HttpClient | R> => {
   const problem = problemWith(options)
   if (problem !== undefined) return Layer.fail(new SetupError({ message: problem }))
   const { tokens, originator = "heddle", baseUrl = BASE_URL, ...common } = options

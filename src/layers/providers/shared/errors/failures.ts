@@ -31,6 +31,7 @@ const providerError = (
   // Amazon names the type in a header, with a URL after it.
   const type = parsed.type ?? headers["x-amzn-errortype"]?.split(":")[0]
   const details = withoutOutput({ ...parsed, type, message: parsed.message ?? raw })
+  const requestId = headers["request-id"] || headers["x-request-id"] || headers["x-amzn-requestid"] || details.requestId
   const label = (text: string | undefined): string | undefined => text && makeScrub(context.secrets())(String(text))
   return new ApiError(
     defined({
@@ -38,9 +39,7 @@ const providerError = (
       statusCode: status,
       type: label(details.type),
       message: makeScrub(context.secrets(), context.request)(details.message ?? "") || "(empty body)",
-      requestId: label(
-        headers["request-id"] || headers["x-request-id"] || headers["x-amzn-requestid"] || details.requestId
-      ),
+      requestId: label(requestId),
       retryAfter: retryAfterOf(headers, now) ?? details.retryAfter,
       attempts: context.attempts
     })
