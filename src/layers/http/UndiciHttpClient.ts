@@ -1,8 +1,145 @@
+// Bytes are decoded in the socket's own callback. A Node stream and an Effect channel in between would cost more than
+// everything else that is done for an event.
+import type { Dispatcher } from "@effect/platform-node/Undici"
 import { HttpClient } from "@effect/platform/HttpClient"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { withShortcut } from "../../services/internal/httpClientMarks.js"
-import { viaDispatcher } from "./viaDispatcher.js"
+import {
+  LINGER_MILLIS,
+  type Post,
+  type Receiver,
+  type Transport,
+  type TransportFailure
+} from "../../services/internal/transport.js"
+
+type Controller = Dispatcher.DispatchController
+type Outcome = Effect.Effect<void, TransportFailure>
+
+/** A longer delay would make `setTimeout` fire at once. */
+const MAX_TIMER_MILLIS = 2 ** 31 - 1
+
+/** Cheaper than `queueMicrotask`, which makes an async resource each time. */
+const NEXT_TURN = Promise.resolve()
+
+class Exchange implements Dispatcher.DispatchHandler {
+  #controller: Controller | undefined
+  /** `lingering`: the caller has its outcome, and the rest of the body is being drained. */
+  #state: "open" | "lingering" | "closed" = "open"
+  #timer: NodeJS.Timeout
+  readonly #deadline: NodeJS.Timeout | undefined
+  #isDeliveryDue = false
+  /** Set while the consumer is behind. */
+  #stopWaiting: (() => void) | undefined
+
+  constructor(
+    private readonly receiver: Receiver,
+    { idleMillis, firstEventTimeoutMillis }: Post,
+    private readonly resume: (outcome: Outcome) => void
+  ) {
+    const giveUpAfter = (millis: number, isExcused: () => unknown): NodeJS.Timeout =>
+      setTimeout(
+        () => isExcused() || this.hangUp(Effect.fail({ type: "silence", millis })),
+        Math.min(millis, MAX_TIMER_MILLIS)
+      )
+    this.#timer = giveUpAfter(idleMillis, () => this.#stopWaiting)
+    this.#deadline =
+      firstEventTimeoutMillis === undefined ? undefined : giveUpAfter(firstEventTimeoutMillis, receiver.hasAnswered)
+  }
+
+  #settle(state: "lingering" | "closed", outcome: Outcome): void {
+    const wasOpen = this.#state === "open"
+    this.#state = state
+    clearTimeout(this.#timer)
+    clearTimeout(this.#deadline)
+    this.#stopWaiting?.()
+    if (wasOpen) this.resume(outcome)
+  }
+
+  hangUp(outcome: Outcome = Effect.void): void {
+    if (this.#state === "closed") return
+    this.#settle("closed", outcome)
+    this.#controller?.abort(new Error("The reply is no longer wanted."))
+  }
+
+  /** undici would report what a handler throws as a broken connection, which is retried. */
+  #guarded(work: () => void): void {
+    try {
+      if (this.#state === "open") work()
+    } catch (defect) {
+      this.hangUp(Effect.die(defect))
+    }
+  }
+
+  readonly #deliver = (): void => {
+    this.#isDeliveryDue = false
+    if (this.#state !== "open" || this.#stopWaiting !== undefined) return
+    this.#timer.refresh()
+    const wait = this.receiver.deliver()
+    if (wait === undefined) return
+    this.#controller?.pause()
+    const goOn = Effect.sync(() => {
+      this.#stopWaiting = undefined
+      this.#controller?.resume()
+      this.#deliverSoon()
+    })
+    // The yield keeps `goOn` from running before its canceller is stored.
+    this.#stopWaiting = Effect.runCallback(Effect.all([Effect.yieldNow(), wait, goOn]))
+  }
+
+  /** One read of the socket may hold many HTTP chunks, and their events go out together. */
+  #deliverSoon(): void {
+    if (!this.#isDeliveryDue) void NEXT_TURN.then(this.#deliver)
+    this.#isDeliveryDue = true
+  }
+
+  onRequestStart(controller: Controller): void {
+    this.#controller = controller
+    if (this.#state === "closed") controller.abort(new Error("The request is no longer wanted."))
+  }
+
+  onResponseStart(_: Controller, status: number, fields: Record<string, string | Array<string> | undefined>): void {
+    if (status < 200) return
+    const headers = fields as Record<string, string>
+    for (const name in fields) if (Array.isArray(fields[name])) headers[name] = fields[name].join(", ")
+    this.#guarded(() => {
+      this.#timer.refresh()
+      this.receiver.head({ status, headers })
+    })
+  }
+
+  onResponseData(controller: Controller, bytes: Uint8Array): void {
+    this.#guarded(() => {
+      const decision = this.receiver.bytes(bytes)
+      if (decision === "more") return this.#deliverSoon()
+      if (decision === "abandon") return this.hangUp()
+      this.#settle("lingering", Effect.void)
+      this.#timer = setTimeout(() => this.hangUp(), LINGER_MILLIS).unref()
+      controller.resume()
+    })
+  }
+
+  onResponseEnd(): void {
+    this.#settle("closed", Effect.void)
+  }
+
+  onResponseError(_: Controller, cause: Error): void {
+    this.#settle("closed", Effect.fail({ type: "broken", cause }))
+  }
+}
+
+const viaDispatcher =
+  (dispatcher: Dispatcher): Transport =>
+  (post, receiver) =>
+    Effect.async((resume) => {
+      const { url, headers, body } = post
+      const exchange = new Exchange(receiver, post, resume)
+      const { origin, pathname, search } = new URL(url)
+      const path = pathname + search
+      receiver.sending()
+      dispatcher.dispatch({ origin, path, method: "POST", headers, body, headersTimeout: 0, bodyTimeout: 0 }, exchange)
+      return Effect.sync(() => exchange.hangUp())
+    })
 
 /**
  * `NodeHttpClient.layerUndici`, with a shorter way from the socket to a provider layer. It uses the

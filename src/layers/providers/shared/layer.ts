@@ -1,22 +1,160 @@
 import * as HttpClient from "@effect/platform/HttpClient"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import * as Exit from "effect/Exit"
 import * as Layer from "effect/Layer"
+import * as Random from "effect/Random"
+import * as Redacted from "effect/Redacted"
 import { resolveProfile } from "../../../schema/catalog/lookup.js"
+import { vendors } from "../../../schema/catalog/vendors.js"
+import { mergeHeaders } from "../../../schema/internal/headers.js"
 import { overlayDefined } from "../../../schema/internal/json.js"
-import type { SetupError } from "../../../schema/ModelError.js"
+import type { ModelError, SetupError } from "../../../schema/ModelError.js"
+import type { ModelRequest } from "../../../schema/ModelRequest.js"
+import type { ModelResponse } from "../../../schema/ModelResponse.js"
+import * as ModelSettings from "../../../schema/ModelSettings.js"
+import { checkRequest } from "../../../schema/request/validate.js"
+import type { Spend } from "../../../schema/spend/spend.js"
 import { finalResult } from "../../../schema/StreamEvent.js"
 import * as Catalog from "../../../services/Catalog.js"
 import { fromProducer } from "../../../services/internal/eventStream.js"
+import { errorOf, withExit } from "../../../services/internal/exit.js"
+import { allowsRequests, requestBlocked } from "../../../services/internal/guard.js"
 import { isOffline, shortcutOf } from "../../../services/internal/httpClientMarks.js"
+import { findService } from "../../../services/internal/lookup.js"
+import { type ModelTarget, resolveTarget } from "../../../services/internal/targetOverride.js"
 import { ModelAdapter } from "../../../services/ModelAdapter.js"
+import { RequestGuard } from "../../../services/RequestGuard.js"
+import { checkBudgets } from "../../../services/spendScope.js"
 import { viaHttpClient } from "../../http/viaHttpClient.js"
-import type { Client, Emit } from "./attempt.js"
-import { callModel } from "./call.js"
-import { connect } from "./connection.js"
-import type { Authorizer } from "./credentials.js"
+import { account } from "./accounting.js"
+import { type Attempt, type CallContext, type Client, type Emit, newAttempt, runAttempt } from "./attempt.js"
+import { connect, urlOf } from "./connection.js"
+import type { Authorizer, Outgoing } from "./credentials.js"
 import { checkOptions, type VendorOptions } from "./options.js"
-import type { Protocol } from "./protocol.js"
+import type { Protocol, Target } from "./protocol.js"
+import { toResponse } from "./reply/response.js"
+import { bodyBytes } from "./request/bodyBytes.js"
+import { prepare, type Prepared } from "./request/prepare.js"
+import { traced } from "./telemetry.js"
+
+/** A new provider name brings its quirks if it is a vendor's. Any other is only a label. */
+const targetOf = ({ target: own }: Client, { providerName, modelName, profile }: ModelTarget): Target => ({
+  providerName,
+  modelName,
+  profile,
+  quirks: (vendors.get(providerName) ?? vendors.get(own.providerName))?.quirks ?? {}
+})
+
+const toOutgoing = (
+  { protocol, connection }: Client,
+  { prompt, body }: Prepared,
+  { messages }: ModelRequest
+): Outgoing => ({
+  url: urlOf(connection, protocol.path(connection.basePath, prompt)),
+  headers: mergeHeaders(
+    {
+      "content-type": "application/json",
+      accept: prompt.stream ? (protocol.streamFraming?.mediaType ?? "text/event-stream") : "application/json"
+    },
+    protocol.headers?.(prompt.settings),
+    Redacted.value(connection.headers),
+    prompt.settings.extraHeaders
+  ),
+  body: bodyBytes(body, messages)
+})
+
+/** The guard comes before the credentials, as fetching them may be a real request too. */
+const send = (call: CallContext, attempt: Attempt): Effect.Effect<void, ModelError> => {
+  const { offline, authorizer } = call.client
+  if (!offline && !allowsRequests(findService(call.lookup, RequestGuard)))
+    return Effect.fail(requestBlocked(call.outgoing.url))
+  if (authorizer === undefined) return runAttempt(call, attempt)
+  return Effect.flatMap(Effect.withParentSpan(authorizer.sign(call.outgoing), call.trace.span), (signed) => {
+    attempt.headers = mergeHeaders(attempt.headers, signed)
+    return runAttempt(call, attempt)
+  })
+}
+
+const FIRST_WAIT_MILLIS = 500
+const LONGEST_BACKOFF_MILLIS = 8_000
+
+/** A caller that is asked to wait longer would rather hear of it. */
+const LONGEST_RETRY_AFTER_MILLIS = 60_000
+
+/** Waits until it is time for the next attempt, or fails with `error` if there is to be none. */
+const waitToRetry = (error: ModelError, attempt: Attempt, maxRetries: number): Effect.Effect<void, ModelError> => {
+  const { attempts } = attempt
+  // A second attempt would repeat the events that the caller has already seen.
+  if (error._tag !== "ApiError" || attempt.delivered || attempts > maxRetries) return Effect.fail(error)
+  const advice = attempt.head?.headers["x-should-retry"]
+  const asked = error.retryAfter ?? 0
+  if (advice === "false" || !(error.retryable || advice === "true") || asked > LONGEST_RETRY_AFTER_MILLIS) {
+    return Effect.fail(error)
+  }
+  const backoff = Math.min(FIRST_WAIT_MILLIS * 2 ** (attempts - 1), LONGEST_BACKOFF_MILLIS)
+  return Effect.flatMap(Random.nextRange(0.75, 1), (jitter) => Effect.sleep(Math.max(backoff * jitter, asked)))
+}
+
+type Restore = <A, E>(effect: Effect.Effect<A, E>) => Effect.Effect<A, E>
+
+/** Only sending and waiting can be interrupted, so that every attempt is accounted for. */
+const untilAnswered = (call: CallContext, restore: Restore): Effect.Effect<ModelResponse, ModelError> => {
+  const { authorizer, maxRetries } = call.client
+  const renew = authorizer?.renew
+  const from = (attempts: number, renewals: number): Effect.Effect<ModelResponse, ModelError> => {
+    const attempt = newAttempt(call, attempts)
+    const goOn = (exit: Exit.Exit<void, ModelError>, spend: Spend): Effect.Effect<ModelResponse, ModelError> => {
+      if (Exit.isSuccess(exit)) return Exit.succeed(toResponse(attempt.reply, call.prepared, spend))
+      const error = errorOf(exit)
+      if (error === undefined) return Exit.failCause(exit.cause)
+      const renews = renew !== undefined && attempt.head?.status === 401 && renewals === 0
+      const wait = renews ? renew(attempt.headers) : waitToRetry(error, attempt, maxRetries + renewals)
+      return Effect.flatMap(restore(wait), () => checked(attempts + 1, renewals + Number(renews)))
+    }
+    return withExit(restore(send(call, attempt)), (exit) =>
+      Effect.flatMap(account(call, attempt, exit), (spend) => goOn(exit, spend))
+    )
+  }
+  const checked = (attempts: number, renewals: number): Effect.Effect<ModelResponse, ModelError> =>
+    Effect.flatMap(checkBudgets, () => from(attempts, renewals))
+  return checked(1, 0)
+}
+
+/**
+ * One call from start to finish, streamed if there is an `emit`. It reads its fiber once and takes few steps through
+ * Effect's runtime, as on a small request those steps would cost more than all of its own work.
+ */
+const callModel = (client: Client, given: ModelRequest, emit?: Emit): Effect.Effect<ModelResponse, ModelError> =>
+  Effect.uninterruptibleMask((restore) =>
+    Effect.withFiberRuntime((fiber) => {
+      const { protocol, connection, extraBody } = client
+      const [request, resolved] = resolveTarget(given, client.target)
+      const target = targetOf(client, resolved)
+      const { defaultSettings } = resolved
+      const defaults = extraBody ? ModelSettings.merge({ extraBody }, defaultSettings) : defaultSettings
+      const stream = emit !== undefined || protocol.onlyStreams === true
+      const lookup = [fiber.currentContext, client.services] as const
+      return traced(fiber, target, connection.origin, (trace) => {
+        const prepared = Either.flatMap(checkRequest(request), (valid) =>
+          prepare(valid, stream, protocol, target, defaults)
+        )
+        if (Either.isLeft(prepared)) return Effect.fail(prepared.left)
+        trace.request(prepared.right.prompt)
+        const call: CallContext = {
+          client,
+          lookup,
+          trace,
+          request,
+          prepared: prepared.right,
+          outgoing: toOutgoing(client, prepared.right, request),
+          emit: emit && trace.timeFirstChunk(emit)
+        }
+        return untilAnswered(call, restore)
+      })
+    })
+  )
 
 /** Public signatures spell it out, since a user's declarations could not name it. */
 export type ProviderLayer = Layer.Layer<ModelAdapter, SetupError, HttpClient.HttpClient>

@@ -1,6 +1,6 @@
 // What keeps web pages out, and lets the listed ones in.
 import type { IncomingMessage } from "node:http"
-import { isLoopback } from "../config/listen.js"
+import { isLoopback } from "../config/config.js"
 import { GatewayError } from "../error.js"
 import type { RequestContext } from "../pipeline/context.js"
 

@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect"
-import type { Windows } from "../../../layers/stores/gateway/memory.js"
+import type { Windows } from "../../../layers/stores/gatewayStore.js"
 import type { Circuit } from "../../../layers/wrappers/circuitBreaker.js"
 import type { SetupError } from "../../../schema/ModelError.js"
 import type { GatewayStore } from "../../../services/gatewayStore.js"

@@ -1,6 +1,6 @@
 import { expect, it } from "@effect/vitest"
 import { Effect } from "effect"
-import { makeMemoryGatewayStore } from "../../../../src/layers/stores/gateway/memory.js"
+import { makeMemoryGatewayStore } from "../../../../src/layers/stores/gatewayStore.js"
 import { storeSuite } from "./storeSuite.js"
 
 storeSuite(makeMemoryGatewayStore(2 ** 24))

@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect"
 import { LRUCache } from "lru-cache"
-import { GatewayStore, type TtlCache, type Window } from "../../../services/gatewayStore.js"
+import { GatewayStore, type TtlCache, type Window } from "../../services/gatewayStore.js"
+import type { RedisConnection } from "./redisConnection.js"
 
 /** Room for about 100,000 users. */
 const STICKY_BYTES = 32 * 2 ** 20
@@ -50,3 +51,22 @@ export const makeMemoryGatewayStore = (replyBytes: number): Effect.Effect<Gatewa
       count: (key, millis) => Effect.sync(() => windows.count(key, millis, now()))
     })
   })
+
+export const makeRedisGatewayStore = ({ run, keyOf }: RedisConnection): GatewayStore["Type"] => {
+  const cache = (kind: string): TtlCache => ({
+    get: (key) => run(async (redis) => (await redis.get(keyOf(kind, key))) ?? undefined),
+    set: (key, text, value) =>
+      Effect.asVoid(run((redis) => redis.set(keyOf(kind, key), text, { expiration: { type: "PX", value } })))
+  })
+  return GatewayStore.of({
+    replies: cache("reply"),
+    stickyProviders: cache("sticky"),
+    count: (name, value) =>
+      run(async (redis) => {
+        const key = keyOf("rate", name)
+        const opened = redis.multi().set(key, 0, { condition: "NX", expiration: { type: "PX", value } })
+        const [, count, leftMillis] = await opened.incr(key).pTTL(key).execTyped()
+        return { count, leftMillis }
+      })
+  })
+}
