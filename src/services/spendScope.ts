@@ -12,9 +12,10 @@ import type { ModelResponse } from "../schema/ModelResponse.js"
 import { toDecimal } from "../schema/spend/decimal.js"
 import { bytesOfParts, estimateUsage } from "../schema/spend/estimate.js"
 import { type Account, reachedLimit } from "../schema/spend/limit.js"
-import { asEstimate, chargedUsage, mayBeBilled, ownerOf, type Spend } from "../schema/spend/spend.js"
+import { chargedUsage, mayBeBilled, ownerOf, type Spend, withCost } from "../schema/spend/spend.js"
 import type { StreamEvent } from "../schema/StreamEvent.js"
 import * as Usage from "../schema/Usage.js"
+import { Catalog } from "./Catalog.js"
 import { runListener } from "./internal/callbacks.js"
 import { mapFinalResult } from "./internal/eventStream.js"
 import { findService, findServices, serviceIn, type ServiceLookup } from "./internal/lookup.js"
@@ -89,6 +90,9 @@ export const checkBudgets: Effect.Effect<void, ModelError> = Effect.contextWithE
   (caller: Context.Context<never>) => inTurn(listenersIn(caller).map(({ checkBudget }) => checkBudget))
 )
 
+const accountsIn = (caller: Context.Context<never>): ReadonlyArray<string> =>
+  listenersIn(caller).flatMap(({ accountId }) => accountId ?? [])
+
 /** The fields that say which attempt a `Spend` is, and whose. */
 export const identifySpend = (
   caller: Context.Context<never>,
@@ -100,73 +104,95 @@ export const identifySpend = (
   at: new Date(at).toISOString(),
   providerName,
   modelName,
-  accounts: listenersIn(caller).flatMap(({ accountId }) => accountId ?? []),
+  accounts: accountsIn(caller),
   ...ownerOf(request)
 })
 
-/** Tells the listeners at once. The effect that it gives tells their stores, and the ledgers. */
+interface Receipt {
+  readonly spend: Spend
+  /** Whether it was reported in a scope. If not, a wrapper may have made the call outside its caller's context. */
+  readonly isCharged: boolean
+  readonly ledgers: ReadonlyArray<Ledger["Type"]>
+}
+
+/** By the `usage` of a response, which stays the same object when a wrapper changes the response or keeps it for later. */
+const receipts = new WeakMap<Usage.Usage, Receipt>()
+
+/** For a model that may give the same `usage` for every call. A response that no provider gave gets no receipt. */
+export const withOwnUsage = (response: ModelResponse): ModelResponse =>
+  response.usage.requests === 0 ? response : { ...response, usage: { ...response.usage } }
+
+/** Tells the listeners at once. The effect that it gives tells their stores, and the ledgers that have not heard. */
 export const reportSpend = (lookup: ServiceLookup, spend: Spend): Effect.Effect<void> => {
   const listeners = listenersIn(lookup[0])
+  const told = receipts.get(spend.usage)?.ledgers ?? []
+  const ledgers = findServices(lookup, Ledger).filter((ledger) => !told.includes(ledger))
+  if (spend.outcome === "success" && spend.usage.requests > 0)
+    receipts.set(spend.usage, { spend, isCharged: listeners.length > 0, ledgers })
   for (const { onSpend } of listeners) onSpend?.(spend)
   return inTurn([
     ...listeners.map(({ settle }) => settle?.(spend)),
-    ...findServices(lookup, Ledger).map((ledger) => runListener("The ledger", () => ledger.record(spend)))
+    ...ledgers.map((ledger) => runListener("The ledger", () => ledger.record(spend)))
   ])
 }
 
 /** One call in a scope. It reports for a model that does not report its own attempts. */
 class ScopedCall {
-  readonly lookup: ServiceLookup
-  #outcome: Spend["outcome"] | undefined
+  readonly context: Context.Context<never>
+  readonly #heard: Array<Spend> = []
   #streamedBytes: number | undefined
+  #isAnswered = false
 
   constructor(
     private readonly model: Service,
     private readonly request: ModelRequest,
-    listeners: ReadonlyArray<SpendListener>,
-    [caller, layer]: ServiceLookup,
+    private readonly lookup: ServiceLookup,
     private readonly at: number
   ) {
-    const onSpend = ({ outcome }: Spend): void => void (this.#outcome === "success" || (this.#outcome = outcome))
-    this.lookup = [withListeners(caller, [...listeners, { onSpend }]), layer]
+    this.context = withListeners(lookup[0], [{ onSpend: (spend) => void this.#heard.push(spend) }])
   }
 
   #report(ending: Pick<Spend, "outcome" | "usage" | "cost" | "partial">, outputBytes: () => number) {
-    const [request, target] = resolveTarget(this.request, this.model)
-    const spend: Spend = { ...identifySpend(this.lookup[0], request, target, this.at), ...ending }
-    if (spend.usage.totalTokens > 0 || spend.cost !== undefined || !mayBeBilled(spend))
-      return reportSpend(this.lookup, spend)
-    const estimate = estimateUsage(spend.usage, request, outputBytes())
-    const query = { providerName: target.providerName, modelName: target.modelName, usage: estimate, at: this.at }
+    const { lookup, at } = this
+    const [request, { providerName, modelName }] = resolveTarget(this.request, this.model)
+    const spend: Spend = { ...identifySpend(lookup[0], request, { providerName, modelName }, at), ...ending }
+    if (spend.cost !== undefined || !mayBeBilled(spend)) return reportSpend(lookup, spend)
+    const estimate = spend.usage.totalTokens > 0 ? undefined : estimateUsage(spend.usage, request, outputBytes())
+    const query = { providerName, modelName, usage: estimate ?? spend.usage, at }
     let warning: Effect.Effect<void> | undefined
-    const cost = guardedPrice(findService(this.lookup, Pricing), undefined, query, (text) => {
-      warning = Effect.logWarning(text)
-    })
-    return inTurn([reportSpend(this.lookup, { ...spend, estimate, ...(cost && { cost: asEstimate(cost) }) }), warning])
+    const warn = (text: string): void => void (warning = Effect.logWarning(text))
+    const cost = guardedPrice(findService(lookup, Pricing), findService(lookup, Catalog), query, warn)
+    return inTurn([reportSpend(lookup, withCost(spend, estimate, cost)), warning])
   }
 
   readonly onEvents = (events: ReadonlyArray<StreamEvent>): void => {
     this.#streamedBytes ??= 0
-    for (const event of events) if (event.type === "partDelta") this.#streamedBytes += event.delta.text.length
+    for (const event of events)
+      if (event.type === "partDelta") this.#streamedBytes += Buffer.byteLength(event.delta.text)
   }
 
-  readonly onResponse = (response: ModelResponse): Effect.Effect<ModelResponse> => {
-    if (this.#outcome === "success") return Effect.succeed(response)
+  readonly onResponse = (given: ModelResponse): Effect.Effect<ModelResponse> => {
+    this.#isAnswered = true
+    const receipt = receipts.get(given.usage)
+    // A wrapper may have made a new `usage` out of those of the calls that it made.
+    const isOwn = ({ outcome, providerName }: Spend): boolean =>
+      outcome === "success" && (providerName === given.providerName || providerName === this.model.providerName)
+    if (receipt?.isCharged ?? this.#heard.some(isOwn)) return Effect.succeed(given)
+    const response = receipt ? given : withOwnUsage(given)
     const { usage, cost, parts } = response
-    const ending = { outcome: "success", usage, ...(cost && { cost }), partial: false } as const
-    return Effect.uninterruptible(
-      Effect.as(
-        this.#report(ending, () => bytesOfParts(parts)),
-        response
-      )
-    )
+    const reporting = receipt
+      ? reportSpend(this.lookup, { ...receipt.spend, accounts: accountsIn(this.lookup[0]) })
+      : this.#report({ outcome: "success", usage, ...(cost && { cost }), partial: false }, () => bytesOfParts(parts))
+    return Effect.uninterruptible(Effect.as(reporting, response))
   }
 
   /** A stream that gave events was at work, however it ended. */
   readonly onStreamEnd = (exit: Exit.Exit<unknown, unknown>): Effect.Effect<void> => {
     const bytes = this.#streamedBytes
-    if (this.#outcome !== undefined || bytes === undefined) return Effect.void
     const outcome = Exit.isFailure(exit) && !Exit.isInterrupted(exit) ? "failure" : "interrupted"
+    // An attempt that was turned away is not the one that the caller left.
+    const isReported = this.#heard.some((spend) => spend.outcome === outcome || mayBeBilled(spend))
+    if (bytes === undefined || this.#isAnswered || isReported) return Effect.void
     return this.#report({ outcome, usage: Usage.zero, partial: true }, () => bytes)
   }
 }
@@ -184,12 +210,12 @@ export const withSpendScope = (
     Effect.zipWith(
       Effect.context<never>(),
       Clock.currentTimeMillis,
-      (caller, now) => new ScopedCall(model, request, listeners, [caller, layer], now)
+      (caller, now) => new ScopedCall(model, request, [withListeners(caller, listeners), layer], now)
     )
   return {
     ...model,
     request: (request) =>
-      Effect.flatMap(begin(request), ({ lookup: [context], onResponse }) =>
+      Effect.flatMap(begin(request), ({ context, onResponse }) =>
         Effect.flatMap(
           Effect.mapInputContext(model.request(request), (_: Context.Context<never>) => context),
           onResponse
@@ -197,9 +223,9 @@ export const withSpendScope = (
       ),
     stream: (request) =>
       Stream.fromChannel(
-        Channel.flatMap(Channel.fromEffect(begin(request)), ({ lookup: [context], ...call }) =>
+        Channel.flatMap(Channel.fromEffect(begin(request)), (call) =>
           Channel.ensuringWith(
-            mapFinalResult(Stream.provideContext(model.stream(request), context), call.onResponse, call.onEvents),
+            mapFinalResult(Stream.provideContext(model.stream(request), call.context), call.onResponse, call.onEvents),
             call.onStreamEnd
           )
         )

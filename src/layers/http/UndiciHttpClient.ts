@@ -96,6 +96,7 @@ class Exchange implements Dispatcher.DispatchHandler {
   onRequestStart(controller: Controller): void {
     this.#controller = controller
     if (this.#state === "closed") controller.abort(new Error("The request is no longer wanted."))
+    else this.receiver.connected()
   }
 
   onResponseStart(_: Controller, status: number, fields: Record<string, string | Array<string> | undefined>): void {

@@ -121,6 +121,7 @@ export const viaHttpClient = (given: HttpClient.HttpClient): Transport => {
       (): TransportFailure => ({ type: "silence", millis: idleMillis }),
       (listening) => {
         receiver.sending()
+        receiver.connected()
         return Effect.catchAll(transfer(sendWith(client, post), listening, receiver), ({ reason, cause }) =>
           reason === "EmptyBody" ? Effect.void : Effect.fail<TransportFailure>({ type: "broken", cause })
         )

@@ -16,7 +16,7 @@ import { findService } from "../../services/internal/lookup.js"
 import { type ModelTarget, resolveTarget } from "../../services/internal/targetOverride.js"
 import { ModelAdapter, type Service } from "../../services/ModelAdapter.js"
 import { Pricing } from "../../services/Pricing.js"
-import { withSpendScope } from "../../services/spendScope.js"
+import { withOwnUsage, withSpendScope } from "../../services/spendScope.js"
 
 /** How a test double presents itself. */
 export interface Options {
@@ -62,7 +62,8 @@ const priced = (
     const { usage, cost: scripted } = response
     const query = { providerName, modelName, usage, at }
     const cost = scripted ?? findService([caller, layer], Pricing)?.price(query, constUndefined)
-    return cost === scripted ? response : { ...response, cost }
+    // A scripted response may be one that has been charged before.
+    return withOwnUsage(cost === scripted ? response : { ...response, cost })
   })
 
 /** Refuses a malformed request and reports its spend as a real model would, so that a test cannot pass on a difference. */

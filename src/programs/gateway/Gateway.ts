@@ -3,8 +3,8 @@ import type { HttpClient } from "@effect/platform/HttpClient"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
+import * as FiberSet from "effect/FiberSet"
 import * as Layer from "effect/Layer"
-import type * as Scope from "effect/Scope"
 import type { Offering } from "../../schema/catalog/offering.js"
 import type { SetupError } from "../../schema/ModelError.js"
 import type { ModelAdapter } from "../../services/ModelAdapter.js"
@@ -44,7 +44,7 @@ export class Gateway extends Context.Tag("heddle/Gateway")<
   Gateway,
   {
     /** Its routes, for `HttpRouter.mountApp` on a `NodeHttpServer`. */
-    readonly app: HttpApp.Default<never, Scope.Scope>
+    readonly app: HttpApp.Default
     /** Reads the config again and gives the new generation's id. If that fails, the old one stays. */
     readonly reload: Effect.Effect<string, SetupError>
   }
@@ -68,7 +68,8 @@ const open = (source: Source, { wrap }: Options<unknown>) =>
     const config = Effect.flatMap(Effect.isEffect(source) ? source : Effect.succeed(source), decodeConfig)
     const state = yield* start(config, wrap as Wrap | undefined)
     const handler = makeHandler(state)
-    return { state, handler, gateway: Gateway.of({ reload: state.reload, app: toHttpApp(handler) }) }
+    const app = toHttpApp(handler, yield* FiberSet.make())
+    return { state, handler, gateway: Gateway.of({ reload: state.reload, app }) }
   })
 
 /** A gateway to mount in a server of your own. It opens no port, and ignores `listen`. */

@@ -48,9 +48,11 @@ export const chargedUsage = ({ usage, estimate }: Spend): Usage.Usage => estimat
 
 export const chargedUsd = ({ cost }: Pick<Spend, "cost">): string | undefined => cost?.reported ?? cost?.total
 
-/** Marks the cost of estimated counts, unless the provider has stated its bill. */
-export const asEstimate = (cost: Cost.Cost): Cost.Cost =>
-  cost.reported === undefined ? { ...cost, estimatedRequests: 1 } : cost
+/** Completes `spend`. The cost of estimated counts is marked as such, unless the provider has stated its bill. */
+export const withCost = (spend: Spend, estimate: Usage.Usage | undefined, cost: Cost.Cost | undefined): Spend => {
+  const marked = cost && estimate && cost.reported === undefined ? { ...cost, estimatedRequests: 1 } : cost
+  return Object.assign(spend, estimate && { estimate }, marked && { cost: marked })
+}
 
 /** The sum of some attempts. Each was priced by itself, in its own tier. */
 export interface Totals {

@@ -29,6 +29,8 @@ export type ReadDecision = "more" | "finished" | "abandon"
 /** The receiving end of one HTTP exchange. */
 export interface Receiver {
   readonly sending: () => void
+  /** From now on the request may have reached the provider. A transport that cannot tell says so at once. */
+  readonly connected: () => void
   readonly hasAnswered: () => boolean
   readonly head: (head: ResponseHead) => void
   readonly bytes: (bytes: Uint8Array) => ReadDecision

@@ -5,8 +5,8 @@ import { describe, expect, it } from "@effect/vitest"
 import { Deferred, Effect, Exit, Fiber, Layer, Stream } from "effect"
 import { once } from "node:events"
 import { createServer, type ServerResponse } from "node:http"
-import type { AddressInfo, Socket } from "node:net"
-import { ModelAdapter, ModelResponse, UndiciHttpClient } from "../../../src/index.js"
+import { type AddressInfo, createServer as createNetServer, type Socket } from "node:net"
+import { Ledger, ModelAdapter, ModelResponse, UndiciHttpClient } from "../../../src/index.js"
 import { checkedResponse, streamed } from "../../support/outcomes.js"
 import { anthropic, type Options, sseText, textFrames } from "../../support/provider.js"
 
@@ -204,3 +204,21 @@ describe("the options of fetch", () => {
     })
   )
 })
+
+it.scopedLive("an attempt that never got a connection is not charged", () =>
+  Effect.gen(function* () {
+    // It accepts the socket, and never answers the TLS handshake.
+    const sockets: Array<Socket> = []
+    const server = yield* Effect.acquireRelease(
+      Effect.sync(() => createNetServer((socket) => sockets.push(socket)).listen(0, "127.0.0.1")),
+      (it) => Effect.sync(() => (it.close(), sockets.forEach((socket) => socket.destroy())))
+    )
+    yield* Effect.promise(() => once(server, "listening"))
+    const baseUrl = `https://127.0.0.1:${(server.address() as AddressInfo).port}`
+    const model = anthropic
+      .layer({ baseUrl, maxRetries: 0, idleTimeout: 100 })
+      .pipe(Layer.provide(UndiciHttpClient.layer))
+    yield* Effect.provide(Effect.flip(ModelAdapter.request("Hi")), model)
+    expect((yield* Ledger.entries).map(({ partial, cost }) => [partial, cost])).toEqual([[false, undefined]])
+  }).pipe(Effect.provide(Ledger.layerMemory()))
+)

@@ -133,11 +133,15 @@ describe("the ledger", () => {
         Effect.map(ModelAdapter.ModelAdapter, (it) => ({ ...it, stream }))
       )
       const provider = scriptedModel(chat, {}, stalls([chat.delta("x".repeat(40))])).layer
-      for (const inner of [provider, Layer.provide(own, provider), FunctionModel.layerStream(stream)]) {
+      const second = FallbackModel.layer([
+        scriptedModel(chat, { maxRetries: 0 }, status(500)).layer,
+        Layer.provide(own, provider)
+      ])
+      for (const inner of [second, provider, Layer.provide(own, provider), FunctionModel.layerStream(stream)]) {
         const model = Layer.provide(Budget.layer({ tokens: 99 }), Layer.provide(Budget.layer({ tokens: 11 }), inner))
         const { entries } = yield* books(Effect.provide(Effect.zipRight(firstEvent, firstEvent), model))
         assert.deepEqual(
-          entries.map(({ outcome, estimate }) => [outcome, estimate?.totalTokens]),
+          entries.slice(inner === second ? 1 : 0).map(({ outcome, estimate }) => [outcome, estimate?.totalTokens]),
           [["interrupted", 11]]
         )
       }

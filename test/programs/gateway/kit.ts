@@ -3,7 +3,7 @@ import { ConfigProvider, Context, Effect, Layer, Logger } from "effect"
 import { once } from "node:events"
 import { createServer, type RequestListener } from "node:http"
 import type { AddressInfo } from "node:net"
-import { Gateway, type ModelAdapter } from "../../../src/index.js"
+import { Gateway, ModelAdapter } from "../../../src/index.js"
 import { sha256 } from "../../../src/schema/internal/digest.js"
 import { bedrock, gemini, ok } from "../../support/clouds.js"
 import {
@@ -172,3 +172,10 @@ export const listenOnLoopback = (listener: RequestListener) =>
     }),
     (server) => Effect.sync(() => server.close().closeAllConnections())
   ).pipe(Effect.map((server) => `http://127.0.0.1:${(server.address() as AddressInfo).port}`))
+
+/** A wrapper that replaces some of its model's members. */
+export const changing = (change: (inner: ModelAdapter.Service) => Partial<ModelAdapter.Service>) =>
+  Layer.effect(
+    ModelAdapter.ModelAdapter,
+    Effect.map(ModelAdapter.ModelAdapter, (inner) => ({ ...inner, ...change(inner) }))
+  )

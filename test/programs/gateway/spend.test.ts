@@ -1,8 +1,8 @@
 import { expect, it } from "@effect/vitest"
 import { Effect, Layer, Metric, Stream } from "effect"
-import { AuditRecorder, FunctionModel, Ledger, Pricing, StreamEvent } from "../../../src/index.js"
-import { anthropic, chat, json, stalls } from "../../support/provider.js"
-import { as, configOf, keyFor, marked, row, serve, until, user } from "./kit.js"
+import { AuditRecorder, FunctionModel, Ledger, ModelResponse, Pricing, StreamEvent, Usage } from "../../../src/index.js"
+import { anthropic, chat, json, silence, stalls } from "../../support/provider.js"
+import { as, changing, configOf, keyFor, marked, row, serve, until, user } from "./kit.js"
 
 const ANSWER = "x".repeat(400)
 
@@ -81,7 +81,65 @@ it.scoped("a key's budget is checked again before the next route is tried", () =
   Effect.gen(function* () {
     const empty = json({ ...chat.body(""), choices: [{ message: { content: "" }, finish_reason: "content_filter" }] })
     const poor = [keyFor("a", { budget: { tokens: 15, per: "day" } })]
-    const { ask, called } = yield* serve(configOf([row("chat"), row("other")], { keys: poor }), { chat: empty })
+    const { ask, called, logs } = yield* serve(configOf([row("chat"), row("other")], { keys: poor }), { chat: empty })
     expect([(yield* ask({}, as("a"))).status, called()]).toEqual([402, ["chat"]])
+    expect(logs.at(-1)).toMatchObject({ provider: "chat", attempts: [{ outcome: "empty" }] })
   })
+)
+
+const one = configOf([row("chat", listed)], { keys: [keyFor("a")] })
+
+const usage = Usage.make({ inputTokens: 100 })
+
+const WRAPPERS = {
+  "keeps its response": changing((inner) => {
+    let kept: ModelResponse.ModelResponse | undefined
+    return {
+      request: (it) => (kept ? Effect.succeed({ ...kept }) : Effect.tap(inner.request(it), (got) => void (kept = got)))
+    }
+  }),
+  "calls outside its context": changing((inner) => ({
+    request: (it) => Effect.promise(() => Effect.runPromise(inner.request(it)))
+  })),
+  "makes a new usage": changing((inner) => ({
+    request: (it) => Effect.map(inner.request(it), (got) => ModelResponse.fromText("ok", { usage: { ...got.usage } }))
+  })),
+  "answers by itself, with one usage and no cost": changing(() => ({
+    request: () => Effect.succeed(ModelResponse.fromText("ok", { usage }))
+  })),
+  "asks another model, and then answers by itself": changing((inner) => ({
+    providerName: "test",
+    modelName: "double",
+    request: (it) => Effect.as(inner.request(it), ModelResponse.fromText("ok", { usage }))
+  }))
+}
+
+it.scoped.each([
+  ["keeps its response", ["0.02", undefined], 1],
+  ["calls outside its context", ["0.02", "0.02"], 2],
+  ["makes a new usage", ["0.02", "0.02"], 2],
+  ["answers by itself, with one usage and no cost", ["0.1", "0.1"], 2],
+  ["asks another model, and then answers by itself", ["0.12", "0.12"], 4]
+] as const)("two requests to a wrapper that %s are charged once for each attempt", ([name, costs, attempts]) =>
+  Effect.gen(function* () {
+    const { ask, logs } = yield* serve(one, {}, {}, { wrap: () => WRAPPERS[name] })
+    yield* Effect.replicateEffect(ask({}, as("a")), 2)
+    expect(logs.slice(-2).map(({ cost }) => cost)).toEqual(costs)
+    expect(yield* Ledger.entries).toHaveLength(attempts)
+  }).pipe(Effect.provide([OwnPrices, Ledger.layerMemory()]))
+)
+
+it.scoped("a plain request that is left is logged with its cost, also on a wrapped route", () =>
+  Effect.gen(function* () {
+    const { send, sent, logs } = yield* serve(one, { chat: silence }, {}, { wrap: () => changing(() => ({})) })
+    const leave = new AbortController()
+    const body = JSON.stringify({ model: "acme/tiny", messages: [user("y".repeat(200))] })
+    yield* Effect.fork(
+      Effect.exit(send("/v1/chat/completions", { method: "POST", headers: as("a"), body, signal: leave.signal }))
+    )
+    yield* until(() => sent.length === 1)
+    leave.abort()
+    yield* until(() => logs.at(-1).status === 499)
+    expect(logs.at(-1).cost).toBe("0.05")
+  }).pipe(Effect.provide(OwnPrices))
 )

@@ -6,7 +6,7 @@ import {
   Gateway,
   HookedModel,
   Message,
-  ModelAdapter,
+  type ModelAdapter,
   ModelError,
   ModelHooks,
   ModelResponse,
@@ -16,7 +16,7 @@ import {
   Usage
 } from "../../../src/index.js"
 import { chat, sseBody, sseText, status, textFrames } from "../../support/provider.js"
-import { as, callerOf, configOf, keyFor, row, type Script, serve, until, weather } from "./kit.js"
+import { as, callerOf, changing, configOf, keyFor, row, type Script, serve, until, weather } from "./kit.js"
 
 type Wrap = NonNullable<Gateway.Options<ModelAdapter.ModelAdapter>["wrap"]>
 
@@ -25,12 +25,6 @@ const two = configOf([row("chat"), row("other")])
 const wrapped = (wrap: Wrap, source: Gateway.Source = two, script?: Script) => serve(source, script, {}, { wrap })
 
 const hooked = (hook: ModelHooks.Hook) => () => Layer.provide(HookedModel.layer(), ModelHooks.layer(hook))
-
-const changing = (change: (inner: ModelAdapter.Service) => Partial<ModelAdapter.Service>) =>
-  Layer.effect(
-    ModelAdapter.ModelAdapter,
-    Effect.map(ModelAdapter.ModelAdapter, (inner) => ({ ...inner, ...change(inner) }))
-  )
 
 const BOTH = [{ stream: false }, { stream: true }]
 
@@ -200,5 +194,15 @@ it.scoped("wrap may need services, which the gateway's layer then asks for", () 
     )
     yield* callerOf(Context.get(services, Gateway.Server).url).ask({ model: "anthropic/claude-sonnet-4-6" })
     expect(seen).toEqual(["claude-sonnet-4-6"])
+  })
+)
+
+it.scoped("the log has a defect's class and place, and not its message", () =>
+  Effect.gen(function* () {
+    const beforeRequest = () => Effect.runSync(Effect.fail(new Error("secret words\n    at secret place")))
+    const { ask, logs } = yield* wrapped(hooked({ beforeRequest }))
+    expect((yield* ask()).status).toBe(500)
+    expect(logs.at(-1).defect).toMatch(/Error\n {4}at /)
+    expect(JSON.stringify(logs)).not.toContain("secret")
   })
 )

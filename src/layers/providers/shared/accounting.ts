@@ -11,7 +11,7 @@ import { errorType } from "../../../schema/internal/extension.js"
 import type { JsonObject } from "../../../schema/internal/json.js"
 import type { ModelError } from "../../../schema/ModelError.js"
 import { bytesOfParts, estimateUsage } from "../../../schema/spend/estimate.js"
-import { asEstimate, type Spend } from "../../../schema/spend/spend.js"
+import { type Spend, withCost } from "../../../schema/spend/spend.js"
 import * as Usage from "../../../schema/Usage.js"
 import { AuditRecorder, type Recorder } from "../../../services/auditRecorder.js"
 import { runListener } from "../../../services/internal/callbacks.js"
@@ -131,16 +131,16 @@ const costOf = (
 export const account = (call: CallContext, attempt: Attempt, exit: Ending): Effect.Effect<Spend> => {
   const { prepared, request, lookup, trace } = call
   const { reported } = attempt.reply
-  const spend: Spend = Object.assign(identifySpend(lookup[0], request, prepared.prompt, attempt.at), {
+  const unpriced: Spend = Object.assign(identifySpend(lookup[0], request, prepared.prompt, attempt.at), {
     outcome: outcomeOf(exit),
     usage: reported?.usage ?? Usage.make({ requests: Exit.isSuccess(exit) ? 1 : 0 }),
-    partial: attempt.sent && endedEarly(attempt, exit)
+    partial: attempt.connected && endedEarly(attempt, exit)
   })
-  const estimate = estimateOf(call, attempt, spend, exit)
+  const estimate = estimateOf(call, attempt, unpriced, exit)
   const charged = estimate ?? reported?.usage
   let warning = Effect.void
   const cost = charged && costOf(call, attempt, charged, (text) => (warning = Effect.logWarning(text)))
-  Object.assign(spend, estimate && { estimate }, cost && { cost: estimate ? asEstimate(cost) : cost })
+  const spend = withCost(unpriced, estimate, cost)
   if (attempt.sent) trace.attempt(spend)
   const charge = attempt.sent ? reportSpend(lookup, spend) : Effect.void
   const tasks = [charge, audit(call, attempt, spend, errorOf(exit)), warning].filter((task) => task !== Effect.void)

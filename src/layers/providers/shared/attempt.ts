@@ -66,6 +66,7 @@ export interface Attempt extends ErrorContext {
   /** With the credentials of this attempt. */
   headers: HeaderMap
   sent: boolean
+  connected: boolean
   head: ResponseHead | undefined
   /** Whether the caller has seen an event. */
   delivered: boolean
@@ -83,6 +84,7 @@ export const newAttempt = (call: CallContext, attempts: number): Attempt => {
     at: trace.clock.unsafeCurrentTimeMillis(),
     headers: outgoing.headers,
     sent: false,
+    connected: false,
     head: undefined,
     delivered: false
   }
@@ -113,6 +115,7 @@ export const runAttempt = (call: CallContext, attempt: Attempt): Effect.Effect<v
 
   const receiver: Receiver = {
     sending: () => void (attempt.sent = true),
+    connected: () => void (attempt.connected = true),
     hasAnswered: () => attempt.delivered || isPinged,
     head: (head) => {
       attempt.head = head

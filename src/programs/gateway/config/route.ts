@@ -4,14 +4,15 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as ExecutionStrategy from "effect/ExecutionStrategy"
 import * as Exit from "effect/Exit"
+import * as Fiber from "effect/Fiber"
 import * as Layer from "effect/Layer"
+import * as Option from "effect/Option"
 import type * as Runtime from "effect/Runtime"
 import * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import * as Provider from "../../../layers/providers/Provider.js"
 import { type Offering, routeId } from "../../../schema/catalog/offering.js"
 import { ApiError, SetupError } from "../../../schema/ModelError.js"
-import type { ModelRequest } from "../../../schema/ModelRequest.js"
 import { nameOfError } from "../../../services/internal/callbacks.js"
 import { ModelAdapter, type Service } from "../../../services/ModelAdapter.js"
 import { withSpendScope } from "../../../services/spendScope.js"
@@ -32,28 +33,32 @@ interface RouteSetup {
 /** A provider that is waiting should be the first to give up, since it records the attempt as timed out. */
 const GRACE_MILLIS = 50
 
+/** Unlike Effect's own timeouts, it waits for `effect` to wind up when it is interrupted, and so for its spend. */
+const within = <A, E, E2>(millis: number, effect: Effect.Effect<A, E>, onTimeout: () => E2): Effect.Effect<A, E | E2> =>
+  Effect.acquireUseRelease(
+    Effect.fork(Effect.interruptible(effect)),
+    (fiber) => Effect.timeoutFail(Fiber.join(fiber), { duration: millis + GRACE_MILLIS, onTimeout }),
+    Fiber.interrupt
+  )
+
+const timedOut = (): ApiError => new ApiError({ kind: "timeout", message: "The route did not answer in time." })
+
 /** Providers keep to a request's time limit. This holds the wrappers to it too, and whatever they put in a provider's place. */
-const timeLimited = (model: Service): Service => {
-  const timeOut = ({ settings = {} }: ModelRequest): Effect.Effect<never, ApiError> =>
-    settings.waitWhilePinged
-      ? Effect.never
-      : Effect.delay(
-          Effect.suspend(() => new ApiError({ kind: "timeout", message: "The route did not answer in time." })),
-          (settings.firstEventTimeoutMillis ?? Infinity) + GRACE_MILLIS
-        )
-  return {
-    ...model,
-    request: (request) => Effect.raceFirst(model.request(request), timeOut(request)),
-    stream: (request) =>
-      Stream.suspend(() => {
-        let hasAnswered = false
-        return model.stream(request).pipe(
-          Stream.mapChunks((events) => ((hasAnswered ||= events.length > 0), events)),
-          Stream.interruptWhen(Effect.catchAll(timeOut(request), (error) => (hasAnswered ? Effect.never : error)))
-        )
+const timeLimited = (model: Service): Service => ({
+  ...model,
+  request: (request) => within(request.settings?.firstEventTimeoutMillis ?? Infinity, model.request(request), timedOut),
+  stream: (request) => {
+    const { firstEventTimeoutMillis: millis, waitWhilePinged } = request.settings ?? {}
+    // Pings cannot be seen from here.
+    if (millis === undefined || waitWhilePinged) return model.stream(request)
+    return Stream.fromPull(
+      Effect.map(Stream.toPull(model.stream(request)), (pull) => {
+        let pulls = 0
+        return Effect.suspend(() => (pulls++ > 0 ? pull : within(millis, pull, () => Option.some(timedOut()))))
       })
+    )
   }
-}
+})
 
 const providerLayer = (offering: Offering, { providers, runtime, idleMillis }: RouteSetup) =>
   Provider.layer(routeId(offering), {

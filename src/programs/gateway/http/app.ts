@@ -5,14 +5,17 @@ import { HttpServerRequest } from "@effect/platform/HttpServerRequest"
 import * as HttpServerResponse from "@effect/platform/HttpServerResponse"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
+import * as FiberId from "effect/FiberId"
+import * as FiberSet from "effect/FiberSet"
 import { identity } from "effect/Function"
-import type * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import { PassThrough } from "node:stream"
 import { CALLER_LEFT, type Handler } from "./handle.js"
+import { onceClosed } from "./reply.js"
 
-/** The handler runs in the request's scope, since a stream goes on after its response has been returned. */
-export const toHttpApp = (handle: Handler): HttpApp.Default<never, Scope.Scope> =>
+/** A stream goes on after its response has been returned, so the handler runs in `running`, which the gateway owns. */
+export const toHttpApp = (handle: Handler, running: FiberSet.FiberSet): HttpApp.Default =>
   Effect.gen(function* () {
     const request = yield* HttpServerRequest
     const message = NodeHttpServerRequest.toIncomingMessage(request)
@@ -20,7 +23,7 @@ export const toHttpApp = (handle: Handler): HttpApp.Default<never, Scope.Scope> 
     const respond = (value: HttpServerResponse.HttpServerResponse): void =>
       Deferred.unsafeDone(response, Effect.succeed(value))
 
-    yield* handle(message, request.url, {
+    const fiber = yield* handle(message, request.url, {
       send: (status, headers, body) =>
         respond(
           body === ""
@@ -39,7 +42,10 @@ export const toHttpApp = (handle: Handler): HttpApp.Default<never, Scope.Scope> 
     }).pipe(
       Effect.ensuring(Effect.sync(() => respond(HttpServerResponse.empty({ status: CALLER_LEFT })))),
       Effect.interruptible,
-      Effect.forkScoped
+      (handling) => FiberSet.run(running, handling)
     )
-    return yield* Effect.interruptible(Deferred.await(response))
+    onceClosed(message, NodeHttpServerRequest.toServerResponse(request), () =>
+      fiber.unsafeInterruptAsFork(FiberId.none)
+    )
+    return yield* Effect.onInterrupt(Effect.interruptible(Deferred.await(response)), () => Fiber.interrupt(fiber))
   })

@@ -75,7 +75,9 @@ const errorReply = (
 
 /** A defect's message may quote a prompt, so only its class and its place are logged. */
 const describeDefect = (defect: unknown): string =>
-  defect instanceof Error ? `${defect.name}${defect.stack?.replace(String(defect), "") ?? ""}` : typeof defect
+  defect instanceof Error
+    ? [defect.name, ...(defect.stack?.replace(defect.message, "").match(/^ {4}at .*/gm) ?? [])].join("\n")
+    : typeof defect
 
 const defectOf = (exit: Exit.Exit<void, GatewayError>): string | undefined =>
   Exit.isFailure(exit) ? Option.getOrUndefined(Option.map(Cause.dieOption(exit.cause), describeDefect)) : undefined

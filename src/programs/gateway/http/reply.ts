@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
+import type { IncomingMessage, ServerResponse } from "node:http"
 import type { Socket } from "node:net"
 import type { Writable } from "node:stream"
 import { errorOf, withExit } from "../../../services/internal/exit.js"
@@ -11,6 +12,16 @@ export interface Responder {
   readonly send: (status: number, headers: Record<string, string>, body: string) => void
   /** Begins a 200 whose body follows. */
   readonly open: (headers: Record<string, string>) => Writable
+}
+
+/** Calls `onClose` once the response has been sent, or its caller has left. */
+export const onceClosed = ({ socket }: IncomingMessage, response: ServerResponse, onClose: () => void): void => {
+  response.once("close", onClose)
+  // A pipelined reply that still waits its turn is not told when the connection goes.
+  if (response.socket !== null) return
+  const onLost = (): void => (response.destroy(), onClose())
+  socket.setMaxListeners(0).once("close", onLost)
+  response.once("socket", () => socket.off("close", onLost))
 }
 
 const EVENT_STREAM = { "Content-Type": "text/event-stream", "Cache-Control": "no-cache", "X-Accel-Buffering": "no" }

@@ -11,6 +11,7 @@ import type { SetupError } from "../../../schema/ModelError.js"
 import { type Address, badConfig, formatAddress } from "../config/config.js"
 import type { GatewayState } from "../pipeline/context.js"
 import type { Handler } from "./handle.js"
+import { onceClosed } from "./reply.js"
 
 /** Above the minute after which most load balancers drop an idle connection, so that they never reuse a closed one. */
 const KEEP_ALIVE_MILLIS = 75_000
@@ -43,18 +44,10 @@ export const listen = (
       running.set(response, fiber)
       idle.unsafeClose()
       // A request is over once its last byte has left and its fiber has ended.
-      const onClose = (): void => {
+      onceClosed(request, response, () => {
         if (!response.writableEnded) fiber.unsafeInterruptAsFork(FiberId.none)
         fiber.addObserver(() => void (running.delete(response) && running.size === 0 && idle.unsafeOpen()))
-      }
-      response.once("close", onClose)
-      // A pipelined reply that still waits its turn is not told when the connection goes.
-      if (response.socket === null) {
-        const { socket } = request
-        const onLost = (): void => (response.destroy(), onClose())
-        socket.setMaxListeners(0).once("close", onLost)
-        response.once("socket", () => socket.off("close", onLost))
-      }
+      })
     })
 
     const drain = Effect.gen(function* () {

@@ -10,7 +10,7 @@ import type { Spend } from "../../../schema/spend/spend.js"
 import type { StreamEvent } from "../../../schema/StreamEvent.js"
 import { forEachChunk, unwrap } from "../../../services/internal/eventStream.js"
 import type { Service } from "../../../services/ModelAdapter.js"
-import { inSpendScope } from "../../../services/spendScope.js"
+import { inSpendScope, type SpendListener } from "../../../services/spendScope.js"
 import type { GatewayError } from "../error.js"
 import type { InboundProtocol, ReplyHead } from "../inbound/protocol.js"
 import type { Route } from "../routing/directory.js"
@@ -62,6 +62,7 @@ export class RoutedCall {
   #protocol: Protocol
   #attempt!: AttemptRecord
   #spend: Spend | undefined
+  readonly #key: SpendListener
   readonly #deadline: number
   readonly #model: Calls
   readonly #request: ModelRequest
@@ -76,6 +77,7 @@ export class RoutedCall {
     const { state, snapshot, record, key } = context
     this.route = plan[0]!
     this.#protocol = this.route.protocol
+    this.#key = chargeToKey(context)
     this.#deadline = context.now() + snapshot.millis.reply
     this.#request = { ...call.request, metadata: { requestId: record.requestId, tenant: key?.id } }
     const members = plan.map((route) => new RouteMember(route, state.circuits, this.#prepare))
@@ -95,10 +97,17 @@ export class RoutedCall {
     })
   }
 
+  /** An attempt that the key can no longer pay for is not made, and not logged. */
   readonly #prepare = (route: Route, request: ModelRequest) => {
+    this.#attempt = { route: route.id, outcome: "interrupted" }
+    const check = this.context.record.attempts.length > 0 ? this.#key.checkBudget : undefined
+    return check ? Effect.flatMap(check, () => this.#begin(route, request)) : this.#begin(route, request)
+  }
+
+  #begin(route: Route, request: ModelRequest): Effect.Effect<readonly [Service, ModelRequest], ModelError> {
     const { record, snapshot, now } = this.context
-    const { id, offering } = (this.route = route)
-    record.attempts.push((this.#attempt = { route: id, outcome: "interrupted" }))
+    const { offering } = (this.route = route)
+    record.attempts.push(this.#attempt)
     record.model = offering.model
     record.provider = offering.provider
     return Effect.mapBoth(route.model(), {
@@ -122,12 +131,13 @@ export class RoutedCall {
     return failure
   }
 
-  /** Where the provider gave no count, the caller is shown what its key was charged. */
+  /** Where the model gave no count or no cost, the caller is shown what its key was charged. */
   #finish(given: ModelResponse): Effect.Effect<ModelResponse> {
     if (this.#attempt.outcome === "interrupted") this.#attempt.outcome = "success"
-    const { estimate, cost } = this.#spend ?? {}
-    const isCounted = estimate === undefined || given.usage.totalTokens > 0
-    const response = isCounted ? given : { ...given, usage: estimate, usageReported: false, cost }
+    const spend = this.#spend
+    const isCompleted = spend?.usage === given.usage && (spend.estimate !== undefined || spend.cost !== given.cost)
+    const counts = spend?.estimate && { usage: spend.estimate, usageReported: false }
+    const response = isCompleted ? { ...given, ...counts, cost: spend.cost } : given
     return this.onAnswer ? Effect.as(this.onAnswer(response, this.head()), response) : Effect.succeed(response)
   }
 
@@ -137,7 +147,7 @@ export class RoutedCall {
       recordSpend(context.record, (this.#spend = spend))
       context.state.metrics.spent(tenantOf(context), this.route.id, spend)
     }
-    const charged = inSpendScope(calling, [chargeToKey(context), { onSpend }])
+    const charged = inSpendScope(calling, [this.#key, { onSpend }])
     return Effect.mapError(charged, (error) => this.#classify(error).error)
   }
 

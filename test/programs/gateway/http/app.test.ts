@@ -1,13 +1,13 @@
 import { type HttpApp, HttpRouter, HttpServer, HttpServerResponse } from "@effect/platform"
 import { NodeHttpServer } from "@effect/platform-node"
 import { expect, it } from "@effect/vitest"
-import { Context, Effect, Layer, Logger, type Scope, Stream } from "effect"
+import { Context, Effect, Layer, Logger, Stream } from "effect"
 import { createServer } from "node:http"
 import { Gateway, Ledger } from "../../../../src/index.js"
 import { chat, scriptedClient, silence, stalls, status, type Step } from "../../../support/provider.js"
 import { callerOf, configOf, row, sayOk, until, user, type Wire } from "../kit.js"
 
-type App = HttpApp.Default<never, Scope.Scope>
+type App = HttpApp.Default
 
 const mount = (middleware: (app: App) => App, step: Step = sayOk) =>
   Effect.gen(function* () {
@@ -48,7 +48,7 @@ const post = (url: string, stream: boolean, signal: AbortSignal | null = null) =
 
 it.scoped("middleware gets the real response, and can change it", () =>
   Effect.gen(function* () {
-    const { ask, send } = yield* mount(stamping)
+    const { ask, send } = yield* mount((app) => Effect.scoped(stamping(app)))
     const id = expect.any(String)
     expect(yield* ask()).toMatchObject({
       content: "ok",
