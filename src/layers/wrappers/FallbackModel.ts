@@ -134,10 +134,10 @@ export function layer<E, R>(
       )
       const [first] = built
       if (first === undefined) return yield* new SetupError({ message: "FallbackModel needs at least one model." })
-      const members = built.map((model) => ({
-        ...lenient(model),
-        circuit: circuitBreaker === false ? undefined : new Circuit(failures, openMillis)
-      }))
+      const members = built.map((model) => {
+        const circuit = circuitBreaker === false ? undefined : new Circuit(failures, openMillis)
+        return { ...lenient(model), circuit: () => circuit }
+      })
       const onError = (error: ModelError) => (error._tag !== "RequestBlocked" && when(error) ? "next" : "stop")
       return {
         ...first,

@@ -17,7 +17,7 @@ export type Calls = Pick<Service, "request" | "stream">
 
 export interface Member extends Calls, Pick<Service, "modelName" | "providerName"> {
   /** While it is open, the member goes behind the others. */
-  readonly circuit?: Circuit | undefined
+  readonly circuit: () => Circuit | undefined
 }
 
 export type Failures = FallbackExhausted["failures"]
@@ -69,9 +69,9 @@ class Attempts {
   begin(): Member {
     const { tenant = "" } = this.policy
     const now = (this.#start = this.clock.unsafeCurrentTimeMillis())
-    const at = this.#waiting.findIndex(({ circuit }) => circuit?.isReady(tenant, now) ?? true)
+    const at = this.#waiting.findIndex(({ circuit }) => circuit()?.isReady(tenant, now) ?? true)
     this.#member = this.#waiting.splice(Math.max(at, 0), 1)[0]!
-    this.#circuitCall = this.#member.circuit?.begin(tenant, now)
+    this.#circuitCall = this.#member.circuit()?.begin(tenant, now)
     this.#count++
     this.#state = "waiting"
     return this.#member

@@ -1,5 +1,4 @@
 import * as Effect from "effect/Effect"
-import type * as Stream from "effect/Stream"
 import { Circuit } from "../../../layers/wrappers/circuitBreaker.js"
 import { type Calls, failover, type Member } from "../../../layers/wrappers/failover.js"
 import { ExtensionError, type ModelError } from "../../../schema/ModelError.js"
@@ -23,37 +22,8 @@ import { type AttemptRecord, recordFailure, recordSpend } from "./requestLog.js"
 
 const MAX_ATTEMPTS = 3
 
-/** A route as a member of a failover. `prepare` begins an attempt. */
-class RouteMember implements Member {
-  readonly modelName: string
-  readonly providerName: string
-
-  constructor(
-    private readonly route: Route,
-    private readonly circuits: Map<string, Circuit>,
-    private readonly prepare: (
-      route: Route,
-      request: ModelRequest
-    ) => Effect.Effect<readonly [Service, ModelRequest], ModelError>
-  ) {
-    this.modelName = route.offering.providerModel
-    this.providerName = route.offering.provider
-  }
-
-  /** Made on first use, since a plan may name the whole catalog and each circuit is a series in the metrics. */
-  get circuit(): Circuit | undefined {
-    const { circuits, route } = this
-    return circuits.get(route.id) ?? circuits.set(route.id, new Circuit()).get(route.id)
-  }
-
-  request(given: ModelRequest): Effect.Effect<ModelResponse, ModelError> {
-    return Effect.flatMap(this.prepare(this.route, given), ([model, request]) => model.request(request))
-  }
-
-  stream(given: ModelRequest): Stream.Stream<StreamEvent, ModelError> {
-    return unwrap(this.prepare(this.route, given), ([model, request]) => model.stream(request))
-  }
-}
+/** A route's model, and the request as it is to get it. */
+type Attempt = Effect.Effect<readonly [Service, ModelRequest], ModelError>
 
 /** One call over the routes of a plan, which is not empty. Each attempt is fitted to its route, logged and charged. */
 export class RoutedCall {
@@ -75,12 +45,20 @@ export class RoutedCall {
     private readonly onAnswer: ((response: ModelResponse, head: ReplyHead) => Effect.Effect<void>) | undefined
   ) {
     const { state, snapshot, record, key } = context
+    const { circuits } = state
     this.route = plan[0]!
     this.#protocol = this.route.protocol
     this.#key = chargeToKey(context)
     this.#deadline = context.now() + snapshot.millis.reply
     this.#request = { ...call.request, metadata: { requestId: record.requestId, tenant: key?.id } }
-    const members = plan.map((route) => new RouteMember(route, state.circuits, this.#prepare))
+    const members = plan.map((route): Member => ({
+      modelName: route.offering.providerModel,
+      providerName: route.offering.provider,
+      // Made on first use, since a plan may name the whole catalog and each circuit is a series in the metrics.
+      circuit: () => circuits.get(route.id) ?? circuits.set(route.id, new Circuit()).get(route.id),
+      request: (given) => Effect.flatMap(this.#prepare(route, given), ([model, request]) => model.request(request)),
+      stream: (given) => unwrap(this.#prepare(route, given), ([model, request]) => model.stream(request))
+    }))
     this.#model = failover(members, {
       onError: (error) => this.#classify(error).decision,
       onResponse: (response) => {
@@ -98,13 +76,13 @@ export class RoutedCall {
   }
 
   /** An attempt that the key can no longer pay for is not made, and not logged. */
-  readonly #prepare = (route: Route, request: ModelRequest) => {
+  #prepare(route: Route, request: ModelRequest): Attempt {
     this.#attempt = { route: route.id, outcome: "interrupted" }
     const check = this.context.record.attempts.length > 0 ? this.#key.checkBudget : undefined
     return check ? Effect.flatMap(check, () => this.#begin(route, request)) : this.#begin(route, request)
   }
 
-  #begin(route: Route, request: ModelRequest): Effect.Effect<readonly [Service, ModelRequest], ModelError> {
+  #begin(route: Route, request: ModelRequest): Attempt {
     const { record, snapshot, now } = this.context
     const { offering } = (this.route = route)
     record.attempts.push(this.#attempt)
