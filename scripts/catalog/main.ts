@@ -1,9 +1,8 @@
 // Rewrites the embedded catalog: pi-ai's data, with our own tables laid over it. Equal inputs give equal bytes.
-import { writeFileSync } from "node:fs"
 import * as Either from "effect/Either"
 import * as Order from "effect/Order"
-import type { Offering } from "../../src/schema/catalog/offering.js"
-import { makeSnapshot } from "../../src/schema/catalog/snapshot.js"
+import { writeFileSync } from "node:fs"
+import { makeSnapshot, type Offering } from "../../src/schema/catalog/offering.js"
 import { convert } from "./convert.js"
 import { anthropic } from "./overlay/anthropic.js"
 import { google } from "./overlay/google.js"

@@ -4,8 +4,13 @@ import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import { embeddedSnapshot } from "../schema/catalog/embedded.js"
 import { findOffering } from "../schema/catalog/lookup.js"
-import { Offering, type OfferingInput } from "../schema/catalog/offering.js"
-import { extendSnapshot, makeSnapshot, type Snapshot } from "../schema/catalog/snapshot.js"
+import {
+  extendSnapshot,
+  makeSnapshot,
+  Offering,
+  type OfferingInput,
+  type Snapshot
+} from "../schema/catalog/offering.js"
 import type { SetupError } from "../schema/ModelError.js"
 
 export { Offering, type OfferingInput, type Snapshot }

@@ -1,6 +1,7 @@
-import { firstOffset } from "../../schema/cache/prefixes.js"
+import { firstOffset } from "../../schema/cache/rules.js"
 import type { Finding, Report, Sample } from "./report.js"
 import { escapeInvisible, formatCount, formatLoss, formatSkipped, formatSummary, NO_MISSES } from "./text.js"
+
 /** HTML that is safe to put in a page as it is. */
 class Markup {
   constructor(readonly source: string) {}

@@ -1,7 +1,6 @@
 import * as Duration from "effect/Duration"
 import { LOOK_BACK, type Missed, type Outcome, pointsOf, STEP, ttlMillis } from "../../schema/cache/cache.js"
-import { type Difference, firstDifference, firstOffset } from "../../schema/cache/prefixes.js"
-import type { Rules } from "../../schema/cache/rules.js"
+import { type Difference, firstDifference, firstOffset, type Rules } from "../../schema/cache/rules.js"
 import type { ParsedEntry } from "./entry.js"
 import type { Cause, Finding } from "./report.js"
 import { continues, type PastRequest, type Relation, type RequestIndex } from "./requestIndex.js"

@@ -18,7 +18,7 @@ import { progressOf, resultOf, withProgress } from "../agent/run/result.js"
 import { checkPrompt, type Prompt } from "../agent/run/start.js"
 import { State, totalsFields } from "../agent/run/state.js"
 import * as RunError from "../agent/RunError.js"
-import { versionedReader, versionOf } from "../agent/store/version.js"
+import { versionedReader, versionOf } from "../agent/store/record.js"
 import { checkName } from "./options.js"
 import { RunCancelled, type StoredRun } from "./store.js"
 

@@ -1,8 +1,8 @@
 import type { HeaderMap } from "../internal/headers.js"
 import { isList, isObject, type Json, type JsonObject } from "../internal/json.js"
 import { REDACTED_JSON, redactJson } from "./redact/json.js"
-import { foldName, type IsSecret, isSecretName } from "./redact/names.js"
 import { REDACTED } from "./redact/scan.js"
+import { foldName, type IsSecret, isSecretName } from "./redact/secrets.js"
 
 /** Anything shorter turns up by chance. */
 export const MIN_SECRET_CHARS = 8

@@ -1,6 +1,5 @@
 import type { Block, Outline, Point } from "./outline.js"
-import { type Prefix, prefixesOf } from "./prefixes.js"
-import type { Rules } from "./rules.js"
+import { type Prefix, prefixesOf, type Rules } from "./rules.js"
 
 interface Write {
   /** The prefix ends with the block at this index. */

@@ -1,6 +1,5 @@
 import { generation, offeringsJson } from "./generated.js"
-import type { Offering } from "./offering.js"
-import { freeze, type Snapshot } from "./snapshot.js"
+import { freeze, type Offering, type Snapshot } from "./offering.js"
 
 let parsed: ReadonlyArray<Offering> | undefined
 

@@ -2,9 +2,8 @@ import type { Cost } from "../Cost.js"
 import { fromUnits, scaleOf, toUnits } from "../spend/decimal.js"
 import type { Usage } from "../Usage.js"
 import { findOffering } from "./lookup.js"
-import type { Offering } from "./offering.js"
+import type { Offering, Snapshot } from "./offering.js"
 import { type Prices, type Rates, type ScheduledPrices, tiersOf } from "./prices.js"
-import type { Snapshot } from "./snapshot.js"
 
 /** Rates are per million tokens. */
 const MILLION_DIGITS = 6

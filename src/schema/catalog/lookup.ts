@@ -1,7 +1,6 @@
 import type { Capabilities, ModelProfile, Protocol } from "../ModelProfile.js"
 import { bedrockCapabilities, claudeNameOf, withoutArn } from "./bedrock.js"
-import { capabilitiesOf, type Offering } from "./offering.js"
-import type { Snapshot } from "./snapshot.js"
+import { capabilitiesOf, type Offering, type Snapshot } from "./offering.js"
 import { vendors } from "./vendors.js"
 
 /** Without case, routing suffix, provider or author: `openrouter:openai/GPT-5.6:nitro` gives `gpt-5.6`. */

@@ -6,9 +6,8 @@ import { checker } from "../internal/decodeInput.js"
 import { SetupError } from "../ModelError.js"
 import { listPrice, type PriceQuery } from "./estimate.js"
 import { findOffering, isSameName } from "./lookup.js"
-import type { Offering } from "./offering.js"
+import { makeSnapshot, type Offering, type Snapshot } from "./offering.js"
 import { Prices } from "./prices.js"
-import { makeSnapshot, type Snapshot } from "./snapshot.js"
 import { vendors } from "./vendors.js"
 
 /** A reply may use any of a model's names, so a price for one of them holds for all. */

@@ -1,7 +1,7 @@
 import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
 import { listPrice, type PriceQuery } from "../../schema/catalog/estimate.js"
-import type { Snapshot } from "../../schema/catalog/snapshot.js"
+import type { Snapshot } from "../../schema/catalog/offering.js"
 import { Cost } from "../../schema/Cost.js"
 import { decodeInput } from "../../schema/internal/decodeInput.js"
 import type { Service } from "../Pricing.js"

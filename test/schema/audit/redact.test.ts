@@ -1,8 +1,7 @@
 import { describe, expect, it } from "@effect/vitest"
 import { FastCheck } from "effect"
 import { redactJson, redactText } from "../../../src/schema/audit/redact/json.js"
-import { isSecretName } from "../../../src/schema/audit/redact/names.js"
-import { redactShapes } from "../../../src/schema/audit/redact/shapes.js"
+import { isSecretName, redactShapes } from "../../../src/schema/audit/redact/secrets.js"
 import type { Json } from "../../../src/schema/internal/json.js"
 
 const HIDDEN = { redacted: true }

@@ -1,8 +1,8 @@
 import { describe, expect, it } from "@effect/vitest"
 import * as Schema from "effect/Schema"
 import { Outline } from "../../../src/schema/cache/outline.js"
-import { firstDifference, firstOffset } from "../../../src/schema/cache/prefixes.js"
 import { readRequest } from "../../../src/schema/cache/read.js"
+import { firstDifference, firstOffset } from "../../../src/schema/cache/rules.js"
 import type { JsonObject } from "../../../src/schema/internal/json.js"
 import { chat, claude, gpt, MARK, MARK_1H, openRouter, text, user } from "./requests.js"
 

@@ -2,7 +2,7 @@ import { assert, describe, it } from "@effect/vitest"
 import * as Either from "effect/Either"
 import { embeddedSnapshot } from "../../../src/schema/catalog/embedded.js"
 import { findOffering } from "../../../src/schema/catalog/lookup.js"
-import { makeSnapshot } from "../../../src/schema/catalog/snapshot.js"
+import { makeSnapshot } from "../../../src/schema/catalog/offering.js"
 import type { Capabilities } from "../../../src/schema/ModelProfile.js"
 
 const FIVE_EFFORTS = ["low", "medium", "high", "xhigh", "max"]

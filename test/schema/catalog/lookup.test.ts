@@ -3,7 +3,7 @@ import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
 import { embeddedSnapshot } from "../../../src/schema/catalog/embedded.js"
 import { findModel, findOffering, resolveProfile } from "../../../src/schema/catalog/lookup.js"
-import { makeSnapshot } from "../../../src/schema/catalog/snapshot.js"
+import { makeSnapshot } from "../../../src/schema/catalog/offering.js"
 import { ModelProfile, type Protocol } from "../../../src/schema/ModelProfile.js"
 
 const found = (provider: string, name: string) => findOffering(embeddedSnapshot, provider, name)?.providerModel

@@ -4,9 +4,8 @@ import { isPresent, objectOf, objectsOf, textOf } from "../../../schema/internal
 import { canForceTool, fitThinking } from "../shared/claude/thinking.js"
 import { addressOf, type Protocol } from "../shared/protocol.js"
 import { joinTools } from "../shared/request/extraBody.js"
-import { cacheRules, checkCacheLayout } from "./cache.js"
 import { decoder } from "./decode.js"
-import { encode } from "./encode.js"
+import { cacheRules, checkCacheLayout, encode } from "./encode.js"
 
 /** Anthropic defines some tools that the caller runs. */
 const runsAtProvider = ({ type }: JsonObject): boolean =>

@@ -1,6 +1,6 @@
 import type * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import type { Snapshot } from "../../../schema/catalog/snapshot.js"
+import type { Snapshot } from "../../../schema/catalog/offering.js"
 import type { HeaderMap } from "../../../schema/internal/headers.js"
 import type { JsonObject } from "../../../schema/internal/json.js"
 import type { ModelError } from "../../../schema/ModelError.js"

@@ -5,8 +5,13 @@ import * as Schema from "effect/Schema"
 import { isUtf8 } from "node:buffer"
 import { credentialsIn, makeMask, type Mask } from "../../../schema/audit/mask.js"
 import { REDACTED_JSON, redactJson, redactText } from "../../../schema/audit/redact/json.js"
-import { foldName, type IsSecret, isSecretName, MIN_KEY_CHARS } from "../../../schema/audit/redact/names.js"
-import { redactShapes } from "../../../schema/audit/redact/shapes.js"
+import {
+  foldName,
+  type IsSecret,
+  isSecretName,
+  MIN_KEY_CHARS,
+  redactShapes
+} from "../../../schema/audit/redact/secrets.js"
 import { type HeaderMap, headerMapOf } from "../../../schema/internal/headers.js"
 import { isJson, isList, isObject, Json, type JsonObject, parseJson } from "../../../schema/internal/json.js"
 import { textOf } from "../../../schema/internal/wire.js"

@@ -5,7 +5,7 @@ import { checker } from "../../../schema/internal/decodeInput.js"
 import { type Json, JsonObject } from "../../../schema/internal/json.js"
 import { SetupError } from "../../../schema/ModelError.js"
 import * as Part from "../../../schema/Part.js"
-import { versionedReader } from "../store/version.js"
+import { versionedReader } from "../store/record.js"
 import { Limits } from "./config.js"
 import { type AnyToolCall, callsOf, interrupted, Node, pendingCalls, State } from "./state.js"
 

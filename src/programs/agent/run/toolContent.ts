@@ -8,7 +8,7 @@ import * as Predicate from "effect/Predicate"
 import * as Runtime from "effect/Runtime"
 import * as Schema from "effect/Schema"
 import { redactJson, redactText } from "../../../schema/audit/redact/json.js"
-import { isSecretName } from "../../../schema/audit/redact/names.js"
+import { isSecretName } from "../../../schema/audit/redact/secrets.js"
 import { isJson, isPlainObject, type Json, MAX_JSON_DEPTH } from "../../../schema/internal/json.js"
 import type * as Part from "../../../schema/Part.js"
 

@@ -8,8 +8,7 @@ import type { SetupError } from "../../../schema/ModelError.js"
 import type { Totals } from "../../../schema/spend/spend.js"
 import { type History, totalsFields, totalsOf } from "../run/state.js"
 import { exclusiveOnKey, locked } from "../store/lock.js"
-import { readRecord, removeRecord, writeRecord } from "../store/record.js"
-import { versionedReader } from "../store/version.js"
+import { readRecord, removeRecord, versionedReader, writeRecord } from "../store/record.js"
 
 export interface Saved extends Totals {
   readonly messages: History

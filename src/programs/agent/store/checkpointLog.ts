@@ -11,8 +11,16 @@ import { SetupError } from "../../../schema/ModelError.js"
 import { type AgentCheckpoint, decodeCheckpoint } from "../run/checkpoint.js"
 import { pendingCalls } from "../run/state.js"
 import { locked } from "./lock.js"
-import { checkedKey, keyOf, readRecord, removeKey, removeRecord, writeRecord } from "./record.js"
-import { versionedReader, versionOf } from "./version.js"
+import {
+  checkedKey,
+  keyOf,
+  readRecord,
+  removeKey,
+  removeRecord,
+  versionedReader,
+  versionOf,
+  writeRecord
+} from "./record.js"
 
 const { NonNegativeInt, Struct } = Schema
 

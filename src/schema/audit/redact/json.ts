@@ -1,9 +1,9 @@
 // Finds credentials by their names and shapes, where their values are not known. JSON and text may hold each other.
 import { endOfString } from "../../internal/exactJson.js"
 import { isJson, isList, isObject, type Json, type JsonObject, memberOf, parseJson } from "../../internal/json.js"
-import { type IsSecret, isSecretName } from "./names.js"
 import { redactProse } from "./prose.js"
 import { endOfBrackets, matchAt, REDACTED, rewrite } from "./scan.js"
+import { type IsSecret, isSecretName } from "./secrets.js"
 
 export const REDACTED_JSON = { redacted: true } as const
 

@@ -1,8 +1,7 @@
 // Finds credentials in text that is not JSON: a message, a setting, source code or a command. A value that is hidden in
 // part looks safe and is not, so where its end is in doubt, more is hidden.
-import { foldName, type IsSecret, MIN_KEY_CHARS } from "./names.js"
 import { anyOf, type Edit, endOfBrackets, hide, matchAt, REDACTED, rewrite, skip } from "./scan.js"
-import { redactShapes } from "./shapes.js"
+import { foldName, type IsSecret, MIN_KEY_CHARS, redactShapes } from "./secrets.js"
 
 const SIGN = anyOf(
   // A declaration with a type.
