@@ -5,6 +5,7 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Stream from "effect/Stream"
+import type { Span } from "effect/Tracer"
 import { randomUUID } from "node:crypto"
 import { BudgetExceeded, ExtensionError, type ModelError } from "../schema/ModelError.js"
 import type { ModelRequest } from "../schema/ModelRequest.js"
@@ -55,8 +56,10 @@ export const inSpendScope = <A, E>(
   Effect.mapInputContext(effect, (caller: Context.Context<never>) => withListeners(caller, listeners))
 
 /** Runs one after another. Most lists are empty or have one member, and those take no steps of their own. */
-const inTurn = <E>(effects: ReadonlyArray<Effect.Effect<void, E> | undefined>): Effect.Effect<void, E> => {
-  const [first = Effect.void, ...rest] = effects.filter((effect) => effect !== undefined)
+export const inTurn = <E>(effects: ReadonlyArray<Effect.Effect<void, E> | undefined>): Effect.Effect<void, E> => {
+  const [first = Effect.void, ...rest] = effects.filter(
+    (effect): effect is Effect.Effect<void, E> => effect !== undefined && effect !== Effect.void
+  )
   return rest.reduce((before, next) => Effect.zipRight(before, next), first)
 }
 
@@ -123,7 +126,7 @@ export const withOwnUsage = (response: ModelResponse): ModelResponse =>
   response.usage.requests === 0 ? response : { ...response, usage: { ...response.usage } }
 
 /** Tells the listeners at once. The effect that it gives tells their stores, and the ledgers that have not heard. */
-export const reportSpend = (lookup: ServiceLookup, spend: Spend): Effect.Effect<void> => {
+export const reportSpend = (lookup: ServiceLookup, spend: Spend, span?: Span): Effect.Effect<void> => {
   const listeners = listenersIn(lookup[0])
   const told = receipts.get(spend.usage)?.ledgers ?? []
   const ledgers = findServices(lookup, Ledger).filter((ledger) => !told.includes(ledger))
@@ -132,7 +135,7 @@ export const reportSpend = (lookup: ServiceLookup, spend: Spend): Effect.Effect<
   for (const { onSpend } of listeners) onSpend?.(spend)
   return inTurn([
     ...listeners.map(({ settle }) => settle?.(spend)),
-    ...ledgers.map((ledger) => runListener("The ledger", () => ledger.record(spend)))
+    ...ledgers.map((ledger) => runListener("The ledger", () => ledger.record(spend), span))
   ])
 }
 

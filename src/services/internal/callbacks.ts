@@ -1,6 +1,7 @@
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
+import type { Span } from "effect/Tracer"
 
 /** What a callback of the user's may return: an effect, a promise, or anything else when it has already done its work. */
 export type CallbackResult<R = never> = Effect.Effect<unknown, unknown, R> | PromiseLike<unknown> | void
@@ -19,7 +20,7 @@ export const nameOfError = (error: unknown): string => {
 }
 
 /** Runs a callback that only watches a call. Whatever becomes of it, the call goes on. */
-export const runListener = (who: string, call: () => CallbackResult): Effect.Effect<void> =>
-  Effect.catchAllCause(Effect.asVoid(asEffect(call)), (cause) =>
+export const runListener = (who: string, call: () => CallbackResult, span?: Span): Effect.Effect<void> =>
+  Effect.catchAllCause(Effect.asVoid(span ? Effect.withParentSpan(asEffect(call), span) : asEffect(call)), (cause) =>
     Effect.logWarning(`${who} failed with ${nameOfError(Cause.squash(cause))}. The model call is not affected.`)
   )

@@ -19,7 +19,7 @@ import { errorOf } from "../../../services/internal/exit.js"
 import { findService, findServices } from "../../../services/internal/lookup.js"
 import { guardedPrice } from "../../../services/internal/price.js"
 import { Pricing } from "../../../services/Pricing.js"
-import { identifySpend, reportSpend } from "../../../services/spendScope.js"
+import { identifySpend, inTurn, reportSpend } from "../../../services/spendScope.js"
 import type { Attempt, CallContext } from "./attempt.js"
 import { partsOf } from "./reply/response.js"
 
@@ -69,12 +69,8 @@ const audit = (
       stream: call.prepared.prompt.stream,
       method: "POST"
     }
-    return Effect.forEach(
-      recorders,
-      (recorder) =>
-        runListener("The audit recorder", () => recorder.record({ ...base, ...payloadFor(recorder, call, attempt) })),
-      { discard: true }
-    )
+    const tell = (recorder: Recorder) => () => recorder.record({ ...base, ...payloadFor(recorder, call, attempt) })
+    return inTurn(recorders.map((recorder) => runListener("The audit recorder", tell(recorder), call.trace.span)))
   })
 }
 
@@ -142,8 +138,6 @@ export const account = (call: CallContext, attempt: Attempt, exit: Ending): Effe
   const cost = charged && costOf(call, attempt, charged, (text) => (warning = Effect.logWarning(text)))
   const spend = withCost(unpriced, estimate, cost)
   if (attempt.sent) trace.attempt(spend)
-  const charge = attempt.sent ? reportSpend(lookup, spend) : Effect.void
-  const tasks = [charge, audit(call, attempt, spend, errorOf(exit)), warning].filter((task) => task !== Effect.void)
-  if (tasks.length === 0) return Effect.succeed(spend)
-  return Effect.as(Effect.withParentSpan(Effect.all(tasks, { discard: true }), trace.span), spend)
+  const charge = attempt.sent ? reportSpend(lookup, spend, trace.span) : undefined
+  return Effect.as(inTurn([charge, audit(call, attempt, spend, errorOf(exit)), warning]), spend)
 }

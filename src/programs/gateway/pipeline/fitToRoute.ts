@@ -81,21 +81,19 @@ export const fitToRoute = (
   const roomy = Math.min(maxOutputTokens ?? 0, CLAUDE_MAX_TOKENS + (thinking?.budgetTokens ?? 0))
   // The estimate may be half of the real count.
   const hasRoom = isClaude(profile) && roomy > 0 && 2 * inputTokens + roomy < contextWindow
-  const openAi = {
-    user: refuses("user") ? undefined : options.user,
-    promptCacheKey: refuses("prompt_cache_key") ? undefined : options.promptCacheKey
-  }
-  const settings: ModelSettings = Object.assign(
-    {
-      maxTokens: hasRoom ? roomy : undefined,
-      thinking,
-      openAiChat: profile.protocol === "openai-chat" ? openAi : undefined,
-      // The account is shared by all callers, and none of them has asked the provider to store anything.
-      openAiResponses: profile.protocol === "openai-responses" ? { ...openAi, store: false } : undefined
-    },
+  const user = refuses("user") ? undefined : options.user
+  const promptCacheKey = refuses("prompt_cache_key") ? undefined : options.promptCacheKey
+  // A setting that is present has to be checked, even if it is undefined.
+  const settings = Object.assign(
+    {},
+    hasRoom && { maxTokens: roomy },
+    thinking && { thinking },
+    profile.protocol === "openai-chat" && (user ?? promptCacheKey) && { openAiChat: { user, promptCacheKey } },
+    // The account is shared by all callers, and none of them has asked the provider to store anything.
+    profile.protocol === "openai-responses" && { openAiResponses: { user, promptCacheKey, store: false } },
     request.settings,
     timeouts,
     caches && hasCachePoints && cacheSettings(options, profile)
-  )
+  ) as ModelSettings
   return { ...request, messages, settings }
 }
