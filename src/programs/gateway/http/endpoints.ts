@@ -39,7 +39,7 @@ const json = (body: unknown): Effect.Effect<GatewayReply> => Effect.succeed(json
 
 const modelCall = (protocol: InboundProtocol): Endpoint =>
   endpoint("POST", protocol.path, "chat:write", (context, _, readBody) =>
-    Effect.flatMap(readBody(), (body) => handleModelCall(context, protocol, body))
+    handleModelCall(context, protocol, readBody())
   )
 
 const listing = (path: string, body: (context: RequestContext) => unknown): Endpoint =>

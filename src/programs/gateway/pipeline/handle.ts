@@ -111,11 +111,12 @@ const cachedReply = (call: InboundCall, response: ModelResponse, head: ReplyHead
 export const handleModelCall = (
   context: RequestContext,
   protocol: InboundProtocol,
-  body: string
+  readBody: Effect.Effect<string, GatewayError>
 ): Effect.Effect<GatewayReply, GatewayError> =>
   Effect.gen(function* () {
     const { replyHeaders, record, snapshot, now } = context
-    const call = measure(yield* protocol.decode(body))
+    // The text has no name here, so that a large one can be freed while the provider works.
+    const call = measure(yield* Effect.flatMap(readBody, protocol.decode))
     if (call.unenforced.length > 0) replyHeaders["X-Heddle-Unenforced-Fields"] = asHeader(call.unenforced)
     const candidates = yield* candidatesFor(call, snapshot, context.key?.models, now())
 
