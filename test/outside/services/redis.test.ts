@@ -6,7 +6,7 @@ import { makeRedisGatewayStore } from "../../../src/layers/stores/gatewayStore.j
 import { connectRedis } from "../../../src/layers/stores/redisConnection.js"
 import { makeRedisSpendStore } from "../../../src/layers/stores/spend/redis.js"
 import { jsonOf } from "../../formats/samples.js"
-import { storeSuite } from "../../layers/stores/gateway/storeSuite.js"
+import { storeSuite } from "../../layers/stores/gatewayStoreSuite.js"
 import { spendStoreSuite } from "../../layers/stores/spend/storeSuite.js"
 import {
   as,

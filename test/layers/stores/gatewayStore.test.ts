@@ -1,7 +1,7 @@
 import { expect, it } from "@effect/vitest"
 import { Effect } from "effect"
-import { makeMemoryGatewayStore } from "../../../../src/layers/stores/gatewayStore.js"
-import { storeSuite } from "./storeSuite.js"
+import { makeMemoryGatewayStore } from "../../../src/layers/stores/gatewayStore.js"
+import { storeSuite } from "./gatewayStoreSuite.js"
 
 storeSuite(makeMemoryGatewayStore(2 ** 24))
 

@@ -1,6 +1,6 @@
 import { expect, it } from "@effect/vitest"
 import { Effect, type Scope } from "effect"
-import type { GatewayStore } from "../../../../src/services/gatewayStore.js"
+import type { GatewayStore } from "../../../src/services/gatewayStore.js"
 
 const HOUR = 3_600_000
 
