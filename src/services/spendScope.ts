@@ -13,12 +13,12 @@ import type { ModelResponse } from "../schema/ModelResponse.js"
 import { toDecimal } from "../schema/spend/decimal.js"
 import { bytesOfParts, estimateUsage } from "../schema/spend/estimate.js"
 import { type Account, reachedLimit } from "../schema/spend/limit.js"
-import { chargedUsage, mayBeBilled, ownerOf, type Spend, withCost } from "../schema/spend/spend.js"
+import { hasCharge, mayBeBilled, ownerOf, type Spend, withCost } from "../schema/spend/spend.js"
 import type { StreamEvent } from "../schema/StreamEvent.js"
 import * as Usage from "../schema/Usage.js"
 import { Catalog } from "./Catalog.js"
 import { runListener } from "./internal/callbacks.js"
-import { mapFinalResult } from "./internal/eventStream.js"
+import { mapFinalResult, unwrap } from "./internal/eventStream.js"
 import { findService, findServices, serviceIn, type ServiceLookup } from "./internal/lookup.js"
 import { guardedPrice } from "./internal/price.js"
 import { resolveTarget } from "./internal/targetOverride.js"
@@ -84,7 +84,7 @@ export const chargeTo = (account: Account, store: SpendStore["Type"]): SpendList
         return new BudgetExceeded({ reason, limit: toDecimal(limit[unit]!), used: toDecimal(used[unit]) })
       }
     }),
-    settle: (spend) => (chargedUsage(spend).totalTokens > 0 || spend.cost ? store.settle(account, spend) : Effect.void)
+    settle: (spend) => (hasCharge(spend) ? store.settle(account, spend) : Effect.void)
   }
 }
 
@@ -225,13 +225,9 @@ export const withSpendScope = (
         )
       ),
     stream: (request) =>
-      Stream.fromChannel(
-        Channel.flatMap(Channel.fromEffect(begin(request)), (call) =>
-          Channel.ensuringWith(
-            mapFinalResult(Stream.provideContext(model.stream(request), call.context), call.onResponse, call.onEvents),
-            call.onStreamEnd
-          )
-        )
-      )
+      unwrap(begin(request), ({ context, onResponse, onEvents, onStreamEnd }) => {
+        const events = mapFinalResult(Stream.provideContext(model.stream(request), context), onResponse, onEvents)
+        return Stream.fromChannel(Channel.ensuringWith(events, onStreamEnd))
+      })
   }
 }

@@ -11,7 +11,7 @@ import type { ModelResponse } from "../../schema/ModelResponse.js"
 import * as ModelSettings from "../../schema/ModelSettings.js"
 import { checkRequest } from "../../schema/request/validate.js"
 import type { StreamEvent } from "../../schema/StreamEvent.js"
-import { mapFinalResult } from "../../services/internal/eventStream.js"
+import { mapFinalResult, unwrap } from "../../services/internal/eventStream.js"
 import { findService } from "../../services/internal/lookup.js"
 import { type ModelTarget, resolveTarget } from "../../services/internal/targetOverride.js"
 import { ModelAdapter, type Service } from "../../services/ModelAdapter.js"
@@ -93,8 +93,7 @@ export const makeDouble = (
     const model: Service = {
       ...target,
       request: (request) => Effect.flatMap(Effect.flatMap(receive(request), behaviour.request), price),
-      stream: (request) =>
-        Stream.fromChannel(mapFinalResult(Stream.unwrap(Effect.map(receive(request), behaviour.stream)), price))
+      stream: (request) => Stream.fromChannel(mapFinalResult(unwrap(receive(request), behaviour.stream), price))
     }
     return Context.make(ModelAdapter, withSpendScope(model, [], layerServices)).pipe(
       Context.add(

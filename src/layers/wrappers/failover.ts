@@ -6,7 +6,7 @@ import * as Stream from "effect/Stream"
 import { FallbackExhausted, type ModelError } from "../../schema/ModelError.js"
 import type { ModelRequest } from "../../schema/ModelRequest.js"
 import type { ModelResponse } from "../../schema/ModelResponse.js"
-import { type EventChannel, mapFinalResult, missingFinalResult } from "../../services/internal/eventStream.js"
+import { type EventChannel, mapFinalResult, missingFinalResult, unwrap } from "../../services/internal/eventStream.js"
 import type { Service } from "../../services/ModelAdapter.js"
 import type { Circuit, CircuitCall } from "./circuitBreaker.js"
 
@@ -152,10 +152,6 @@ export const failover = (members: ReadonlyArray<Member>, policy: FailoverPolicy)
     request: (request) =>
       Effect.flatMap(begin, (attempts) => Effect.ensuring(answer(attempts, request), attempts.close)),
     stream: (request) =>
-      Stream.fromChannel(
-        Channel.flatMap(Channel.fromEffect(begin), (attempts) =>
-          Channel.ensuring(events(attempts, request), attempts.close)
-        )
-      )
+      unwrap(begin, (attempts) => Stream.fromChannel(Channel.ensuring(events(attempts, request), attempts.close)))
   }
 }

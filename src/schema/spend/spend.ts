@@ -6,7 +6,7 @@ import * as Usage from "../Usage.js"
 const { optional } = Schema
 
 /** The ids that tie a request to the work that it belongs to. */
-export const ownerFields = {
+const ownerFields = {
   runId: optional(Schema.String),
   conversationId: optional(Schema.String),
   sessionId: optional(Schema.String),
@@ -47,6 +47,9 @@ export interface Spend extends Schema.Schema.Type<typeof Spend> {}
 export const chargedUsage = ({ usage, estimate }: Spend): Usage.Usage => estimate ?? usage
 
 export const chargedUsd = ({ cost }: Pick<Spend, "cost">): string | undefined => cost?.reported ?? cost?.total
+
+/** Whether there is anything to add to a total. */
+export const hasCharge = (spend: Spend): boolean => chargedUsage(spend).totalTokens > 0 || spend.cost !== undefined
 
 /** Completes `spend`. The cost of estimated counts is marked as such, unless the provider has stated its bill. */
 export const withCost = (spend: Spend, estimate: Usage.Usage | undefined, cost: Cost.Cost | undefined): Spend => {

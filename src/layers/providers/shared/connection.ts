@@ -1,4 +1,3 @@
-import type * as Config from "effect/Config"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Record from "effect/Record"
@@ -9,7 +8,7 @@ import { vendors } from "../../../schema/catalog/vendors.js"
 import { type HeaderMap, mergeHeaders, reveal } from "../../../schema/internal/headers.js"
 import { suggestName } from "../../../schema/internal/nearest.js"
 import { SetupError } from "../../../schema/ModelError.js"
-import { variable } from "../../variables.js"
+import { readConfig, variable } from "../../variables.js"
 import type { VendorOptions } from "./options.js"
 import type { Protocol } from "./protocol.js"
 
@@ -25,10 +24,6 @@ export interface Connection {
 }
 
 export const refuse = (message: string): Effect.Effect<never, SetupError> => Effect.fail(new SetupError({ message }))
-
-/** `what` names the variables that `config` reads. */
-export const readConfig = <A>(config: Config.Config<A>, what: string): Effect.Effect<A, SetupError> =>
-  Effect.mapError(config, () => new SetupError({ message: `${what} could not be read from the ConfigProvider.` }))
 
 const readVariable = (name: string | undefined): Effect.Effect<string | undefined, SetupError> =>
   name === undefined

@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Redacted from "effect/Redacted"
 import type * as Provider from "../../../layers/providers/Provider.js"
-import { awsRegion, variable } from "../../../layers/variables.js"
+import { awsRegion, readConfig, variable } from "../../../layers/variables.js"
 import { capabilitiesOf, extendSnapshot, type Offering, type Snapshot } from "../../../schema/catalog/offering.js"
 import { vendors } from "../../../schema/catalog/vendors.js"
 import { suggestName } from "../../../schema/internal/nearest.js"
@@ -17,8 +17,7 @@ export type Providers = ReadonlyMap<string, Provider.Options>
 
 const SIMULATED = ["anthropic", "openai"]
 
-const read = (name: string, config: Effect.Effect<string | undefined, unknown> = variable(name)) =>
-  Effect.mapError(config, () => badConfig(`${name} could not be read from the ConfigProvider.`))
+const read = (name: string): Effect.Effect<string, SetupError> => readConfig(variable(name), name)
 
 export const vendorsWithKeys: Effect.Effect<ReadonlyArray<string>, SetupError> = Effect.filter(
   [...vendors.keys()],
@@ -47,7 +46,7 @@ const resolve = (id: string, given: Given): Effect.Effect<Provider.Options, Setu
       apiKey: key === undefined ? options.apiKey : Redacted.make(key),
       region:
         options.region ??
-        (isBedrock && options.baseUrl === undefined ? yield* read("AWS_REGION", awsRegion) : undefined)
+        (isBedrock && options.baseUrl === undefined ? yield* readConfig(awsRegion, "AWS_REGION") : undefined)
     }
   })
 

@@ -4,7 +4,7 @@ import { sha256 } from "../../../schema/internal/digest.js"
 import { toDecimal } from "../../../schema/spend/decimal.js"
 import { type Account, NO_AMOUNT, periodAt, reachedLimit } from "../../../schema/spend/limit.js"
 import { chargeTo, type SpendListener } from "../../../services/spendScope.js"
-import { type SpendStore, StoreUnavailable } from "../../../services/spendStore.js"
+import type { SpendStore } from "../../../services/spendStore.js"
 import type { Budget, Key, Scope } from "../config/config.js"
 import { budgetUnreadable, GatewayError } from "../error.js"
 import { type RequestContext, tenantOf, tryStore } from "./context.js"
@@ -45,17 +45,14 @@ const checkRate = (context: RequestContext, limit: number): Effect.Effect<void, 
 const accountOf = ({ id, budget }: Key): Account => ({ id: `key:${id}`, limit: budget, unpriced: "allow" })
 
 /** The gateway's store, which fails while it is down unless the config says to go on. */
-const spendStoreOf = (context: RequestContext): SpendStore["Type"] => {
-  const { used, settle } = context.state.spendStore
-  const whenDown = context.snapshot.config.whenStoreIsDown === "allow" ? NO_AMOUNT : undefined
-  return {
-    settle,
-    used: (account) =>
-      Effect.flatMap(tryStore(context, used(account)), (amount = whenDown) =>
-        amount === undefined ? new StoreUnavailable() : Effect.succeed(amount)
-      )
-  }
-}
+const spendStoreOf = ({ state, snapshot }: RequestContext): SpendStore["Type"] => ({
+  settle: state.spendStore.settle,
+  used: (account) =>
+    Effect.catchAll(state.spendStore.used(account), (error) => {
+      state.metrics.storeFailed()
+      return snapshot.config.whenStoreIsDown === "allow" ? Effect.succeed(NO_AMOUNT) : error
+    })
+})
 
 /** What charges a request's attempts to its key. */
 export const chargeToKey = (context: RequestContext): SpendListener =>

@@ -2,7 +2,7 @@ import { Counter, exponentialBuckets, Gauge, Histogram, Registry } from "prom-cl
 import type { Circuit } from "../../../layers/wrappers/circuitBreaker.js"
 import type { ModelError } from "../../../schema/ModelError.js"
 import { add } from "../../../schema/spend/decimal.js"
-import { chargedUsage, chargedUsd, type Spend } from "../../../schema/spend/spend.js"
+import { chargedUsage, chargedUsd, hasCharge, type Spend } from "../../../schema/spend/spend.js"
 import { nameOfError } from "../../../services/internal/callbacks.js"
 
 export interface AttemptRecord {
@@ -47,8 +47,8 @@ export const recordFailure = (attempt: AttemptRecord, outcome: string, error: Mo
 }
 
 export const recordSpend = (record: RequestRecord, spend: Spend): void => {
+  if (!hasCharge(spend)) return
   const [usage, usd] = [chargedUsage(spend), chargedUsd(spend)]
-  if (usage.totalTokens === 0 && usd === undefined) return
   record.inputTokens = (record.inputTokens ?? 0) + usage.inputTokens
   record.outputTokens = (record.outputTokens ?? 0) + usage.outputTokens
   if (usd !== undefined) record.cost = record.cost === undefined ? usd : add(record.cost, usd)

@@ -15,7 +15,7 @@ export interface Located {
 const DEFAULT_BASE = "schema://local/"
 
 /** `$recursiveAnchor` is a dynamic anchor without a name. */
-export const RECURSIVE = ""
+const RECURSIVE = ""
 
 const VALUES = new Set(["const", "enum", "default", "examples"])
 const MAPS = new Set(["$defs", "definitions", "properties", "patternProperties", "dependencies", "dependentSchemas"])
@@ -38,7 +38,7 @@ interface References {
   readonly dynamicAnchors: ReadonlyMap<string, ReadonlyMap<string, Located>>
 }
 
-export const indexReferences = (root: JsonObject): References => {
+const indexReferences = (root: JsonObject): References => {
   // A name may be given twice as long as nothing refers to it: Effect gives every `Unknown` the same `$id`.
   const named = new Map<string, Located | "ambiguous">()
   const dynamicAnchors = new Map<string, Map<string, Located>>()
