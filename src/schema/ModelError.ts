@@ -43,6 +43,8 @@ const apiErrorFields = {
   malformedOutput: optional(Schema.Boolean),
   /** How many times the request was sent. */
   attempts: optional(Schema.Int),
+  /** Where `request.native` was sent: the body of the provider's error reply, without keys. It may quote the prompt. */
+  native: optional(Schema.RedactedFromSelf(Schema.String)),
   /** The network error, when there was one. */
   cause: optional(Schema.Defect)
 }

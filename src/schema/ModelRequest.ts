@@ -1,4 +1,5 @@
 import * as Schema from "effect/Schema"
+import { headerMapOf, HeaderValue } from "./internal/headers.js"
 import { JsonObject, JsonSchema } from "./internal/json.js"
 import { Message } from "./Message.js"
 import { ModelSettings } from "./ModelSettings.js"
@@ -50,6 +51,15 @@ export const Instruction = Schema.Union(
 )
 export type Instruction = typeof Instruction.Type
 
+/** A request as a client of one protocol wrote it. The body is text, so its order of keys and its long numbers survive. */
+export const Native = Schema.Struct({
+  protocol: Schema.Literal("anthropic", "openai-chat", "openai-responses"),
+  body: Schema.String,
+  /** Sent beneath the layer's own, so they cannot replace its credentials. */
+  headers: headerMapOf(HeaderValue)
+})
+export interface Native extends Schema.Schema.Type<typeof Native> {}
+
 /** One call to a model. */
 export const ModelRequest = Schema.Struct({
   messages: Schema.Array(Message),
@@ -61,6 +71,11 @@ export const ModelRequest = Schema.Struct({
   settings: optional(ModelSettings),
   /** Top-level fields for the provider's body. They win over the settings' and the layer's. Tools join `tools`. */
   extraBody: optional(JsonObject),
+  /**
+   * A provider of its protocol sends this in place of the other fields, with only the model's name changed. Any other
+   * provider ignores it. A wrapper that changes `messages` has to remove it.
+   */
+  native: optional(Native),
   /** For hooks and audit records. It is never sent to a provider. */
   metadata: optional(JsonObject),
   /** What the call belongs to. */

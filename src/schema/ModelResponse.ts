@@ -46,7 +46,9 @@ export const ModelResponse = Schema.Struct({
   /** Absent when the price is not known. */
   cost: optional(Cost),
   diagnostics: Schema.Array(Diagnostic),
-  metadata: optional(JsonObject)
+  metadata: optional(JsonObject),
+  /** Where `request.native` was sent: the provider's own body, or the rest of its stream after the `native` events. */
+  native: optional(Schema.Struct({ body: Schema.String }))
 })
 export interface ModelResponse extends Schema.Schema.Type<typeof ModelResponse> {}
 

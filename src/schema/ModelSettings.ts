@@ -45,11 +45,14 @@ export const ModelSettings = Schema.Struct({
   presencePenalty: optional(Schema.Finite),
   frequencyPenalty: optional(Schema.Finite),
   logitBias: optional(Schema.Record({ key: Schema.String, value: Schema.Finite })),
+  /** Where the model takes none, heddle cuts the text itself. */
   stopSequences: optional(Schema.Array(Schema.String)),
   serviceTier: optional(Schema.Literal("auto", "default", "flex", "priority")),
   parallelToolCalls: optional(Schema.Boolean),
   /** A tool's name forces that tool, and a list of names forces one of them. */
   toolChoice: optional(Schema.Union(oneOfOrOther<"auto" | "none" | "required">(), Schema.Array(Schema.String))),
+  /** A tool that cannot be forced fails the request, in place of leaving the choice to the model. */
+  strictToolChoice: optional(Schema.Boolean),
   thinking: optional(Thinking),
   /** `auto` places cache points for the target model, around the caller's own. `off` undoes an `auto` beneath it. */
   cache: optional(Schema.Literal("auto", "off")),

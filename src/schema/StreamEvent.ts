@@ -1,4 +1,5 @@
 import * as Schema from "effect/Schema"
+import { JsonObject } from "./internal/json.js"
 import { ModelResponse } from "./ModelResponse.js"
 
 const PartKind = Schema.Literal("text", "thinking", "toolCall", "file", "opaque")
@@ -31,17 +32,23 @@ export interface PartDelta extends Schema.Schema.Type<typeof PartDelta> {}
 export const PartEnd = Schema.Struct({
   type: Schema.Literal("partEnd"),
   index: Schema.NonNegativeInt,
-  partKind: Schema.optional(PartKind)
+  partKind: Schema.optional(PartKind),
+  /** The `providerData` of reasoning, as far as it is known by now. The final result has the last word. */
+  providerData: Schema.optional(Schema.Record({ key: Schema.String, value: JsonObject }))
 })
 export interface PartEnd extends Schema.Schema.Type<typeof PartEnd> {}
+
+/** Whole frames of the provider's own stream. It comes only where `request.native` was sent. */
+export const Native = Schema.Struct({ type: Schema.Literal("native"), text: Schema.String })
+export interface Native extends Schema.Schema.Type<typeof Native> {}
 
 /** The last event of a stream that succeeded, and the only proof that the reply is whole. */
 export const FinalResult = Schema.Struct({ type: Schema.Literal("finalResult"), response: ModelResponse })
 export interface FinalResult extends Schema.Schema.Type<typeof FinalResult> {}
 
 /** More kinds may be added: keep a default branch when you switch on `type`. */
-export type StreamEvent = PartStart | PartDelta | PartEnd | FinalResult
-export const StreamEvent: Schema.Schema<StreamEvent> = Schema.Union(PartStart, PartDelta, PartEnd, FinalResult)
+export type StreamEvent = PartStart | PartDelta | PartEnd | Native | FinalResult
+export const StreamEvent: Schema.Schema<StreamEvent> = Schema.Union(PartStart, PartDelta, PartEnd, Native, FinalResult)
 
 /** A piece of visible text, for scripted streams. */
 export const textDelta = (text: string, index = 0): PartDelta => ({

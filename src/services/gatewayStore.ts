@@ -1,6 +1,6 @@
 import * as Context from "effect/Context"
 import type * as Effect from "effect/Effect"
-import type { StoreUnavailable } from "./spendStore.js"
+import type { Entries, StoreUnavailable } from "./spendStore.js"
 
 /** Texts that may be forgotten at any time. */
 export interface TtlCache {
@@ -20,6 +20,7 @@ export class GatewayStore extends Context.Tag("heddle/GatewayStore")<
   {
     readonly replies: TtlCache
     readonly stickyProviders: TtlCache
+    readonly entries: Entries
     /** Counts a request. The first one opens a window of `millis`. */
     readonly count: (key: string, millis: number) => Effect.Effect<Window, StoreUnavailable>
   }

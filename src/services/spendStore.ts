@@ -24,7 +24,16 @@ export interface Limiter {
   readonly settle: (spend: Spend) => Effect.Effect<void>
 }
 
+/** Texts under keys, each for a limited time. */
+export interface Entries {
+  /** Those of `keys` that are there. */
+  readonly get: (keys: ReadonlyArray<string>) => Effect.Effect<ReadonlyMap<string, string>, StoreUnavailable>
+  readonly set: (texts: ReadonlyMap<string, string>, ttlMillis: number) => Effect.Effect<void, StoreUnavailable>
+}
+
 export interface Service extends Limiter {
+  /** Where the store is a database, a gateway keeps there what has to outlast its process. */
+  readonly entries?: Entries
   readonly standing: (account: Account) => Effect.Effect<Standing, StoreUnavailable>
   /** Covers the attempts that were sent in the range. Several tallies may have the same day, model and accounts. */
   readonly tallies: (range: TimeRange) => Effect.Effect<ReadonlyArray<Tally>, StoreUnavailable>

@@ -1,10 +1,13 @@
 import * as Effect from "effect/Effect"
 import { LRUCache } from "lru-cache"
 import { GatewayStore, type TtlCache, type Window } from "../../services/gatewayStore.js"
+import type { Entries } from "../../services/spendStore.js"
 import type { RedisConnection } from "./redisConnection.js"
 
 /** Room for about 100,000 users. */
 const STICKY_BYTES = 32 * 2 ** 20
+
+const ENTRIES_BYTES = 128 * 2 ** 20
 
 /** About what V8 and the cache need for an entry beside its text. */
 const ENTRY_BYTES = 200
@@ -25,6 +28,18 @@ export class Windows {
     this.#open.set(key, { count, until: now + leftMillis })
   }
 }
+
+/** Redis takes commands that are sent together in one round trip. */
+const TOGETHER = { concurrency: 256 }
+
+const entriesIn = ({ get, set }: TtlCache): Entries => ({
+  get: (keys) =>
+    Effect.map(
+      Effect.forEach(keys, get, TOGETHER),
+      (texts) => new Map(texts.flatMap((text, at) => (text === undefined ? [] : [[keys[at]!, text]])))
+    ),
+  set: (texts, ttl) => Effect.asVoid(Effect.forEach(texts, ([key, text]) => set(key, text, ttl), TOGETHER))
+})
 
 export const makeMemoryGatewayStore = (replyBytes: number): Effect.Effect<GatewayStore["Type"]> =>
   Effect.map(Effect.clock, (clock) => {
@@ -48,19 +63,21 @@ export const makeMemoryGatewayStore = (replyBytes: number): Effect.Effect<Gatewa
     return GatewayStore.of({
       replies: cache(replyBytes),
       stickyProviders: cache(STICKY_BYTES),
+      entries: entriesIn(cache(ENTRIES_BYTES)),
       count: (key, millis) => Effect.sync(() => windows.count(key, millis, now()))
     })
   })
 
 export const makeRedisGatewayStore = ({ run, keyOf }: RedisConnection): GatewayStore["Type"] => {
-  const cache = (kind: string): TtlCache => ({
-    get: (key) => run(async (redis) => (await redis.get(keyOf(kind, key))) ?? undefined),
+  const cache = (kind: string, version?: "v2"): TtlCache => ({
+    get: (key) => run(async (redis) => (await redis.get(keyOf(kind, key, version))) ?? undefined),
     set: (key, text, value) =>
-      Effect.asVoid(run((redis) => redis.set(keyOf(kind, key), text, { expiration: { type: "PX", value } })))
+      Effect.asVoid(run((redis) => redis.set(keyOf(kind, key, version), text, { expiration: { type: "PX", value } })))
   })
   return GatewayStore.of({
     replies: cache("reply"),
     stickyProviders: cache("sticky"),
+    entries: entriesIn(cache("entry", "v2")),
     count: (name, value) =>
       run(async (redis) => {
         const key = keyOf("rate", name)

@@ -19,7 +19,7 @@ import {
   isLoopback,
   parseListen
 } from "./config/config.js"
-import type { Wrap } from "./config/route.js"
+import type { Wrapping } from "./config/route.js"
 import { toHttpApp } from "./http/app.js"
 import { makeHandler } from "./http/handle.js"
 import { listen } from "./http/server.js"
@@ -36,6 +36,8 @@ export interface Route {
   /** `provider/the provider's name for the model`. */
   readonly id: string
   readonly offering: Offering
+  /** Where the provider has `accounts`, each is wrapped by itself. This is its `apiKeyEnv`, or else a hash of its key. */
+  readonly account?: string | undefined
 }
 
 /** What a program can give a gateway, and a config file cannot. */
@@ -45,6 +47,11 @@ export interface Options<R = never> {
    * ignore. It is built on the route's first use, and again after each reload.
    */
   readonly wrap?: ((route: Route) => Layer.Layer<ModelAdapter, unknown, R>) | undefined
+  /**
+   * Whether a provider of the caller's own protocol gets the request as it came. It is off by default if there is a
+   * `wrap`, since what a wrapper changes in a request or a reply would then have no effect.
+   */
+  readonly passThrough?: boolean | undefined
 }
 
 /** A running gateway. */
@@ -77,10 +84,10 @@ export const readConfig = (path: string): Effect.Effect<Config, SetupError> =>
   )
 
 /** The gateway's layer asks for what `wrap` needs beside the model, and builds each route among those services. */
-const open = (source: Source, { wrap }: Options<unknown>) =>
+const open = (source: Source, options: Options<unknown>) =>
   Effect.gen(function* () {
     const config = Effect.flatMap(Effect.isEffect(source) ? source : Effect.succeed(source), decodeConfig)
-    const state = yield* start(config, wrap as Wrap | undefined)
+    const state = yield* start(config, options as Wrapping)
     const handler = makeHandler(state)
     const app = toHttpApp(handler, yield* FiberSet.make())
     return { state, handler, gateway: Gateway.of({ reload: state.reload, app }) }

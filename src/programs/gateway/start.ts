@@ -10,11 +10,12 @@ import type { Circuit } from "../../layers/wrappers/circuitBreaker.js"
 import { reveal } from "../../schema/internal/headers.js"
 import type { SetupError } from "../../schema/ModelError.js"
 import { badConfig, type Config } from "./config/config.js"
-import type { Wrap } from "./config/route.js"
+import type { Wrapping } from "./config/route.js"
 import { type ConfigSnapshot, loadSnapshot } from "./config/snapshot.js"
 import { needsPrices } from "./pipeline/budget.js"
 import type { GatewayState } from "./pipeline/context.js"
 import { makeMetrics } from "./pipeline/requestLog.js"
+import { Pools } from "./routing/accounts.js"
 import { openStores } from "./stores.js"
 
 /** Digests are enough for the doctor, so prompts are kept only on request. */
@@ -45,7 +46,7 @@ const announce = ({ id, providers, models, config }: ConfigSnapshot): Effect.Eff
 /** `source` is read now, and again on each reload. */
 export const start = (
   source: Effect.Effect<Config, SetupError>,
-  wrap: Wrap | undefined
+  wrapping: Wrapping
 ): Effect.Effect<GatewayState, SetupError, HttpClient | Scope.Scope> =>
   Effect.gen(function* () {
     const first = yield* source
@@ -53,7 +54,7 @@ export const start = (
     const runtime = yield* Effect.provide(Effect.runtime<HttpClient>(), yield* Layer.build(auditFor(first)))
     // Forked before the server listens, so that even a later config's routes stay open while it drains.
     const routes = yield* Scope.fork(yield* Effect.scope, ExecutionStrategy.sequential)
-    const load = (config: Config) => Effect.tap(Scope.extend(loadSnapshot(config, wrap), routes), announce)
+    const load = (config: Config) => Effect.tap(Scope.extend(loadSnapshot(config, wrapping), routes), announce)
 
     const reload = Effect.gen(function* () {
       const config = yield* source
@@ -81,6 +82,7 @@ export const start = (
       spend: yield* spendFor(first),
       ownWindows: new Windows(),
       circuits,
+      pools: new Pools(),
       metrics: makeMetrics(circuits),
       reload
     }

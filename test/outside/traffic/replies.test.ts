@@ -42,7 +42,7 @@ const expectEventsToBuild = (
   events: ReadonlyArray<StreamEvent.StreamEvent>,
   { parts }: ModelResponse.ModelResponse
 ) => {
-  const ofPart = (index: number) => events.filter((event) => event.type !== "finalResult" && event.index === index)
+  const ofPart = (index: number) => events.filter((event) => "index" in event && event.index === index)
   expect(parts.flatMap((_, index) => ofPart(index))).toHaveLength(events.length - 1)
   for (const [index, part] of parts.entries()) {
     const own = ofPart(index)

@@ -1,3 +1,4 @@
+import * as Struct from "effect/Struct"
 import { endpoints } from "../../../schema/catalog/endpoints.js"
 import type { JsonObject } from "../../../schema/internal/json.js"
 import { isPresent, objectOf, objectsOf, textOf } from "../../../schema/internal/wire.js"
@@ -44,5 +45,11 @@ export const anthropic: Protocol = {
   settingGroups: ["output_config", "metadata"],
   joinExtraBody,
   finishBody: checkCacheLayout,
-  decoder
+  decoder,
+  counting: {
+    path: (path) => `${path}/count_tokens`,
+    body: (body) =>
+      Struct.pick(body, "model", "system", "messages", "tools", "tool_choice", "thinking", "output_config"),
+    field: "input_tokens"
+  }
 }

@@ -76,7 +76,12 @@ export const bedrock: Protocol = {
   settingGroups: ["inferenceConfig", "outputConfig"],
   joinExtraBody,
   finishBody: (body, prompt, report) => checkCacheLayout(nestClaudeFields(body, prompt), report),
-  decoder
+  decoder,
+  counting: {
+    path: (path) => path.replace(/converse$/, "count-tokens"),
+    body: ({ messages, system, toolConfig }) => ({ input: { converse: { messages, system, toolConfig } } }),
+    field: "inputTokens"
+  }
 }
 
 export const streamingBedrock: Effect.Effect<Protocol> = Effect.map(

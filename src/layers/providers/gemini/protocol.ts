@@ -2,7 +2,7 @@ import { endpoints } from "../../../schema/catalog/endpoints.js"
 import { type JsonObject, overlayDefined } from "../../../schema/internal/json.js"
 import { listOf, objectOf, objectsOf } from "../../../schema/internal/wire.js"
 import type { VendorOptions } from "../shared/options.js"
-import { addressOf, type Protocol } from "../shared/protocol.js"
+import { addressOf, type Counting, type Protocol } from "../shared/protocol.js"
 import { unlessEmpty } from "../shared/request/content.js"
 import { joinTools } from "../shared/request/extraBody.js"
 import { decoder } from "./decode.js"
@@ -33,6 +33,18 @@ const joinExtraBody: Protocol["joinExtraBody"] = (encoded, extraBody, { provider
   }
 }
 
+/** The Gemini API counts instructions and tools only as part of a whole request. */
+const counting: Counting = {
+  path: (path) => path.replace(/:generateContent$/, ":countTokens"),
+  body: ({ systemInstruction, tools, toolConfig, contents }, { modelName }) => ({
+    generateContentRequest: {
+      model: modelName.includes("/") ? modelName : `models/${modelName}`,
+      ...{ systemInstruction, tools, toolConfig, contents }
+    }
+  }),
+  field: "totalTokens"
+}
+
 /** Google's `generateContent`, at the Gemini API and at Vertex AI. */
 export const gemini: Protocol = {
   name: "gemini",
@@ -52,7 +64,8 @@ export const gemini: Protocol = {
   settingGroups: ["generationConfig"],
   joinExtraBody,
   finishBody: (body) => body,
-  decoder
+  decoder,
+  counting
 }
 
 const VERTEX_URL = /aiplatform\.([\w-]+\.rep\.)?googleapis\.com|\/locations\/|\/publishers\//
@@ -66,5 +79,6 @@ export const vertex: Protocol = {
   defaultVendor: "vertex",
   headers: ({ serviceTier }) =>
     serviceTier === "flex" || serviceTier === "priority" ? { "x-vertex-ai-llm-shared-request-type": serviceTier } : {},
-  encode: (prompt, report) => ({ ...gemini.encode(prompt, report), serviceTier: undefined })
+  encode: (prompt, report) => ({ ...gemini.encode(prompt, report), serviceTier: undefined }),
+  counting: { ...counting, body: ({ systemInstruction, tools, contents }) => ({ systemInstruction, tools, contents }) }
 }

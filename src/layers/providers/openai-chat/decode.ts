@@ -1,5 +1,5 @@
 import { isList, isObject, type Json, type JsonObject, parseJson } from "../../../schema/internal/json.js"
-import { isPresent, objectOf, objectsOf, pickPresent, textOf } from "../../../schema/internal/wire.js"
+import { isPresent, listOf, objectOf, objectsOf, pickPresent, textOf } from "../../../schema/internal/wire.js"
 import { REDACTED_THINKING } from "../../../schema/request/signals.js"
 import { readUsage } from "../shared/openai/usage.js"
 import type { Decoder } from "../shared/protocol.js"
@@ -153,6 +153,7 @@ export const decoder = (reply: Reply): Decoder => {
   const reasoning = makeReasoningReader(reply)
   const readCall = makeCallReader(reply)
   const annotations: Array<Json> = []
+  const logprobs: Array<Json> = []
   let text: Draft | undefined
   let tier: Json | undefined
   let refused = false
@@ -213,6 +214,7 @@ export const decoder = (reply: Reply): Decoder => {
     const message = whole ? choice.message : choice.delta
     sawChoice ||= isObject(message) || !whole
     readMessage(objectOf(message), whole)
+    if (isObject(choice.logprobs)) for (const token of listOf(choice.logprobs.content)) logprobs.push(token)
     if (finishReason === undefined) return
     reply.stop(finishReason)
     reply.progress = "whole"
@@ -236,6 +238,7 @@ export const decoder = (reply: Reply): Decoder => {
       if (reply.cutOff && last?.kind === "toolCall" && parseJson(last.text) === undefined)
         last.invalidReason ??= CUT_OFF
       reasoning.finish()
+      reply.keep(pickPresent({ logprobs }, ["logprobs"]))
       if (refused) reply.finishReason = "contentFilter"
       if (text !== undefined && annotations.length > 0) text.providerData = { annotations }
     }

@@ -69,7 +69,7 @@ const closeItem = (reply: Reply, draft: Draft, item: JsonObject): void => {
   reply.end(draft)
 }
 
-const EXTRAS = ["input_transformations", "prompt_cache_diagnostics"]
+const EXTRAS = ["input_transformations", "prompt_cache_diagnostics", "conversation"]
 
 interface StreamedItem {
   readonly draft: Draft

@@ -87,6 +87,9 @@ const encodeAssistant = ({ parts }: AssistantTurn, prompt: Prompt, report: Repor
     while (follower <= at || parts[follower]?.type === "thinking") follower++
     if (part.type === "thinking") linked = canReplayReasoning(part, parts[follower], stored)
     if (part.type !== "thinking" || linked) return [encodeItem(part, linked, stored)]
+    // Encrypted reasoning that has no id is tied to no other item.
+    const { id, encrypted_content: encrypted } = ownData(part) ?? {}
+    if (id === undefined && isPresent(encrypted) && follower < parts.length) return [encodeItem(part, linked, stored)]
     report.historyRepaired("unlinkedReasoning", "reasoning that the provider could not take back was left out")
     return []
   })

@@ -1,3 +1,4 @@
+import * as Struct from "effect/Struct"
 import { endpoints } from "../../../schema/catalog/endpoints.js"
 import { isList } from "../../../schema/internal/json.js"
 import { isPresent, listOf } from "../../../schema/internal/wire.js"
@@ -59,5 +60,10 @@ export const openAiResponses: Protocol = {
   settingGroups: ["text", "reasoning"],
   joinExtraBody,
   finishBody: finishCacheFields,
-  decoder
+  decoder,
+  counting: {
+    path: (path) => `${path}/input_tokens`,
+    body: (body) => Struct.pick(body, "model", "instructions", "input", "tools", "tool_choice", "text", "reasoning"),
+    field: "input_tokens"
+  }
 }

@@ -24,6 +24,7 @@ import {
 } from "./errors/failures.js"
 import type { Framing, Protocol } from "./protocol.js"
 import { errorBody, jsonBody, serverSentEvents } from "./reply/framing.js"
+import { Relay } from "./reply/relay.js"
 import { Reply } from "./reply/reply.js"
 import { provisionalIn } from "./reply/response.js"
 import { waitsForClosingTag } from "./reply/thinkTags.js"
@@ -62,16 +63,21 @@ export interface Client {
   last: Outlook | undefined
 }
 
-/** All that stays the same from one attempt of a call to the next. */
-export interface CallContext {
+/** All that one HTTP exchange needs. */
+export interface Exchange {
   readonly client: Client
   readonly request: ModelRequest
   readonly prepared: Prepared
   readonly outgoing: Outgoing
   readonly lookup: ServiceLookup
-  readonly trace: Trace
+  readonly trace: Pick<Trace, "span" | "clock">
   /** Absent on a plain call. */
   readonly emit: Emit | undefined
+}
+
+/** All that stays the same from one attempt of a call to the next. */
+export interface CallContext extends Exchange {
+  readonly trace: Trace
 }
 
 /** One HTTP exchange. It is filled in as it goes, so that it also tells how far a failed or interrupted one got. */
@@ -89,7 +95,7 @@ export interface Attempt extends ErrorContext {
   delivered: boolean
 }
 
-export const newAttempt = (call: CallContext, attempts: number, hold: Hold | undefined): Attempt => {
+export const newAttempt = (call: Exchange, attempts: number, hold: Hold | undefined): Attempt => {
   const { client, request, prepared, outgoing, trace } = call
   const { modelName, stream } = prepared.prompt
   const attempt: Attempt = {
@@ -97,7 +103,9 @@ export const newAttempt = (call: CallContext, attempts: number, hold: Hold | und
     request,
     attempts,
     secrets: () => secretsOf(client.connection, attempt.headers),
+    isNative: prepared.native !== undefined,
     reply: new Reply(
+      client.protocol.name,
       prepared.toolNames.toCaller,
       waitsForClosingTag(modelName, stream),
       provisionalIn(prepared),
@@ -121,7 +129,7 @@ const isEventStream = ({ headers }: ResponseHead, asked: boolean): boolean =>
   /event-?stream/i.test(headers["content-type"] ?? "") || (asked && !/json|html/i.test(headers["content-type"] ?? ""))
 
 /** Succeeds once `attempt.reply` is whole. */
-export const runAttempt = (call: CallContext, attempt: Attempt): Effect.Effect<void, ModelError> => {
+export const runAttempt = (call: Exchange, attempt: Attempt): Effect.Effect<void, ModelError> => {
   const { client, prepared, outgoing, lookup, trace, emit } = call
   const { protocol, transport, idleMillis } = client
   const { reply, headers, secrets } = attempt
@@ -143,12 +151,15 @@ export const runAttempt = (call: CallContext, attempt: Attempt): Effect.Effect<v
     head: (head) => {
       attempt.head = head
       reply.headers = head.headers
+      const isStream = isEventStream(head, prepared.prompt.stream)
+      // A reply in another form than the caller asked for is of no use to it as it is.
+      if (attempt.isNative && isStream === prepared.prompt.stream) reply.relay = new Relay()
       if (!succeeded(head))
         framing = errorBody(
           () => (errorFull = true),
           (text) => (errorText = text)
         )
-      else framing = (isEventStream(head, prepared.prompt.stream) ? streamFraming : jsonBody)(decoder, reply)
+      else framing = (isStream ? streamFraming : jsonBody)(decoder, reply)
     },
     bytes: (bytes) => {
       if (pingsCountFrom !== undefined && !attempt.delivered)
@@ -159,7 +170,9 @@ export const runAttempt = (call: CallContext, attempt: Attempt): Effect.Effect<v
     },
     deliver: () => {
       const events = reply.takeEvents()
-      if (emit === undefined || events.length === 0) return undefined
+      if (emit === undefined) return undefined
+      reply.relay?.addTo(events, attempt.delivered)
+      if (events.length === 0) return undefined
       attempt.delivered = true
       return unlessAwaited(emit(events), attempt.hold)
     }

@@ -6,79 +6,35 @@ import * as Either from "effect/Either"
 import * as Exit from "effect/Exit"
 import * as Layer from "effect/Layer"
 import * as Random from "effect/Random"
-import * as Redacted from "effect/Redacted"
 import { resolveProfile } from "../../../schema/catalog/lookup.js"
-import { vendors } from "../../../schema/catalog/vendors.js"
-import { mergeHeaders } from "../../../schema/internal/headers.js"
 import { overlayDefined } from "../../../schema/internal/json.js"
 import type { ModelError, SetupError } from "../../../schema/ModelError.js"
 import type { ModelRequest } from "../../../schema/ModelRequest.js"
 import type { ModelResponse } from "../../../schema/ModelResponse.js"
-import * as ModelSettings from "../../../schema/ModelSettings.js"
-import { checkRequest } from "../../../schema/request/validate.js"
 import type { Spend } from "../../../schema/spend/spend.js"
 import { finalResult } from "../../../schema/StreamEvent.js"
 import * as Catalog from "../../../services/Catalog.js"
 import { fromProducer } from "../../../services/internal/eventStream.js"
 import { errorOf, withExit } from "../../../services/internal/exit.js"
-import { allowsRequests, requestBlocked } from "../../../services/internal/guard.js"
 import { isOffline, shortcutOf } from "../../../services/internal/httpClientMarks.js"
-import { findService } from "../../../services/internal/lookup.js"
 import { type Hold, reserve, type Restore } from "../../../services/internal/reserve.js"
 import { markReporting } from "../../../services/internal/scopedCall.js"
-import { type ModelTarget, resolveTarget } from "../../../services/internal/targetOverride.js"
+import { resolveTarget } from "../../../services/internal/targetOverride.js"
 import { ModelAdapter } from "../../../services/ModelAdapter.js"
-import { RequestGuard } from "../../../services/RequestGuard.js"
+import { TokenCounter } from "../../../services/tokenCounter.js"
 import { viaHttpClient } from "../../http/viaHttpClient.js"
 import { account } from "./accounting.js"
-import { type Attempt, type CallContext, type Client, type Emit, newAttempt, runAttempt } from "./attempt.js"
-import { connect, urlOf } from "./connection.js"
-import type { Authorizer, Outgoing } from "./credentials.js"
+import { type Attempt, type CallContext, type Client, type Emit, newAttempt } from "./attempt.js"
+import { connect } from "./connection.js"
+import { countTokens } from "./count.js"
+import type { Authorizer } from "./credentials.js"
 import { checkOptions, type VendorOptions } from "./options.js"
-import type { Protocol, Target } from "./protocol.js"
+import type { Protocol } from "./protocol.js"
 import { quoteOf } from "./quote.js"
 import { toResponse } from "./reply/response.js"
-import { bodyBytes } from "./request/bodyBytes.js"
-import { prepare, type Prepared } from "./request/prepare.js"
+import { cutEvents } from "./reply/stopSequences.js"
+import { prepareFor, send, targetOf, toOutgoing } from "./send.js"
 import { traced } from "./telemetry.js"
-
-/** A new provider name brings its quirks if it is a vendor's. Any other is only a label. */
-const targetOf = ({ target: own }: Client, { providerName, modelName, profile }: ModelTarget): Target => ({
-  providerName,
-  modelName,
-  profile,
-  quirks: (vendors.get(providerName) ?? vendors.get(own.providerName))?.quirks ?? {}
-})
-
-const toOutgoing = (
-  { protocol, connection }: Client,
-  { prompt, body }: Prepared,
-  { messages }: ModelRequest
-): Outgoing => ({
-  url: urlOf(connection, protocol.path(connection.basePath, prompt)),
-  headers: mergeHeaders(
-    {
-      "content-type": "application/json",
-      accept: prompt.stream ? (protocol.streamFraming?.mediaType ?? "text/event-stream") : "application/json"
-    },
-    protocol.headers?.(prompt.settings),
-    Redacted.value(connection.headers),
-    prompt.settings.extraHeaders
-  ),
-  body: bodyBytes(body, messages)
-})
-
-/** The guard comes before the credentials, as fetching them may be a real request too. */
-const send = (call: CallContext, attempt: Attempt): Effect.Effect<void, ModelError> => {
-  const { offline, authorizer } = call.client
-  if (!offline && !allowsRequests(findService(call.lookup, RequestGuard)))
-    return Effect.fail(requestBlocked(call.outgoing.url))
-  if (authorizer === undefined) return runAttempt(call, attempt)
-  return Effect.flatMap(Effect.withParentSpan(authorizer.sign(call.outgoing), call.trace.span), (signed) => {
-    attempt.headers = mergeHeaders(attempt.headers, signed)
-    return runAttempt(call, attempt)
-  })
-}
 
 const FIRST_WAIT_MILLIS = 500
 const LONGEST_BACKOFF_MILLIS = 8_000
@@ -137,19 +93,16 @@ const untilAnswered = (call: CallContext, restore: Restore): Effect.Effect<Model
 const callModel = (client: Client, given: ModelRequest, emit?: Emit): Effect.Effect<ModelResponse, ModelError> =>
   Effect.uninterruptibleMask((restore) =>
     Effect.withFiberRuntime((fiber) => {
-      const { protocol, connection, extraBody } = client
+      const { protocol, connection } = client
       const [request, resolved] = resolveTarget(given, client.target)
       const target = targetOf(client, resolved)
-      const { defaultSettings } = resolved
-      const defaults = extraBody ? ModelSettings.merge({ extraBody }, defaultSettings) : defaultSettings
       const stream = emit !== undefined || protocol.onlyStreams === true
       const lookup = [fiber.currentContext, client.services] as const
       return traced(fiber, target, connection.origin, (trace) => {
-        const prepared = Either.flatMap(checkRequest(request), (valid) =>
-          prepare(valid, stream, protocol, target, defaults)
-        )
+        const prepared = prepareFor(client, request, stream, target, resolved.defaultSettings)
         if (Either.isLeft(prepared)) return Effect.fail(prepared.left)
-        trace.request(prepared.right.prompt)
+        const { prompt, stops } = prepared.right
+        trace.request(prompt)
         const call: CallContext = {
           client,
           lookup,
@@ -157,7 +110,7 @@ const callModel = (client: Client, given: ModelRequest, emit?: Emit): Effect.Eff
           request,
           prepared: prepared.right,
           outgoing: toOutgoing(client, prepared.right, request),
-          emit: emit && trace.timeFirstChunk(emit)
+          emit: emit && trace.timeFirstChunk(stops.length === 0 ? emit : cutEvents(emit, stops))
         }
         return untilAnswered(call, restore)
       })
@@ -172,8 +125,7 @@ const DEFAULT_IDLE_TIMEOUT = "10 minutes"
 
 /** A `ModelAdapter` that speaks `protocol` through the `HttpClient` that it is given. */
 export const providerLayer = (protocol: Protocol, options: VendorOptions, authorizer?: Authorizer): ProviderLayer =>
-  Layer.effect(
-    ModelAdapter,
+  Layer.effectContext(
     Effect.gen(function* () {
       yield* checkOptions(options, "options")
       const http = yield* HttpClient.HttpClient
@@ -208,6 +160,11 @@ export const providerLayer = (protocol: Protocol, options: VendorOptions, author
             Effect.map(callModel(client, request, emit), (response) => emit([finalResult(response)]))
           )
       })
-      return markReporting(model, Context.add(client.services, Catalog.Catalog, catalog))
+      const reporting = markReporting(model, Context.add(client.services, Catalog.Catalog, catalog))
+      const services = Context.make(ModelAdapter, reporting)
+      const { counting } = protocol
+      return counting
+        ? Context.add(services, TokenCounter, { count: (request) => countTokens(client, counting, request) })
+        : services
     })
   )

@@ -127,6 +127,16 @@ export interface Framing {
   readonly end: () => void
 }
 
+/** The endpoint that counts a request's input without running the model. */
+export interface Counting {
+  /** From the path of a plain call. */
+  readonly path: (path: string) => string
+  /** From the body of a plain call. */
+  readonly body: (body: JsonObject, prompt: Prompt) => JsonObject
+  /** The reply's field that has the count. */
+  readonly field: string
+}
+
 /** One wire format, as synchronous functions with no I/O. The shared client does everything else. */
 export interface Protocol {
   readonly name: ProtocolName
@@ -178,6 +188,7 @@ export interface Protocol {
   /** Completes and checks the body after all overrides. */
   readonly finishBody: (body: JsonObject, prompt: Prompt, report: Report) => JsonObject
   readonly decoder: (reply: Reply) => Decoder
+  readonly counting?: Counting
 }
 
 /** The fields of a protocol that follow from its endpoint. */

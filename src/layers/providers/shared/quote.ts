@@ -29,14 +29,15 @@ export const outputLimitOf = ({ body, prompt }: Prepared): number => {
 /** Fields that have the provider add input of its own, or charge fees. */
 const HIDDEN_INPUT = ["mcp_servers", "web_search_options", "plugins", "cachedContent"]
 
-const hasHiddenInput = ({ client, prepared: { body, prompt } }: CallContext): boolean =>
+const hasHiddenInput = ({ client, prepared: { body, prompt, native } }: CallContext): boolean =>
+  native?.hasHiddenInput === true ||
   client.protocol.continuesStoredHistory?.(prompt.settings) === true ||
   hasExtraTools(prompt.settings) ||
   HIDDEN_INPUT.some((field) => isPresent(body[field]))
 
 /** At most, all of the input is written to the cache, for the longest lifetime that the request names. */
 const writesOf = (body: Uint8Array, tokens: number): Partial<Usage.Usage> => {
-  const names = (ttl: string) => Buffer.from(body.buffer, body.byteOffset, body.length).includes(`"ttl":"${ttl}"`)
+  const names = (ttl: string) => Buffer.from(body.buffer, body.byteOffset, body.length).includes(`"${ttl}"`)
   return names("12h") ? { cacheWrite12hTokens: tokens } : names("1h") ? { cacheWrite1hTokens: tokens } : {}
 }
 

@@ -66,18 +66,22 @@ type Instruments = ReturnType<typeof makeInstruments>
 // Effect's registry keeps each series for good as well, so this holds no more than it does.
 const models = new Map<string, { readonly attributes: Labels; readonly instruments: Instruments }>()
 
+/** A gateway's callers can name models without end. Those beyond this many share their provider's series. */
+const MAX_MODELS = 1000
+const OTHER_MODELS = "_OTHER"
+
 /** Kept from call to call, as finding a series by its labels costs more than updating it. */
-const modelOf = (provider: string, model: string) => {
+const modelOf = (provider: string, model: string): NonNullable<ReturnType<typeof models.get>> => {
   const key = `${provider}\n${model}`
-  if (!models.has(key)) {
-    const attributes = {
-      "gen_ai.operation.name": "chat",
-      "gen_ai.provider.name": provider,
-      "gen_ai.request.model": model
-    }
-    models.set(key, { attributes, instruments: makeInstruments(attributes) })
+  const known = models.get(key)
+  if (known !== undefined) return known
+  const attributes = {
+    "gen_ai.operation.name": "chat",
+    "gen_ai.provider.name": provider,
+    "gen_ai.request.model": model
   }
-  return models.get(key)!
+  if (models.size >= MAX_MODELS && model !== OTHER_MODELS) return { ...modelOf(provider, OTHER_MODELS), attributes }
+  return models.set(key, { attributes, instruments: makeInstruments(attributes) }).get(key)!
 }
 
 /** Where OpenTelemetry's name for a provider is not ours. */

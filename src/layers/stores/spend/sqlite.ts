@@ -121,6 +121,8 @@ const openDatabase = (path: string): Effect.Effect<Database, StoreUnavailable, S
       (id) => id === opened,
       () => new StoreUnavailable({ message: `${path} was deleted, moved or replaced. Put it back, or restart.` })
     )
+    // One connection cannot hold two transactions.
+    const oneAtATime = Effect.unsafeMakeSemaphore(1).withPermits(1)
     return {
       ...sql,
       name: path,
@@ -129,7 +131,8 @@ const openDatabase = (path: string): Effect.Effect<Database, StoreUnavailable, S
         checkFile.pipe(
           Effect.zipRight(attempt(() => connection.exec("BEGIN IMMEDIATE"), waitMillis)),
           Effect.zipRight(Effect.onError(Effect.zipLeft(body(sql), commit), () => Effect.ignore(rollBack))),
-          Effect.uninterruptible
+          Effect.uninterruptible,
+          oneAtATime
         )
     }
   })

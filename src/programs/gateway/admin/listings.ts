@@ -12,7 +12,7 @@ const UNKNOWN_PRICE = "-1"
 /** The catalog holds no dates. */
 const CREATED = 0
 
-type Offerings = readonly [Offering, ...Array<Offering>]
+export type Offerings = readonly [Offering, ...Array<Offering>]
 
 const perToken = (rate: string | undefined): string | undefined =>
   rate && fromUnits(toUnits(rate, scaleOf(rate)), scaleOf(rate) + 6)

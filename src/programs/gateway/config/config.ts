@@ -47,11 +47,21 @@ const Names = Schema.Array(text(/^[^\s*]*\*$|^[^\s*]+$/, 'a model id or a route 
 export const Scope = Schema.Literal("chat:write", "models:read", "metrics:read", "admin", "*")
 export type Scope = typeof Scope.Type
 
+const credential = {
+  apiKeyEnv: optional(text(/^[A-Z_][A-Z\d_]*$/, "the name of a variable in capitals, and not the key itself")),
+  apiKey: optional(secret(Schema.String, "a string"))
+}
+
+const Account = Schema.Struct({
+  ...credential,
+  weight: optional(Schema.Finite.pipe(Schema.positive({ description: "a number above zero" })))
+})
+
 const Provider = Schema.Struct({
   protocol: optional(Protocol),
   baseUrl: optional(Schema.String),
-  apiKeyEnv: optional(text(/^[A-Z_][A-Z\d_]*$/, "the name of a variable in capitals, and not the key itself")),
-  apiKey: optional(secret(Schema.String, "a string")),
+  ...credential,
+  accounts: optional(Schema.Array(Account).pipe(Schema.minItems(1, { description: "a list of at least one account" }))),
   region: optional(Schema.String),
   headers: optional(headerMapOf(secret(HeaderValue, "one line of ASCII text")))
 })
@@ -76,6 +86,7 @@ const Key = Schema.Struct({
     Schema.String.pipe(Schema.filter(isInstant, { description: 'a time such as "2027-01-31" or "2027-01-31T12:00Z"' }))
   ),
   models: optional(Names),
+  storedIds: optional(Schema.Array(Schema.NonEmptyString)),
   requestsPerMinute: optional(Count),
   budget: optional(Budget)
 })

@@ -2,20 +2,31 @@ import * as HttpClient from "@effect/platform/HttpClient"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Redacted from "effect/Redacted"
+import * as Struct from "effect/Struct"
 import type * as Provider from "../../../layers/providers/Provider.js"
 import { awsRegion, readConfig, variable } from "../../../layers/variables.js"
 import { extendSnapshot } from "../../../schema/catalog/extend.js"
 import { findOffering } from "../../../schema/catalog/lookup.js"
 import { capabilitiesOf, type Offering, type Snapshot } from "../../../schema/catalog/offering.js"
 import { vendors } from "../../../schema/catalog/vendors.js"
+import { sha256 } from "../../../schema/internal/digest.js"
+import { reveal } from "../../../schema/internal/headers.js"
 import { suggestName } from "../../../schema/internal/nearest.js"
 import type { SetupError } from "../../../schema/ModelError.js"
 import type { Protocol } from "../../../schema/ModelProfile.js"
 import { isOffline } from "../../../services/internal/httpClientMarks.js"
+import type { Account } from "../routing/directory.js"
 import { badConfig, type Config, type Provider as Given } from "./config.js"
 
-/** How each served provider is reached, by its id. */
-export type Providers = ReadonlyMap<string, Provider.Options>
+export interface KeyedAccount extends Account, Pick<Provider.Options, "apiKey"> {}
+
+/** How a provider is reached. One that has no pool has one account, whose id is empty. */
+export interface Served extends Omit<Provider.Options, "apiKey"> {
+  readonly accounts: ReadonlyArray<KeyedAccount>
+}
+
+/** By their ids. */
+export type Providers = ReadonlyMap<string, Served>
 
 const SIMULATED = ["anthropic", "openai"]
 
@@ -26,9 +37,40 @@ export const vendorsWithKeys: Effect.Effect<ReadonlyArray<string>, SetupError> =
   (name) => Effect.map(read(vendors.get(name)?.keyVariable ?? ""), (key) => key !== "")
 )
 
-const resolve = (id: string, given: Given): Effect.Effect<Provider.Options, SetupError> =>
+const readKey = ({ apiKeyEnv, apiKey }: Given, at: string): Effect.Effect<KeyedAccount["apiKey"], SetupError> => {
+  if (apiKeyEnv === undefined) return Effect.succeed(apiKey)
+  if (apiKey !== undefined) return badConfig(`${at} takes apiKey or apiKeyEnv, not both.`)
+  return Effect.flatMap(read(apiKeyEnv), (key) =>
+    key === ""
+      ? badConfig(`${at}.apiKeyEnv names ${apiKeyEnv}, which is not set. Set it to the provider's key.`)
+      : Effect.succeed(Redacted.make(key))
+  )
+}
+
+/** An account is known by its variable, so that it keeps its conversations when its key is replaced. */
+const resolveAccounts = (given: Given, at: string): Effect.Effect<Served["accounts"], SetupError> =>
   Effect.gen(function* () {
-    const { apiKeyEnv, ...options } = given
+    if (given.accounts === undefined) return [{ id: "", weight: 1, apiKey: yield* readKey(given, at) }]
+    if ((given.apiKey ?? given.apiKeyEnv) !== undefined)
+      return yield* badConfig(`${at} has accounts, so its own key belongs in that list.`)
+    const accounts: Array<KeyedAccount> = []
+    for (const [index, account] of given.accounts.entries()) {
+      const place = `${at}.accounts[${index}]`
+      const apiKey = yield* readKey(account, place)
+      if (apiKey === undefined) return yield* badConfig(`${place} needs apiKeyEnv or apiKey.`)
+      const key = reveal(apiKey).trim()
+      if (accounts.some((earlier) => reveal(earlier.apiKey)!.trim() === key))
+        return yield* badConfig(
+          `${place} has the same key as an earlier account. To give one more work, raise its weight.`
+        )
+      accounts.push({ id: account.apiKeyEnv ?? sha256(key).slice(0, 12), weight: account.weight ?? 1, apiKey })
+    }
+    return accounts
+  })
+
+const resolve = (id: string, given: Given): Effect.Effect<Served, SetupError> =>
+  Effect.gen(function* () {
+    const options = Struct.omit(given, "apiKey", "apiKeyEnv")
     const refuse = (problem: string): SetupError => badConfig(`config.providers.${id}${problem}`)
     if (!/^[a-z\d][a-z\d._-]{0,39}$/.test(id))
       return yield* badConfig("config.providers needs names of up to 40 small letters, digits, and . _ -")
@@ -36,16 +78,11 @@ const resolve = (id: string, given: Given): Effect.Effect<Provider.Options, Setu
       const fix = suggestName(id, [...vendors.keys()])
       return yield* refuse(` is not a known vendor, so it needs a protocol and a baseUrl. ${fix}`)
     }
-    if (apiKeyEnv !== undefined && options.apiKey !== undefined)
-      return yield* refuse(" takes apiKey or apiKeyEnv, not both.")
     const isBedrock = (options.protocol ?? id) === "bedrock"
     if (options.region !== undefined && !isBedrock) return yield* refuse(".region is for Bedrock only. Leave it out.")
-    const key = apiKeyEnv === undefined ? undefined : yield* read(apiKeyEnv)
-    if (key === "")
-      return yield* refuse(`.apiKeyEnv names ${apiKeyEnv}, which is not set. Set it to the provider's key.`)
     return {
       ...options,
-      apiKey: key === undefined ? options.apiKey : Redacted.make(key),
+      accounts: yield* resolveAccounts(given, `config.providers.${id}`),
       region:
         options.region ??
         (isBedrock && options.baseUrl === undefined ? yield* readConfig(awsRegion, "AWS_REGION") : undefined)

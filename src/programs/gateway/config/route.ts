@@ -12,24 +12,34 @@ import * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import * as Provider from "../../../layers/providers/Provider.js"
 import { type Offering, routeId } from "../../../schema/catalog/offering.js"
+import { vendors } from "../../../schema/catalog/vendors.js"
 import { ApiError, SetupError } from "../../../schema/ModelError.js"
+import type { Protocol } from "../../../schema/ModelProfile.js"
 import { nameOfError } from "../../../services/internal/callbacks.js"
 import { serviceIn } from "../../../services/internal/lookup.js"
 import { withSpendScope } from "../../../services/internal/scopedCall.js"
 import { ModelAdapter, type Service } from "../../../services/ModelAdapter.js"
 import { Pricing } from "../../../services/Pricing.js"
-import type { Route } from "../routing/directory.js"
+import { TokenCounter } from "../../../services/tokenCounter.js"
+import type { Account, Route } from "../routing/directory.js"
 import { badConfig } from "./config.js"
 import { protocolOf, type Providers } from "./providers.js"
 
-export type Wrap = (route: Pick<Route, "id" | "offering">) => Layer.Layer<ModelAdapter, unknown, ModelAdapter>
+type Wrap = (
+  route: Pick<Route, "id" | "offering"> & { readonly account: string | undefined }
+) => Layer.Layer<ModelAdapter, unknown, ModelAdapter>
+
+/** What a program has asked for, beside its config. */
+export interface Wrapping {
+  readonly wrap?: Wrap | undefined
+  readonly passThrough?: boolean | undefined
+}
 
 /** What a snapshot's routes are built from. */
-interface RouteSetup {
+interface RouteSetup extends Wrapping {
   readonly providers: Providers
   readonly runtime: Runtime.Runtime<HttpClient>
   readonly idleMillis: number
-  readonly wrap: Wrap | undefined
 }
 
 /** A provider that is waiting should be the first to give up, since it records the attempt as timed out. */
@@ -62,35 +72,53 @@ const timeLimited = (model: Service): Service => ({
   }
 })
 
-const providerLayer = (offering: Offering, { providers, runtime, idleMillis }: RouteSetup) =>
-  Provider.layer(routeId(offering), {
-    ...providers.get(offering.provider),
-    protocol: protocolOf(offering, providers),
+const providerLayer = (offering: Offering, account: Account, setup: RouteSetup, protocol?: Protocol) => {
+  const { providers, runtime, idleMillis } = setup
+  const { accounts, ...options } = providers.get(offering.provider)!
+  return Provider.layer(routeId(offering), {
+    ...options,
+    apiKey: accounts.find(({ id }) => id === account.id)?.apiKey,
+    protocol: protocol ?? protocolOf(offering, providers),
     maxRetries: 0,
     idleTimeout: idleMillis
   }).pipe(
     Layer.provide(Layer.succeedContext(runtime.context)),
     Layer.mapError(({ message }) => badConfig(`config.providers.${offering.provider}: ${message}`))
   )
+}
 
 /** Fails if the offering's provider cannot be set up. */
 export const checkProvider = (offering: Offering, setup: RouteSetup): Effect.Effect<void, SetupError> =>
-  Effect.provide(Effect.void, providerLayer(offering, setup))
+  Effect.forEach(setup.providers.get(offering.provider)!.accounts, (account) =>
+    Effect.provide(Effect.void, providerLayer(offering, account, setup))
+  )
 
-/** Its model is built once, and stays open until `scope` closes. One that fails to build is tried again on each use. */
-export const makeRoute = (offering: Offering, setup: RouteSetup, scope: Scope.Scope): Route => {
-  const { providers, runtime, wrap } = setup
+/** The request that happens to be first must leave nothing of its own in a model that all will use. */
+const apart = <A, E>(build: Effect.Effect<A, E, HttpClient>, { runtime }: RouteSetup): Effect.Effect<A, E> =>
+  Effect.provide(
+    Effect.mapInputContext(build, (_: Context.Context<never>) => runtime.context),
+    runtime
+  )
+
+/** A provider holds no resources, so one can be built for a single call. */
+const bareProvider = (...[offering, account, setup, protocol]: Parameters<typeof providerLayer>) =>
+  apart(Effect.scoped(Layer.build(providerLayer(offering, account, setup, protocol))), setup)
+
+/** Built once, and open until `scope` closes. One that fails to build is tried again on each use. */
+const keptModel = (offering: Offering, account: Account, setup: RouteSetup, scope: Scope.Scope): Route["model"] => {
+  const { runtime, wrap } = setup
   const id = routeId(offering)
   const lock = Effect.unsafeMakeSemaphore(1)
   let built: Effect.Effect<Service> | undefined
 
   const build = () =>
     Effect.gen(function* () {
-      const provider = providerLayer(offering, setup)
-      const layer = wrap === undefined ? provider : Layer.provide(wrap({ id, offering }), provider)
+      const provider = providerLayer(offering, account, setup)
+      const wrapper = wrap?.({ id, offering, account: account.id || undefined })
       const own = yield* Scope.fork(scope, ExecutionStrategy.sequential)
-      const services = yield* Effect.onError(Layer.buildWithScope(layer, own), (cause) =>
-        Scope.close(own, Exit.failCause(cause))
+      const services = yield* Effect.onError(
+        Layer.buildWithScope(wrapper === undefined ? provider : Layer.provide(wrapper, provider), own),
+        (cause) => Scope.close(own, Exit.failCause(cause))
       )
       const model = Context.get(services, ModelAdapter)
       // What `wrap` gives may report no attempts by itself.
@@ -103,18 +131,60 @@ export const makeRoute = (offering: Offering, setup: RouteSetup, scope: Scope.Sc
         const message =
           error instanceof SetupError ? error.message : `wrap failed for ${id} with ${nameOfError(error)}.`
         return Effect.zipRight(Effect.logError(message), new SetupError({ message }))
-      }),
-      // The request that happens to be first must leave nothing of its own in a model that all will use.
-      Effect.mapInputContext((_: Context.Context<never>) => runtime.context),
-      Effect.provide(runtime)
+      })
     )
+  return () => built ?? lock.withPermits(1)(Effect.suspend(() => built ?? apart(build(), setup)))
+}
 
+/** Chat Completions has no way to count, but its vendor may also speak a protocol that has. */
+const countingProtocol = ({ provider }: Offering, own: Protocol): Protocol | undefined =>
+  own === "openai-chat"
+    ? (["anthropic", "openai-responses"] as const).find((other) => vendors.get(provider)?.protocols.includes(other))
+    : own
+
+const routeOf = (
+  id: string,
+  offering: Offering,
+  setup: RouteSetup,
+  model: (account: Account) => ReturnType<Route["model"]>
+): Route => {
+  const { providers, runtime, wrap, passThrough = wrap === undefined } = setup
+  const { region, accounts } = providers.get(offering.provider)!
+  const protocol = protocolOf(offering, providers)!
+  const counting = passThrough ? countingProtocol(offering, protocol) : undefined
   return {
     id,
     offering,
-    region: providers.get(offering.provider)?.region,
-    protocol: protocolOf(offering, providers)!,
+    region,
+    protocol,
     mayHavePrice: (offering.prices ?? wrap ?? serviceIn(runtime.context, Pricing)) !== undefined,
-    model: () => built ?? lock.withPermits(1)(Effect.suspend(() => built ?? build()))
+    takesNative: passThrough,
+    accounts,
+    model: (account = accounts[0]!) => model(account),
+    counter: (account) =>
+      Effect.gen(function* () {
+        const services = counting && (yield* bareProvider(offering, account, setup, counting))
+        const counter = services && serviceIn(services, TokenCounter)
+        return counter && { ...counter, model: Context.get(services, ModelAdapter) }
+      }).pipe(Effect.orElseSucceed(() => undefined))
   }
+}
+
+export const makeRoute = (offering: Offering, setup: RouteSetup, scope: Scope.Scope): Route => {
+  const { accounts } = setup.providers.get(offering.provider)!
+  const models = new Map(accounts.map((account) => [account.id, keptModel(offering, account, setup, scope)]))
+  return routeOf(routeId(offering), offering, setup, ({ id }) => models.get(id)!())
+}
+
+/** For a model that the catalog lacks. Callers choose its name, so nothing of it is kept, and its id leaves the name out. */
+export const makeNewRoute = (
+  { offering: { provider }, protocol }: Route,
+  providerModel: string,
+  setup: RouteSetup
+): Route => {
+  const promptCache = protocol === "anthropic" || undefined
+  const offering = { provider, providerModel, model: `${provider}/${providerModel}`, protocol, promptCache }
+  return routeOf(`${provider}/*`, offering, setup, (account) =>
+    Effect.map(bareProvider(offering, account, setup), Context.get(ModelAdapter))
+  )
 }

@@ -13,7 +13,7 @@ import { isOffline } from "../../../services/internal/httpClientMarks.js"
 import { type Directory, makeDirectory } from "../routing/directory.js"
 import { badConfig, type Config, type Key } from "./config.js"
 import { catalogFor, resolveProviders } from "./providers.js"
-import { checkProvider, makeRoute, type Wrap } from "./route.js"
+import { checkProvider, makeNewRoute, makeRoute, type Wrapping } from "./route.js"
 
 /** As long as the official SDKs wait. */
 const REPLY = Duration.minutes(10)
@@ -79,7 +79,7 @@ const indexKeys = ({ keys = [], cors = [] }: Config): Either.Either<ConfigSnapsh
 
 export const loadSnapshot = (
   config: Config,
-  wrap?: Wrap
+  wrapping: Wrapping = {}
 ): Effect.Effect<ConfigSnapshot, SetupError, HttpClient.HttpClient | Scope.Scope> =>
   Effect.gen(function* () {
     const keys = yield* indexKeys(config)
@@ -88,7 +88,7 @@ export const loadSnapshot = (
     const catalog = yield* catalogFor(config, yield* Catalog.current, providers)
     const runtime = yield* Effect.provideService(Effect.runtime<HttpClient.HttpClient>(), Catalog.Catalog, catalog)
     const millis = millisOf(config)
-    const setup = { providers, runtime, idleMillis: millis.idle, wrap }
+    const setup = { ...wrapping, providers, runtime, idleMillis: millis.idle }
     const offerings = catalog.offerings.filter(({ provider }) => providers.has(provider))
 
     for (const id of providers.keys()) {
@@ -104,7 +104,11 @@ export const loadSnapshot = (
       ([id, { protocol, baseUrl, region }]) => [id, { protocol, baseUrl, region }] as const
     )
     return {
-      ...makeDirectory(offerings.map((offering) => makeRoute(offering, setup, scope))),
+      ...makeDirectory(
+        offerings.map((offering) => makeRoute(offering, setup, scope)),
+        // A wrapper that was built anew for each call would limit nothing.
+        wrapping.wrap ? undefined : (sibling, name) => makeNewRoute(sibling, name, setup)
+      ),
       id: digestJson([catalog.generation, Object.fromEntries(places)]),
       config,
       millis,

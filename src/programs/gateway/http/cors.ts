@@ -7,7 +7,8 @@ import type { RequestContext } from "../pipeline/context.js"
 const EXPOSED = [
   ...["X-Cache", "X-Cache-Age", "X-Cache-Write-Cost", "X-Cache-Read-Cost", "X-Cache-Total-Cost"],
   ...["X-RateLimit-Limit", "X-RateLimit-Remaining", "X-RateLimit-Reset", "Retry-After"],
-  ...["X-Request-Id", "X-Heddle-Unenforced-Fields", "X-Heddle-Simulated"]
+  ...["X-Request-Id", "Request-Id", "X-Should-Retry"],
+  ...["X-Heddle-Unenforced-Fields", "X-Heddle-Simulated", "X-Heddle-Estimated"]
 ].join(", ")
 
 const isListed = ({ snapshot }: RequestContext, origin: string | undefined): origin is string =>
@@ -38,7 +39,7 @@ export const applyCors = (context: RequestContext, { headers, method }: Incoming
   replyHeaders["Access-Control-Expose-Headers"] = EXPOSED
   if (method !== "OPTIONS") return "request"
   replyHeaders["Access-Control-Allow-Methods"] = "GET, POST"
-  // The SDKs send many headers of their own, and none reaches a provider.
+  // The SDKs send many headers of their own.
   replyHeaders["Access-Control-Allow-Headers"] = headers["access-control-request-headers"] ?? ""
   replyHeaders["Access-Control-Max-Age"] = "600"
   return "preflight"

@@ -6,6 +6,7 @@ import { randomUUID } from "node:crypto"
 import type { IncomingMessage } from "node:http"
 import { errorOf, withExit } from "../../../services/internal/exit.js"
 import { GatewayError } from "../error.js"
+import type { InboundProtocol } from "../inbound/protocol.js"
 import { authorize } from "../pipeline/authorize.js"
 import {
   type GatewayReply,
@@ -43,7 +44,8 @@ const dispatch = (
   if (endpoint === undefined)
     return new GatewayError({
       status: 404,
-      message: "There is no such path. The gateway serves Chat Completions, at a base URL that ends in /api/v1 or /v1."
+      message:
+        "There is no such path. The gateway serves /v1/chat/completions, /v1/messages and /v1/responses. A base URL ends in /v1 for OpenAI's clients, and has no path for Anthropic's."
     })
   const { method, scope, pattern, answer } = endpoint
   if (method !== (request.method === "HEAD" ? "GET" : request.method)) {
@@ -51,14 +53,18 @@ const dispatch = (
     return new GatewayError({ status: 405, message: `${endpoint.path} takes ${method} only.` })
   }
   return Effect.flatMap(scope === undefined ? Effect.succeed(context) : authorize(context, scope), (authorized) =>
-    answer(authorized, pattern.exec(path)?.[1] ?? "", () => Effect.interruptible(readBody(request, authorized, bodies)))
+    answer(authorized, {
+      id: pattern.exec(path)?.[1] ?? "",
+      query: request.url?.replace(/^[^?]*\??/, "") ?? "",
+      readBody: () => Effect.interruptible(readBody(request, authorized, bodies))
+    })
   )
 }
 
 const errorReply = (
-  { replyHeaders, snapshot }: RequestContext,
+  { replyHeaders, snapshot, record }: RequestContext,
   request: IncomingMessage,
-  path: string,
+  protocol: InboundProtocol,
   error: GatewayError
 ): WholeReply => {
   const { status, retryAfterMillis: wait } = error
@@ -70,7 +76,9 @@ const errorReply = (
     const timer = setTimeout(() => request.socket.destroy(), snapshot.millis.upload).unref()
     request.once("close", () => clearTimeout(timer)).resume()
   }
-  return jsonReply(protocolAt(path).encodeError(error), status)
+  const reply = protocol.encodeError(error, record.requestId)
+  Object.assign(replyHeaders, reply.headers)
+  return jsonReply(reply.body, reply.status)
 }
 
 /** A defect's message may quote a prompt, so only its class and its place are logged. */
@@ -118,6 +126,8 @@ export const makeHandler = (state: GatewayState): Handler => {
           record: { requestId, endpoint: "unknown", attempts: [] },
           replyHeaders: { "X-Request-Id": requestId, "X-Content-Type-Options": "nosniff" }
         }
+        const protocol = protocolAt(path, headers)
+        if (protocol.requestIdHeader) context.replyHeaders[protocol.requestIdHeader] = requestId
         if (snapshot.simulated) context.replyHeaders["X-Heddle-Simulated"] = "true"
         const writer = new ReplyWriter(context, responder, socket)
         const release = snapshot.retain()
@@ -131,7 +141,7 @@ export const makeHandler = (state: GatewayState): Handler => {
             const defect = defectOf(exit)
             if (writer.status === undefined && !hasLeft)
               writer.sendWhole(
-                errorReply(context, request, path, errorOf(exit) ?? unexpectedError(defect !== undefined))
+                errorReply(context, request, protocol, errorOf(exit) ?? unexpectedError(defect !== undefined))
               )
             return Effect.flatMap(log(context, hasLeft ? CALLER_LEFT : writer.status!, defect), release)
           }

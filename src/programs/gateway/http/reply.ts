@@ -64,7 +64,7 @@ export class ReplyWriter {
     const ping = (): void => {
       clearInterval(timer)
       timer = setInterval(ping, KEEP_ALIVE_MILLIS)
-      this.#open().write(keepAlive)
+      this.#open().write(keepAlive())
     }
     // The caller has been waiting since it arrived, perhaps for room for its body.
     let timer = setInterval(ping, Math.max(1, arrivedAt + KEEP_ALIVE_MILLIS - now()))

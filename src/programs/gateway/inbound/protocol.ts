@@ -1,18 +1,33 @@
 // All that the rest of the gateway knows of a wire format that callers speak. A protocol does no I/O.
 import type * as Either from "effect/Either"
-import { sha256 } from "../../../schema/internal/digest.js"
+import type { HeaderMap } from "../../../schema/internal/headers.js"
 import type { JsonObject } from "../../../schema/internal/json.js"
 import type { Protocol } from "../../../schema/ModelProfile.js"
-import type { ModelRequest } from "../../../schema/ModelRequest.js"
+import type { ModelRequest, Native } from "../../../schema/ModelRequest.js"
 import type { ModelResponse } from "../../../schema/ModelResponse.js"
 import type { StreamEvent } from "../../../schema/StreamEvent.js"
 import type { GatewayError } from "../error.js"
 
+/** By their names in small letters. */
+export type RequestHeaders = Readonly<Record<string, string | ReadonlyArray<string> | undefined>>
+
+export interface ErrorReply {
+  readonly status: number
+  readonly body: string
+  readonly headers?: HeaderMap | undefined
+}
+
 export interface InboundProtocol {
   readonly path: string
-  readonly decode: (body: string) => Either.Either<InboundCall, GatewayError>
-  /** The JSON body of an error reply. */
-  readonly encodeError: (error: GatewayError) => string
+  /** `items` are the texts of the call's `items.wanted`, from an earlier decoding of the same body. */
+  readonly decode: (
+    body: string,
+    headers?: RequestHeaders,
+    items?: ReadonlyMap<string, string>
+  ) => Either.Either<InboundCall, GatewayError>
+  readonly encodeError: (error: GatewayError, requestId: string) => ErrorReply
+  /** Where its clients look for the request's id, beside `X-Request-Id`. */
+  readonly requestIdHeader?: string
   /** Puts the fields that a message of the library names into the protocol's own terms. */
   readonly renameFields: (message: string) => string
 }
@@ -21,16 +36,49 @@ export interface InboundProtocol {
 export interface InboundCall {
   /** All that does not depend on the route, with every cache point. */
   readonly request: ModelRequest
+  /** Absent in a protocol that is always translated. */
+  readonly native?: NativeCall
+  readonly items?: Items
   readonly options: RouteOptions
   readonly routing: Routing
   readonly stream: boolean
-  /** The fields that were accepted and have no effect, sorted. */
+  /** The fields that were accepted and have no effect once the request is translated, sorted. */
   readonly unenforced: ReadonlyArray<string>
   /** What two requests have to agree on to share a cached response. */
   readonly identity: () => JsonObject
+  /** The start of the prompt, which stays the same from turn to turn. */
+  readonly opening: () => ReadonlyArray<string>
   /** In a response, `usageReported: false` says that the counts are estimates. */
   readonly encodeResponse: (response: ModelResponse, head: ReplyHead) => string
   readonly encodeStream: () => StreamEncoder
+}
+
+/** A value of a request, and where it stands. */
+export interface Mention {
+  readonly value: string
+  readonly param: string
+}
+
+/** A call as a provider of the caller's own protocol gets it. */
+export interface NativeCall extends Native {
+  /** Why no other provider can get it. The call's `request` is then only good for estimates. */
+  readonly refusal: GatewayError | undefined
+  /** The ids of what the provider stores, which the request uses. */
+  readonly storedIds: ReadonlyArray<Mention>
+  /** The ids of what the provider has stored for a response. */
+  readonly madeIds: (response: ModelResponse) => ReadonlyArray<string>
+  /** The models that the provider may call beside the request's own. */
+  readonly otherModels: ReadonlyArray<Mention>
+  /** The provider goes on working, and billing, after its reply. */
+  readonly runsInBackground: boolean
+}
+
+/** The pieces of translated replies, which a client may later name by their ids alone. */
+export interface Items {
+  /** Those that the request names, and that `decode` was not given. */
+  readonly wanted: ReadonlyArray<Mention>
+  /** Those of the reply, by their ids, once it has been encoded. An id cannot be guessed. */
+  readonly made: ReadonlyMap<string, string>
 }
 
 /** What a caller asks for that each provider wants in a form of its own. */
@@ -40,6 +88,8 @@ export interface RouteOptions {
   readonly cacheAfterTools: CacheControl | undefined
   readonly user: string | undefined
   readonly promptCacheKey: string | undefined
+  /** Chat's own fields for them, which only a provider of that protocol takes. */
+  readonly logprobs?: JsonObject | undefined
 }
 
 export interface CacheControl {
@@ -77,14 +127,10 @@ export interface ReplyHead extends RouteInfo {
 export interface StreamEncoder {
   /** Is called once for a chunk. At the final result it writes whatever the events left out, and ends the reply. */
   readonly events: (events: Iterable<StreamEvent>, head: ReplyHead) => string
-  /** Ends the reply so that no client takes it for whole. */
-  readonly error: (error: GatewayError, head: ReplyHead) => string
-  /** What clients skip, to be sent while a model reasons in silence. */
-  readonly keepAlive: string
+  /** Ends the reply so that no client takes it for whole. `hasBegun` is also true after frames that were passed through. */
+  readonly error: (error: GatewayError, head: ReplyHead, hasBegun: boolean) => string
+  /** What clients skip, to be sent while a model reasons in silence. `hasBegun` is true after the first event. */
+  readonly keepAlive: (hasBegun: boolean) => string
+  /** Whether clients act on an error only as the end of a stream, even if it comes before the first event. */
+  readonly carries?: (error: GatewayError) => boolean
 }
-
-const LONGEST_SESSION_ID = 256
-
-/** It is stored with each attempt, so a long one gives way to its hash. */
-export const sessionIdOf = (given: string | null | undefined): string | undefined =>
-  given ? (given.length > LONGEST_SESSION_ID ? sha256(given) : given) : undefined

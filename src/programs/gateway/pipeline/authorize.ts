@@ -12,9 +12,12 @@ const DEFAULT_SCOPES: ReadonlyArray<Scope> = ["chat:write", "models:read"]
 /** A lookup by hash takes a time that says nothing of how much of a key was right. */
 const authenticate = ({ headers, snapshot, record, now }: RequestContext): Either.Either<Key, GatewayError> => {
   const refuse = (message: string) => Either.left(new GatewayError({ status: 401, code: "invalid_api_key", message }))
-  const given = /^Bearer +(\S+)$/i.exec(String(headers.authorization))?.[1] ?? headers["x-api-key"]
-  if (!given) return refuse("A key is needed. Send it as Authorization: Bearer KEY.")
-  const key = snapshot.keys.get(sha256(String(given)))
+  const bearer = /^Bearer +(\S+)$/i.exec(String(headers.authorization))?.[1]
+  const other = headers["x-api-key"]
+  if (!bearer && !other) return refuse("A key is needed. Send it as Authorization: Bearer KEY.")
+  const find = (given: typeof other) => (given ? snapshot.keys.get(sha256(String(given))) : undefined)
+  // Claude Code may send both, one of them left over from its own login.
+  const key = find(bearer) ?? find(other)
   if (key === undefined) return refuse("This key is not known here.")
   record.key = key.id
   if (key.expires !== undefined && now() >= Date.parse(key.expires)) return refuse("This key has expired.")

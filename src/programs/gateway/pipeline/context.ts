@@ -3,10 +3,12 @@ import type { Windows } from "../../../layers/stores/gatewayStore.js"
 import type { Circuit } from "../../../layers/wrappers/circuitBreaker.js"
 import type { SetupError } from "../../../schema/ModelError.js"
 import type { GatewayStore } from "../../../services/gatewayStore.js"
-import type { StoreUnavailable } from "../../../services/spendStore.js"
+import type { Entries, StoreUnavailable } from "../../../services/spendStore.js"
 import type { Key } from "../config/config.js"
 import type { ConfigSnapshot } from "../config/snapshot.js"
-import type { GatewayError } from "../error.js"
+import { GatewayError } from "../error.js"
+import type { RequestHeaders } from "../inbound/protocol.js"
+import type { Pools } from "../routing/accounts.js"
 import type { SpendStores } from "../stores.js"
 import type { Metrics, RequestRecord } from "./requestLog.js"
 
@@ -21,6 +23,7 @@ export interface GatewayState {
   readonly ownWindows: Windows
   /** By route id, so that they outlast a reload. */
   readonly circuits: Map<string, Circuit>
+  readonly pools: Pools
   readonly metrics: Metrics
   readonly reload: Effect.Effect<string, SetupError>
 }
@@ -28,8 +31,7 @@ export interface GatewayState {
 export interface RequestContext {
   readonly state: GatewayState
   readonly snapshot: ConfigSnapshot
-  /** By their names in small letters. */
-  readonly headers: Readonly<Record<string, string | ReadonlyArray<string> | undefined>>
+  readonly headers: RequestHeaders
   /** Absent until it is checked, and on a gateway without keys. */
   readonly key: Key | undefined
   readonly now: () => number
@@ -43,7 +45,7 @@ export interface RequestContext {
 export interface StreamReply {
   /** Gives `write` the text of each chunk, and waits for it. */
   readonly pipeTo: (write: (text: string) => Effect.Effect<void>) => Effect.Effect<void, GatewayError>
-  readonly keepAlive: string
+  readonly keepAlive: () => string
   readonly encodeError: (error: GatewayError) => string
 }
 
@@ -65,3 +67,27 @@ export const tryStore = <A>(
   { state }: RequestContext,
   operation: Effect.Effect<A, StoreUnavailable>
 ): Effect.Effect<A | undefined> => Effect.catchAll(operation, () => Effect.sync(() => void state.metrics.storeFailed()))
+
+/** As long as OpenAI and Anthropic keep a response or a container. */
+const ENTRY_MILLIS = 30 * 24 * 3_600_000
+
+/** In Redis, or else in the database, or else in this process. */
+const entriesOf = ({ state, snapshot }: RequestContext): Entries =>
+  (snapshot.config.store === undefined ? state.spend.database?.entries : undefined) ?? state.store.entries
+
+export const readEntries = (
+  context: RequestContext,
+  keys: ReadonlyArray<string>
+): Effect.Effect<ReadonlyMap<string, string>, GatewayError> =>
+  Effect.flatMap(tryStore(context, entriesOf(context).get([...new Set(keys)])), (texts) =>
+    texts === undefined
+      ? new GatewayError({
+          status: 503,
+          message: "The ids in this request cannot be looked up just now, so nothing was sent."
+        })
+      : Effect.succeed(texts)
+  )
+
+/** A reply that has been paid for goes out even if this fails. */
+export const writeEntries = (context: RequestContext, texts: ReadonlyMap<string, string>): Effect.Effect<void> =>
+  texts.size === 0 ? Effect.void : tryStore(context, entriesOf(context).set(texts, ENTRY_MILLIS))

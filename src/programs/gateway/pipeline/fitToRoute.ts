@@ -1,8 +1,9 @@
 // Each attempt starts from the caller's own request, so nothing that one route needed is left over for the next.
 import type { Offering } from "../../../schema/catalog/offering.js"
 import { type Vendor, vendors } from "../../../schema/catalog/vendors.js"
+import { entriesOf } from "../../../schema/internal/wire.js"
 import type { Message } from "../../../schema/Message.js"
-import type { ModelProfile } from "../../../schema/ModelProfile.js"
+import type { ModelProfile, Protocol } from "../../../schema/ModelProfile.js"
 import type { ModelRequest } from "../../../schema/ModelRequest.js"
 import type { ModelSettings, Thinking } from "../../../schema/ModelSettings.js"
 import * as Part from "../../../schema/Part.js"
@@ -49,9 +50,18 @@ const fitStrayReasoning = (part: Part.Thinking, provider: string, vendor: Vendor
   return { ...part, providerData: field === undefined ? others : { "openai-chat": { field } } }
 }
 
+export const nativeOf = ({ native }: MeasuredCall): ModelRequest["native"] =>
+  native && { protocol: native.protocol, body: native.body, headers: native.headers }
+
+/** The fields that have no effect on a route that translates. */
+export const unenforcedOn = ({ unenforced, options }: MeasuredCall, protocol: Protocol): ReadonlyArray<string> => {
+  if (options.logprobs === undefined || protocol === "openai-chat") return unenforced
+  return [...unenforced, ...entriesOf(options.logprobs).map(([name]) => name)].sort()
+}
+
 export const fitToRoute = (
   request: ModelRequest,
-  { options, inputTokens, hasCachePoints }: MeasuredCall,
+  { options, inputTokens, hasCachePoints, native }: MeasuredCall,
   { providerName, profile }: Service,
   offering: Offering,
   timeouts: ModelSettings
@@ -83,6 +93,8 @@ export const fitToRoute = (
   const hasRoom = isClaude(profile) && roomy > 0 && 2 * inputTokens + roomy < contextWindow
   const user = refuses("user") ? undefined : options.user
   const promptCacheKey = refuses("prompt_cache_key") ? undefined : options.promptCacheKey
+  const { maxTokens = 0, toolChoice } = request.settings ?? {}
+  const room = Math.floor(Math.max(contextWindow - 2 * inputTokens, (contextWindow - inputTokens) / 2))
   // A setting that is present has to be checked, even if it is undefined.
   const settings = Object.assign(
     {},
@@ -92,8 +104,11 @@ export const fitToRoute = (
     // The account is shared by all callers, and none of them has asked the provider to store anything.
     profile.protocol === "openai-responses" && { openAiResponses: { user, promptCacheKey, store: false } },
     request.settings,
+    native && maxTokens > room && room > 0 && { maxTokens: room },
+    toolChoice && { strictToolChoice: true },
     timeouts,
     caches && hasCachePoints && cacheSettings(options, profile)
   ) as ModelSettings
-  return { ...request, messages, settings }
+  const extraBody = profile.protocol === "openai-chat" ? options.logprobs : undefined
+  return extraBody ? { ...request, messages, settings, extraBody } : { ...request, messages, settings }
 }

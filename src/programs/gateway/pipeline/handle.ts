@@ -1,27 +1,27 @@
 // A model call, from its body to its reply: decode, plan, the response cache, the routes, encode.
+import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
 import { pricesAt, ratesFor } from "../../../schema/catalog/estimate.js"
 import type { Offering } from "../../../schema/catalog/offering.js"
 import { sha256 } from "../../../schema/internal/digest.js"
 import type { ModelResponse } from "../../../schema/ModelResponse.js"
 import { scaleOf, toUnits } from "../../../schema/spend/decimal.js"
 import { finalResult } from "../../../schema/StreamEvent.js"
-import { GatewayError } from "../error.js"
+import { badField, type GatewayError } from "../error.js"
 import type { InboundCall, InboundProtocol, ReplyHead } from "../inbound/protocol.js"
-import { type Candidate, candidatesFor, measure, type MeasuredCall, orderPlan } from "../routing/plan.js"
+import { isInCatalog } from "../routing/directory.js"
+import { candidatesFor, measure, type MeasuredCall, orderPlan } from "../routing/plan.js"
 import { affordable } from "./budget.js"
-import { type GatewayReply, jsonReply, type RequestContext, tenantOf, tryStore } from "./context.js"
-import { cacheKeyFor, keep, lookUp } from "./responseCache.js"
-import { RoutedCall } from "./routedCall.js"
+import { type GatewayReply, type RequestContext, tenantOf, tryStore } from "./context.js"
+import { unenforcedOn } from "./fitToRoute.js"
+import { loadItems } from "./items.js"
+import { place, type Placement, recordOwner } from "./ownership.js"
+import { refusedReply, streamReply, wholeReply } from "./replies.js"
+import { cacheKeyFor, keep, lookUp, MAX_ENTRY_BYTES } from "./responseCache.js"
+import { nameUnenforced, RoutedCall } from "./routedCall.js"
 
 const STICKY_MILLIS = 30 * 60_000
-
-/** The names are the caller's, so they are kept to what is plain and short in a header. */
-const asHeader = (names: ReadonlyArray<string>): string =>
-  names
-    .slice(0, 50)
-    .map((name) => name.slice(0, 64).replace(/[^\w.-]/g, "?"))
-    .join(",")
 
 /** Millionths of a dollar, rounded up. */
 const toMicros = (usd: string): bigint => {
@@ -53,46 +53,40 @@ const stickyKeyFor = (context: RequestContext, { request, options }: InboundCall
   return who && sha256(`${tenantOf(context)}\n${who}`)
 }
 
-const streamReply = (call: InboundCall, routes: RoutedCall): GatewayReply => {
-  const encoder = call.encodeStream()
-  /** Set at the first event, after which no other route takes over. */
-  let head: ReplyHead | undefined
-  return {
-    pipeTo: (write) => routes.stream((events) => write(encoder.events(events, (head ??= routes.head())))),
-    keepAlive: encoder.keepAlive,
-    // A reply that broke off is a 502, whatever the cause.
-    encodeError: (error) =>
-      head === undefined
-        ? encoder.error(error, routes.head())
-        : encoder.error(new GatewayError({ status: 502, message: error.message }), head)
-  }
-}
-
 const askProviders = (
   context: RequestContext,
   protocol: InboundProtocol,
   call: MeasuredCall,
-  candidates: ReadonlyArray<Candidate>,
+  { candidates, accountId }: Placement,
   cacheKey: string | undefined
 ): Effect.Effect<GatewayReply, GatewayError> => {
-  const { store, circuits } = context.state
+  const { store, circuits, pools } = context.state
   const stickyKey = stickyKeyFor(context, call)
 
-  // Before the last byte, so that the caller's next request finds both.
-  const remember = (response: ModelResponse, head: ReplyHead): Effect.Effect<void> =>
-    Effect.gen(function* () {
-      if (cacheKey) yield* keep(context, cacheKey, response, head)
-      if (stickyKey) yield* tryStore(context, store.stickyProviders.set(stickyKey, head.provider, STICKY_MILLIS))
-    }).pipe(Effect.uninterruptible)
-
   const ask = (sticky?: string): Effect.Effect<GatewayReply, GatewayError> => {
+    /** The frames that have been passed through, for as long as they may fit in the cache. */
+    let frames = ""
+    const keepFrames = (text: string): void => void (frames.length <= MAX_ENTRY_BYTES && (frames += text))
+
+    // Before the last byte, so that the caller's next request finds all of it.
+    const remember = (response: ModelResponse, head: ReplyHead): Effect.Effect<void> =>
+      Effect.gen(function* () {
+        const { native } = response
+        if (native) yield* recordOwner(context, call.native!.madeIds(response), routes.route, routes.account)
+        const whole = native ? { ...response, native: { body: frames + native.body } } : response
+        if (cacheKey && isInCatalog(routes.route)) yield* keep(context, cacheKey, whole, head)
+        if (stickyKey) yield* tryStore(context, store.stickyProviders.set(stickyKey, head.provider, STICKY_MILLIS))
+      }).pipe(Effect.uninterruptible)
+
     const now = context.now()
-    const plan = orderPlan(candidates, call, { sticky, circuits, tenant: tenantOf(context), now })
-    const routes = new RoutedCall(context, protocol, call, plan, (cacheKey ?? stickyKey) ? remember : undefined)
-    if (call.stream) return Effect.succeed(streamReply(call, routes))
-    return Effect.map(Effect.interruptible(routes.request()), (response) => {
+    const ordered = orderPlan(candidates, call, { sticky, circuits, tenant: tenantOf(context), now })
+    const plan = Arr.partition(ordered, (route) => pools.isExhausted(route, now)).flat()
+    const onAnswer = (cacheKey ?? stickyKey ?? call.native) ? remember : undefined
+    const routes: RoutedCall = new RoutedCall(context, protocol, call, plan, accountId, onAnswer)
+    if (call.stream) return Effect.succeed(streamReply(context, call, routes, cacheKey ? keepFrames : undefined))
+    return Effect.flatMap(Effect.interruptible(routes.request()), (response) => {
       if (call.hasCachePoints) Object.assign(context.replyHeaders, costHeaders(response, routes.route.offering, now))
-      return jsonReply(call.encodeResponse(response, routes.head()))
+      return wholeReply(context, call, response, routes.head())
     })
   }
   return stickyKey && candidates.length > 1
@@ -100,15 +94,22 @@ const askProviders = (
     : ask()
 }
 
-const cachedReply = (call: InboundCall, response: ModelResponse, head: ReplyHead): GatewayReply => {
-  if (!call.stream) return jsonReply(call.encodeResponse(response, head))
-  const encoder = call.encodeStream()
-  return {
-    pipeTo: (write) => write(encoder.events([finalResult(response)], head)),
-    keepAlive: encoder.keepAlive,
-    encodeError: (error) => encoder.error(error, head)
-  }
+/** The routes and the account that the call's key, its budget and its stored ids leave it. */
+export const placeCall = (context: RequestContext, call: MeasuredCall): Effect.Effect<Placement, GatewayError> => {
+  const { key, snapshot, now } = context
+  if (call.native?.runsInBackground && key?.budget !== undefined)
+    return badField("background", "cannot be used with a key that has a budget, as the gateway may never see the bill.")
+  return Effect.flatMap(candidatesFor(call, snapshot, key?.models, now()), (candidates) =>
+    place(context, call.native?.storedIds, affordable(context, candidates))
+  )
 }
+
+const decode = (context: RequestContext, protocol: InboundProtocol, body: string) =>
+  Effect.flatMap(protocol.decode(body, context.headers), (call) =>
+    call.items?.wanted.length
+      ? Effect.flatMap(loadItems(context, call.items), (items) => protocol.decode(body, context.headers, items))
+      : Effect.succeed(call)
+  )
 
 /** Answers a request whose key has been let in. */
 export const handleModelCall = (
@@ -117,19 +118,23 @@ export const handleModelCall = (
   readBody: Effect.Effect<string, GatewayError>
 ): Effect.Effect<GatewayReply, GatewayError> =>
   Effect.gen(function* () {
-    const { replyHeaders, record, snapshot, now } = context
-    // The text has no name here, so that a large one can be freed while the provider works.
-    const call = measure(yield* Effect.flatMap(readBody, protocol.decode))
-    if (call.unenforced.length > 0) replyHeaders["X-Heddle-Unenforced-Fields"] = asHeader(call.unenforced)
-    const candidates = affordable(context, yield* candidatesFor(call, snapshot, context.key?.models, now()))
+    const { replyHeaders, record, now } = context
+    // The text has no name here, so that a large one that is not passed through can be freed while the provider works.
+    const call = measure(yield* Effect.flatMap(readBody, (body) => decode(context, protocol, body)))
+    const placed = yield* Effect.either(placeCall(context, call))
+    if (Either.isLeft(placed)) return yield* refusedReply(context, call, placed.left)
 
-    const cacheKey = cacheKeyFor(context, protocol, call, candidates)
+    const cacheKey = cacheKeyFor(context, protocol, call, placed.right.candidates)
     const hit = cacheKey === undefined ? undefined : yield* lookUp(context, cacheKey)
     if (cacheKey !== undefined) replyHeaders["X-Cache"] = record.cache = hit ? "HIT" : "MISS"
-    if (hit === undefined) return yield* askProviders(context, protocol, call, candidates, cacheKey)
+    if (hit === undefined) return yield* askProviders(context, protocol, call, placed.right, cacheKey)
 
     const { storedAt, route, response } = hit
     Object.assign(record, { model: route.model, provider: route.provider })
     replyHeaders["X-Cache-Age"] = String(Math.max(0, Math.floor((now() - storedAt) / 1000)))
-    return cachedReply(call, response, { ...route, requestId: record.requestId, createdAt: now() })
+    nameUnenforced(context, response.native ? [] : unenforcedOn(call, route.protocol))
+    const head = { ...route, requestId: record.requestId, createdAt: now() }
+    return call.stream
+      ? streamReply(context, call, { stream: (onEvents) => onEvents([finalResult(response)]), head: () => head })
+      : yield* wholeReply(context, call, response, head)
   })

@@ -4,9 +4,12 @@ import type { ModelError } from "../../../schema/ModelError.js"
 import { add } from "../../../schema/spend/decimal.js"
 import { chargedUsage, chargedUsd, hasCharge, type Spend } from "../../../schema/spend/spend.js"
 import { nameOfError } from "../../../services/internal/callbacks.js"
+import { isInCatalog, type Route } from "../routing/directory.js"
 
 export interface AttemptRecord {
   readonly route: string
+  /** Where the provider has a pool. */
+  readonly account?: string | undefined
   outcome: string
   /** The provider's status and its names for the error and the request. */
   status?: number | undefined
@@ -34,6 +37,11 @@ export interface RequestRecord {
   storeError?: string
   /** Set when a stream that began with a 200 ended in an error. */
   brokeOff?: true
+}
+
+export const recordRoute = (record: RequestRecord, route: Route): void => {
+  record.model = isInCatalog(route) ? route.offering.model : route.id
+  record.provider = route.offering.provider
 }
 
 /** A code cannot be a piece of the prompt. */

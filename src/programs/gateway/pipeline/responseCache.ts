@@ -4,6 +4,7 @@ import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import * as Cost from "../../../schema/Cost.js"
 import { digestExact } from "../../../schema/internal/exactJson.js"
+import { objectOf, pickPresent } from "../../../schema/internal/wire.js"
 import { Protocol } from "../../../schema/ModelProfile.js"
 import { ModelResponse } from "../../../schema/ModelResponse.js"
 import type { InboundProtocol, RouteInfo } from "../inbound/protocol.js"
@@ -13,7 +14,7 @@ import { type RequestContext, tenantOf, tryStore } from "./context.js"
 
 /** Raise it when an entry's form or a key's meaning changes. */
 const KEY_VERSION = 2
-const MAX_ENTRY_BYTES = 2 ** 20
+export const MAX_ENTRY_BYTES = 2 ** 20
 
 const { String: Text, Struct } = Schema
 
@@ -34,6 +35,8 @@ export const cacheKeyFor = (
   const { snapshot, headers, key } = context
   const { responseCache } = snapshot.config
   if (responseCache === undefined || call.hasRemoteFiles) return undefined
+  // What only the provider understands may change what it stores, or have it fetch or run something.
+  if (call.native?.refusal !== undefined || call.native?.storedIds.length) return undefined
   const { deterministicOnly = false, skipModels = [] } = responseCache ?? {}
   if (deterministicOnly && call.request.settings?.temperature !== 0) return undefined
   if (candidates.some(({ route }) => isListed(skipModels, route))) return undefined
@@ -64,11 +67,12 @@ export const keep = (
   { model, provider, providerModel, protocol }: RouteInfo
 ): Effect.Effect<void> => {
   if (!isWorthKeeping(response)) return Effect.void
+  const shown = pickPresent(objectOf(response.metadata?.provider), ["stop_sequence", "logprobs"])
   const text = JSON.stringify({
     storedAt: context.now(),
     route: { model, provider, providerModel, protocol },
     // A hit costs nothing.
-    response: { ...response, cost: Cost.sum([]), metadata: undefined }
+    response: { ...response, cost: Cost.sum([]), metadata: shown && { provider: shown } }
   })
   if (Buffer.byteLength(text) > MAX_ENTRY_BYTES) return Effect.void
   const ttl = Math.ceil(Duration.toMillis(context.snapshot.config.responseCache?.ttl ?? "1 hour"))

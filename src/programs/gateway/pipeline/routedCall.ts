@@ -1,6 +1,8 @@
 import * as Effect from "effect/Effect"
+import { constUndefined } from "effect/Function"
 import { Circuit } from "../../../layers/wrappers/circuitBreaker.js"
 import { failover, type Member } from "../../../layers/wrappers/failover.js"
+import { digestJson } from "../../../schema/internal/digest.js"
 import { ExtensionError, type ModelError } from "../../../schema/ModelError.js"
 import type { Protocol } from "../../../schema/ModelProfile.js"
 import type { ModelRequest } from "../../../schema/ModelRequest.js"
@@ -12,23 +14,46 @@ import type { Service } from "../../../services/ModelAdapter.js"
 import { inSpendScope } from "../../../services/spendScope.js"
 import type { GatewayError } from "../error.js"
 import type { InboundProtocol, ReplyHead } from "../inbound/protocol.js"
-import type { Route } from "../routing/directory.js"
-import type { MeasuredCall } from "../routing/plan.js"
+import type { Account, Route } from "../routing/directory.js"
+import { type MeasuredCall, passesThrough } from "../routing/plan.js"
 import { classifyFailure, classifyResponse, lastError, type RouteFailure } from "../routing/policy.js"
 import { chargeToKey, recheckBudget } from "./budget.js"
 import { type RequestContext, tenantOf } from "./context.js"
-import { fitToRoute } from "./fitToRoute.js"
-import { type AttemptRecord, recordFailure, recordSpend } from "./requestLog.js"
+import { fitToRoute, nativeOf, unenforcedOn } from "./fitToRoute.js"
+import { type AttemptRecord, recordFailure, recordRoute, recordSpend } from "./requestLog.js"
 
 const MAX_ATTEMPTS = 3
+
+const UNENFORCED = "X-Heddle-Unenforced-Fields"
 
 /** A route's model, and the request as it is to get it. */
 type Attempt = Effect.Effect<readonly [Service, ModelRequest], ModelError>
 
+/** The names are the caller's, so they are kept to what is plain and short in a header. */
+export const nameUnenforced = ({ replyHeaders }: RequestContext, names: ReadonlyArray<string>): void => {
+  const plain = names.slice(0, 50).map((name) => name.slice(0, 64).replace(/[^\w.-]/g, "?"))
+  if (plain.length > 0) replyHeaders[UNENFORCED] = plain.join(",")
+  else if (UNENFORCED in replyHeaders) delete replyHeaders[UNENFORCED]
+}
+
+/** The accounts to try, in order. `accountId` names the one that holds what the call uses. */
+export const accountsFor = (
+  { state, now }: RequestContext,
+  { request, opening }: MeasuredCall,
+  route: Route,
+  accountId: string | undefined
+): ReadonlyArray<Account> => {
+  const { accounts } = route
+  if (accounts.length === 1) return accounts
+  if (accountId !== undefined) return [accounts.find(({ id }) => id === accountId) ?? accounts[0]!]
+  return state.pools.accountsFor(route, request.context?.sessionId ?? digestJson(opening()), now())
+}
+
 /** One call over the routes of a plan, which is not empty. Each attempt is fitted to its route, logged and charged. */
 export class RoutedCall {
-  /** That of the latest attempt. */
+  /** Those of the latest attempt. */
   route: Route
+  account!: Account
   #protocol: Protocol
   #attempt!: AttemptRecord
   #spend: Spend | undefined
@@ -41,6 +66,7 @@ export class RoutedCall {
     private readonly inbound: InboundProtocol,
     private readonly call: MeasuredCall,
     plan: ReadonlyArray<Route>,
+    private readonly accountId: string | undefined,
     private readonly onAnswer: ((response: ModelResponse, head: ReplyHead) => Effect.Effect<void>) | undefined
   ) {
     const { state, snapshot, record, key } = context
@@ -49,14 +75,18 @@ export class RoutedCall {
     this.#protocol = this.route.protocol
     this.#deadline = context.now() + snapshot.millis.reply
     this.#request = { ...call.request, metadata: { requestId: record.requestId, tenant: key?.id } }
-    const members = plan.map((route): Member => ({
-      modelName: route.offering.providerModel,
-      providerName: route.offering.provider,
+    const members = plan.map((route) => {
       // Made on first use, since a plan may name the whole catalog and each circuit is a series in the metrics.
-      circuit: () => circuits.get(route.id) ?? circuits.set(route.id, new Circuit()).get(route.id),
-      request: (given) => Effect.flatMap(this.#prepare(route, given), ([model, request]) => model.request(request)),
-      stream: (given) => unwrap(this.#prepare(route, given), ([model, request]) => model.stream(request))
-    }))
+      const circuit = () => circuits.get(route.id) ?? circuits.set(route.id, new Circuit()).get(route.id)
+      const member = this.#member(route, route.accounts[0]!, circuit)
+      if (route.accounts.length === 1) return member
+      const pool = () => this.#pool(route)
+      return {
+        ...member,
+        request: (given) => pool().request(given),
+        stream: (given) => pool().stream(given)
+      } satisfies Member
+    })
     this.#model = failover(members, {
       onError: (error) => this.#classify(error).decision,
       onResponse: (response) => {
@@ -73,8 +103,34 @@ export class RoutedCall {
     })
   }
 
-  #prepare(route: Route, request: ModelRequest): Attempt {
-    this.#attempt = { route: route.id, outcome: "interrupted" }
+  #member(route: Route, account: Account, circuit: Member["circuit"]): Member {
+    const prepare = (given: ModelRequest) => this.#prepare(route, account, given)
+    return {
+      modelName: route.offering.providerModel,
+      providerName: route.offering.provider,
+      circuit,
+      request: (given) => Effect.flatMap(prepare(given), ([model, request]) => model.request(request)),
+      stream: (given) => unwrap(prepare(given), ([model, request]) => model.stream(request))
+    }
+  }
+
+  /** A route's accounts count as one attempt. Only a failure of the account itself is worth leaving its cache for. */
+  #pool(route: Route): Calls {
+    const { context, call, accountId } = this
+    const members = accountsFor(context, call, route, accountId).map((it) => this.#member(route, it, constUndefined))
+    return failover(members, {
+      onError: (error) => {
+        this.#classify(error)
+        return context.state.pools.failed(route, this.account, error, context.now()) ? "next" : "stop"
+      },
+      finish: Effect.succeed,
+      deadline: this.#deadline
+    })
+  }
+
+  #prepare(route: Route, account: Account, request: ModelRequest): Attempt {
+    this.account = account
+    this.#attempt = { route: route.id, account: account.id || undefined, outcome: "interrupted" }
     const check = this.context.record.attempts.length > 0 ? recheckBudget(this.context) : undefined
     return check ? Effect.flatMap(check, () => this.#begin(route, request)) : this.#begin(route, request)
   }
@@ -83,9 +139,8 @@ export class RoutedCall {
     const { record, snapshot, now } = this.context
     const { offering } = (this.route = route)
     record.attempts.push(this.#attempt)
-    record.model = offering.model
-    record.provider = offering.provider
-    return Effect.mapBoth(route.model(), {
+    recordRoute(record, route)
+    return Effect.mapBoth(route.model(this.account), {
       onFailure: (cause) => new ExtensionError({ source: "The route", cause }),
       onSuccess: (model) => {
         this.#protocol = model.profile.protocol
@@ -94,7 +149,10 @@ export class RoutedCall {
           // An operator who limits each attempt wants the next route by then, pings or not.
           waitWhilePinged: this.call.stream && snapshot.millis.attempt === Infinity
         }
-        return [model, fitToRoute(request, this.call, model, offering, timeouts)] as const
+        const native = passesThrough(this.call, route) ? nativeOf(this.call) : undefined
+        nameUnenforced(this.context, native ? [] : unenforcedOn(this.call, this.#protocol))
+        const fitted = fitToRoute(request, this.call, model, offering, timeouts)
+        return [model, native ? { ...fitted, native } : fitted] as const
       }
     })
   }

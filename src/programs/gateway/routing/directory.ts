@@ -5,25 +5,44 @@ import type { Offering } from "../../../schema/catalog/offering.js"
 import type { SetupError } from "../../../schema/ModelError.js"
 import type { Protocol } from "../../../schema/ModelProfile.js"
 import type { Service } from "../../../services/ModelAdapter.js"
+import type { TokenCounter } from "../../../services/tokenCounter.js"
+
+/** One of the operator's keys at a provider. */
+export interface Account {
+  readonly id: string
+  readonly weight: number
+}
 
 /** An offering of a provider that is served. */
 export interface Route {
-  /** `provider/the provider's name for the model`. */
+  /** `provider/the provider's name for the model`. For a model that the catalog lacks it is `provider/*`. */
   readonly id: string
   readonly offering: Offering
   readonly region: string | undefined
   readonly protocol: Protocol
   /** False only where no attempt on it can have a known cost. */
   readonly mayHavePrice: boolean
-  /** Built on first use, as most of a catalog is never asked for. */
-  readonly model: () => Effect.Effect<Service, SetupError>
+  /** False where wrappers have to see each request, which they cannot in its caller's own form. */
+  readonly takesNative: boolean
+  /** At least one. */
+  readonly accounts: ReadonlyArray<Account>
+  /** Built on first use, as most of a catalog is never asked for. By default it is that of the first account. */
+  readonly model: (account?: Account) => Effect.Effect<Service, SetupError>
+  /** Absent where the provider cannot count tokens. `model` says what a request has to be fitted to. */
+  readonly counter: (
+    account: Account
+  ) => Effect.Effect<(TokenCounter["Type"] & { readonly model: Service }) | undefined>
 }
+
+export const isInCatalog = ({ id }: Route): boolean => !id.endsWith("/*")
 
 export interface Directory {
   /** By model id. */
   readonly models: ReadonlyMap<string, ReadonlyArray<Route>>
   /** The routes of a model id or a route id, or else of a name that clients of the vendors and of OpenRouter use. */
   readonly find: (name: string) => ReadonlyArray<Route>
+  /** The route of a model that the catalog lacks, if its name tells which provider is meant. */
+  readonly guess: (name: string, protocol: Protocol) => ReadonlyArray<Route>
 }
 
 /** `patterns` are model ids and route ids, or their starts followed by `*`. */
@@ -51,7 +70,16 @@ const namesOf = ({ model, providerModel, aliases = [] }: Offering): ReadonlyArra
   return [...bare, ...bare.map((name) => model.slice(0, slash) + name), providerModel].map(loosely)
 }
 
-export const makeDirectory = (routes: ReadonlyArray<Route>): Directory => {
+const NEW_NAME = /^(?!.*\.\.)\w[\w.:@/-]{0,127}$/
+
+/** The first word of a model's name, as in `claude`, `gpt` or the `o` of `o4-mini`. */
+const familyOf = (name: string): string | undefined => /^[a-z]+(?=[\d-])/.exec(name)?.[0]
+
+/** `newRoute` makes the route of a model that the catalog lacks, like `sibling` at the same provider. */
+export const makeDirectory = (
+  routes: ReadonlyArray<Route>,
+  newRoute?: (sibling: Route, providerModel: string) => Route
+): Directory => {
   const byId = new Map(routes.map((route) => [route.id, route]))
   const groups = Object.entries(Arr.groupBy(routes, ({ offering }) => offering.model))
   const models = new Map(
@@ -63,6 +91,16 @@ export const makeDirectory = (routes: ReadonlyArray<Route>): Directory => {
   )
   return {
     models,
+    guess: (name, protocol) => {
+      if (newRoute === undefined || !NEW_NAME.test(name)) return []
+      const [, provider, rest = name] = /^([^/]+)\/(.+)$/.exec(name) ?? []
+      const family = familyOf(rest)
+      const isKin = ({ offering }: Route): boolean =>
+        family !== undefined && familyOf(offering.providerModel) === family
+      const siblings = routes.filter((route) => (provider ? route.offering.provider === provider : isKin(route)))
+      const sibling = siblings.find((route) => route.protocol === protocol) ?? siblings[0]
+      return sibling === undefined ? [] : [newRoute(sibling, rest)]
+    },
     find: (name) => {
       const [ofModel = [], exact] = [models.get(name), byId.get(name)]
       if (exact !== undefined) return ofModel.includes(exact) ? ofModel : [exact, ...ofModel]

@@ -55,13 +55,21 @@ const match = (name: string, directory: Directory, free = false, sort?: Routing[
     : match(rest, directory, free, suffix === "floor" ? "price" : "latency")
 }
 
-const named = ({ routing, inputTokens }: MeasuredCall, directory: Directory, now: number): ReadonlyArray<Candidate> => {
+/** Whether the route's provider gets the caller's own body. */
+export const passesThrough = ({ native }: InboundCall, { takesNative, protocol }: Route): boolean =>
+  takesNative && protocol === native?.protocol
+
+const named = (
+  { routing, inputTokens, native }: MeasuredCall,
+  directory: Directory,
+  now: number
+): ReadonlyArray<Candidate> => {
   const isAuto = (name: string): number => Number(name.startsWith(AUTO))
   return routing.models
     .toSorted((a, b) => isAuto(a) - isAuto(b))
     .flatMap((name, position) => {
       const { routes, free, sort } = match(name, directory)
-      return routes.map((route) => {
+      return (routes.length === 0 && native ? directory.guess(name, native.protocol) : routes).map((route) => {
         const prices = pricesAt(route.offering, now)
         return { route, position, free, sort: routing.sort ?? sort, rates: prices && ratesFor(prices, inputTokens) }
       })
@@ -75,16 +83,32 @@ const exceeds = (rate: string | undefined, cap: number | undefined): boolean =>
 
 const TOO_SMALL = "have a context window smaller than the input and max_tokens"
 
+const UNTRANSLATABLE = "need a translation"
+
+const whyUnable = ({ offering, protocol }: Route, call: MeasuredCall): string | undefined => {
+  const { native, request } = call
+  if (native?.refusal !== undefined) return UNTRANSLATABLE
+  if (request.tools !== undefined && offering.supportsTools === false) return "take no tools"
+  if (call.hasImages && offering.supportsImageInput === false) return "take no images"
+  // Over Responses, a model makes images only with a tool for it.
+  if (native && offering.supportsImageOutput && protocol !== "openai-responses")
+    return "answer with images, which cannot be translated for this API"
+  // Coding agents ask for the same large output whatever the model, so their limit is lowered to fit.
+  const outputTokens = native ? 0 : (request.settings?.maxTokens ?? 0)
+  return (offering.contextWindow ?? Infinity) < call.inputTokens + outputTokens ? TOO_SMALL : undefined
+}
+
 /** Why a candidate cannot serve the request, as it completes "they …". */
-const whyUnfit = ({ route: { offering }, rates, free }: Candidate, call: MeasuredCall): string | undefined => {
+const whyUnfit = ({ route, rates, free }: Candidate, call: MeasuredCall): string | undefined => {
+  const { offering } = route
   const { only, ignore, order, allowFallbacks, maxPrice } = call.routing
-  const { provider, contextWindow = Infinity } = offering
+  const { provider } = offering
   if (only?.includes(provider) === false || ignore?.includes(provider))
     return "are ruled out by provider.only or provider.ignore"
   if (!allowFallbacks && order?.includes(provider) === false) return "are outside provider.order"
-  if (call.request.tools !== undefined && offering.supportsTools === false) return "take no tools"
-  if (call.hasImages && offering.supportsImageInput === false) return "take no images"
-  if (contextWindow < call.inputTokens + (call.request.settings?.maxTokens ?? 0)) return TOO_SMALL
+  // A provider knows better than the catalog what it takes in its own protocol.
+  const inability = passesThrough(call, route) ? undefined : whyUnable(route, call)
+  if (inability !== undefined) return inability
   if (free && !isFree(rates)) return "are not free"
   if (exceeds(rates?.input, maxPrice?.prompt) || exceeds(rates?.output, maxPrice?.completion))
     return "have no price within provider.max_price"
@@ -102,6 +126,14 @@ const unknownModel = (
   return new GatewayError({ status: 404, code: "model_not_found", message: `No such model is served here.${fix}` })
 }
 
+/** The route of another model at the same provider, as far as a key's list of models can tell. */
+const siblingOf = (route: Route, name: string, directory: Directory): Route => {
+  const { provider } = route.offering
+  const id = `${provider}/${name}`
+  const known = [...directory.find(id), ...directory.find(name)].find(({ offering }) => offering.provider === provider)
+  return known ?? { ...route, id, offering: { ...route.offering, model: id } }
+}
+
 /** The routes that may serve a request. `allowedModels` is its key's list. */
 export const candidatesFor = (
   call: MeasuredCall,
@@ -115,13 +147,24 @@ export const candidatesFor = (
   const allowed = all.filter(({ route }) => isAllowed(route))
   if (allowed.length === 0)
     return Either.left(new GatewayError({ status: 403, message: "This key may not use that model." }))
+  const isOpenTo =
+    (name: string) =>
+    ({ route }: Candidate) =>
+      isAllowed(siblingOf(route, name, directory))
+  const forbidden = call.native?.otherModels.find(({ value }) => !allowed.every(isOpenTo(value)))
+  if (forbidden !== undefined) {
+    const { param } = forbidden
+    return Either.left(new GatewayError({ status: 403, param, message: `This key may not use the model in ${param}.` }))
+  }
   const seen = new Set<Route>()
   const fit = allowed.filter((it) => whyUnfit(it, call) === undefined && !seen.has(it.route) && seen.add(it.route))
   if (fit.length > 0) return Either.right(fit)
   const reasons = [...new Set(allowed.map((candidate) => whyUnfit(candidate, call)))]
+  if (reasons.includes(UNTRANSLATABLE)) return Either.left(call.native!.refusal!)
   const message = `No offering of that model meets the request: they ${reasons.join(", or ")}.`
   const code = reasons.includes(TOO_SMALL) ? "context_length_exceeded" : undefined
-  return Either.left(new GatewayError({ status: 404, code, message }))
+  // The clients of the other protocols take a 404 to mean that there is no such model.
+  return Either.left(new GatewayError({ status: call.native ? 400 : 404, code, message }))
 }
 
 /** How the routes have been doing, as one tenant finds them now. */
@@ -135,10 +178,12 @@ interface RouteHistory {
 
 export const orderPlan = (
   candidates: ReadonlyArray<Candidate>,
-  { routing: { order, allowFallbacks }, inputTokens, request }: MeasuredCall,
+  call: MeasuredCall,
   { sticky, circuits, tenant, now }: RouteHistory
 ): ReadonlyArray<Route> => {
   if (candidates.length === 1) return [candidates[0]!.route]
+  const { routing, inputTokens, request } = call
+  const { order, allowFallbacks } = routing
   const outputTokens = request.settings?.maxTokens ?? inputTokens / 4
   const by = (rank: (candidate: Candidate) => number | undefined): Order.Order<Candidate> =>
     Order.mapInput(Order.number, (candidate) => rank(candidate) ?? Infinity)
@@ -149,6 +194,7 @@ export const orderPlan = (
         order?.includes(offering.provider) ? order.indexOf(offering.provider) : undefined
       ),
       by(({ route }) => Number(route.offering.provider !== sticky)),
+      by(({ route }) => Number(!passesThrough(call, route))),
       by(({ sort = "price", rates }) =>
         sort === "price" && rates ? inputTokens * Number(rates.input) + outputTokens * Number(rates.output) : undefined
       ),

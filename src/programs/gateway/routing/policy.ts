@@ -1,4 +1,5 @@
 // What a route's failure means for the caller, and for the rest of the plan.
+import * as Redacted from "effect/Redacted"
 import type { Decision } from "../../../layers/wrappers/failover.js"
 import { type ApiError, type BudgetExceeded, type ModelError, SetupError } from "../../../schema/ModelError.js"
 import type { ModelResponse } from "../../../schema/ModelResponse.js"
@@ -20,11 +21,28 @@ export interface RouteFailure extends RouteOutcome {
 const BLOCKED =
   /(content|bio|cyber)_(filter|policy)|content (management|filtering) policy|usage polic|policy_violation|(was|been) flagged/i
 
+/** What a provider may say of who is calling it. */
+const ACCOUNT_DETAILS =
+  /\b(organi[sz]ations?|workspaces?|projects?|accounts?|billing|credits?|subscription|api[ _-]?key)\b|\b(org|proj|wrkspc)[-_]\w|\barn:|\w@\w+\.\w|\[redacted\]/i
+
+/** Clients recover from some refusals by matching the provider's words, so they get those that are about the request. */
+const upstreamOf = ({ native, statusCode = 0 }: ApiError, status: number): GatewayError["upstream"] => {
+  const body = native && [400, 404, 413].includes(status) ? Redacted.value(native) : undefined
+  if (body === undefined || ACCOUNT_DETAILS.test(body)) return undefined
+  return { status: statusCode === 422 ? statusCode : status, body, isInStream: statusCode < 300 }
+}
+
 const classifyApiError = (error: ApiError, provider: string): RouteFailure => {
   const { kind, statusCode, retryAfter: retryAfterMillis } = error
   const detail = statusCode === undefined || statusCode < 300 ? "" : ` (HTTP ${statusCode})`
   const failure = (status: GatewayError["status"], decision: Decision, what: string, code?: string): RouteFailure => ({
-    error: new GatewayError({ status, code, retryAfterMillis, message: `The provider ${provider} ${what}${detail}.` }),
+    error: new GatewayError({
+      status,
+      code: code ?? (kind === "overloaded" ? "server_is_overloaded" : undefined),
+      retryAfterMillis,
+      message: `The provider ${provider} ${what}${detail}.`,
+      upstream: upstreamOf(error, status)
+    }),
     decision,
     kind: code ?? kind
   })
@@ -118,8 +136,12 @@ export const classifyFailure = (error: ModelError, provider: string, protocol: I
 }
 
 /** Some providers answer a prompt that they block, or a reply that went wrong, with a 200 and nothing in it. */
-const isEmptyResponse = ({ parts, finishReason }: ModelResponse): boolean =>
-  (finishReason === "contentFilter" || finishReason === "unknown") && parts.every(({ type }) => type === "thinking")
+const isEmptyResponse = ({ parts, finishReason, rawStopReason }: ModelResponse): boolean =>
+  (finishReason === "contentFilter" || finishReason === "unknown") &&
+  parts.every(({ type }) => type === "thinking") &&
+  // A background response is still to come.
+  rawStopReason !== "queued" &&
+  rawStopReason !== "in_progress"
 
 /** What is wrong with a response that is worth giving only if no other attempt does better. */
 export const classifyResponse = (response: ModelResponse): RouteOutcome | undefined => {

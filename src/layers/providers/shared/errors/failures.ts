@@ -1,4 +1,5 @@
 // Servers tend to quote the part of a request that they refuse, so error text is cleared of prompts and secrets.
+import * as Redacted from "effect/Redacted"
 import { MIN_SECRET_CHARS } from "../../../../schema/audit/mask.js"
 import { REDACTED } from "../../../../schema/audit/redact/scan.js"
 import { stringifyExact } from "../../../../schema/internal/exactJson.js"
@@ -107,10 +108,13 @@ const hideEchoes = (text: string, findEchoes: FindEchoes): string => {
   return echoed.map((hidden, at) => (!hidden ? text[at] : echoed[at - 1] ? "" : REDACTED)).join("")
 }
 
+/** A secret may be echoed as part of a URL. The longest goes first, as it may hold another. */
+const spellingsOf = (secrets: ReadonlyArray<string>): ReadonlyArray<string> =>
+  secrets.flatMap((secret) => [secret, encodeURIComponent(secret)]).sort((a, b) => b.length - a.length)
+
 /** `request` is left out for fields such as an error's type, which a prompt may well mention. */
 const makeScrub = (secrets: ReadonlyArray<string>, request?: ModelRequest): Scrub => {
-  // A secret may be echoed as part of a URL. The longest goes first, as it may hold another.
-  const variants = secrets.flatMap((secret) => [secret, encodeURIComponent(secret)]).sort((a, b) => b.length - a.length)
+  const variants = spellingsOf(secrets)
   const findEchoes = request && makeEchoFinder(request, (prompt) => oneLine(withoutEscapes(prompt)))
   return (text) => {
     const line = oneLine(variants.reduce(hideSecret, withoutEscapes(text)))
@@ -125,6 +129,8 @@ export interface ErrorContext {
   readonly request: ModelRequest
   readonly secrets: () => ReadonlyArray<string>
   readonly attempts: number
+  /** The body is the caller's own, and so the provider's answer to it is kept. */
+  readonly isNative: boolean
 }
 
 const defined = <A extends object>(fields: A): A => overlayDefined({} as A, fields)
@@ -152,7 +158,8 @@ const providerError = (
       message: makeScrub(context.secrets(), context.request)(details.message ?? "") || "(empty body)",
       requestId: label(requestId),
       retryAfter: retryAfterOf(headers, now) ?? details.retryAfter,
-      attempts: context.attempts
+      attempts: context.attempts,
+      native: context.isNative ? Redacted.make(spellingsOf(context.secrets()).reduce(hideSecret, raw)) : undefined
     })
   )
 }

@@ -1,13 +1,16 @@
 import type { MissingRate } from "../../../../schema/catalog/estimate.js"
 import { sha256 } from "../../../../schema/internal/digest.js"
-import { stringifyExact } from "../../../../schema/internal/exactJson.js"
+import { stringifyExact, toPlainJson } from "../../../../schema/internal/exactJson.js"
 import type { HeaderMap } from "../../../../schema/internal/headers.js"
 import { isJson, type Json, type JsonObject, MAX_JSON_DEPTH } from "../../../../schema/internal/json.js"
+import type { Protocol } from "../../../../schema/ModelProfile.js"
 import type { FinishReason } from "../../../../schema/ModelResponse.js"
+import { REDACTED_THINKING } from "../../../../schema/request/signals.js"
 import type { StreamEvent } from "../../../../schema/StreamEvent.js"
 import type { Usage } from "../../../../schema/Usage.js"
 import type { Terms } from "../terms.js"
 import { CUT_OFF, type Draft, mayBecomePlaceholder, TOO_DEEP, trailsArguments, withoutPlaceholder } from "./draft.js"
+import type { Relay } from "./relay.js"
 import { finishReasonOf } from "./stopReasons.js"
 import { splitThinking, taggedData, ThinkSplitter } from "./thinkTags.js"
 
@@ -67,6 +70,8 @@ export class Reply {
   /** `whole`: it may end here, though usage may follow. `closed`: nothing follows. */
   progress: "partial" | "whole" | "closed" = "partial"
   failure: ReplyFailure | undefined
+  /** Set where the caller wants the provider's own text. */
+  relay: Relay | undefined
 
   readonly drafts: Array<Draft> = []
   #events: Array<StreamEvent> = []
@@ -77,6 +82,7 @@ export class Reply {
   #withheld: Set<Draft> | undefined
 
   constructor(
+    private readonly protocol: Protocol,
     private readonly callerName: (wireName: string) => string,
     private readonly waitsForClosingTag = false,
     private readonly isProvisional: (draft: Draft) => boolean = () => false,
@@ -215,7 +221,10 @@ export class Reply {
     if (this.#withheld?.delete(draft)) this.#emit(draft, draft.text)
     this.start(draft)
     draft.state = "ended"
-    this.#events.push({ type: "partEnd", index: draft.index, partKind: draft.kind })
+    const event = { type: "partEnd", index: draft.index, partKind: draft.kind } as const
+    const isReasoning = draft.kind === "thinking" || (draft.kind === "opaque" && draft.name === REDACTED_THINKING)
+    const data = isReasoning && isJson(draft.providerData) && (toPlainJson(draft.providerData) as JsonObject)
+    this.#events.push(data ? { ...event, providerData: { [this.protocol]: data } } : event)
   }
 
   stop(rawStopReason: string, finishReason: FinishReason = finishReasonOf(rawStopReason)): void {

@@ -12,6 +12,7 @@ import { markPaused } from "../request/prefill.js"
 import type { Prepared } from "../request/prepare.js"
 import { type Draft, toPart } from "./draft.js"
 import type { Reply } from "./reply.js"
+import { cutResponse } from "./stopSequences.js"
 
 type Parts = ModelResponse["parts"]
 
@@ -99,7 +100,7 @@ export const toResponse = (reply: Reply, prepared: Prepared, spend: Spend): Mode
   const mayHideCut = stated === "toolCalls" || (stated === "unknown" && !rawStopReason)
   // A response says only what the provider did, so a cost that rests on an estimate is in the `Spend` alone.
   const cost = spend.cost?.estimatedRequests === undefined ? spend.cost : undefined
-  return {
+  const response: ModelResponse = {
     parts: reply.finishReason === "paused" ? markPaused(restored) : restored,
     finishReason: mayHideCut && isCutByLimit(reply, restored.at(-1), prompt, counts) ? "length" : stated,
     ...(rawStopReason !== undefined && { rawStopReason }),
@@ -111,6 +112,8 @@ export const toResponse = (reply: Reply, prepared: Prepared, spend: Spend): Mode
     cacheUsageReported: reported?.cacheReported ?? false,
     ...(cost && { cost }),
     diagnostics: missingRate && !spend.cost ? [...diagnostics, rateMissing(missingRate, prompt)] : diagnostics,
-    ...((output ?? extras) && { metadata })
+    ...((output ?? extras) && { metadata }),
+    ...(reply.relay && { native: { body: reply.relay.rest } })
   }
+  return prepared.stops.length === 0 ? response : cutResponse(response, prepared.stops)
 }

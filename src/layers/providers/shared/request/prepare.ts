@@ -1,4 +1,5 @@
 import * as Either from "effect/Either"
+import type { HeaderMap } from "../../../../schema/internal/headers.js"
 import type { JsonObject } from "../../../../schema/internal/json.js"
 import type { MappingError } from "../../../../schema/ModelError.js"
 import type { ModelRequest } from "../../../../schema/ModelRequest.js"
@@ -15,14 +16,27 @@ import { cacheRulesOf, filterMessages } from "./parts.js"
 import { fitPrefill } from "./prefill.js"
 import { Report } from "./report.js"
 import { Schemas } from "./schemas.js"
-import { fitSettings } from "./settings.js"
-import { type FittedTools, fitTools, makeCallIds, makeToolNames, rewrapCalls, type ToolNames } from "./tools.js"
+import { fitSettings, unsentStops, withoutStops } from "./settings.js"
+import {
+  allowForcedTool,
+  type FittedTools,
+  fitTools,
+  makeCallIds,
+  makeToolNames,
+  rewrapCalls,
+  type ToolNames
+} from "./tools.js"
 import { toTurns } from "./turns.js"
 
 /** A request as one target will get it, with what is needed to read the reply. */
 export interface Prepared {
   readonly prompt: Prompt
+  /** Of a native request, only the fields beside the conversation. */
   readonly body: JsonObject
+  /** What is sent for a native request. */
+  readonly native?: { readonly bytes: Buffer; readonly headers: HeaderMap; readonly hasHiddenInput: boolean }
+  /** The stop sequences that are not sent, at which the reply has to be cut. */
+  readonly stops: ReadonlyArray<string>
   /** What the body asks for that changes its price. */
   readonly asked: Terms
   readonly output: OutputPlan | undefined
@@ -68,11 +82,17 @@ export const prepare = (
   const { tools = [], extraBody, context, metadata } = request
   const report = new Report()
   const { providerName, modelName, profile, quirks } = target
+  if (request.native !== undefined) {
+    const message = `request.native was left out: it is in the ${request.native.protocol} protocol, and ${modelName} is called in ${protocol.name}.`
+    report.note("requestTranslated", message, { from: request.native.protocol, to: protocol.name })
+  }
 
   const given = ModelSettings.merge(defaults, request.settings)
   const merged = extraBody === undefined ? given : ModelSettings.merge(given, { extraBody })
   const offersTools = tools.length > 0 || isOfferedAsTool(request.output)
-  const settings = fitSettings(merged, offersTools, protocol, target, report)
+  const stops = unsentStops(merged, protocol, target, report)
+  const legal = fitSettings(withoutStops(merged, stops), offersTools, protocol, target, report)
+  const settings = allowForcedTool(legal, protocol, target, report)
   const canForceTool = profile.supportsForcedTool !== false && (protocol.canForceTool?.(settings) ?? true)
   const constraints = { protocol, target, tools, settings, canForceTool, schemas: new Schemas(profile, report) }
   const output = request.output && planOutput(request.output, constraints, report)
@@ -115,6 +135,7 @@ export const prepare = (
         prompt,
         body,
         asked: askedTerms(body, prompt),
+        stops: stops.filter((sequence) => sequence !== ""),
         output,
         toolNames,
         translations,

@@ -1,5 +1,6 @@
 import type { ModelSettings, Thinking } from "../../../../schema/ModelSettings.js"
 import type { Protocol, Target } from "../protocol.js"
+import { nonEmpty } from "./content.js"
 import type { Report } from "./report.js"
 import { isClaude } from "./schemas.js"
 
@@ -47,12 +48,41 @@ const limitOutput = (settings: ModelSettings, { modelName, profile }: Target, re
   return { ...settings, maxTokens: limit }
 }
 
-const withoutBlankStops = (settings: ModelSettings, { modelName }: Target, report: Report): ModelSettings => {
-  const stopSequences = settings.stopSequences?.filter((sequence) => sequence.trim() !== "")
-  if (stopSequences?.length === settings.stopSequences?.length) return settings
-  const message = `A stop sequence of white space alone was left out: ${modelName} refuses it.`
-  report.note("settingDropped", message, { setting: "stopSequences" })
-  return { ...settings, stopSequences }
+/** Each delta is searched for each of them. */
+const MAX_STOPS = 64
+const MAX_STOP_CHARS = 1024
+
+/** The stop sequences that the target would refuse, and at which heddle cuts the text in its place. */
+export const unsentStops = (
+  { stopSequences = [] }: ModelSettings,
+  protocol: Protocol,
+  target: Target,
+  report: Report
+): ReadonlyArray<string> => {
+  if (stopSequences.length === 0) return stopSequences
+  const { modelName, profile, quirks } = target
+  const refused: ReadonlyArray<Names | undefined> = [
+    protocol.missingSettings,
+    quirks.refusedSettings,
+    profile.refusedSettings
+  ]
+  const takesNone = refused.some((names) => names?.includes("stopSequences"))
+  const refusesBlank = protocol.refusesBlankStops === true || isClaude(target)
+  const unsent = stopSequences.filter((sequence) => takesNone || (refusesBlank && sequence.trim() === ""))
+  if (unsent.length === 0) return unsent
+  if (unsent.length > MAX_STOPS || unsent.some(({ length }) => length > MAX_STOP_CHARS)) {
+    const limit = `at most ${MAX_STOPS} sequences of up to ${MAX_STOP_CHARS} characters`
+    report.reject("invalidRequest", `request.settings.stopSequences must be ${limit} for ${modelName}.`)
+  }
+  const what = takesNone ? "no stop sequences" : "no stop sequence of white space alone"
+  report.settingDropped("stopSequences", `${modelName} takes ${what}, so heddle cuts the text, and the rest is billed`)
+  return unsent
+}
+
+export const withoutStops = (settings: ModelSettings, unsent: ReadonlyArray<string>): ModelSettings => {
+  if (unsent.length === 0) return settings
+  const left = new Set(unsent)
+  return { ...settings, stopSequences: nonEmpty(settings.stopSequences?.filter((sequence) => !left.has(sequence))) }
 }
 
 /** Leaves out or adjusts each setting that the target would answer with a 400. */
@@ -87,5 +117,5 @@ export const fitSettings = (
   if (profile.sampling === "oneOf" && settings.temperature !== undefined) {
     drop(["topP"], `${modelName} takes either temperature or topP`)
   }
-  return protocol.refusesBlankStops || isClaude(target) ? withoutBlankStops(settings, target, report) : settings
+  return settings
 }

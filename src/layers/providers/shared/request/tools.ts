@@ -6,7 +6,7 @@ import { UnsupportedSchema } from "../../../../schema/jsonSchema/dialect/unsuppo
 import type { ToolDefinition } from "../../../../schema/ModelRequest.js"
 import type { ModelSettings } from "../../../../schema/ModelSettings.js"
 import { exactArguments, withArguments } from "../../../../schema/request/toolText.js"
-import type { Prompt, Protocol, ToolChoice, Turn } from "../protocol.js"
+import type { Prompt, Protocol, Target, ToolChoice, Turn } from "../protocol.js"
 import { hasExtraTools } from "./extraBody.js"
 import type { Constraints, OutputPlan } from "./output.js"
 import type { Report } from "./report.js"
@@ -107,6 +107,20 @@ const readChoice = (
   return Arr.isNonEmptyArray(names) ? { names } : "none"
 }
 
+/** Claude cannot be made to call a tool while it thinks on a budget. Under `strictToolChoice` the thinking gives way. */
+export const allowForcedTool = (
+  settings: ModelSettings,
+  protocol: Protocol,
+  { profile }: Target,
+  report: Report
+): ModelSettings => {
+  const { strictToolChoice, toolChoice = "auto" } = settings
+  const forces = strictToolChoice === true && toolChoice !== "auto" && toolChoice !== "none"
+  if (!forces || profile.supportsForcedTool === false || protocol.canForceTool?.(settings) !== false) return settings
+  report.settingDropped("thinking", "it cannot be combined with a forced tool")
+  return { ...settings, thinking: undefined }
+}
+
 export const fitTools = (
   constraints: Constraints,
   output: OutputPlan | undefined,
@@ -136,6 +150,10 @@ export const fitTools = (
   if (tools.length === 0 && !hasExtraTools(settings)) return { tools: [], toolChoice: undefined, translations }
 
   if (!canForceTool && (choice === "required" || typeof choice === "object")) {
+    if (settings.strictToolChoice) {
+      const message = `request.settings.toolChoice asks for a forced tool call, which ${modelName} does not support.`
+      report.reject("unsupportedTools", `${message} Leave the choice to the model, or choose another model.`)
+    }
     report.settingChanged("toolChoice", choice, "auto", `${modelName} refuses a forced tool in this request`)
     choice = "auto"
   }

@@ -45,6 +45,10 @@ const MIGRATIONS: ReadonlyArray<ReadonlyArray<string>> = [
     `CREATE TABLE heddle_totals (
       span bigint NOT NULL, start bigint NOT NULL, key text NOT NULL, tally text NOT NULL,
       PRIMARY KEY (span, start, key))`
+  ],
+  [
+    "CREATE TABLE heddle_entries (key text PRIMARY KEY, expires_at bigint NOT NULL, value text NOT NULL)",
+    "CREATE INDEX heddle_entries_by_expiry ON heddle_entries (expires_at)"
   ]
 ]
 

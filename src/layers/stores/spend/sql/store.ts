@@ -6,6 +6,7 @@ import { SpendStore, type StoreUnavailable } from "../../../../services/spendSto
 import { inRealTime } from "../../realTime.js"
 import { RENEW } from "./changes.js"
 import { type Database, migrate, type Query, selectIfCurrent, toKey } from "./database.js"
+import { makeEntries } from "./entries.js"
 import type { SideFile } from "./sideFile.js"
 import { readTallies } from "./totals.js"
 import { makeWriter } from "./writer.js"
@@ -35,6 +36,7 @@ export const openSqlSpendStore = (
     }
 
     return SpendStore.of({
+      entries: makeEntries(database, () => clock.unsafeCurrentTimeMillis()),
       standing: ({ id, limit }) =>
         Effect.suspend(() =>
           Effect.map(meterOf(toKey(id)), (meter) => standingOf(meter, limit?.per, clock.unsafeCurrentTimeMillis()))

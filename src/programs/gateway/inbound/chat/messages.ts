@@ -1,59 +1,23 @@
 // These functions throw a `GatewayError`, which the protocol's `decode` catches.
-import * as Either from "effect/Either"
-import { isJson } from "../../../../schema/internal/json.js"
 import type { Message } from "../../../../schema/Message.js"
 import * as Part from "../../../../schema/Part.js"
-import { withArguments } from "../../../../schema/request/toolText.js"
 import { badField, unsupported } from "../../error.js"
 import type { BoundedParse } from "../boundedJson.js"
-import { type Content, withReasoning } from "./reasoning.js"
+import { type Call, callOf, type Content, documentOf, fileAt, imageAt, pointFor, resultOf } from "../content.js"
+import { need } from "../decode.js"
+import { withReasoning } from "./reasoning.js"
 import type * as Wire from "./wire.js"
-
-const TYPES_BY_EXTENSION = new Map([
-  ["png", "image/png"],
-  ["gif", "image/gif"],
-  ["webp", "image/webp"],
-  ["jpg", "image/jpeg"],
-  ["jpeg", "image/jpeg"],
-  ["txt", "text/plain"],
-  ["md", "text/markdown"],
-  ["csv", "text/csv"]
-])
-
-const typeByName = (name: string): string | undefined =>
-  TYPES_BY_EXTENSION.get(/^[^?#]*\.(\w{1,5})(?:[?#]|$)/.exec(name.slice(0, 4096))?.[1]?.toLowerCase() ?? "")
-
-/** Only these two kinds of URL: a `gs:` or `s3:` one would be read with the operator's credentials. */
-const fileAt = (url: string, param: string, guess: string): Part.File => {
-  if (/^https?:\/\//i.test(url)) return Part.file(url, typeByName(url) ?? guess)
-  const stated = /^data:([^;,]{0,128})[^,]{0,128},/i.exec(url)?.[1]
-  if (stated === undefined) throw badField(param, "must be an http(s): or data: URL.")
-  return Part.file(url, stated || guess)
-}
-
-const need = <A>(value: A | null | undefined, param: string): A => {
-  if (value === undefined || value === null) throw badField(param, "is missing.")
-  return value
-}
-
-const forOpenAi = (file: Part.File, fields: Part.JsonObject): Part.File => ({
-  ...file,
-  providerData: { "openai-chat": fields, "openai-responses": fields }
-})
 
 const readImage = ({ image_url: given }: Wire.Part, at: string): Part.File => {
   const { url, detail } = typeof given === "string" ? { url: given } : need(given, `${at}.image_url.url`)
-  const file = fileAt(url, `${at}.image_url.url`, "image/jpeg")
-  return detail ? forOpenAi(file, { detail }) : file
+  return imageAt(url, `${at}.image_url.url`, detail)
 }
 
 const readFile = ({ file }: Wire.Part, at: string): Part.File => {
   // An id would name a file in the operator's account, which all callers share.
   if (file?.file_id) throw unsupported(`${at}.file.file_id`, "stored files")
-  const data = need(file?.file_data, `${at}.file.file_data`)
-  const guess = typeByName(file?.filename ?? "") ?? "application/pdf"
-  const part = fileAt(/^\w{1,16}:/.test(data) ? data : `data:${guess};base64,${data}`, `${at}.file.file_data`, guess)
-  return file?.filename ? forOpenAi(part, { filename: file.filename }) : part
+  const param = `${at}.file.file_data`
+  return documentOf(need(file?.file_data, param), param, file?.filename)
 }
 
 const readPart = (part: Wire.Part, at: string): Part.Text | Part.File | undefined => {
@@ -82,9 +46,6 @@ const readPart = (part: Wire.Part, at: string): Part.Text | Part.File | undefine
   }
 }
 
-const pointFor = (control: Wire.Control | null | undefined): ReadonlyArray<Part.CachePoint> =>
-  control ? [Part.cachePoint({ ttl: control.ttl ?? undefined })] : []
-
 /** `at` is the message's path. */
 const readContent = ({ role, content, refusal }: Wire.Message, at: string): ReadonlyArray<Content> => {
   const given = content ?? refusal ?? []
@@ -108,25 +69,15 @@ const withName = (content: ReadonlyArray<Content>, name: string | null | undefin
   })
 }
 
-/** Arguments that a model left broken come back as they were, and the library knows how to send those. */
-const readCalls = ({ tool_calls: calls }: Wire.Message, at: string, parse: BoundedParse) =>
-  (calls ?? []).map(({ id, function: { name, arguments: raw } }, index): Part.ToolCall | Part.InvalidToolCall => {
-    const value = Either.getOrThrowWith(parse(raw?.trim() || "{}"), (problem) =>
-      badField(`${at}.tool_calls[${index}].function.arguments`, problem)
-    )
-    return isJson(value)
-      ? withArguments({ type: "toolCall", id, name }, value)
-      : { type: "invalidToolCall", id, name, raw: raw ?? "", error: "The arguments are not valid JSON." }
-  })
+const readCalls = ({ tool_calls: calls }: Wire.Message, at: string, parse: BoundedParse): ReadonlyArray<Call> =>
+  (calls ?? []).map(({ id, function: { name, arguments: raw } }, index) =>
+    callOf({ id, name }, raw, `${at}.tool_calls[${index}].function.arguments`, parse)
+  )
 
-/** A result is one block to the providers, so a control anywhere in it marks its end. */
 const readResult = ({ tool_call_id: id, name }: Wire.Message, content: ReadonlyArray<Content>, at: string) => {
   if (typeof id !== "string")
     throw badField(`${at}.tool_call_id`, "is missing. Give the id of the call that this answers.")
-  const text = content.flatMap((part) => (part.type === "text" ? [part.text] : [])).join("\n")
-  const files = content.filter((part) => part.type === "file")
-  const result = Part.toolResult({ id, name: name ?? "" }, text, files.length > 0 ? { files } : undefined)
-  return [result, ...content.filter((part) => part.type === "cachePoint").slice(-1)]
+  return resultOf({ id, name: name ?? "" }, content)
 }
 
 /** One for one, so that the library's diagnostics count messages as the caller does. */

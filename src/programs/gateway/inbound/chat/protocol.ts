@@ -1,24 +1,27 @@
 // These functions throw a `GatewayError`, which the protocol's `decode` catches.
 import * as Arr from "effect/Array"
-import * as Either from "effect/Either"
 import * as Struct from "effect/Struct"
-import { decodeInput } from "../../../../schema/internal/decodeInput.js"
-import { isObject, type JsonObject, overlayDefined } from "../../../../schema/internal/json.js"
+import { type JsonObject, overlayDefined } from "../../../../schema/internal/json.js"
 import { isPresent, objectOf } from "../../../../schema/internal/wire.js"
-import { excessOf } from "../../../../schema/jsonSchema/dialect/translate.js"
 import type { ModelRequest } from "../../../../schema/ModelRequest.js"
 import type { ModelSettings } from "../../../../schema/ModelSettings.js"
-import { badField, GatewayError, unsupported } from "../../error.js"
+import { badField, unsupported } from "../../error.js"
 import { makeBoundedParse } from "../boundedJson.js"
+import { readControl } from "../content.js"
 import {
-  type CacheControl,
-  type InboundCall,
-  type InboundProtocol,
-  type Reasoning,
-  type RouteOptions,
-  type Routing,
+  catching,
+  checkSchemas,
+  checkToolNames,
+  forcedTool,
+  NO_PARAMETERS,
+  openingOf,
+  otherFields,
+  parseBody,
+  reader,
+  renameFields,
   sessionIdOf
-} from "../protocol.js"
+} from "../decode.js"
+import type { InboundCall, InboundProtocol, Reasoning, RequestHeaders, RouteOptions, Routing } from "../protocol.js"
 import { readMessage } from "./messages.js"
 import { encodeResponse, errorBody } from "./response.js"
 import { ChatStream } from "./stream.js"
@@ -27,20 +30,19 @@ import type { Flavor } from "./wire.js"
 
 const readTools = ({ tools }: Wire.Body): ModelRequest["tools"] => {
   if (!tools?.length) return undefined
-  const names = new Set<string>()
-  return tools.map((tool, at) => {
+  const read = tools.map((tool, at) => {
     if ((tool.type ?? "function") !== "function") throw unsupported(`tools[${at}].type`, "tools other than functions")
     if (!tool.function) throw badField(`tools[${at}].function.name`, "is missing.")
     const { name, description, parameters, strict } = tool.function
-    if (names.has(name)) throw badField(`tools[${at}].function.name`, "repeats that of an earlier tool.")
-    names.add(name)
     return {
       name,
       description: description ?? undefined,
-      parameters: parameters ?? { type: "object", properties: {} },
+      parameters: parameters ?? NO_PARAMETERS,
       strict: strict ?? undefined
     }
   })
+  checkToolNames(read, (at) => `tools[${at}].function.name`)
+  return read
 }
 
 /** Never as a tool, since the caller expects its JSON as the message's content. */
@@ -58,10 +60,7 @@ const readToolChoice = (
   tools: ModelRequest["tools"]
 ): ModelSettings["toolChoice"] => {
   if (!choice || choice === "auto" || choice === "none") return choice ?? undefined
-  if (tools === undefined) throw badField("tool_choice", "asks for a tool call, but there are no tools.")
-  if (typeof choice === "string") return "required"
-  if (tools.some(({ name }) => name === choice.function.name)) return [choice.function.name]
-  throw badField("tool_choice.function.name", "names no tool of this request.")
+  return forcedTool(tools, typeof choice === "string" ? undefined : choice.function.name, "tool_choice.function.name")
 }
 
 const readSettings = (body: Wire.Body, tools: ModelRequest["tools"]): ModelSettings => {
@@ -86,7 +85,7 @@ const readSettings = (body: Wire.Body, tools: ModelRequest["tools"]): ModelSetti
   )
 }
 
-const decodeBody = decodeInput(Wire.Body, "ignore")
+const readBody = reader(Wire.Body)
 
 const readRouting = ({ model, models, provider }: Wire.Body): Routing => {
   const names = [...new Set([model, ...(models ?? [])])].filter((name) => typeof name === "string")
@@ -115,14 +114,12 @@ const checkDemands = ({ provider, n }: JsonObject): void => {
 }
 
 const unenforcedIn = (json: JsonObject, known: JsonObject): ReadonlyArray<string> => {
-  const others = (given: JsonObject, fields: object, prefix: string): ReadonlyArray<string> =>
-    Object.keys(given).flatMap((name) => (isPresent(given[name]) && !Object.hasOwn(fields, name) ? prefix + name : []))
   const provider = objectOf(known.provider)
   return [
-    ...others(json, known, ""),
-    ...others(known, Wire.Body.fields, ""),
-    ...others(provider, Wire.Preferences.fields, "provider."),
-    ...others(objectOf(provider.max_price), { prompt: true, completion: true }, "provider.max_price.")
+    ...otherFields(json, known),
+    ...otherFields(known, Wire.Body.fields),
+    ...otherFields(provider, Wire.Preferences.fields, "provider."),
+    ...otherFields(objectOf(provider.max_price), { prompt: true, completion: true }, "provider.max_price.")
   ].sort()
 }
 
@@ -134,15 +131,13 @@ const readReasoning = ({ reasoning, reasoning_effort: plainEffort }: Wire.Body):
   return { effort, budgetTokens: budget ?? undefined, wantsText: isPresent(reasoning) && !exclude }
 }
 
-const readControl = (control: Wire.Control | null | undefined): CacheControl | undefined =>
-  control ? { ttl: control.ttl ?? undefined } : undefined
-
 const readOptions = (body: Wire.Body): RouteOptions => ({
   reasoning: readReasoning(body),
   cacheAtEnd: readControl(body.cache_control),
   cacheAfterTools: readControl(body.tools?.findLast((tool) => tool.cache_control)?.cache_control),
   user: body.user || undefined,
-  promptCacheKey: body.prompt_cache_key || undefined
+  promptCacheKey: body.prompt_cache_key || undefined,
+  logprobs: body.logprobs ? { logprobs: true, top_logprobs: body.top_logprobs ?? undefined } : undefined
 })
 
 /** A plain call and a stream share a response, and the order of a filter's providers makes no difference. */
@@ -154,27 +149,21 @@ const identityOf = (
   provider: { ...objectOf(fields.provider), only: only?.toSorted(), ignore: ignore?.toSorted() }
 })
 
-/** The numbers in these reach the provider digit for digit. */
 const SCHEMAS = new Set(["parameters", "schema"])
 
 const readRequest = (
   text: string,
+  headers: RequestHeaders,
   flavor: Wire.Flavor
 ): Omit<InboundCall, "encodeResponse" | "encodeStream"> & { readonly body: Wire.Body } => {
   const parse = makeBoundedParse()
-  const badBody = (problem: string): GatewayError => new GatewayError({ status: 400, message: `The body ${problem}` })
-  const json = Either.getOrThrowWith(parse(text, SCHEMAS), badBody)
-  if (!isObject(json)) throw badBody(json === undefined ? "is not valid JSON." : "must be one JSON object.")
+  const json = parseBody(text, parse, SCHEMAS)
   const { models, route, provider } = json
   const known =
     flavor === "openai" && isPresent(models ?? route ?? provider)
       ? Struct.omit(json, "models", "route", "provider")
       : json
-  const body = Either.getOrThrowWith(decodeBody(known, ""), ({ path, message }) =>
-    path === ""
-      ? badBody(message.trim())
-      : badField(path.slice(1), message.slice(path.length + 1).replace(/(,| or) null\./, "."))
-  )
+  const body = readBody(known)
   checkDemands(json)
   const routing = readRouting(body)
   const messages = body.messages.map((message, at) => readMessage(message, at, parse))
@@ -184,11 +173,9 @@ const readRequest = (
     tools,
     output: readOutput(body),
     settings: readSettings(body, tools),
-    context: { sessionId: sessionIdOf(body.session_id) }
+    context: { sessionId: sessionIdOf(headers, body.session_id) }
   }
-  const excess = excessOf([...(tools ?? []).map(({ parameters }) => parameters), request.output?.schema ?? []].flat())
-  if (excess !== undefined)
-    throw badField(tools ? "tools" : "response_format", `${excess} once its schemas' references are followed.`)
+  checkSchemas(request, "response_format")
   return {
     body,
     request,
@@ -196,12 +183,13 @@ const readRequest = (
     routing,
     stream: body.stream === true,
     unenforced: unenforcedIn(json, known),
-    identity: () => identityOf(json, routing)
+    identity: () => identityOf(json, routing),
+    opening: () => openingOf(undefined, json.messages)
   }
 }
 
-const decode = (text: string, flavor: Flavor): InboundCall => {
-  const { body, ...call } = readRequest(text, flavor)
+const decode = (text: string, headers: RequestHeaders, flavor: Flavor): InboundCall => {
+  const { body, ...call } = readRequest(text, headers, flavor)
   const showsReasoning = body.reasoning?.exclude !== true
   // OpenAI's clients meet a frame with no choice only if they have asked for usage.
   const isUsageApart = flavor === "openrouter" || body.stream_options?.include_usage === true
@@ -213,23 +201,9 @@ const decode = (text: string, flavor: Flavor): InboundCall => {
 
 const chat = (path: string, flavor: Flavor): InboundProtocol => ({
   path,
-  decode: (text) =>
-    Either.try({
-      try: () => decode(text, flavor),
-      catch: (error) => {
-        if (error instanceof GatewayError) return error
-        throw error
-      }
-    }),
-  encodeError: (error) => JSON.stringify({ error: errorBody(error, flavor) }),
-  // The library counts a cache point as a part, so its numbers for parts are left out.
-  renameFields: (message) =>
-    message
-      .replace(/\.parts\[\d+\](\.files\[\d+\])?/g, "")
-      .replace(/(request\.)?settings\.toolChoice/g, "tool_choice")
-      .replace(/settings\.\w+CacheToolDefinitions/g, "tools")
-      .replace(/(settings\.anthropicCache|extraBody\.cache_control)\b/g, "cache_control")
-      .replace(/\brequest\.(?=\w)/g, "")
+  decode: (text, headers = {}) => catching(() => decode(text, headers, flavor)),
+  encodeError: (error) => ({ status: error.status, body: JSON.stringify({ error: errorBody(error, flavor) }) }),
+  renameFields: (message) => renameFields(message, "stop")
 })
 
 export const openRouterChat: InboundProtocol = chat("/api/v1/chat/completions", "openrouter")

@@ -1,12 +1,12 @@
-import { endOfString } from "../../../../schema/internal/exactJson.js"
-import type { JsonObject } from "../../../../schema/internal/json.js"
-import { textOf } from "../../../../schema/internal/wire.js"
+import { isList, type JsonObject } from "../../../../schema/internal/json.js"
+import { objectOf, textOf } from "../../../../schema/internal/wire.js"
 import type { Protocol } from "../../../../schema/ModelProfile.js"
 import * as ModelResponse from "../../../../schema/ModelResponse.js"
 import type * as Part from "../../../../schema/Part.js"
 import { writtenArguments } from "../../../../schema/request/toolText.js"
-import { chargedUsd } from "../../../../schema/spend/spend.js"
 import type { GatewayError } from "../../error.js"
+import { billOf, diagnosticsOf, endingOf } from "../ending.js"
+import { openAiError } from "../openAiError.js"
 import type { ReplyHead, RouteInfo } from "../protocol.js"
 import { CLAUDE_FORMAT, sealEnvelope } from "./reasoning.js"
 import type { Flavor } from "./wire.js"
@@ -27,6 +27,7 @@ interface Completion {
     readonly tool_calls: ReadonlyArray<Call> | undefined
     readonly images: ReadonlyArray<JsonObject> | undefined
   }
+  readonly logprobs: JsonObject | undefined
   readonly finish_reason: string
   /** The provider's own word for why a reply is unfinished, where that is another. */
   readonly native_finish_reason: string | undefined
@@ -34,22 +35,7 @@ interface Completion {
   readonly diagnostics: ReadonlyArray<ModelResponse.Diagnostic> | undefined
 }
 
-/**
- * OpenAI's clients know these four words alone. Of them only `length` says that a reply is unfinished without saying
- * that it was filtered.
- */
-const FINISH_REASONS = {
-  stop: "stop",
-  length: "length",
-  toolCalls: "tool_calls",
-  contentFilter: "content_filter",
-  paused: "length",
-  malformed: "length",
-  unknown: "length"
-} satisfies Record<ModelResponse.FinishReason, string>
-
-/** A long history can give one for each message. */
-const MAX_DIAGNOSTICS = 20
+const FINISH_REASONS = { stop: "stop", length: "length", toolCalls: "tool_calls", contentFilter: "content_filter" }
 
 const unlessEmpty = <A>(items: ReadonlyArray<A>): ReadonlyArray<A> | undefined => (items.length > 0 ? items : undefined)
 
@@ -76,33 +62,14 @@ const detailsOf = (response: ModelResponse.ModelResponse, { providerModel, proto
   ...[sealEnvelope(response, providerModel, protocol) ?? []].flat()
 ]
 
-const usageOf = ({ usage, cost, usageReported }: ModelResponse.ModelResponse): JsonObject => ({
+const usageOf = (response: ModelResponse.ModelResponse, { usage } = response): JsonObject => ({
   prompt_tokens: usage.inputTokens,
   completion_tokens: usage.outputTokens,
   total_tokens: usage.totalTokens,
   prompt_tokens_details: { cached_tokens: usage.cacheReadTokens, cache_write_tokens: usage.cacheWriteTokens },
   completion_tokens_details: { reasoning_tokens: usage.reasoningTokens },
-  cost: cost && Number(chargedUsd({ cost })),
-  estimated: usageReported === false || undefined
+  ...billOf(response)
 })
-
-/** Whether JSON text stops inside a string, an array or an object. */
-const isUnclosed = (text: string): boolean => {
-  let depth = 0
-  for (let at = 0; at < text.length; at++) {
-    if (text[at] === '"' && (at = endOfString(text, at)) === text.length) return true
-    depth += Number("{[".includes(text[at]!)) - Number("}]".includes(text[at]!))
-  }
-  return depth > 0
-}
-
-/** Chat has no word for a reply that gives no reason. And some servers say `tool_calls` of a call that broke off. */
-const finishReasonOf = ({ parts, finishReason, rawStopReason }: ModelResponse.ModelResponse): string => {
-  const hasCutCall = parts.some((part) => part.type === "invalidToolCall" && isUnclosed(part.raw))
-  if (finishReason === "toolCalls" && hasCutCall) return "length"
-  if (finishReason !== "unknown" || rawStopReason) return FINISH_REASONS[finishReason]
-  return parts.length > 0 && parts.every(({ type }) => type === "thinking") ? "length" : "stop"
-}
 
 const isMoreThanText = ({ type, providerData }: Part.Part): boolean => type === "thinking" || providerData !== undefined
 
@@ -111,9 +78,10 @@ export const toCompletion = (
   route: RouteInfo,
   showsReasoning: boolean
 ): Completion => {
-  const reason = finishReasonOf(response)
+  const reason = FINISH_REASONS[endingOf(response)]
   const isFinished = reason === "stop" || reason === "tool_calls"
   const { parts } = response
+  const { logprobs } = objectOf(response.metadata?.provider)
   const calls = parts.filter((part) => part.type === "toolCall" || part.type === "invalidToolCall").map(toCall)
   return {
     message: {
@@ -127,10 +95,11 @@ export const toCompletion = (
         parts.flatMap((part) => (part.type === "file" ? { type: "image_url", image_url: { url: part.url } } : []))
       )
     },
+    logprobs: isList(logprobs) ? { content: logprobs, refusal: null } : undefined,
     finish_reason: reason,
     native_finish_reason: isFinished || response.rawStopReason === reason ? undefined : response.rawStopReason,
     usage: usageOf(response),
-    diagnostics: unlessEmpty(response.diagnostics.slice(0, MAX_DIAGNOSTICS))
+    diagnostics: diagnosticsOf(response)
   }
 }
 
@@ -145,34 +114,14 @@ export const encodeResponse = (
   head: ReplyHead,
   showsReasoning: boolean
 ): string => {
-  const { message, finish_reason, native_finish_reason, usage, diagnostics } = toCompletion(
-    response,
-    head,
-    showsReasoning
-  )
-  const choices = [{ index: 0, message, finish_reason, native_finish_reason }]
+  const { usage, diagnostics, ...choice } = toCompletion(response, head, showsReasoning)
+  const choices = [{ index: 0, ...choice }]
   const rest = JSON.stringify({ choices, usage, system_fingerprint: null, diagnostics })
   return openingOf("chat.completion", head) + rest.slice(1)
 }
 
-const ERROR_TYPES = {
-  400: "invalid_request_error",
-  401: "authentication_error",
-  402: "permission_error",
-  403: "permission_error",
-  404: "not_found_error",
-  405: "invalid_request_error",
-  408: "invalid_request_error",
-  413: "invalid_request_error",
-  415: "invalid_request_error",
-  429: "rate_limit_error",
-  500: "server_error",
-  502: "provider_error",
-  503: "service_unavailable",
-  504: "service_unavailable"
-} as const
-
-export const errorBody = ({ status, message, param, code }: GatewayError, flavor: Flavor): JsonObject =>
-  flavor === "openai"
-    ? { message, type: ERROR_TYPES[status], param: param ?? null, code: code ?? null }
-    : { code: status, message, metadata: { error_type: ERROR_TYPES[status], param } }
+export const errorBody = (error: GatewayError, flavor: Flavor): JsonObject => {
+  const body = openAiError(error)
+  const { status, message, param } = error
+  return flavor === "openai" ? body : { code: status, message, metadata: { error_type: body.type, param } }
+}

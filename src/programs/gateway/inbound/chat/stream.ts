@@ -1,7 +1,7 @@
 import type { JsonObject } from "../../../../schema/internal/json.js"
 import type { ModelResponse } from "../../../../schema/ModelResponse.js"
 import type { PartDelta, PartStart, StreamEvent } from "../../../../schema/StreamEvent.js"
-import type { GatewayError } from "../../error.js"
+import { GatewayError } from "../../error.js"
 import type { ReplyHead, StreamEncoder } from "../protocol.js"
 import { errorBody, openingOf, readableDetail, toCall, toCompletion } from "./response.js"
 import type { Flavor } from "./wire.js"
@@ -17,7 +17,7 @@ interface StreamedPart {
 
 /** Holds provisional parts back until they have been restored, so that a stream gives what a plain call does. */
 export class ChatStream implements StreamEncoder {
-  readonly keepAlive = ": keep-alive\n\n"
+  readonly keepAlive = (): string => ": keep-alive\n\n"
   /** All of a frame up to its choices, written once. */
   #opening = ""
   #pending = ""
@@ -114,7 +114,9 @@ export class ChatStream implements StreamEncoder {
     return this.#pending
   }
 
-  error(error: GatewayError, head: ReplyHead): string {
+  error(cause: GatewayError, head: ReplyHead, hasBegun: boolean): string {
+    // A reply that broke off is a 502, whatever the cause.
+    const error = hasBegun ? new GatewayError({ status: 502, message: cause.message }) : cause
     this.#open(head)
     this.#frame({ choices: [{ index: 0, delta: {}, finish_reason: "error" }], error: errorBody(error, this.flavor) })
     return this.#pending

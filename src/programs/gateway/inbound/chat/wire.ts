@@ -2,31 +2,26 @@
 // the field at fault and not the nearest member of a union.
 import * as Schema from "effect/Schema"
 import { JsonObject } from "../../../../schema/internal/json.js"
+import {
+  atLeastOne,
+  atMost,
+  between,
+  Breakpoint,
+  Control,
+  Effort,
+  FormatName,
+  from,
+  MAX_MESSAGES,
+  MAX_TOOLS,
+  maybe,
+  Name,
+  number,
+  text
+} from "../fields.js"
 
 const { Array: List, Boolean: Flag, Literal, String: Text, Struct, Union, Unknown } = Schema
 
-/** Clients write null for what they leave out. */
-const maybe = <A, I>(schema: Schema.Schema<A, I>) => Schema.optional(Schema.NullOr(schema))
-
-const number = (description: string, fits: (value: number) => boolean) =>
-  Schema.Number.pipe(Schema.filter(fits, { description }))
-
-const between = (low: number, high: number) =>
-  maybe(number(`a number from ${low} to ${high}`, (n) => n >= low && n <= high))
-
-const from = (low: number) => maybe(number(`a whole number from ${low} up`, (n) => Number.isSafeInteger(n) && n >= low))
-
-const text = (pattern: RegExp, description: string) => Text.pipe(Schema.pattern(pattern, { description }))
-
-const atMost = <A, I>(count: number, things: string, item: Schema.Schema<A, I>) =>
-  List(item).pipe(Schema.maxItems(count, { description: `a list of at most ${count} ${things}` }))
-
-const Name = text(/^[^]{1,256}$/, "a string of 1 to 256 characters")
 const Names = maybe(atMost(64, "names", Name))
-const Effort = maybe(text(/^[a-z]{1,16}$/i, 'an effort such as "low", "medium" or "high"'))
-
-const Control = Struct({ type: Literal("ephemeral"), ttl: maybe(Literal("5m", "1h")) })
-export type Control = typeof Control.Type
 
 const Part = Struct({
   type: Text,
@@ -37,7 +32,7 @@ const Part = Struct({
   document_url: maybe(Text),
   input_audio: maybe(Struct({ data: Text, format: text(/^\w{1,16}$/, 'a format such as "wav" or "mp3"') })),
   cache_control: maybe(Control),
-  prompt_cache_breakpoint: maybe(Struct({ mode: Literal("explicit") }))
+  prompt_cache_breakpoint: maybe(Breakpoint)
 })
 export type Part = typeof Part.Type
 
@@ -70,7 +65,7 @@ const ResponseFormat = Struct({
   type: Literal("text", "json_object", "json_schema"),
   json_schema: maybe(
     Struct({
-      name: text(/^[\w-]{1,64}$/, "1 to 64 letters, digits, _ or -"),
+      name: FormatName,
       description: maybe(Text),
       schema: JsonObject,
       strict: maybe(Flag)
@@ -103,9 +98,7 @@ export const Body = Struct({
   models: Names,
   route: maybe(Literal("fallback")),
   provider: maybe(Preferences),
-  messages: atMost(10_000, "messages", Message).pipe(
-    Schema.minItems(1, { description: "a list of at least one message" })
-  ),
+  messages: atLeastOne("message", atMost(MAX_MESSAGES, "messages", Message)),
   stream: maybe(Flag),
   stream_options: maybe(Struct({ include_usage: maybe(Flag) })),
   temperature: between(0, 2),
@@ -118,8 +111,10 @@ export const Body = Struct({
   n: from(1),
   seed: maybe(number("a whole number within ±2^53", Number.isSafeInteger)),
   stop: maybe(Union(Text, List(Text))),
+  logprobs: maybe(Flag),
+  top_logprobs: from(0),
   logit_bias: maybe(Schema.Record({ key: Text, value: Schema.Finite })),
-  tools: maybe(atMost(2000, "tools", Tool)),
+  tools: maybe(atMost(MAX_TOOLS, "tools", Tool)),
   tool_choice: maybe(ToolChoice),
   parallel_tool_calls: maybe(Flag),
   response_format: maybe(ResponseFormat),

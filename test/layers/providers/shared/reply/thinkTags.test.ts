@@ -35,7 +35,7 @@ it.each([
 ])("%j is read alike wherever it is cut in three, waiting for a closing tag: %s", (text, waits, expected) => {
   for (let first = 0; first <= text.length; first++) {
     for (let second = first; second <= text.length; second++) {
-      const reply = new Reply((name) => name, waits)
+      const reply = new Reply("openai-chat", (name) => name, waits)
       const draft = reply.open("text")
       for (const piece of [text.slice(0, first), text.slice(first, second), text.slice(second)])
         reply.append(draft, piece)

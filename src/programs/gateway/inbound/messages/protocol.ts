@@ -1,0 +1,100 @@
+// Anthropic's Messages API.
+import { stringifyExact } from "../../../../schema/internal/exactJson.js"
+import { isList, type Json, type JsonObject } from "../../../../schema/internal/json.js"
+import { isPresent, listOf, objectOf, objectsOf, textOf } from "../../../../schema/internal/wire.js"
+import type { ModelResponse } from "../../../../schema/ModelResponse.js"
+import { makeBoundedParse } from "../boundedJson.js"
+import { catching, openingOf, parseBody, reader, renameFields } from "../decode.js"
+import { isEnvelope } from "../envelope.js"
+import { checkKeysDiffer, headersMatching, modelsIn, routingTo, tryTranslation } from "../native.js"
+import type { InboundCall, InboundProtocol, RequestHeaders } from "../protocol.js"
+import { storedIdsIn } from "../storedIds.js"
+import { encodeError } from "./error.js"
+import { encodeResponse, MessagesStream } from "./reply.js"
+import { translate } from "./translate.js"
+import * as Wire from "./wire.js"
+
+const EXACT = new Set(["input_schema", "input_examples", "schema", "input"])
+
+/** Not those that choose a workspace or a customer within the operator's account. */
+const FORWARDED = /^anthropic-(?!.*-id$)/
+
+const holdsEnvelope = (block: Json): boolean => {
+  const { type, signature, data } = objectOf(block)
+  return type === "thinking" ? isEnvelope(signature) : type === "redacted_thinking" && isEnvelope(data)
+}
+
+/** A conversation may have been with another model before, and Anthropic refuses that model's reasoning. */
+const withoutEnvelopes = (json: JsonObject): JsonObject => {
+  const blocksOf = (message: Json) => listOf(objectOf(message).content)
+  if (!listOf(json.messages).some((message) => blocksOf(message).some(holdsEnvelope))) return json
+  const messages = listOf(json.messages).flatMap((message): ReadonlyArray<Json> => {
+    const content = blocksOf(message).filter((block) => !holdsEnvelope(block))
+    if (content.length === blocksOf(message).length) return [message]
+    return content.length === 0 ? [] : [{ ...objectOf(message), content }]
+  })
+  return { ...json, messages }
+}
+
+/** Only from places that the provider fills, since a model or a tool can be made to write any id. */
+const madeIds = ({ id, parts, metadata }: ModelResponse, isStored: boolean): ReadonlyArray<string> => {
+  const files = parts.flatMap((part) => {
+    const isRun = part.type === "opaque" && part.kind.endsWith("code_execution_tool_result")
+    return isRun ? objectsOf(objectOf(part.providerData?.anthropic?.content).content).map((file) => file.file_id) : []
+  })
+  const container = objectOf(objectOf(metadata?.provider).container).id
+  return [isStored ? id : undefined, container, ...files].flatMap((value) => textOf(value) ?? [])
+}
+
+const decode = (
+  text: string,
+  headers: RequestHeaders,
+  readHead: (json: unknown) => typeof Wire.CountingHead.Type
+): InboundCall => {
+  const parse = makeBoundedParse()
+  const json = parseBody(text, parse, EXACT)
+  const { model, stream } = readHead(json)
+  checkKeysDiffer(text, json)
+  const { refusal, ...translation } = tryTranslation(json, headers, () => translate(json, parse))
+  const own = withoutEnvelopes(json)
+  const forwarded = headersMatching(headers, FORWARDED)
+  const isStored = isPresent(json.thread ?? json.resumption)
+  const showsReasoning = (objectOf(json.thinking).type ?? "disabled") !== "disabled"
+  return {
+    ...translation,
+    native: {
+      protocol: "anthropic",
+      body: own === json ? text : stringifyExact(own),
+      headers: forwarded,
+      refusal,
+      storedIds: storedIdsIn(json),
+      madeIds: (response) => madeIds(response, isStored),
+      otherModels: [
+        ...modelsIn(json, "tools"),
+        // With "default", the provider chooses the model.
+        ...(isPresent(json.fallbacks) && !isList(json.fallbacks) ? [{ value: "*", param: "fallbacks" }] : []),
+        ...modelsIn(json, "fallbacks")
+      ],
+      runsInBackground: false
+    },
+    routing: routingTo(model),
+    stream: stream === true,
+    identity: () => ({ json, forwarded }),
+    opening: () => openingOf(json.system, json.messages),
+    encodeResponse: (response, head) => encodeResponse(response, head, showsReasoning),
+    encodeStream: () => new MessagesStream(showsReasoning)
+  }
+}
+
+const protocolAt = (path: string, readHead: (json: unknown) => typeof Wire.CountingHead.Type): InboundProtocol => ({
+  path,
+  decode: (text, headers = {}) => catching(() => decode(text, headers, readHead)),
+  encodeError,
+  requestIdHeader: "Request-Id",
+  // The library numbers the messages in its own way.
+  renameFields: (message) => renameFields(message, "stop_sequences").replace(/messages\[\d+\]/g, "messages")
+})
+
+export const messages: InboundProtocol = protocolAt("/v1/messages", reader(Wire.Head))
+
+export const countTokens: InboundProtocol = protocolAt("/v1/messages/count_tokens", reader(Wire.CountingHead))

@@ -1,0 +1,64 @@
+// All keys share the operator's accounts, so the gateway has to know whose each thing is that a provider stores.
+import * as Effect from "effect/Effect"
+import { sha256 } from "../../../schema/internal/digest.js"
+import { badField, GatewayError } from "../error.js"
+import type { Mention } from "../inbound/protocol.js"
+import type { Account, Route } from "../routing/directory.js"
+import type { Candidate } from "../routing/plan.js"
+import { readEntries, type RequestContext, tenantOf, writeEntries } from "./context.js"
+
+/** The routes that a call may take, and the account that it has to take, if it uses something that is stored. */
+export interface Placement {
+  readonly candidates: ReadonlyArray<Candidate>
+  /** The empty id stands for a provider's first account. */
+  readonly accountId: string | undefined
+}
+
+const keyOf = (context: RequestContext, id: string): string => sha256(`owner\n${tenantOf(context)}\n${id}`)
+
+export const recordOwner = (
+  context: RequestContext,
+  ids: ReadonlyArray<string>,
+  { offering }: Route,
+  account: Account
+): Effect.Effect<void> =>
+  writeEntries(context, new Map(ids.map((id) => [keyOf(context, id), `${offering.provider}/${account.id}`])))
+
+/** The same for an id of another key's as for one that does not exist. */
+const notFound = ({ param }: Mention): GatewayError =>
+  new GatewayError({
+    status: 404,
+    param,
+    code: param === "previous_response_id" ? "previous_response_not_found" : undefined,
+    message: `${param} names nothing that this key has made through the gateway in the last 30 days.`
+  })
+
+/** A gateway without keys has one caller, who may use all that its accounts hold. */
+export const place = (
+  context: RequestContext,
+  storedIds: ReadonlyArray<Mention> = [],
+  candidates: ReadonlyArray<Candidate>
+): Effect.Effect<Placement, GatewayError> => {
+  if (storedIds.length === 0) return Effect.succeed({ candidates, accountId: undefined })
+  return Effect.gen(function* () {
+    const { key } = context
+    const keys = storedIds.map(({ value }) => keyOf(context, value))
+    const holders = yield* readEntries(context, keys)
+    const unknown = key && storedIds.find(({ value }, at) => !holders.has(keys[at]!) && !key.storedIds?.includes(value))
+    if (unknown) return yield* notFound(unknown)
+    const [holder] = holders.values()
+    if (holder === undefined) return { candidates, accountId: "" }
+
+    const stray = storedIds.find((_, at) => (holders.get(keys[at]!) ?? holder) !== holder)
+    if (stray) return yield* badField(stray.param, "is stored in another account than the request's other ids.")
+    const [provider, accountId = ""] = holder.split("/")
+    const holds = ({ offering, accounts }: Route): boolean =>
+      offering.provider === provider && (accountId === "" || accounts.some(({ id }) => id === accountId))
+    const able = candidates.filter(({ route }) => holds(route))
+    if (able.length > 0) return { candidates: able, accountId }
+    return yield* badField(
+      storedIds[0]!.param,
+      `is stored in an account at ${provider} that does not serve this model.`
+    )
+  })
+}
