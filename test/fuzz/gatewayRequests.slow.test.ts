@@ -3,7 +3,9 @@ import { Effect, Either, Record } from "effect"
 import { decodeConfig } from "../../src/programs/gateway/config/config.js"
 import { loadSnapshot } from "../../src/programs/gateway/config/snapshot.js"
 import { openAiChat, openRouterChat } from "../../src/programs/gateway/inbound/chat/protocol.js"
-import { fitToRoute } from "../../src/programs/gateway/pipeline/fitToRoute.js"
+import { countTokens, messages } from "../../src/programs/gateway/inbound/messages/protocol.js"
+import { responses } from "../../src/programs/gateway/inbound/responses/protocol.js"
+import { fitToRoute, nativeOf } from "../../src/programs/gateway/pipeline/fitToRoute.js"
 import { measure } from "../../src/programs/gateway/routing/plan.js"
 import { checkRequest } from "../../src/schema/request/validate.js"
 import { configOf, FIVE, row, sayOk, serve, user } from "../programs/gateway/kit.js"
@@ -11,6 +13,7 @@ import { scriptedClient } from "../support/provider.js"
 import type { Dice } from "./dice.js"
 import { fuzz } from "./fuzz.js"
 import { mutate, mutatedText, someOf, spell } from "./mutate.js"
+import * as agents from "./samples/agents.js"
 import * as samples from "./samples/chats.js"
 
 const MAKERS = {
@@ -65,32 +68,48 @@ const config = configOf(
   FIVE.map((name) => row(name, { ...abilities, ...(name === "converse" && { bedrockFamily: "claude" }) }))
 )
 
-fuzz(
-  "any body is refused, or becomes a request that the library would accept on each protocol",
-  { runs: 100 },
-  Effect.gen(function* () {
-    const http = scriptedClient(sayOk)
-    const snapshot = yield* Effect.provide(loadSnapshot(yield* decodeConfig(config)), http.layer)
-    const routes = snapshot.models.get("acme/tiny")!
-    assert.lengthOf(routes, 5)
-    return (dice, show) =>
-      Effect.gen(function* () {
-        const text = bodyFor(dice)
-        show(text)
-        const decoded = dice.pick([openAiChat, openRouterChat]).decode(text)
-        if (Either.isLeft(decoded)) return false
-        const call = measure(decoded.right)
-        for (const route of routes) {
-          const model = yield* route.model()
-          const offering = { ...route.offering, promptCache: !dice.oneIn(4) }
-          const request = yield* checkRequest(fitToRoute(call.request, call, model, offering, {}))
-          yield* Effect.catchTag(model.request(request), "MappingError", () => Effect.void)
-        }
-        http.sent.length = 0
-        return true
-      })
-  })
-)
+const agentBodyFor = (api: "messages" | "responses") => (dice: Dice) => {
+  const { needed, optional, native } = agents[api](envelopeFor(dice).data)
+  const model = `${dice.pick(FIVE)}/tiny`
+  return mutatedText(dice, { model, ...needed, ...someOf(dice, optional), ...(dice.oneIn(5) && native) }, 2)
+}
+
+const APIS = [
+  { name: "Chat", protocols: [openAiChat, openRouterChat], bodyFor },
+  { name: "Messages", protocols: [messages, countTokens], bodyFor: agentBodyFor("messages") },
+  { name: "Responses", protocols: [responses], bodyFor: agentBodyFor("responses") }
+]
+
+for (const { name, protocols, bodyFor } of APIS)
+  fuzz(
+    `any ${name} body is refused, or becomes a request that the library would accept on each protocol`,
+    { runs: 100 },
+    Effect.gen(function* () {
+      const http = scriptedClient(sayOk)
+      const snapshot = yield* Effect.provide(loadSnapshot(yield* decodeConfig(config)), http.layer)
+      const routes = snapshot.models.get("acme/tiny")!
+      assert.lengthOf(routes, 5)
+      return (dice, show) =>
+        Effect.gen(function* () {
+          const text = bodyFor(dice)
+          show(text)
+          const decoded = dice.pick(protocols).decode(text)
+          if (Either.isLeft(decoded)) return false
+          const call = measure(decoded.right)
+          for (const route of routes) {
+            const model = yield* route.model()
+            const offering = { ...route.offering, promptCache: !dice.oneIn(4) }
+            const request = yield* checkRequest({
+              ...fitToRoute(call.request, call, model, offering, {}),
+              native: nativeOf(call)
+            })
+            yield* Effect.catchTag(model.request(request), "MappingError", () => Effect.void)
+          }
+          http.sent.length = 0
+          return call.native?.refusal === undefined
+        })
+    })
+  )
 
 fuzz(
   "a running gateway answers any body with a reply or a 4xx",
@@ -110,3 +129,23 @@ fuzz(
       })
   )
 )
+
+for (const api of ["messages", "responses"] as const)
+  fuzz(
+    `a running gateway answers any body at /v1/${api} with a reply or a 4xx`,
+    { runs: 30, costly: true },
+    Effect.map(
+      serve(configOf(config.offerings!.map((it) => ({ ...it, model: `acme/${it.provider}` })))),
+      (gateway) => (dice, show) =>
+        Effect.gen(function* () {
+          const text = agentBodyFor(api)(dice)
+          show(text)
+          const reply = yield* gateway.post(text, {}, `/v1/${api}`)
+          gateway.sent.length = gateway.logs.length = 0
+          assert.isBelow(reply.status, 500, reply.text)
+          if (reply.status !== 200) assert.isString(reply.json.error.message)
+          else assert.match(reply.text, reply.json ? /"text":/ : /"(message_stop|response\.completed)"/)
+          return reply.status === 200
+        })
+    )
+  )

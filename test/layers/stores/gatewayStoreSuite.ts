@@ -25,6 +25,15 @@ export const storeSuite = (fresh: Effect.Effect<GatewayStore["Type"], unknown, S
       ])
     }))
 
+  test("gives those of many entries that it has, until they expire", ({ entries }) =>
+    Effect.gen(function* () {
+      const many = new Map(Array.from({ length: 300 }, (_, at) => [`key${at}`, `text${at}`]))
+      yield* entries.set(many, HOUR)
+      yield* entries.set(new Map([["brief", "text"]]), 1)
+      const read = entries.get(["absent", "brief", ...many.keys()])
+      expect(yield* eventually(read, (texts) => !texts.has("brief"))).toEqual(many)
+    }))
+
   test("counts each of many concurrent requests once, for each key", ({ count }) =>
     Effect.gen(function* () {
       const windows = yield* Effect.replicateEffect(count("a", HOUR), 200, { concurrency: "unbounded" })

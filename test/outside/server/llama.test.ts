@@ -1,5 +1,9 @@
+import { createAnthropic } from "@ai-sdk/anthropic"
+import { createOpenAI } from "@ai-sdk/openai"
+import AnthropicSdk from "@anthropic-ai/sdk"
 import { NodeHttpClient } from "@effect/platform-node"
 import { afterAll, beforeAll, describe, expect, it } from "@effect/vitest"
+import { jsonSchema, stepCountIs, streamText, tool as aiTool } from "ai"
 import { Chunk, Effect, Layer, Schema, Stream } from "effect"
 import OpenAI from "openai"
 import {
@@ -16,7 +20,7 @@ import {
   Tool,
   UndiciHttpClient
 } from "../../../src/index.js"
-import { serveOver } from "../../programs/gateway/kit.js"
+import { serveOver, type Wire } from "../../programs/gateway/kit.js"
 import { KEY } from "../../support/provider.js"
 import { type LlamaServer, startLlama } from "../support/llama.js"
 
@@ -219,3 +223,55 @@ describe.each(["anthropic", "openai-chat", "openai-responses"] as const)("the ga
     )
   )
 })
+
+it.scopedLive("the vendors' SDKs and the AI SDK run a streamed tool loop through the gateway on Chat", () =>
+  Effect.gen(function* () {
+    const providers = { "llama.cpp": { baseUrl: server!.baseUrl, apiKey: KEY } }
+    const offerings = [{ model: "acme/tiny", provider: "llama.cpp", providerModel: server!.model }]
+    const { url } = yield* serveOver({ listen: 0, providers, offerings }, UndiciHttpClient.layer)
+    const options = { baseURL: `${url}/v1`, apiKey: "unused", maxRetries: 0 }
+    const [model, question] = ["acme/tiny", { role: "user", content: "Is it cold?" } as const]
+    yield* Effect.promise(async () => {
+      const { messages } = new AnthropicSdk({ ...options, baseURL: url, authToken: null })
+      const asking = { model, max_tokens: 400, tools: [{ name: "weather", input_schema: weather.parameters as Wire }] }
+      const first = await messages
+        .stream({ ...asking, messages: [question], tool_choice: { type: "any" } })
+        .finalMessage()
+      const uses = first.content.filter((block) => block.type === "tool_use")
+      expect(uses[0]!.input).toEqual(aCity)
+      const content = uses.map(({ id }) => ({ type: "tool_result", tool_use_id: id, content: "Snow." }) as const)
+      const history = [question, { role: first.role, content: first.content }, { role: "user" as const, content }]
+      const answer = await messages.stream({ ...asking, messages: history }).finalMessage()
+      expect(answer.content).toEqual([{ type: "text", text: expect.stringMatching(/^Lorem/) }])
+      const { input_tokens: fresh, cache_read_input_tokens: cached } = answer.usage
+      expect((await messages.countTokens({ model, tools: asking.tools, messages: history })).input_tokens).toBe(
+        fresh + cached!
+      )
+
+      const { responses } = new OpenAI(options)
+      const tools = [{ type: "function", ...weather, strict: false } as const]
+      const { output } = await responses
+        .stream({ model, tools, input: [question], tool_choice: "required" })
+        .finalResponse()
+      const calls = output.filter((item) => item.type === "function_call")
+      const results = calls.map(({ call_id }) => ({ type: "function_call_output", call_id, output: "Snow." }) as const)
+      const input = [question, ...calls, ...results]
+      expect((await responses.stream({ model, tools, input }).finalResponse()).output_text).toMatch(/^Lorem/)
+
+      for (const provider of [createAnthropic(options), createOpenAI(options)]) {
+        const { steps } = streamText({
+          model: provider(model),
+          messages: [question],
+          maxOutputTokens: 400,
+          tools: { weather: aiTool({ inputSchema: jsonSchema(weather.parameters as Wire), execute: () => "Snow." }) },
+          prepareStep: ({ stepNumber }) => ({ toolChoice: stepNumber === 0 ? "required" : "auto" }),
+          stopWhen: stepCountIs(2)
+        })
+        expect([(await steps)[0]!.toolCalls[0]!.input, (await steps)[1]!.text]).toEqual([
+          aCity,
+          expect.stringMatching(/^Lorem/)
+        ])
+      }
+    })
+  })
+)

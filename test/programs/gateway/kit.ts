@@ -79,14 +79,9 @@ export const weather = {
 const read = async (response: Response) => {
   const text = await response.text()
   const isStream = response.headers.get("content-type") === "text/event-stream"
-  const data = isStream
-    ? text
-        .split("\n\n")
-        .slice(0, -1)
-        .map((frame) => frame.slice("data: ".length))
-    : []
+  const data = isStream ? [...text.matchAll(/^data: (.*)$/gm)].map(([, payload]) => payload!) : []
   const frames: Array<Wire> = data.filter((it) => it !== "[DONE]").map((it) => JSON.parse(it))
-  const deltas: Array<Wire> = frames.flatMap(({ choices }) => choices[0]?.delta ?? [])
+  const deltas: Array<Wire> = frames.flatMap(({ choices }) => choices?.[0]?.delta ?? [])
   const json: Wire = response.headers.get("content-type") === "application/json" && text ? JSON.parse(text) : undefined
   const content = json?.choices?.[0].message.content ?? deltas.map((delta) => delta.content ?? "").join("")
   const headers = Object.fromEntries(response.headers)
@@ -103,7 +98,11 @@ export const callerOf = (url: string) => {
     post,
     get: (path: string, headers: Record<string, string> = {}) => send(path, { headers }),
     ask: (fields: object = {}, headers?: object, path?: string) =>
-      post(JSON.stringify({ model: "acme/tiny", messages: [user("Hi")], ...fields }), headers, path)
+      post(JSON.stringify({ model: "acme/tiny", messages: [user("Hi")], ...fields }), headers, path),
+    message: (fields: object = {}, headers?: object, path = "/v1/messages") =>
+      post(JSON.stringify({ model: "acme/tiny", max_tokens: 100, messages: [user("Hi")], ...fields }), headers, path),
+    respond: (fields: object = {}, headers?: object) =>
+      post(JSON.stringify({ model: "acme/tiny", input: "Hi", ...fields }), headers, "/v1/responses")
   }
 }
 

@@ -61,7 +61,7 @@ const promptedSchema = ({ texts }: Received): Json | undefined =>
   texts
     .map((text) => /JSON Schema.{0,100}:\n(\{.*)/.exec(text)?.[1])
     .flatMap((line) => (line && parseJson(line)) ?? [])
-    .at(-1)
+    .at(-1) ?? (texts.some((text) => text.includes("exactly one JSON object")) ? { type: "object" } : undefined)
 
 /** The request as a script sees it. */
 const toScriptRequest = (

@@ -91,7 +91,7 @@ const run = (file: string | undefined, port: number | undefined) =>
 export const serve: Command = makeCommand(
   {
     name: "serve",
-    summary: "Run the gateway: routing, fallback and prompt caching for any OpenAI or OpenRouter client.",
+    summary: "Run the gateway: routing, fallback and prompt caching for OpenAI, Anthropic and OpenRouter clients.",
     options: {
       config: {
         type: "string",

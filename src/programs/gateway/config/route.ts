@@ -136,11 +136,11 @@ const keptModel = (offering: Offering, account: Account, setup: RouteSetup, scop
   return () => built ?? lock.withPermits(1)(Effect.suspend(() => built ?? apart(build(), setup)))
 }
 
-/** Chat Completions has no way to count, but its vendor may also speak a protocol that has. */
-const countingProtocol = ({ provider }: Offering, own: Protocol): Protocol | undefined =>
-  own === "openai-chat"
-    ? (["anthropic", "openai-responses"] as const).find((other) => vendors.get(provider)?.protocols.includes(other))
-    : own
+/** A request to count is in Anthropic's protocol, which local servers speak too. Chat Completions has no way to count. */
+const countingProtocol = ({ provider }: Offering, own: Protocol): Protocol | undefined => {
+  const spoken = [own, ...(vendors.get(provider)?.protocols ?? [])]
+  return spoken.includes("anthropic") ? "anthropic" : spoken.find((protocol) => protocol !== "openai-chat")
+}
 
 const routeOf = (
   id: string,

@@ -140,8 +140,22 @@ export const sqlSuite = (fresh: Effect.Effect<Database, unknown, Scope.Scope>) =
         expect((yield* Effect.flip<unknown, Error, never>(call)).message).toMatch(newer)
       yield* settle(store, [a], spend("1", 1))
       // Had the attempt been written, the version would stay too new.
-      yield* run("UPDATE heddle_version SET version = 1 + (SELECT count(*) FROM heddle_attempts)")
+      yield* run("UPDATE heddle_version SET version = 2 + (SELECT count(*) FROM heddle_attempts)")
       expect(yield* Effect.eventually(reserve(store, [a], "0.1"))).toBeUndefined()
+    }))
+
+  test("keeps entries for all processes until they expire, beside attempts that are being written", ({ open }) =>
+    Effect.gen(function* () {
+      const [store, other] = [yield* open, yield* open]
+      const many = new Map(Array.from({ length: 1500 }, (_, at) => [`key${at}`, `text${at}`]))
+      yield* Effect.all(
+        [store.entries!.set(many, 1000), reserve(store, [a], "0.1"), reserve(store, [a], "0.1")],
+        atOnce
+      )
+      yield* store.entries!.set(new Map([["key0", "later"]]), 2000)
+      expect(yield* other.entries!.get([...many.keys(), "absent"])).toEqual(new Map([...many, ["key0", "later"]]))
+      yield* TestClock.adjust(1000)
+      expect(yield* other.entries!.get([...many.keys()])).toEqual(new Map([["key0", "later"]]))
     }))
 
   test("opens a stored database of version 1", ({ open, run }) =>

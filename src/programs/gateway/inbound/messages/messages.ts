@@ -2,7 +2,7 @@
 import type { Message } from "../../../../schema/Message.js"
 import * as Part from "../../../../schema/Part.js"
 import { withArguments } from "../../../../schema/request/toolText.js"
-import { badField, untranslatable } from "../../error.js"
+import { untranslatable } from "../../error.js"
 import { assistantOf, type Piece, unsignedThinking } from "../assistant.js"
 import type { BoundedParse } from "../boundedJson.js"
 import { type Content, fileAt, pointFor, resultOf } from "../content.js"
@@ -102,7 +102,7 @@ const ATTRIBUTION = /^x-anthropic-billing-header:[^\n]*\n?$/
 export const readSystem = (content: Wire.Content, at: string): Message => ({
   role: "system",
   parts: eachBlock(content, at, (type, block, at) => {
-    if (type !== "text") throw badField(`${at}.type`, "must be text in a system message for this model.")
+    if (type !== "text") throw untranslatable(`${at}.type`, "a system block of the type", type)
     const { text } = readText(block, at)
     return ATTRIBUTION.test(text) ? [] : [Part.text(text)]
   })
