@@ -56,7 +56,9 @@ export const Native = Schema.Struct({
   protocol: Schema.Literal("anthropic", "openai-chat", "openai-responses"),
   body: Schema.String,
   /** Sent beneath the layer's own, so they cannot replace its credentials. */
-  headers: headerMapOf(HeaderValue)
+  headers: headerMapOf(HeaderValue),
+  /** The size of the earlier turns that the provider holds itself. It is charged for if the reply's count never comes. */
+  storedTokens: optional(Schema.NonNegativeInt)
 })
 export interface Native extends Schema.Schema.Type<typeof Native> {}
 

@@ -20,7 +20,9 @@ export class GatewayStore extends Context.Tag("heddle/GatewayStore")<
   {
     readonly replies: TtlCache
     readonly stickyProviders: TtlCache
-    readonly entries: Entries
+    /** Apart, so that large items cannot push the owners of stored ids out of memory. */
+    readonly owners: Entries
+    readonly items: Entries
     /** Counts a request. The first one opens a window of `millis`. */
     readonly count: (key: string, millis: number) => Effect.Effect<Window, StoreUnavailable>
   }

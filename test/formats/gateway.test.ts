@@ -1,9 +1,11 @@
-import { readFileSync } from "node:fs"
 import { expect, it } from "@effect/vitest"
 import { Effect, TestClock } from "effect"
+import Sqlite from "libsql"
+import { readFileSync } from "node:fs"
 import { parse } from "yaml"
 import { Gateway } from "../../src/index.js"
 import { as, serve, user, weather } from "../programs/gateway/kit.js"
+import { REASONING } from "../programs/gateway/thinkers.js"
 import { scratchFile } from "../support/files.js"
 import { jsonOf, objectsIn, pathOf, textOf } from "./samples.js"
 import { fiveRoutes, pinned, speakers } from "./scenes.js"
@@ -103,4 +105,37 @@ it.effect("the keys for spend are read", () =>
   Effect.map(Gateway.readConfig(pathOf("v2/heddle-spend.yaml")), (read) =>
     expect(read).toEqual({ ...parse(textOf("v2/heddle-spend.yaml")), database: pathOf("v2/data/spend.db") })
   )
+)
+
+it.scoped(
+  "a pool's config, the ids and items in a database, and the envelopes of Messages and Responses still work",
+  () =>
+    Effect.gen(function* () {
+      yield* TestClock.setTime(Date.parse("2027-02-01T12:00Z"))
+      const database = yield* scratchFile("heddle.db")
+      const connection = new Sqlite(database)
+      connection.exec(textOf("v2/entries.sql"))
+      connection.close()
+      const given = yield* Gateway.readConfig(pathOf("v2/heddle-accounts.yaml"))
+      const { message, respond, sent } = yield* serve(
+        { ...given, listen: 0, database },
+        {},
+        { FIRST: "dummy-first-key" }
+      )
+      const { messages: content, responses: items } = jsonOf("v2/gateway-agents.json")
+
+      const result = { type: "tool_result", tool_use_id: content[1].id, content: "Snow" }
+      yield* message(
+        { model: "acme/gemini", messages: [user("Hi"), { role: "assistant", content }, user([result])] },
+        as("a")
+      )
+      expect(objectsIn(sent.pop()!.body)).toContainEqual(expect.objectContaining(REASONING.gemini))
+      for (const reply of [items, items.map(({ id }: { id: string }) => ({ type: "item_reference", id }))]) {
+        yield* respond({ model: "acme/claude", input: [user("Hi"), ...reply] }, as("a"))
+        expect(objectsIn(sent.pop()!.body)).toContainEqual(REASONING.claude)
+      }
+      const tools = [{ type: "file_search", vector_store_ids: ["vs_1"] }]
+      yield* respond({ model: "acme/gpt", previous_response_id: "resp_1", tools }, as("a"))
+      expect(sent).toMatchObject([{ headers: { authorization: "Bearer dummy-second-key" } }])
+    })
 )

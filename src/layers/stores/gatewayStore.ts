@@ -7,7 +7,8 @@ import type { RedisConnection } from "./redisConnection.js"
 /** Room for about 100,000 users. */
 const STICKY_BYTES = 32 * 2 ** 20
 
-const ENTRIES_BYTES = 128 * 2 ** 20
+const OWNER_BYTES = 64 * 2 ** 20
+const ITEM_BYTES = 128 * 2 ** 20
 
 /** About what V8 and the cache need for an entry beside its text. */
 const ENTRY_BYTES = 200
@@ -63,7 +64,8 @@ export const makeMemoryGatewayStore = (replyBytes: number): Effect.Effect<Gatewa
     return GatewayStore.of({
       replies: cache(replyBytes),
       stickyProviders: cache(STICKY_BYTES),
-      entries: entriesIn(cache(ENTRIES_BYTES)),
+      owners: entriesIn(cache(OWNER_BYTES)),
+      items: entriesIn(cache(ITEM_BYTES)),
       count: (key, millis) => Effect.sync(() => windows.count(key, millis, now()))
     })
   })
@@ -77,7 +79,8 @@ export const makeRedisGatewayStore = ({ run, keyOf }: RedisConnection): GatewayS
   return GatewayStore.of({
     replies: cache("reply"),
     stickyProviders: cache("sticky"),
-    entries: entriesIn(cache("entry", "v2")),
+    owners: entriesIn(cache("owner", "v2")),
+    items: entriesIn(cache("item", "v2")),
     count: (name, value) =>
       run(async (redis) => {
         const key = keyOf("rate", name)

@@ -13,6 +13,8 @@ export interface Quote extends Forecast, Pick<Spend, "providerName" | "modelName
   readonly request: ModelRequest
   /** What it may use in place of `most`. Those that have a price count, if it is higher. */
   readonly dearer?: ReadonlyArray<Usage.Usage>
+  /** What other models may use on top of it. Their tokens are in the total of `most`. */
+  readonly others?: ReadonlyArray<{ readonly modelName: string; readonly usage: Usage.Usage }>
   /** The model to price it as, if its own has no price. */
   readonly pricedAs?: string | undefined
   /** The model's latest attempt whose reply stated its own cost. */
@@ -47,12 +49,12 @@ export interface Priced extends Pick<Demand, "usd" | "gap"> {
 }
 
 export const priceQuote = (quote: Quote, at: number): Priced => {
-  const { providerName, modelName, pricedAs, billed, price, most, dearer = [] } = quote
-  const costOf = (usage: Usage.Usage): Cost | undefined =>
-    price({ providerName, modelName, usage, at }) ??
+  const { providerName, modelName, pricedAs, billed, price, most, dearer = [], others = [] } = quote
+  const costOf = (usage: Usage.Usage, name = modelName): Cost | undefined =>
+    price({ providerName, modelName: name, usage, at }) ??
     (pricedAs === undefined ? undefined : price({ providerName, modelName: pricedAs, usage, at }))
-  const highest = (usage: Usage.Usage): string | undefined => {
-    const cost = costOf(usage)
+  const highest = (usage: Usage.Usage, name?: string): string | undefined => {
+    const cost = costOf(usage, name)
     // Where writing to the cache saves money, not writing is the dearest case.
     return cost && (isAbove(cost.saved, "0") ? add(cost.total, cost.saved) : cost.total)
   }
@@ -61,6 +63,7 @@ export const priceQuote = (quote: Quote, at: number): Priced => {
     const gap = quote.isPricedAhead ? gapIn(quote, { providerName, modelName, usage: most, at }) : undefined
     return { usd: billed && scaledBill(billed, most), gap, likelyCost: likeBill(billed) }
   }
-  const usd = dearer.flatMap((usage) => highest(usage) ?? []).reduce((a, b) => (isAbove(b, a) ? b : a), listed)
+  const own = dearer.flatMap((usage) => highest(usage) ?? []).reduce((a, b) => (isAbove(b, a) ? b : a), listed)
+  const usd = others.reduce((sum, it) => add(sum, highest(it.usage, it.modelName) ?? highest(it.usage) ?? "0"), own)
   return { usd, gap: undefined, likelyCost: costOf(quote.likely) }
 }

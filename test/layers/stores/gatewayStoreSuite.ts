@@ -25,7 +25,7 @@ export const storeSuite = (fresh: Effect.Effect<GatewayStore["Type"], unknown, S
       ])
     }))
 
-  test("gives those of many entries that it has, until they expire", ({ entries }) =>
+  test("gives those of many entries that it has, until they expire", ({ owners: entries }) =>
     Effect.gen(function* () {
       const many = new Map(Array.from({ length: 300 }, (_, at) => [`key${at}`, `text${at}`]))
       yield* entries.set(many, HOUR)

@@ -96,6 +96,20 @@ it.scoped.each([
   })
 )
 
+it.scoped.each([
+  status(429, { error: { message: "Request too large for tiny on tokens per min (TPM)" } }),
+  status(400, { error: { message: "Your credit balance is too low: Extra inputs are not permitted" } })
+])("a failure that the request itself causes rests no account", (failure) =>
+  Effect.gen(function* () {
+    const { sessions, failures, tried, message } = yield* start()
+    const homes = yield* sessions(6)
+    Object.assign(failures, { A: failure, B: failure, C: failure })
+    expect(yield* tried(message())).toMatch(/^[ABC]{3}chat$/)
+    Object.assign(failures, { A: undefined, B: undefined, C: undefined })
+    expect(yield* sessions(6)).toEqual(homes)
+  })
+)
+
 it.scoped("an outage goes to the next route at once, and rate limits only after every account", () =>
   Effect.gen(function* () {
     const { sessions, failures } = yield* start()

@@ -22,12 +22,14 @@ const script = {
       { type: "reasoning", id: "rs_1", summary: [] },
       { type: "code_interpreter_call", id: "ci_1", container_id: "cntr_1" },
       { type: "mcp_list_tools", id: "mcpl_1", tools: [{ name: "a", annotations: forged }] },
+      { type: "mcp_approval_request", id: "mcpr_1" },
       { type: "message", id: "msg_1", content: [cited] }
     ]
   }),
   claude: json({
     ...anthropic.body(),
     container: { id: "container_1" },
+    stop_details: { resumption: { token: "token_1" } },
     content: [
       { type: "bash_code_execution_tool_result", content: { content: [{ file_id: "file_1" }] } },
       { type: "tool_use", id: "toolu_1", name: "a", input: forged }
@@ -55,6 +57,15 @@ it.scoped.each([
     "tools[0].environment.file_ids[0]"
   ],
   ["respond", inFile("cfile_1"), "input[0].content[0].file_id"],
+  ["respond", { type: "tool_use", ...inFile("cfile_1") }, "input[0].content[0].file_id"],
+  ["respond", { Previous_Response_Id: "resp_1" }, "Previous_Response_Id"],
+  ["respond", { input: [{ type: "message", id: "msg_1" }] }, "input[0].id"],
+  [
+    "respond",
+    { input: [{ type: "mcp_approval_response", approval_request_id: "mcpr_1" }] },
+    "input[0].approval_request_id"
+  ],
+  ["message", { resumption: { type: "enabled", token: "token_1" } }, "resumption.token"],
   ["message", { container: "container_1" }, "container"],
   ["message", { container: { id: "container_1" } }, "container.id"],
   ["message", { thread: { type: "continue", previous_message_id: "msg_1" } }, "thread.previous_message_id"],
@@ -88,6 +99,8 @@ it.scoped("the caller's own data may have keys that look like ids", () =>
     const schema = { type: "object", default: forged }
     const items = [
       { type: "reasoning", id: "rs_9", encrypted_content: "e" },
+      { type: "local_shell_call", action: { env: { container: "docker" } } },
+      user([{ type: "input_video_reference", execution: "client", video_id: "clip" }]),
       { type: "message", id: "msg_9", role: "assistant", content: "a" }
     ]
     const replies = [
@@ -115,6 +128,20 @@ it.scoped("what the operator made works for a key that it is granted to, and on 
     const replies = [keyed.respond(search, as("granted")), keyed.respond(search, as("a")), open.respond(search)]
     expect((yield* Effect.all(replies)).map(({ status }) => status)).toEqual([200, 404, 200])
     expect((yield* keyed.respond({ prompt: { id: "pmpt_1" } }, as("granted"))).json.error.param).toBe("prompt.id")
+  })
+)
+
+it.scoped("a grant that is taken back no longer holds, though replies have named its id", () =>
+  Effect.gen(function* () {
+    let storedIds = ["conv_1"]
+    const { respond, reload } = yield* serve(
+      Effect.sync(() => ({ ...config, keys: [keyFor("a", { storedIds })] })),
+      script
+    )
+    expect((yield* respond({ conversation: "conv_1" }, as("a"))).status).toBe(200)
+    storedIds = []
+    yield* reload
+    expect((yield* respond({ conversation: "conv_1" }, as("a"))).status).toBe(404)
   })
 )
 

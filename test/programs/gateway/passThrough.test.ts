@@ -1,5 +1,6 @@
 import { afterEach, expect, it, vi } from "@effect/vitest"
-import { Deferred, Effect, Layer, Stream } from "effect"
+import { Deferred, Effect, Layer, Stream, TestClock } from "effect"
+import { setTimeout } from "node:timers/promises"
 import { AuditRecorder, type AuditRecorder as Audit, ModelAdapter } from "../../../src/index.js"
 import {
   anthropic,
@@ -8,6 +9,7 @@ import {
   KEY,
   responses,
   scriptedClient,
+  silence,
   sse,
   sseBody,
   sseText,
@@ -83,7 +85,7 @@ it.scoped("a stream that fails later ends in an error that clients know, without
       claude: sse([...anthropic.opening, anthropic.delta("a"), refusal("org-77", "overloaded_error")], {
         chunkBytes: 9999
       }),
-      responses: sse([...responses.opening, responses.delta("a"), failed])
+      responses: sse([...responses.opening, { ...(responses.delta("a") as object), sequence_number: 6 }, failed])
     })
     const [first, second] = [yield* message({ stream: true }), yield* respond({ stream: true })]
     expect(first.frames.slice(-2)).toMatchObject([
@@ -95,6 +97,7 @@ it.scoped("a stream that fails later ends in an error that clients know, without
       { type: "error" },
       { type: "response.failed", response: { error: { code: "rate_limit_exceeded" } } }
     ])
+    expect(second.frames.at(-1)).toMatchObject({ sequence_number: 8, response: { id: "resp_1" } })
     expect(first.text + second.text).not.toContain("org-77")
   })
 )
@@ -104,6 +107,10 @@ it.scoped.each([
   { code: 400, says: "messages.1.content.0: Invalid `signature` in `thinking` block", relayed: true },
   { code: 404, says: "model: tiny", type: "not_found_error", relayed: true },
   { code: 400, says: "Your organization 77-aa has not enabled this", becomes: 400 },
+  { code: 400, says: "tools.0.input_schema.properties.project: invalid for this subscription", relayed: true },
+  { code: 400, says: "Denied.\nOrganization 77-aa", becomes: 400 },
+  { code: 400, says: "organization_id is odd", becomes: 400 },
+  { code: 400, says: "No model at http://10.0.0.5/internal, which is odd", becomes: 400 },
   { code: 400, says: `The key ${KEY} is odd`, becomes: 400 },
   { code: 400, says: "Your credit balance is too low to access the Anthropic API", becomes: 502 },
   { code: 401, says: "invalid x-api-key", type: "authentication_error", becomes: 502 },
@@ -177,12 +184,13 @@ it.scoped(
         ["claude-novel-9", "b"],
         ["claude-novel-9", "c"],
         ["novel", "a"],
-        ["google/gemini-9", "a"]
+        ["google/gemini-9", "a"],
+        ["openai/ft:gpt-5:acme::1", "a"]
       ] as const
       const statuses = yield* Effect.forEach(refused, ([model, id]) =>
         Effect.map(message({ model }, as(id)), (it) => it.status)
       )
-      expect(statuses).toEqual([402, 403, 404, 404])
+      expect(statuses).toEqual([402, 403, 404, 404, 404])
       expect(sent.map(({ body }) => body.model)).toEqual(["claude-novel-9", "novel", "gpt-novel", "claude-novel-9"])
       expect(JSON.stringify(logs) + (yield* get("/metrics", as("a"))).text).not.toContain("novel")
     })
@@ -203,6 +211,11 @@ it.scoped("a key's list of models also holds for the models that a provider call
       yield* statusOf({ fallbacks: [{ model: "claude-opus-5" }] }),
       yield* statusOf({ fallbacks: "default" })
     ]).toEqual([403, 403])
+    const added = { type: "tool_addition", tool: { definition: { type: "advisor_20260301", model: "claude-opus-5" } } }
+    expect(yield* statusOf({ messages: [{ role: "system", content: [added] }] })).toBe(403)
+    expect([yield* statusOf({ models: ["other"] }), yield* statusOf({ models: Array(65).fill("a") })]).toEqual([
+      403, 400
+    ])
     expect(yield* statusOf({ fallbacks: [{ model: "claude-haiku-4-5" }], Model: "claude-opus-5" })).toBe(200)
     expect(sent.map(({ raw }) => raw.includes("opus"))).toEqual([false])
   })
@@ -216,6 +229,57 @@ it.scoped("a key's budget is charged for what passes through, and a background r
     for (const stream of [true, false]) expect((yield* respond({ stream }, as("a"))).status).toBe(200)
     expect((yield* respond({}, as("a"))).json.error.code).toBe("insufficient_quota")
     expect(sent).toHaveLength(2)
+  })
+)
+
+it.scoped("a call reserves for its fallback model too", () =>
+  Effect.gen(function* () {
+    const offerings = [
+      row("claude", { prices }),
+      row("claude", { model: "acme/big", providerModel: "big", prices: { input: 1, output: 100 } })
+    ]
+    const config = configOf(offerings, {
+      keys: [keyFor("a", { budget: { usd: 1, per: "day" } })],
+      timeouts: { budget: "1 second" }
+    })
+    const { message, sent } = yield* serve(config, { claude: silence })
+    const call = message({ fallbacks: [{ model: "big", max_tokens: 20_000 }] }, as("a"))
+    yield* Effect.fork(Effect.exit(call))
+    yield* until(() => sent.length === 1)
+    const second = yield* Effect.fork(call)
+    yield* Effect.repeat(
+      Effect.zipRight(
+        TestClock.adjust("1 second"),
+        Effect.promise(() => setTimeout(2))
+      ),
+      {
+        until: () => second.unsafePoll() !== null || sent.length > 1
+      }
+    )
+    expect([sent.length, (yield* second).status]).toEqual([1, 429])
+    yield* TestClock.adjust("10 minutes")
+  })
+)
+
+it.scoped("a stream on stored history that breaks off is charged for that history", () =>
+  Effect.gen(function* () {
+    const script = { responses: json({ ...responses.body(), usage: { input_tokens: 200_000, output_tokens: 0 } }) }
+    const { respond, logs } = yield* serve(gpt, script)
+    yield* respond()
+    script.responses = sse([...responses.opening, responses.delta("The whole answer")])
+    yield* respond({ stream: true, previous_response_id: "resp_1" })
+    yield* until(() => logs.at(-1).estimated)
+    expect(logs.at(-1).inputTokens).toBeGreaterThan(200_000)
+  })
+)
+
+it.scoped("an error whose words are withheld keeps its code and its field", () =>
+  Effect.gen(function* () {
+    const named = { code: "unsupported_value", param: "reasoning.summary" }
+    const { respond } = yield* serve(gpt, {
+      responses: status(400, { error: { ...named, message: "Your organization must be verified" } })
+    })
+    expect((yield* respond()).json.error).toMatchObject({ ...named, message: expect.stringMatching(/^The provider/) })
   })
 )
 
@@ -235,7 +299,10 @@ it.scoped("the response cache gives the provider's own text again, and tells bet
 it.scoped("the audit log has the body that was sent", () =>
   Effect.gen(function* () {
     const records: Array<Wire> = []
-    const recorder: Audit.AuditRecorder["Type"] = { policy: "redactedPayloads", record: (it) => void records.push(it) }
+    const recorder: AuditRecorder.AuditRecorder["Type"] = {
+      policy: "redactedPayloads",
+      record: (it) => void records.push(it)
+    }
     const http = Layer.merge(scriptedClient(sayOk).layer, Layer.succeed(AuditRecorder.AuditRecorder, recorder))
     yield* (yield* serveOver(claude, http)).message({ novel: 1 })
     yield* until(() => records.length)

@@ -3,7 +3,7 @@ import { Effect, TestClock } from "effect"
 import { readFileSync } from "node:fs"
 import { objectsIn } from "../../formats/samples.js"
 import { scratchFile } from "../../support/files.js"
-import { answers, anthropic, chat, json, responses, sse, status } from "../../support/provider.js"
+import { answers, anthropic, chat, json, responses, sse, status, textFrames } from "../../support/provider.js"
 import { as, configOf, keyFor, marked, row, serve, user, weather, type Wire } from "./kit.js"
 import { REASONING, thinker } from "./thinkers.js"
 
@@ -121,6 +121,42 @@ describe("a Messages client", () => {
       })
   )
 
+  it.scoped.each([true, false])("gets no block that Claude would later refuse, streamed: %s", (stream) =>
+    Effect.gen(function* () {
+      const calls = ["call_0", "functions.a:0", "new", "new"].map((id, at) =>
+        chatCall(at, { id, function: { name: "a", arguments: `{"n":${at}}` } })
+      )
+      const { message } = yield* serve(on("chat"), {
+        chat: sse([chat.delta("\n\n"), ...calls, ...chatEnd("tool_calls")])
+      })
+      const earlier = { role: "assistant", content: [{ type: "tool_use", id: "call_0", name: "a", input: {} }] }
+      const { json, frames } = yield* message({ stream, messages: [user("Hi"), earlier, user("More")] })
+      const ids = (json?.content ?? frames.flatMap(({ content_block: block }) => block ?? [])).map(({ id }: Wire) => id)
+      const fresh = expect.stringMatching(/^call_\w{24}$/)
+      expect([ids, new Set(ids).size]).toEqual([[fresh, fresh, "new", fresh], 4])
+    })
+  )
+
+  it.scoped("keeps white space that leads a text, or is all of the reply", () =>
+    Effect.gen(function* () {
+      for (const pieces of [[" ", "a"], ["\n"]]) {
+        const { message } = yield* serve(on("chat"), { chat: sse(textFrames(chat, ...pieces)) })
+        expect((yield* message({ stream: true })).frames.map(({ delta }) => delta?.text ?? "").join("")).toBe(
+          pieces.join("")
+        )
+      }
+    })
+  )
+
+  it.scoped("takes Claude's own signature along to Claude on Bedrock", () =>
+    Effect.gen(function* () {
+      const { message, sent } = yield* serve(on("converse", { bedrockFamily: "claude" }))
+      const content = [REASONING.claude, { type: "text", text: "So" }]
+      yield* message({ messages: [user("Hi"), { role: "assistant", content }, user("More")] })
+      expect(objectsIn(sent[0]!.body)).toContainEqual(REASONING.converse)
+    })
+  )
+
   it.scoped("has its output limit lowered to fit a small window, and hears when its prompt is too long", () =>
     Effect.gen(function* () {
       const { message, sent } = yield* serve(on("chat", { contextWindow: 8000 }))
@@ -172,6 +208,34 @@ describe("a Responses client", () => {
         { content: [REASONING.claude, { name: "edit__apply_patch", input: { input: "*** a\n" } }] },
         { content: [{ tool_use_id: "toolu_1", content: "Snow" }] }
       ])
+    })
+  )
+
+  it.scoped("gets Claude's cache unasked, and the same room for output in a window that is half full", () =>
+    Effect.gen(function* () {
+      const { respond, sent } = yield* serve(
+        on("claude", { promptCache: true, contextWindow: 200_000, maxOutputTokens: 64_000 })
+      )
+      yield* respond({ input: "word".repeat(100_000) })
+      expect(sent[0]!.body).toMatchObject({
+        max_tokens: 16_384,
+        messages: [{ content: [{ cache_control: { type: "ephemeral" } }] }]
+      })
+    })
+  )
+
+  it.scoped("gets a custom tool's input that the model gave under another name", () =>
+    Effect.gen(function* () {
+      const { respond } = yield* serve(on("claude"), thinker("claude", "apply_patch", { patch: "*** a" }))
+      expect((yield* respond({ tools: [patch] })).json.output[1]).toMatchObject({ input: "*** a", status: "completed" })
+    })
+  )
+
+  it.scoped("gets a cached reply with the ids that it had, so that its items are kept once", () =>
+    Effect.gen(function* () {
+      const { respond } = yield* serve({ ...on("claude"), responseCache: {} })
+      const [first, second] = [yield* respond(), yield* respond()]
+      expect([second.headers["x-cache"], second.json.output]).toEqual(["HIT", first.json.output])
     })
   )
 

@@ -1,16 +1,12 @@
 import * as Struct from "effect/Struct"
 import { endpoints } from "../../../schema/catalog/endpoints.js"
-import type { JsonObject } from "../../../schema/internal/json.js"
-import { isPresent, objectOf, objectsOf, textOf } from "../../../schema/internal/wire.js"
+import { isPresent, objectOf, objectsOf } from "../../../schema/internal/wire.js"
+import { runsAtProvider } from "../../../schema/request/nativeBody.js"
 import { canForceTool, fitThinking } from "../shared/claude/thinking.js"
 import { addressOf, type Protocol } from "../shared/protocol.js"
 import { joinTools } from "../shared/request/extraBody.js"
 import { decoder } from "./decode.js"
 import { cacheRules, checkCacheLayout, encode } from "./encode.js"
-
-/** Anthropic defines some tools that the caller runs. */
-const runsAtProvider = ({ type }: JsonObject): boolean =>
-  !/^(custom$|bash_\d|text_editor_\d|computer_\d|memory_\d)/.test(textOf(type) ?? "custom")
 
 /** The cache point of the tools stays on the last that can hold one, which a deferred tool cannot. */
 const joinExtraBody: Protocol["joinExtraBody"] = (encoded, extraBody, _prompt, report) => {

@@ -8,7 +8,7 @@ import { parseUnrounded } from "../../../schema/internal/exactJson.js"
 import { errorType } from "../../../schema/internal/extension.js"
 import type { JsonObject } from "../../../schema/internal/json.js"
 import type { ModelError } from "../../../schema/ModelError.js"
-import { bytesOfParts, estimateUsage, likelyOutput } from "../../../schema/spend/estimate.js"
+import { bytesOfParts, estimateInput, estimateUsage, likelyOutput } from "../../../schema/spend/estimate.js"
 import { chargedUsage, type Spend, withCost } from "../../../schema/spend/spend.js"
 import * as Usage from "../../../schema/Usage.js"
 import { AuditRecorder, type Recorder } from "../../../services/auditRecorder.js"
@@ -106,7 +106,9 @@ const estimateOf = (call: CallContext, { reply }: Attempt, spend: Spend, exit: E
     outcome === "success" || call.prepared.prompt.stream
       ? 0
       : likelyOutput(outputLimitOf(call.prepared), call.client.last?.outputTokens)
-  const counted = { ...known, outputTokens: known.outputTokens || unseen }
+  const stored = call.prepared.native?.storedTokens
+  const inputTokens = known.inputTokens || (stored ? stored + estimateInput(call.request) : 0)
+  const counted = { ...known, inputTokens, outputTokens: known.outputTokens || unseen }
   return withAssumedTerms(call.prepared, estimateUsage(counted, call.request, written), reply.reported !== undefined)
 }
 

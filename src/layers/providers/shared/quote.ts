@@ -1,9 +1,10 @@
 import { constVoid } from "effect/Function"
+import { findOffering } from "../../../schema/catalog/lookup.js"
 import { overlayDefined } from "../../../schema/internal/json.js"
 import { isPresent, listOf, objectOf } from "../../../schema/internal/wire.js"
 import { forecast, mostOutput } from "../../../schema/spend/estimate.js"
 import { chargedUsage, type Spend } from "../../../schema/spend/spend.js"
-import type * as Usage from "../../../schema/Usage.js"
+import * as Usage from "../../../schema/Usage.js"
 import { findService } from "../../../services/internal/lookup.js"
 import { guardedPrice } from "../../../services/internal/price.js"
 import type { Quote } from "../../../services/internal/quote.js"
@@ -47,6 +48,14 @@ const mediaOf = ({ body, prompt }: Prepared, tokens: number): Partial<Usage.Usag
   return prompt.profile.supportsImageOutput ? { imageOutputTokens: tokens } : undefined
 }
 
+/** Each may read all that the request's own model does. */
+const othersOf = ({ client, prepared: { native, prompt } }: CallContext, own: Usage.Usage): Quote["others"] =>
+  native?.otherModels.map(({ name: modelName = prompt.modelName, maxTokens, calls }) => {
+    const limit = maxTokens ?? findOffering(client.catalog, prompt.providerName, modelName)?.maxOutputTokens
+    const [inputTokens, outputTokens] = [calls * own.inputTokens, calls * mostOutput(limit, prompt.profile)]
+    return { modelName, usage: Usage.make({ inputTokens, cacheWriteTokens: inputTokens, outputTokens }) }
+  })
+
 export const quoteOf = (call: CallContext): Quote => {
   const { client, request, prepared, outgoing, lookup } = call
   const { providerName, modelName, profile } = prepared.prompt
@@ -59,6 +68,8 @@ export const quoteOf = (call: CallContext): Quote => {
   const asked = withTerms(prepared.asked, { ...usage.most, ...writesOf(outgoing.body, usage.most.inputTokens) })
   const media = mediaOf(prepared, outputTokens)
   const unasked = terms ? [overlayDefined(asked, terms)] : []
+  const others = othersOf(call, asked)
+  const totalTokens = others?.reduce((sum, other) => sum + other.usage.totalTokens, asked.totalTokens)
   const pricing = findService(lookup, Pricing)
   return {
     request,
@@ -67,7 +78,8 @@ export const quoteOf = (call: CallContext): Quote => {
     pricedAs,
     billed,
     isPricedAhead: true,
-    most: asked,
+    most: others?.length ? Usage.make({ ...asked, totalTokens }) : asked,
+    ...(others && { others }),
     dearer: [...unasked, ...(media ? [asked, ...unasked].map((it) => ({ ...it, ...media })) : [])],
     likely: withTerms(prepared.asked, usage.likely),
     price: (query, onMissing) => guardedPrice(pricing, client.catalog, query, constVoid, onMissing)

@@ -128,12 +128,18 @@ const openDatabase = (path: string): Effect.Effect<Database, StoreUnavailable, S
       name: path,
       now: "CAST(unixepoch('subsec') * 1000 AS integer)",
       transaction: (body, waitMillis) =>
-        checkFile.pipe(
-          Effect.zipRight(attempt(() => connection.exec("BEGIN IMMEDIATE"), waitMillis)),
-          Effect.zipRight(Effect.onError(Effect.zipLeft(body(sql), commit), () => Effect.ignore(rollBack))),
-          Effect.uninterruptible,
-          oneAtATime
-        )
+        Effect.suspend(() => {
+          // The time behind this process's own transactions is part of the wait.
+          const deadline = performance.now() + waitMillis
+          const begin = () =>
+            attempt(() => connection.exec("BEGIN IMMEDIATE"), Math.max(0, deadline - performance.now()))
+          return checkFile.pipe(
+            Effect.flatMap(begin),
+            Effect.zipRight(Effect.onError(Effect.zipLeft(body(sql), commit), () => Effect.ignore(rollBack))),
+            Effect.uninterruptible,
+            oneAtATime
+          )
+        })
     }
   })
 

@@ -29,11 +29,13 @@ export const assistantOf = (pieces: ReadonlyArray<Piece>): Assistant => {
     "slots" in piece && piece.provider === provider && piece.protocol === protocol ? piece.slots : []
   const slots = pieces.flatMap(slotsIn)
   const ofCalls = new Map(slots.flatMap((slot) => (slot.type === "toolCall" ? [[slot.id, slot]] : [])))
-  const ofText = slots.findLast(({ type }) => type === "text")
+  const ofTexts = new Map(slots.flatMap((slot) => (slot.type === "text" ? [[slot.length, slot]] : [])))
   const lastText = pieces.findLast((piece) => "type" in piece && piece.type === "text")
   const parts = pieces.flatMap((piece): Assistant["parts"] => {
     if ("slots" in piece) return slotsIn(piece).flatMap((slot) => reasoningIn(slot, protocol))
-    const slot = piece.type === "toolCall" ? ofCalls.get(piece.id) : piece === lastText ? ofText : undefined
+    // A text is known by its length. Gemini may sign an empty one, which no block holds.
+    const ofText = piece.type === "text" && (ofTexts.get(piece.text.length) ?? (piece === lastText && ofTexts.get(0)))
+    const slot = piece.type === "toolCall" ? ofCalls.get(piece.id) : ofText
     return [slot ? signed(piece, slot, protocol) : piece]
   })
   return { role: "assistant", parts: withReasoningFirst(parts), providerName: provider, modelName: model }

@@ -1,7 +1,10 @@
 // Messages and Responses both write a reply as blocks, one after the other. A model's parts may be interleaved, and some
 // are known only at the end.
+import { sha256 } from "../../../schema/internal/digest.js"
 import { parseJson } from "../../../schema/internal/json.js"
-import type { ModelResponse } from "../../../schema/ModelResponse.js"
+import type { Message } from "../../../schema/Message.js"
+import { type ModelResponse, text as textOf } from "../../../schema/ModelResponse.js"
+import type { Part } from "../../../schema/Part.js"
 import { REDACTED_THINKING } from "../../../schema/request/signals.js"
 import { writtenArguments } from "../../../schema/request/toolText.js"
 import type { PartDelta, PartEnd, PartStart, StreamEvent } from "../../../schema/StreamEvent.js"
@@ -34,12 +37,17 @@ export interface BlockOptions {
   readonly showsReasoning: boolean
   /** Whether a reply that calls no tool may end in a carrier. */
   readonly carriesAfterText: boolean
+  /** The request's, whose calls have taken their ids. */
+  readonly history: ReadonlyArray<Message>
 }
 
 interface Seen {
-  readonly start: PartStart
+  /** Absent for a part that only the final result has. */
+  readonly start?: PartStart
   name: string
   block?: Block
+  /** Text that is only white space so far. Claude would refuse a block of it, should the conversation move there. */
+  blank: string
   /** What its envelope held, as JSON text. */
   sealed?: string
 }
@@ -51,11 +59,13 @@ const isReasoning = ({ partKind, opaqueKind }: PartStart): boolean =>
 
 export const hasWholeArguments = ({ text }: Block): boolean => parseJson(text) !== undefined
 
-/** An item's id ties it to its neighbours, whose ids a client of another protocol has no place for. */
+/** An item's id ties it to its neighbours, whose ids a client has no place for. A final answer needs no phase. */
 const withoutIds = (slot: Slot): Slot => {
   const { id, phase, ...data } = slot.data ?? {}
-  return { ...slot, data }
+  return { ...slot, data: phase === "commentary" ? { ...data, phase } : data }
 }
+
+const LEGAL_ID = /^[\w-]{1,64}$/
 
 export class Blocks {
   readonly all: Array<Block> = []
@@ -63,6 +73,9 @@ export class Blocks {
   #open: { readonly block: Block; readonly part: Seen | undefined } | undefined
   /** Once a part has to wait for the final result, so do those after it. */
   #isHolding = false
+  /** All the text that has been written, or set aside as blank. */
+  #text = ""
+  #callIds: Set<string> | undefined
 
   constructor(
     private readonly route: RouteInfo,
@@ -79,9 +92,26 @@ export class Blocks {
     return seal({ provider, model, protocol, slots })
   }
 
+  /** Some servers repeat their ids, or put dots in them. The client's own provider would refuse that history. */
+  #callId(given: string): string {
+    const parts = () => this.options.history.flatMap((message): ReadonlyArray<Part> => message.parts)
+    const taken = (this.#callIds ??= new Set(parts().flatMap((part) => ("id" in part ? part.id : []))))
+    let id = given
+    while (!LEGAL_ID.test(id) || taken.has(id)) id = `call_${sha256(`${taken.size}:${id}`).slice(0, 24)}`
+    taken.add(id)
+    return id
+  }
+
   #begin(kind: Block["kind"], part?: Seen, { id = "", name = "", envelope = "" } = {}): void {
     this.#close()
-    const block = { kind, index: this.all.length, id, name, text: "", envelope }
+    const block = {
+      kind,
+      index: this.all.length,
+      id: kind === "toolCall" ? this.#callId(id) : "",
+      name,
+      text: "",
+      envelope
+    }
     this.all.push(block)
     if (part) part.block = block
     this.#open = { block, part }
@@ -109,12 +139,12 @@ export class Blocks {
   /** Whether a part that is not open can begin a block now. A call cannot be closed before its arguments are whole. */
   #canBegin({ start }: Seen): boolean {
     const open = this.#open?.block
-    this.#isHolding ||= start.provisional === true || (open?.kind === "toolCall" && !hasWholeArguments(open))
+    this.#isHolding ||= start?.provisional === true || (open?.kind === "toolCall" && !hasWholeArguments(open))
     return !this.#isHolding
   }
 
   #start(start: PartStart): Seen {
-    const part: Seen = { start, name: "" }
+    const part: Seen = { start, name: "", blank: "" }
     this.#seen.set(start.index, part)
     if (isReasoning(start) && this.options.showsReasoning && this.#canBegin(part)) this.#begin("thinking", part)
     return part
@@ -125,45 +155,54 @@ export class Blocks {
     const part = this.#seen.get(index) ?? this.#start({ type: "partStart", index, partKind })
     if (type === "toolCallName") return void (part.name += text)
     if (this.#open?.part !== part) {
-      const { toolCallId: id = "" } = part.start
+      const id = part.start?.toolCallId ?? ""
       if (type === "thinking" || (type === "toolCallArguments" && part.block !== undefined)) return
       this.#isHolding ||= partKind === "toolCall" && (id === "" || part.name === "")
       if (!this.#canBegin(part)) return
-      this.#begin(partKind, part, { id, name: part.name })
+      if (type !== "text") this.#begin(partKind, part, { id, name: part.name })
     }
-    this.#add(text)
+    if (type !== "text") return this.#add(text)
+    this.#text += text
+    this.#addText(part, text)
+  }
+
+  #addText(part: Seen, text: string): void {
+    if (this.#open?.part === part) return this.#add(text)
+    part.blank += text
+    if (text.trim() === "") return
+    this.#begin("text", part)
+    this.#add(part.blank)
+    part.blank = ""
   }
 
   #end({ index, providerData }: PartEnd): void {
     const part = this.#seen.get(index)
     // A call that has no arguments has not begun, and keeps its place.
-    this.#isHolding ||= part?.start.partKind === "toolCall" && part.block === undefined
+    this.#isHolding ||= part?.start?.partKind === "toolCall" && part.block === undefined
     if (part === undefined || this.#open?.part !== part) return
     const { block } = this.#open
     if (block.kind === "toolCall" && !hasWholeArguments(block)) return
-    const isReadable = part.start.partKind === "thinking"
+    const isReadable = part.start?.partKind === "thinking"
     this.#close(isReadable ? { type: "thinking", text: block.text, providerData } : redacted(providerData))
   }
 
   /** Writes what the events left out, and gives the slots that no block holds. */
-  #complete(part: ReplyPart, seen: Seen | undefined, unsent: (text: string) => string): ReadonlyArray<Slot> {
-    const isOpen = seen !== undefined && this.#open?.part === seen
+  #complete(part: ReplyPart, seen: Seen, unsent: (text: string) => string): ReadonlyArray<Slot> {
+    const isOpen = this.#open?.part === seen
     if (part.type === "text") {
-      const rest = unsent(part.text)
-      if (rest !== "" && !isOpen) this.#begin("text", seen)
-      this.#add(rest)
+      this.#addText(seen, unsent(part.text))
     } else if (part.type === "toolCall" || part.type === "invalidToolCall") {
-      if (seen?.block?.kind !== "toolCall") this.#begin("toolCall", seen, part)
-      else if (!isOpen) return this.#slotsOf(part)
-      if (this.#open!.block.text.trim() === "") this.#add(writtenArguments(part))
+      if (seen.block?.kind !== "toolCall") this.#begin("toolCall", seen, part)
+      if (this.#open?.part === seen && seen.block!.text.trim() === "") this.#add(writtenArguments(part))
+      return this.#slotsOf({ ...part, id: seen.block!.id })
     } else if (part.type === "thinking" || isRedacted(part)) {
-      if (this.options.showsReasoning && (seen?.block === undefined || isOpen)) {
+      if (this.options.showsReasoning && (seen.block === undefined || isOpen)) {
         if (!isOpen) this.#begin("thinking", seen)
         if (part.type === "thinking") this.#add(part.text.slice(this.#open!.block.text.length))
         this.#close(part)
         return []
       }
-      if (seen?.sealed !== undefined) {
+      if (seen.sealed !== undefined) {
         const later = this.#slotsOf(part).filter(({ data }) => JSON.stringify(data) !== seen.sealed)
         return later.map((slot) => (slot.type === "thinking" ? { ...slot, text: "" } : slot))
       }
@@ -171,13 +210,19 @@ export class Blocks {
     return this.#slotsOf(part)
   }
 
-  finish({ parts }: ModelResponse): ReadonlyArray<Block> {
-    const joined = (texts: ReadonlyArray<{ readonly text: string }>) => texts.map(({ text }) => text).join("")
-    const sent = joined(this.all.filter(({ kind }) => kind === "text"))
+  finish(response: ModelResponse): ReadonlyArray<Block> {
+    const text = textOf(response)
     // Text that a wrapper has changed since it went out is not sent a second time.
-    let toSkip = joined(parts.filter((part) => part.type === "text")).startsWith(sent) ? sent.length : Infinity
+    let toSkip = text.startsWith(this.#text) ? this.#text.length : Infinity
     const unsent = (text: string): string => text.slice(Math.max(0, (toSkip -= text.length) + text.length))
-    const slots = parts.flatMap((part, index) => this.#complete(part, this.#seen.get(index), unsent))
+    const slots = response.parts.flatMap((part, index) =>
+      this.#complete(part, this.#seen.get(index) ?? { name: "", blank: "" }, unsent)
+    )
+    // White space is left out only beside something else.
+    if (text !== "" && text.trim() === "" && this.all.every(({ kind }) => kind === "thinking")) {
+      this.#begin("text")
+      this.#add(text)
+    }
     const mayCarry = this.options.carriesAfterText || this.all.some(({ kind }) => kind === "toolCall")
     if (slots.length > 0 && mayCarry) this.#begin("carrier", undefined, { envelope: this.#seal(slots) })
     this.#close()

@@ -3,9 +3,10 @@ import * as Either from "effect/Either"
 import { endOfString } from "../../../schema/internal/exactJson.js"
 import type { HeaderMap } from "../../../schema/internal/headers.js"
 import { isList, isObject, type Json, type JsonObject } from "../../../schema/internal/json.js"
-import { listOf, textOf } from "../../../schema/internal/wire.js"
+import { textOf } from "../../../schema/internal/wire.js"
 import type { ModelRequest } from "../../../schema/ModelRequest.js"
 import * as Part from "../../../schema/Part.js"
+import { otherModelsIn } from "../../../schema/request/nativeBody.js"
 import { type GatewayError, untranslatable } from "../error.js"
 import { badBody, catching, sessionIdOf } from "./decode.js"
 import type { InboundCall, Mention, RequestHeaders, RouteOptions, Routing } from "./protocol.js"
@@ -105,9 +106,12 @@ export const refuseFields = (json: JsonObject, features: Readonly<Record<string,
   }
 }
 
-/** The models that the entries of a list name, or are. */
-export const modelsIn = (json: JsonObject, field: string): ReadonlyArray<Mention> =>
-  listOf(json[field]).flatMap((entry, at) => {
-    const value = textOf(isObject(entry) ? entry.model : entry)
-    return value === undefined ? [] : [{ value, param: `${field}[${at}]` }]
-  })
+/** Each is checked against each route. */
+const MAX_OTHER_MODELS = 64
+
+/** `*` stands for a model that the provider chooses. */
+export const otherModelsOf = (json: JsonObject): ReadonlyArray<Mention> => {
+  const models = otherModelsIn(json)
+  if (models.length > MAX_OTHER_MODELS) throw badBody(`names more than ${MAX_OTHER_MODELS} models.`)
+  return models.map(({ name = "*", field }) => ({ value: name, param: field }))
+}

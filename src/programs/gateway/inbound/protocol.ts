@@ -84,6 +84,8 @@ export interface Items {
 /** What a caller asks for that each provider wants in a form of its own. */
 export interface RouteOptions {
   readonly reasoning: Reasoning | undefined
+  /** The caller's own provider caches unasked, so it marks nothing. */
+  readonly expectsCaching?: boolean
   readonly cacheAtEnd: CacheControl | undefined
   readonly cacheAfterTools: CacheControl | undefined
   readonly user: string | undefined
@@ -120,6 +122,8 @@ export interface RouteInfo {
 
 export interface ReplyHead extends RouteInfo {
   readonly requestId: string
+  /** A UUID for the ids of the reply, which no log has. A cached reply keeps its own, and so its items are kept once. */
+  readonly secret: string
   readonly createdAt: number
 }
 
@@ -129,6 +133,8 @@ export interface StreamEncoder {
   readonly events: (events: Iterable<StreamEvent>, head: ReplyHead) => string
   /** Ends the reply so that no client takes it for whole. `hasBegun` is also true after frames that were passed through. */
   readonly error: (error: GatewayError, head: ReplyHead, hasBegun: boolean) => string
+  /** Is told of the provider's own frames, where they go out in place of its events. */
+  readonly passed?: (text: string) => void
   /** What clients skip, to be sent while a model reasons in silence. `hasBegun` is true after the first event. */
   readonly keepAlive: (hasBegun: boolean) => string
   /** Whether clients act on an error only as the end of a stream, even if it comes before the first event. */

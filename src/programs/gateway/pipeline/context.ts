@@ -71,15 +71,18 @@ export const tryStore = <A>(
 /** As long as OpenAI and Anthropic keep a response or a container. */
 const ENTRY_MILLIS = 30 * 24 * 3_600_000
 
+type Kind = "owners" | "items"
+
 /** In Redis, or else in the database, or else in this process. */
-const entriesOf = ({ state, snapshot }: RequestContext): Entries =>
-  (snapshot.config.store === undefined ? state.spend.database?.entries : undefined) ?? state.store.entries
+const entriesOf = ({ state, snapshot }: RequestContext, kind: Kind): Entries =>
+  (snapshot.config.store === undefined ? state.spend.database?.entries : undefined) ?? state.store[kind]
 
 export const readEntries = (
   context: RequestContext,
+  kind: Kind,
   keys: ReadonlyArray<string>
 ): Effect.Effect<ReadonlyMap<string, string>, GatewayError> =>
-  Effect.flatMap(tryStore(context, entriesOf(context).get([...new Set(keys)])), (texts) =>
+  Effect.flatMap(tryStore(context, entriesOf(context, kind).get([...new Set(keys)])), (texts) =>
     texts === undefined
       ? new GatewayError({
           status: 503,
@@ -89,5 +92,9 @@ export const readEntries = (
   )
 
 /** A reply that has been paid for goes out even if this fails. */
-export const writeEntries = (context: RequestContext, texts: ReadonlyMap<string, string>): Effect.Effect<void> =>
-  texts.size === 0 ? Effect.void : tryStore(context, entriesOf(context).set(texts, ENTRY_MILLIS))
+export const writeEntries = (
+  context: RequestContext,
+  kind: Kind,
+  texts: ReadonlyMap<string, string>
+): Effect.Effect<void> =>
+  texts.size === 0 ? Effect.void : tryStore(context, entriesOf(context, kind).set(texts, ENTRY_MILLIS))

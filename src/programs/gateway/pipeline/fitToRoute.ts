@@ -1,6 +1,6 @@
 // Each attempt starts from the caller's own request, so nothing that one route needed is left over for the next.
 import type { Offering } from "../../../schema/catalog/offering.js"
-import { type Vendor, vendors } from "../../../schema/catalog/vendors.js"
+import { vendors } from "../../../schema/catalog/vendors.js"
 import { entriesOf } from "../../../schema/internal/wire.js"
 import type { Message } from "../../../schema/Message.js"
 import type { ModelProfile, Protocol } from "../../../schema/ModelProfile.js"
@@ -42,16 +42,33 @@ const cacheSettings = ({ cacheAtEnd, cacheAfterTools }: RouteOptions, profile: M
 }
 
 /** A hosted vendor refuses reasoning in a field that is not its own, and unsigned reasoning says nothing of its maker. */
-const fitStrayReasoning = (part: Part.Thinking, provider: string, vendor: Vendor | undefined): Part.Thinking => {
+const fitStrayReasoning = (part: Part.Thinking, provider: string, profile: ModelProfile): Part.Thinking => {
+  const vendor = vendors.get(provider)
   const { "openai-chat": chat, ...others } = part.providerData ?? {}
+  // Claude's signatures hold wherever it runs.
+  if (others.anthropic && profile.bedrockFamily === "claude")
+    return { ...part, providerData: { bedrock: others.anthropic } }
   if (chat === undefined || provider === "openrouter") return part
   const field = vendor?.quirks?.reasoningContentRequired ? "reasoning_content" : undefined
   if (field === undefined && vendor?.keyVariable === undefined) return part
   return { ...part, providerData: field === undefined ? others : { "openai-chat": { field } } }
 }
 
-export const nativeOf = ({ native }: MeasuredCall): ModelRequest["native"] =>
-  native && { protocol: native.protocol, body: native.body, headers: native.headers }
+export const nativeOf = ({ native }: MeasuredCall, storedTokens?: number): ModelRequest["native"] =>
+  native && { protocol: native.protocol, body: native.body, headers: native.headers, storedTokens }
+
+/** The output limit, where it is not simply the caller's. The estimate of the input may be half of the real count. */
+const limitFor = (call: MeasuredCall, profile: ModelProfile, thinking: Thinking | undefined): number | undefined => {
+  const { inputTokens, native, request } = call
+  const { maxOutputTokens = 0, contextWindow = Infinity } = profile
+  const asked = request.settings?.maxTokens
+  const roomy = isClaude(profile) ? Math.min(maxOutputTokens, CLAUDE_MAX_TOKENS + (thinking?.budgetTokens ?? 0)) : 0
+  const sureRoom = contextWindow - 2 * inputTokens
+  if (native === undefined) return asked === undefined && roomy > 0 && roomy < sureRoom ? roomy : undefined
+  // Coding agents fill the window, and ask for the same output whatever the model.
+  const limit = Math.min(asked ?? roomy, Math.floor(Math.max(sureRoom, (contextWindow - inputTokens) / 2)))
+  return limit > 0 ? limit : undefined
+}
 
 /** The fields that have no effect on a route that translates. */
 export const unenforcedOn = ({ unenforced, options }: MeasuredCall, protocol: Protocol): ReadonlyArray<string> => {
@@ -61,18 +78,19 @@ export const unenforcedOn = ({ unenforced, options }: MeasuredCall, protocol: Pr
 
 export const fitToRoute = (
   request: ModelRequest,
-  { options, inputTokens, hasCachePoints, native }: MeasuredCall,
+  call: MeasuredCall,
   { providerName, profile }: Service,
   offering: Offering,
   timeouts: ModelSettings
 ): ModelRequest => {
+  const { options, hasCachePoints } = call
   const caches = offering.promptCache === true
   const vendor = vendors.get(providerName)
   const refuses = (field: "name" | "user" | "prompt_cache_key") => vendor?.quirks?.refusedFields?.includes(field)
 
   const fitPart = (part: Part.Part, message: Message): Part.Part | [] => {
     if (part.type === "cachePoint") return !caches ? [] : profile.cacheBreakpoints ? { type: "cachePoint" } : part
-    if (part.type === "thinking" && !("providerName" in message)) return fitStrayReasoning(part, providerName, vendor)
+    if (part.type === "thinking" && !("providerName" in message)) return fitStrayReasoning(part, providerName, profile)
     const own = part.providerData?.["openai-chat"]
     return own?.name && refuses("name")
       ? { ...part, providerData: { "openai-chat": { ...own, name: undefined } } }
@@ -86,27 +104,23 @@ export const fitToRoute = (
     return isSame ? message : ({ ...message, parts } as Message)
   })
 
-  const { maxOutputTokens, contextWindow = Infinity } = profile
   const thinking = options.reasoning && thinkingFor(options.reasoning, profile)
-  const roomy = Math.min(maxOutputTokens ?? 0, CLAUDE_MAX_TOKENS + (thinking?.budgetTokens ?? 0))
-  // The estimate may be half of the real count.
-  const hasRoom = isClaude(profile) && roomy > 0 && 2 * inputTokens + roomy < contextWindow
+  const maxTokens = limitFor(call, profile, thinking)
+  const needsMarks = options.expectsCaching && (isClaude(profile) || profile.cacheControlParts)
   const user = refuses("user") ? undefined : options.user
   const promptCacheKey = refuses("prompt_cache_key") ? undefined : options.promptCacheKey
-  const { maxTokens = 0, toolChoice } = request.settings ?? {}
-  const room = Math.floor(Math.max(contextWindow - 2 * inputTokens, (contextWindow - inputTokens) / 2))
   // A setting that is present has to be checked, even if it is undefined.
   const settings = Object.assign(
     {},
-    hasRoom && { maxTokens: roomy },
     thinking && { thinking },
     profile.protocol === "openai-chat" && (user ?? promptCacheKey) && { openAiChat: { user, promptCacheKey } },
     // The account is shared by all callers, and none of them has asked the provider to store anything.
     profile.protocol === "openai-responses" && { openAiResponses: { user, promptCacheKey, store: false } },
     request.settings,
-    native && maxTokens > room && room > 0 && { maxTokens: room },
-    toolChoice && { strictToolChoice: true },
+    maxTokens && { maxTokens },
+    request.settings?.toolChoice && { strictToolChoice: true },
     timeouts,
+    caches && !hasCachePoints && needsMarks && { cache: "auto" },
     caches && hasCachePoints && cacheSettings(options, profile)
   ) as ModelSettings
   const extraBody = profile.protocol === "openai-chat" ? options.logprobs : undefined

@@ -57,10 +57,11 @@ const askProviders = (
   context: RequestContext,
   protocol: InboundProtocol,
   call: MeasuredCall,
-  { candidates, accountId }: Placement,
+  placement: Placement,
   cacheKey: string | undefined
 ): Effect.Effect<GatewayReply, GatewayError> => {
   const { store, circuits, pools } = context.state
+  const { candidates } = placement
   const stickyKey = stickyKeyFor(context, call)
 
   const ask = (sticky?: string): Effect.Effect<GatewayReply, GatewayError> => {
@@ -72,7 +73,7 @@ const askProviders = (
     const remember = (response: ModelResponse, head: ReplyHead): Effect.Effect<void> =>
       Effect.gen(function* () {
         const { native } = response
-        if (native) yield* recordOwner(context, call.native!.madeIds(response), routes.route, routes.account)
+        if (native) yield* recordOwner(context, call.native!.madeIds(response), response, routes.route, routes.account)
         const whole = native ? { ...response, native: { body: frames + native.body } } : response
         if (cacheKey && isInCatalog(routes.route)) yield* keep(context, cacheKey, whole, head)
         if (stickyKey) yield* tryStore(context, store.stickyProviders.set(stickyKey, head.provider, STICKY_MILLIS))
@@ -82,7 +83,7 @@ const askProviders = (
     const ordered = orderPlan(candidates, call, { sticky, circuits, tenant: tenantOf(context), now })
     const plan = Arr.partition(ordered, (route) => pools.isExhausted(route, now)).flat()
     const onAnswer = (cacheKey ?? stickyKey ?? call.native) ? remember : undefined
-    const routes: RoutedCall = new RoutedCall(context, protocol, call, plan, accountId, onAnswer)
+    const routes: RoutedCall = new RoutedCall(context, protocol, call, plan, placement, onAnswer)
     if (call.stream) return Effect.succeed(streamReply(context, call, routes, cacheKey ? keepFrames : undefined))
     return Effect.flatMap(Effect.interruptible(routes.request()), (response) => {
       if (call.hasCachePoints) Object.assign(context.replyHeaders, costHeaders(response, routes.route.offering, now))
@@ -129,11 +130,11 @@ export const handleModelCall = (
     if (cacheKey !== undefined) replyHeaders["X-Cache"] = record.cache = hit ? "HIT" : "MISS"
     if (hit === undefined) return yield* askProviders(context, protocol, call, placed.right, cacheKey)
 
-    const { storedAt, route, response } = hit
+    const { storedAt, route, secret, response } = hit
     Object.assign(record, { model: route.model, provider: route.provider })
     replyHeaders["X-Cache-Age"] = String(Math.max(0, Math.floor((now() - storedAt) / 1000)))
     nameUnenforced(context, response.native ? [] : unenforcedOn(call, route.protocol))
-    const head = { ...route, requestId: record.requestId, createdAt: now() }
+    const head = { ...route, secret, requestId: record.requestId, createdAt: now() }
     return call.stream
       ? streamReply(context, call, { stream: (onEvents) => onEvents([finalResult(response)]), head: () => head })
       : yield* wholeReply(context, call, response, head)

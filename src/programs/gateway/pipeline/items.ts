@@ -1,37 +1,42 @@
 // The items of translated replies, for clients that later name them by their ids alone. Each is encrypted with its id,
 // which only its client has, so the store holds no reply that can be read.
 import * as Effect from "effect/Effect"
-import { createCipheriv, createDecipheriv, hash } from "node:crypto"
+import { createCipheriv, createDecipheriv, hash, randomBytes } from "node:crypto"
 import { sha256 } from "../../../schema/internal/digest.js"
 import { GatewayError } from "../error.js"
 import type { Items } from "../inbound/protocol.js"
 import { readEntries, type RequestContext, tenantOf, writeEntries } from "./context.js"
 
 const CIPHER = "aes-256-gcm"
+const NONCE_BYTES = 12
 const TAG_BYTES = 16
-
-/** No key is used twice. */
-const NONCE = Buffer.alloc(12)
 
 const secretOf = (id: string): Buffer => hash("sha256", `secret\n${id}`, "buffer")
 
 const keyOf = (context: RequestContext, id: string): string => sha256(`item\n${tenantOf(context)}\n${id}`)
 
 const encrypt = (id: string, text: string): string => {
-  const cipher = createCipheriv(CIPHER, secretOf(id), NONCE)
-  return Buffer.concat([cipher.update(text), cipher.final(), cipher.getAuthTag()]).toString("base64")
+  const nonce = randomBytes(NONCE_BYTES)
+  const cipher = createCipheriv(CIPHER, secretOf(id), nonce)
+  return Buffer.concat([nonce, cipher.update(text), cipher.final(), cipher.getAuthTag()]).toString("base64")
 }
 
 const decrypt = (id: string, stored: string): string => {
   const bytes = Buffer.from(stored, "base64")
-  const decipher = createDecipheriv(CIPHER, secretOf(id), NONCE).setAuthTag(bytes.subarray(-TAG_BYTES))
-  return Buffer.concat([decipher.update(bytes.subarray(0, -TAG_BYTES)), decipher.final()]).toString()
+  const decipher = createDecipheriv(CIPHER, secretOf(id), bytes.subarray(0, NONCE_BYTES)).setAuthTag(
+    bytes.subarray(-TAG_BYTES)
+  )
+  return Buffer.concat([decipher.update(bytes.subarray(NONCE_BYTES, -TAG_BYTES)), decipher.final()]).toString()
 }
 
 export const keepItems = (context: RequestContext, items: Items | undefined): Effect.Effect<void> =>
   items === undefined || items.made.size === 0
     ? Effect.void
-    : writeEntries(context, new Map([...items.made].map(([id, text]) => [keyOf(context, id), encrypt(id, text)])))
+    : writeEntries(
+        context,
+        "items",
+        new Map([...items.made].map(([id, text]) => [keyOf(context, id), encrypt(id, text)]))
+      )
 
 /** The items count towards the limit on a body, as if the caller had sent them. */
 export const loadItems = (
@@ -40,7 +45,7 @@ export const loadItems = (
 ): Effect.Effect<ReadonlyMap<string, string>, GatewayError> =>
   Effect.gen(function* () {
     const keys = wanted.map(({ value }) => keyOf(context, value))
-    const stored = yield* readEntries(context, keys)
+    const stored = yield* readEntries(context, "items", keys)
     const items = new Map<string, string>()
     let bytes = 0
     for (const [at, { value: id, param }] of wanted.entries()) {

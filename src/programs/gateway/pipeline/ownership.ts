@@ -1,6 +1,7 @@
 // All keys share the operator's accounts, so the gateway has to know whose each thing is that a provider stores.
 import * as Effect from "effect/Effect"
 import { sha256 } from "../../../schema/internal/digest.js"
+import type { ModelResponse } from "../../../schema/ModelResponse.js"
 import { badField, GatewayError } from "../error.js"
 import type { Mention } from "../inbound/protocol.js"
 import type { Account, Route } from "../routing/directory.js"
@@ -12,17 +13,24 @@ export interface Placement {
   readonly candidates: ReadonlyArray<Candidate>
   /** The empty id stands for a provider's first account. */
   readonly accountId: string | undefined
+  /** The size of the largest conversation that one of the ids came from. */
+  readonly storedTokens?: number
 }
 
 const keyOf = (context: RequestContext, id: string): string => sha256(`owner\n${tenantOf(context)}\n${id}`)
 
+/** An entry is `provider/account tokens`. An id that the config grants stays the config's to take back. */
 export const recordOwner = (
   context: RequestContext,
   ids: ReadonlyArray<string>,
+  { usage }: ModelResponse,
   { offering }: Route,
   account: Account
-): Effect.Effect<void> =>
-  writeEntries(context, new Map(ids.map((id) => [keyOf(context, id), `${offering.provider}/${account.id}`])))
+): Effect.Effect<void> => {
+  const entry = `${offering.provider}/${account.id} ${usage.totalTokens}`
+  const made = ids.filter((id) => !context.key?.storedIds?.includes(id))
+  return writeEntries(context, "owners", new Map(made.map((id) => [keyOf(context, id), entry])))
+}
 
 /** The same for an id of another key's as for one that does not exist. */
 const notFound = ({ param }: Mention): GatewayError =>
@@ -43,7 +51,9 @@ export const place = (
   return Effect.gen(function* () {
     const { key } = context
     const keys = storedIds.map(({ value }) => keyOf(context, value))
-    const holders = yield* readEntries(context, keys)
+    const entries = [...(yield* readEntries(context, "owners", keys))].map(([key, text]) => [key, ...text.split(" ")])
+    const holders = new Map(entries.map(([key, holder]) => [key!, holder!]))
+    const storedTokens = entries.reduce((most, [, , tokens]) => Math.max(most, Number(tokens)), 0)
     const unknown = key && storedIds.find(({ value }, at) => !holders.has(keys[at]!) && !key.storedIds?.includes(value))
     if (unknown) return yield* notFound(unknown)
     const [holder] = holders.values()
@@ -55,7 +65,7 @@ export const place = (
     const holds = ({ offering, accounts }: Route): boolean =>
       offering.provider === provider && (accountId === "" || accounts.some(({ id }) => id === accountId))
     const able = candidates.filter(({ route }) => holds(route))
-    if (able.length > 0) return { candidates: able, accountId }
+    if (able.length > 0) return { candidates: able, accountId, storedTokens }
     return yield* badField(
       storedIds[0]!.param,
       `is stored in an account at ${provider} that does not serve this model.`

@@ -1,5 +1,6 @@
 // A model's answer as the reply to a caller: as the provider wrote it, or else in the caller's protocol.
 import * as Effect from "effect/Effect"
+import { randomUUID } from "node:crypto"
 import type { ModelResponse } from "../../../schema/ModelResponse.js"
 import type { StreamEvent } from "../../../schema/StreamEvent.js"
 import type { GatewayError } from "../error.js"
@@ -49,8 +50,11 @@ export const streamReply = (
   const encode = (events: Iterable<StreamEvent>): string => {
     head ??= source.head()
     const own = call.native && nativeText(events)
-    if (own !== undefined) onNative?.(own)
-    return (isPassedThrough ||= own !== undefined) ? (own ?? "") : encoder.events(events, head)
+    if (own === undefined) return isPassedThrough ? "" : encoder.events(events, head)
+    isPassedThrough = true
+    encoder.passed?.(own)
+    onNative?.(own)
+    return own
   }
   return {
     pipeTo: (write) => {
@@ -74,6 +78,6 @@ export const refusedReply = (
 ): Effect.Effect<GatewayReply, GatewayError> => {
   if (!call.stream || call.native === undefined) return error
   const route = { model: call.routing.models[0]!, provider: "", providerModel: "", protocol: call.native.protocol }
-  const head = { ...route, requestId: context.record.requestId, createdAt: context.now() }
+  const head = { ...route, requestId: context.record.requestId, secret: randomUUID(), createdAt: context.now() }
   return Effect.succeed(streamReply(context, call, { stream: () => error, head: () => head }))
 }

@@ -7,7 +7,7 @@ import { digestExact } from "../../../schema/internal/exactJson.js"
 import { objectOf, pickPresent } from "../../../schema/internal/wire.js"
 import { Protocol } from "../../../schema/ModelProfile.js"
 import { ModelResponse } from "../../../schema/ModelResponse.js"
-import type { InboundProtocol, RouteInfo } from "../inbound/protocol.js"
+import type { InboundProtocol, ReplyHead } from "../inbound/protocol.js"
 import { isListed } from "../routing/directory.js"
 import type { Candidate, MeasuredCall } from "../routing/plan.js"
 import { type RequestContext, tenantOf, tryStore } from "./context.js"
@@ -21,6 +21,7 @@ const { String: Text, Struct } = Schema
 const Entry = Struct({
   storedAt: Schema.Finite,
   route: Struct({ model: Text, provider: Text, providerModel: Text, protocol: Protocol }),
+  secret: Text,
   response: ModelResponse
 })
 const decodeEntry = Schema.decodeUnknownOption(Schema.parseJson(Entry))
@@ -64,13 +65,14 @@ export const keep = (
   context: RequestContext,
   cacheKey: string,
   response: ModelResponse,
-  { model, provider, providerModel, protocol }: RouteInfo
+  { model, provider, providerModel, protocol, secret }: ReplyHead
 ): Effect.Effect<void> => {
   if (!isWorthKeeping(response)) return Effect.void
   const shown = pickPresent(objectOf(response.metadata?.provider), ["stop_sequence", "logprobs"])
   const text = JSON.stringify({
     storedAt: context.now(),
     route: { model, provider, providerModel, protocol },
+    secret,
     // A hit costs nothing.
     response: { ...response, cost: Cost.sum([]), metadata: shown && { provider: shown } }
   })

@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect"
 import { constUndefined } from "effect/Function"
+import { randomUUID } from "node:crypto"
 import { Circuit } from "../../../layers/wrappers/circuitBreaker.js"
 import { failover, type Member } from "../../../layers/wrappers/failover.js"
 import { digestJson } from "../../../schema/internal/digest.js"
@@ -14,12 +15,14 @@ import type { Service } from "../../../services/ModelAdapter.js"
 import { inSpendScope } from "../../../services/spendScope.js"
 import type { GatewayError } from "../error.js"
 import type { InboundProtocol, ReplyHead } from "../inbound/protocol.js"
+import { accountFailureOf } from "../routing/accounts.js"
 import type { Account, Route } from "../routing/directory.js"
 import { type MeasuredCall, passesThrough } from "../routing/plan.js"
 import { classifyFailure, classifyResponse, lastError, type RouteFailure } from "../routing/policy.js"
 import { chargeToKey, recheckBudget } from "./budget.js"
 import { type RequestContext, tenantOf } from "./context.js"
 import { fitToRoute, nativeOf, unenforcedOn } from "./fitToRoute.js"
+import type { Placement } from "./ownership.js"
 import { type AttemptRecord, recordFailure, recordRoute, recordSpend } from "./requestLog.js"
 
 const MAX_ATTEMPTS = 3
@@ -57,6 +60,7 @@ export class RoutedCall {
   #protocol: Protocol
   #attempt!: AttemptRecord
   #spend: Spend | undefined
+  readonly #secret = randomUUID()
   readonly #deadline: number
   readonly #model: Calls
   readonly #request: ModelRequest
@@ -66,7 +70,7 @@ export class RoutedCall {
     private readonly inbound: InboundProtocol,
     private readonly call: MeasuredCall,
     plan: ReadonlyArray<Route>,
-    private readonly accountId: string | undefined,
+    private readonly placement: Placement,
     private readonly onAnswer: ((response: ModelResponse, head: ReplyHead) => Effect.Effect<void>) | undefined
   ) {
     const { state, snapshot, record, key } = context
@@ -116,14 +120,23 @@ export class RoutedCall {
 
   /** A route's accounts count as one attempt. Only a failure of the account itself is worth leaving its cache for. */
   #pool(route: Route): Calls {
-    const { context, call, accountId } = this
+    const { context, call } = this
+    const { pools } = context.state
+    const { accountId } = this.placement
+    const doubted: Array<() => void> = []
     const members = accountsFor(context, call, route, accountId).map((it) => this.#member(route, it, constUndefined))
     return failover(members, {
       onError: (error) => {
         this.#classify(error)
-        return context.state.pools.failed(route, this.account, error, context.now()) ? "next" : "stop"
+        const failure = accountFailureOf(error)
+        if (failure === undefined) return "stop"
+        const { account } = this
+        const rest = (): void => pools.rest(route, account, failure, context.now())
+        if (failure.isCertain) rest()
+        else doubted.push(rest)
+        return "next"
       },
-      finish: Effect.succeed,
+      finish: (response) => Effect.sync(() => (doubted.forEach((rest) => rest()), response)),
       deadline: this.#deadline
     })
   }
@@ -149,7 +162,7 @@ export class RoutedCall {
           // An operator who limits each attempt wants the next route by then, pings or not.
           waitWhilePinged: this.call.stream && snapshot.millis.attempt === Infinity
         }
-        const native = passesThrough(this.call, route) ? nativeOf(this.call) : undefined
+        const native = passesThrough(this.call, route) ? nativeOf(this.call, this.placement.storedTokens) : undefined
         nameUnenforced(this.context, native ? [] : unenforcedOn(this.call, this.#protocol))
         const fitted = fitToRoute(request, this.call, model, offering, timeouts)
         return [model, native ? { ...fitted, native } : fitted] as const
@@ -195,6 +208,14 @@ export class RoutedCall {
   head(): ReplyHead {
     const { record, now } = this.context
     const { model, provider, providerModel } = this.route.offering
-    return { requestId: record.requestId, createdAt: now(), model, provider, providerModel, protocol: this.#protocol }
+    return {
+      requestId: record.requestId,
+      secret: this.#secret,
+      createdAt: now(),
+      model,
+      provider,
+      providerModel,
+      protocol: this.#protocol
+    }
   }
 }

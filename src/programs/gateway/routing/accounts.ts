@@ -30,6 +30,24 @@ const keysOf = ({ id, offering }: Route, account: Account) => ({
   all: `${offering.provider}\n${account.id}`
 })
 
+/** A failure that another account may not have. */
+interface AccountFailure {
+  readonly of: "model" | "all"
+  readonly millis: number
+  /** False where only the error's words tell, which may quote the request. Another account's answer then confirms it. */
+  readonly isCertain: boolean
+}
+
+export const accountFailureOf = (error: ModelError): AccountFailure | undefined => {
+  if (error._tag !== "ApiError") return undefined
+  const { kind, retryAfter, statusCode, message } = error
+  // OpenAI says this of one request that exceeds a whole minute's limit. Smaller ones still pass.
+  const limitMillis = /^request too large/i.test(message) ? 0 : (retryAfter ?? RATE_LIMIT_MILLIS)
+  if (kind === "rate_limit") return { of: "model", millis: limitMillis, isCertain: true }
+  if (kind !== "billing" && kind !== "authentication") return undefined
+  return { of: "all", millis: retryAfter ?? UNUSABLE_MILLIS, isCertain: statusCode !== 400 }
+}
+
 /** Which accounts rest, in this process. Its keys come from the config, so callers cannot make it grow. */
 export class Pools {
   readonly #restsUntil = new Map<string, number>()
@@ -49,13 +67,7 @@ export class Pools {
     return ready.length > 0 ? ready : ranked.slice(0, 1)
   }
 
-  /** Tells whether the failure was the account's own, so that another may do better. */
-  failed(route: Route, account: Account, error: ModelError, now: number): boolean {
-    if (error._tag !== "ApiError") return false
-    const isLimited = error.kind === "rate_limit"
-    if (!isLimited && error.kind !== "billing" && error.kind !== "authentication") return false
-    const millis = Math.min(error.retryAfter ?? (isLimited ? RATE_LIMIT_MILLIS : UNUSABLE_MILLIS), LONGEST_REST_MILLIS)
-    this.#restsUntil.set(keysOf(route, account)[isLimited ? "model" : "all"], now + millis)
-    return true
+  rest(route: Route, account: Account, { of, millis }: AccountFailure, now: number): void {
+    if (millis > 0) this.#restsUntil.set(keysOf(route, account)[of], now + Math.min(millis, LONGEST_REST_MILLIS))
   }
 }

@@ -72,6 +72,9 @@ const namesOf = ({ model, providerModel, aliases = [] }: Offering): ReadonlyArra
 
 const NEW_NAME = /^(?!.*\.\.)\w[\w.:@/-]{0,127}$/
 
+/** The operator's own fine-tunes and endpoints are served only as offerings. */
+const PRIVATE_NAME = /(^|\/)((ft|arn):|(tunedModels|endpoints|projects)\/)/i
+
 /** The first word of a model's name, as in `claude`, `gpt` or the `o` of `o4-mini`. */
 const familyOf = (name: string): string | undefined => /^[a-z]+(?=[\d-])/.exec(name)?.[0]
 
@@ -92,7 +95,7 @@ export const makeDirectory = (
   return {
     models,
     guess: (name, protocol) => {
-      if (newRoute === undefined || !NEW_NAME.test(name)) return []
+      if (newRoute === undefined || !NEW_NAME.test(name) || PRIVATE_NAME.test(name)) return []
       const [, provider, rest = name] = /^([^/]+)\/(.+)$/.exec(name) ?? []
       const family = familyOf(rest)
       const isKin = ({ offering }: Route): boolean =>

@@ -151,7 +151,7 @@ export const candidatesFor = (
     (name: string) =>
     ({ route }: Candidate) =>
       isAllowed(siblingOf(route, name, directory))
-  const forbidden = call.native?.otherModels.find(({ value }) => !allowed.every(isOpenTo(value)))
+  const forbidden = allowedModels && call.native?.otherModels.find(({ value }) => !allowed.every(isOpenTo(value)))
   if (forbidden !== undefined) {
     const { param } = forbidden
     return Either.left(new GatewayError({ status: 403, param, message: `This key may not use the model in ${param}.` }))

@@ -1,11 +1,11 @@
 // What a route's failure means for the caller, and for the rest of the plan.
-import * as Redacted from "effect/Redacted"
 import type { Decision } from "../../../layers/wrappers/failover.js"
 import { type ApiError, type BudgetExceeded, type ModelError, SetupError } from "../../../schema/ModelError.js"
 import type { ModelResponse } from "../../../schema/ModelResponse.js"
 import { StoreUnavailable } from "../../../services/spendStore.js"
 import { budgetUnreadable, GatewayError } from "../error.js"
 import type { InboundProtocol } from "../inbound/protocol.js"
+import { upstreamOf } from "./upstream.js"
 
 export interface RouteOutcome {
   readonly decision: Decision
@@ -21,27 +21,17 @@ export interface RouteFailure extends RouteOutcome {
 const BLOCKED =
   /(content|bio|cyber)_(filter|policy)|content (management|filtering) policy|usage polic|policy_violation|(was|been) flagged/i
 
-/** What a provider may say of who is calling it. */
-const ACCOUNT_DETAILS =
-  /\b(organi[sz]ations?|workspaces?|projects?|accounts?|billing|credits?|subscription|api[ _-]?key)\b|\b(org|proj|wrkspc)[-_]\w|\barn:|\w@\w+\.\w|\[redacted\]/i
-
-/** Clients recover from some refusals by matching the provider's words, so they get those that are about the request. */
-const upstreamOf = ({ native, statusCode = 0 }: ApiError, status: number): GatewayError["upstream"] => {
-  const body = native && [400, 404, 413].includes(status) ? Redacted.value(native) : undefined
-  if (body === undefined || ACCOUNT_DETAILS.test(body)) return undefined
-  return { status: statusCode === 422 ? statusCode : status, body, isInStream: statusCode < 300 }
-}
-
 const classifyApiError = (error: ApiError, provider: string): RouteFailure => {
   const { kind, statusCode, retryAfter: retryAfterMillis } = error
   const detail = statusCode === undefined || statusCode < 300 ? "" : ` (HTTP ${statusCode})`
   const failure = (status: GatewayError["status"], decision: Decision, what: string, code?: string): RouteFailure => ({
     error: new GatewayError({
+      ...upstreamOf(error, status),
+      ...(kind === "overloaded" && { code: "server_is_overloaded" }),
+      ...(code && { code }),
       status,
-      code: code ?? (kind === "overloaded" ? "server_is_overloaded" : undefined),
       retryAfterMillis,
-      message: `The provider ${provider} ${what}${detail}.`,
-      upstream: upstreamOf(error, status)
+      message: `The provider ${provider} ${what}${detail}.`
     }),
     decision,
     kind: code ?? kind

@@ -3,10 +3,11 @@ import * as Either from "effect/Either"
 import { identity } from "effect/Function"
 import { endOfString } from "../../../../schema/internal/exactJson.js"
 import { isObject, type JsonObject, parseJson } from "../../../../schema/internal/json.js"
-import { countOf, isPresent, objectsOf, textOf } from "../../../../schema/internal/wire.js"
+import { countOf, isPresent, textOf } from "../../../../schema/internal/wire.js"
 import { MappingError } from "../../../../schema/ModelError.js"
 import type { ModelRequest, Native } from "../../../../schema/ModelRequest.js"
 import * as ModelSettings from "../../../../schema/ModelSettings.js"
+import { otherModelsIn, runsAtProvider, toolsIn } from "../../../../schema/request/nativeBody.js"
 import type { Prompt, Target } from "../protocol.js"
 import { askedTerms } from "../terms.js"
 import type { Prepared } from "./prepare.js"
@@ -33,12 +34,9 @@ const withModel = (text: string, modelName: string): string => {
 
 const STORED_HISTORY = ["previous_response_id", "conversation", "prompt", "thread", "container"]
 
-/** The tools that the caller runs, by their types. */
-const CLIENT_TOOL = /^(function|custom|namespace|local_shell|apply_patch|(bash|text_editor|computer|memory)_.*)$/
-
 const hasHiddenInput = (body: JsonObject, text: string): boolean =>
   STORED_HISTORY.some((field) => isPresent(body[field])) ||
-  objectsOf(body.tools).some(({ type }) => !CLIENT_TOOL.test(textOf(type) ?? "custom")) ||
+  toolsIn(body).some(runsAtProvider) ||
   /"(file_id"\s*:\s*"|item_reference")/.test(text)
 
 export const prepareNative = (
@@ -67,11 +65,18 @@ export const prepareNative = (
     context,
     metadata
   }
+  const { headers, storedTokens = 0 } = native
   const bytes = Buffer.from(withModel(native.body, target.modelName))
   return Either.right({
     prompt,
     body,
-    native: { bytes, headers: native.headers, hasHiddenInput: hasHiddenInput(whole, native.body) },
+    native: {
+      bytes,
+      headers,
+      storedTokens,
+      hasHiddenInput: hasHiddenInput(whole, native.body),
+      otherModels: otherModelsIn(whole)
+    },
     stops: [],
     asked: askedTerms(body, prompt),
     output: undefined,

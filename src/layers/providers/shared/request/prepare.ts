@@ -7,6 +7,7 @@ import type { Diagnostic } from "../../../../schema/ModelResponse.js"
 import * as ModelSettings from "../../../../schema/ModelSettings.js"
 import * as Part from "../../../../schema/Part.js"
 import { splitInstructions } from "../../../../schema/request/instructions.js"
+import type { OtherModel } from "../../../../schema/request/nativeBody.js"
 import type { Prompt, Protocol, SystemTurn, Target, Turn } from "../protocol.js"
 import { askedTerms, type Terms } from "../terms.js"
 import { placeCachePoints } from "./autoCache.js"
@@ -34,7 +35,13 @@ export interface Prepared {
   /** Of a native request, only the fields beside the conversation. */
   readonly body: JsonObject
   /** What is sent for a native request. */
-  readonly native?: { readonly bytes: Buffer; readonly headers: HeaderMap; readonly hasHiddenInput: boolean }
+  readonly native?: {
+    readonly bytes: Buffer
+    readonly headers: HeaderMap
+    readonly storedTokens: number
+    readonly hasHiddenInput: boolean
+    readonly otherModels: ReadonlyArray<OtherModel>
+  }
   /** The stop sequences that are not sent, at which the reply has to be cut. */
   readonly stops: ReadonlyArray<string>
   /** What the body asks for that changes its price. */

@@ -1,12 +1,12 @@
 // Anthropic's Messages API.
 import { stringifyExact } from "../../../../schema/internal/exactJson.js"
-import { isList, type Json, type JsonObject } from "../../../../schema/internal/json.js"
+import type { Json, JsonObject } from "../../../../schema/internal/json.js"
 import { isPresent, listOf, objectOf, objectsOf, textOf } from "../../../../schema/internal/wire.js"
 import type { ModelResponse } from "../../../../schema/ModelResponse.js"
 import { makeBoundedParse } from "../boundedJson.js"
 import { catching, openingOf, parseBody, reader, renameFields } from "../decode.js"
 import { isEnvelope } from "../envelope.js"
-import { checkKeysDiffer, headersMatching, modelsIn, routingTo, tryTranslation } from "../native.js"
+import { checkKeysDiffer, headersMatching, otherModelsOf, routingTo, tryTranslation } from "../native.js"
 import type { InboundCall, InboundProtocol, RequestHeaders } from "../protocol.js"
 import { storedIdsIn } from "../storedIds.js"
 import { encodeError } from "./error.js"
@@ -42,8 +42,9 @@ const madeIds = ({ id, parts, metadata }: ModelResponse, isStored: boolean): Rea
     const isRun = part.type === "opaque" && part.kind.endsWith("code_execution_tool_result")
     return isRun ? objectsOf(objectOf(part.providerData?.anthropic?.content).content).map((file) => file.file_id) : []
   })
-  const container = objectOf(objectOf(metadata?.provider).container).id
-  return [isStored ? id : undefined, container, ...files].flatMap((value) => textOf(value) ?? [])
+  const { container, stop_details: stop } = objectOf(metadata?.provider)
+  const { token } = objectOf(objectOf(stop).resumption)
+  return [isStored ? id : undefined, objectOf(container).id, token, ...files].flatMap((value) => textOf(value) ?? [])
 }
 
 const decode = (
@@ -58,8 +59,10 @@ const decode = (
   const { refusal, ...translation } = tryTranslation(json, headers, () => translate(json, parse))
   const own = withoutEnvelopes(json)
   const forwarded = headersMatching(headers, FORWARDED)
-  const isStored = isPresent(json.thread ?? json.resumption)
+  const isStored = isPresent(json.thread)
   const showsReasoning = (objectOf(json.thinking).type ?? "disabled") !== "disabled"
+  // Claude Code takes a reply's last block for its answer, so a carrier may follow only a call.
+  const blocks = { showsReasoning, carriesAfterText: false, history: translation.request.messages }
   return {
     ...translation,
     native: {
@@ -69,20 +72,15 @@ const decode = (
       refusal,
       storedIds: storedIdsIn(json),
       madeIds: (response) => madeIds(response, isStored),
-      otherModels: [
-        ...modelsIn(json, "tools"),
-        // With "default", the provider chooses the model.
-        ...(isPresent(json.fallbacks) && !isList(json.fallbacks) ? [{ value: "*", param: "fallbacks" }] : []),
-        ...modelsIn(json, "fallbacks")
-      ],
+      otherModels: otherModelsOf(json),
       runsInBackground: false
     },
     routing: routingTo(model),
     stream: stream === true,
     identity: () => ({ json, forwarded }),
     opening: () => openingOf(json.system, json.messages),
-    encodeResponse: (response, head) => encodeResponse(response, head, showsReasoning),
-    encodeStream: () => new MessagesStream(showsReasoning)
+    encodeResponse: (response, head) => encodeResponse(response, head, blocks),
+    encodeStream: () => new MessagesStream(blocks)
   }
 }
 

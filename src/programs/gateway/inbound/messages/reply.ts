@@ -10,9 +10,6 @@ import { namedEvent } from "../native.js"
 import type { ReplyHead, StreamEncoder } from "../protocol.js"
 import { encodeError } from "./error.js"
 
-/** Claude Code takes a reply's last block for its answer, so a carrier may follow only a call. */
-const optionsFor = (showsReasoning: boolean): BlockOptions => ({ showsReasoning, carriesAfterText: false })
-
 const STOP_REASONS = { stop: "end_turn", length: "max_tokens", toolCalls: "tool_use", contentFilter: "refusal" }
 
 const hasNoInput = (part: ModelResponse["parts"][number]): boolean =>
@@ -23,7 +20,8 @@ const stopOf = (response: ModelResponse): JsonObject => {
   const ending = endingOf(response)
   const sequence = ending === "stop" ? textOf(objectOf(response.metadata?.provider).stop_sequence) : undefined
   const reason = ending === "toolCalls" && response.parts.some(hasNoInput) ? "length" : ending
-  return { stop_reason: sequence ? "stop_sequence" : STOP_REASONS[reason], stop_sequence: sequence ?? null }
+  const metOne = ending === "stop" && response.rawStopReason === "stop_sequence"
+  return { stop_reason: metOne ? "stop_sequence" : STOP_REASONS[reason], stop_sequence: sequence ?? null }
 }
 
 /** Anthropic's `input_tokens` leaves out what was read from the cache or written to it. */
@@ -52,10 +50,10 @@ const blockOf = ({ kind, id, name, text, envelope }: Block, input: Json): JsonOb
   return kind === "carrier" ? { type: "redacted_thinking", data: envelope } : { type: "tool_use", id, name, input }
 }
 
-export const encodeResponse = (response: ModelResponse, head: ReplyHead, showsReasoning: boolean): string =>
+export const encodeResponse = (response: ModelResponse, head: ReplyHead, options: BlockOptions): string =>
   stringifyExact({
     ...messageOf(head),
-    content: new Blocks(head, optionsFor(showsReasoning)).finish(response).flatMap((block) => {
+    content: new Blocks(head, options).finish(response).flatMap((block) => {
       const input = block.kind === "toolCall" ? parseExact(block.text) : {}
       return isObject(input) ? [blockOf(block, input)] : []
     }),
@@ -78,7 +76,7 @@ export class MessagesStream implements StreamEncoder, BlockWriter {
   #blocks: Blocks | undefined
   #pending = ""
 
-  constructor(private readonly showsReasoning: boolean) {}
+  constructor(private readonly options: BlockOptions) {}
 
   #event(type: string, fields?: JsonObject): void {
     this.#pending += namedEvent(type, JSON.stringify({ type, ...fields }))
@@ -105,7 +103,7 @@ export class MessagesStream implements StreamEncoder, BlockWriter {
   events(events: Iterable<StreamEvent>, head: ReplyHead): string {
     this.#pending = ""
     if (this.#blocks === undefined) {
-      this.#blocks = new Blocks(head, optionsFor(this.showsReasoning), this)
+      this.#blocks = new Blocks(head, this.options, this)
       // The counts come at the end, and clients then replace these.
       const empty = {
         content: [],

@@ -1,18 +1,17 @@
 // Whose an input item is: the gateway's, from a reply that it translated, or the provider's.
 import * as Either from "effect/Either"
-import { randomBytes } from "node:crypto"
 import { isList, type Json, type JsonObject } from "../../../../schema/internal/json.js"
-import { listOf, objectOf, objectsOf, textOf } from "../../../../schema/internal/wire.js"
+import { isPresent, listOf, objectOf, objectsOf, textOf } from "../../../../schema/internal/wire.js"
 import type { ModelResponse } from "../../../../schema/ModelResponse.js"
 import { badField } from "../../error.js"
 import type { BoundedParse } from "../boundedJson.js"
 import { isEnvelope } from "../envelope.js"
-import type { Mention } from "../protocol.js"
+import type { Mention, ReplyHead } from "../protocol.js"
 
 const OWN_ID = /^[a-z]+_heddle[\da-f]{32}\d*$/
 
 /** What follows the prefix in the ids of one reply. */
-export const newReplyId = (): string => `heddle${randomBytes(16).toString("hex")}`
+export const replyIdOf = ({ secret }: ReplyHead): string => `heddle${secret.replaceAll("-", "")}`
 
 const hasOwnId = (item: Json): boolean => OWN_ID.test(textOf(objectOf(item).id) ?? "")
 
@@ -57,10 +56,12 @@ export const withoutOwnItems = (json: JsonObject): JsonObject => {
 const PROVIDER_RUN = /^((web_search|file_search|code_interpreter|image_generation|mcp)_call|mcp_approval_request)$/
 
 /** Any other item holds all that it says. */
-const isLoadedById = (item: JsonObject): boolean =>
-  item.type === "reasoning"
-    ? !textOf(item.encrypted_content) && listOf(item.content).length === 0
+const isLoadedById = (item: JsonObject): boolean => {
+  if (item.type === "reasoning") return !textOf(item.encrypted_content)
+  return item.type === "message"
+    ? !isPresent(item.content)
     : isReference(item) || PROVIDER_RUN.test(textOf(item.type) ?? "")
+}
 
 export const storedItems = ({ input }: JsonObject): ReadonlyArray<Mention> =>
   mentions(input, (item) => isLoadedById(item) && !hasOwnId(item))
@@ -69,12 +70,11 @@ export const storedItems = ({ input }: JsonObject): ReadonlyArray<Mention> =>
 export const madeIds = ({ id, parts, metadata }: ModelResponse, isStored: boolean): ReadonlyArray<string> => {
   const inItems = parts.flatMap((part) => {
     const item = part.providerData?.["openai-responses"] ?? {}
-    const isRun = part.type === "file" || (part.type === "opaque" && PROVIDER_RUN.test(part.kind))
-    const files = objectsOf(
-      part.type === "text" ? item.annotations : item.type === "file_search_call" ? item.results : []
-    )
+    const type = part.type === "thinking" ? "reasoning" : part.type === "file" ? "image_generation_call" : item.type
+    // A citation of a search names a file that the key may read only through that search.
+    const files = objectsOf(part.type === "text" ? item.annotations : []).filter(({ type }) => type !== "file_citation")
     return [
-      isStored || isRun ? item.id : undefined,
+      isStored || (type !== undefined && isLoadedById({ ...item, type })) ? item.id : undefined,
       ...[item, objectOf(item.environment)].map((holder) => holder.container_id),
       ...files.flatMap((file) => [file.file_id, file.container_id])
     ]

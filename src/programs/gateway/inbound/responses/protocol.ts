@@ -2,7 +2,7 @@
 import { stringifyExact } from "../../../../schema/internal/exactJson.js"
 import { makeBoundedParse } from "../boundedJson.js"
 import { catching, openingOf, parseBody, reader, renameFields } from "../decode.js"
-import { checkKeysDiffer, headersMatching, modelsIn, routingTo, tryTranslation } from "../native.js"
+import { checkKeysDiffer, headersMatching, otherModelsOf, routingTo, tryTranslation } from "../native.js"
 import type { InboundCall, InboundProtocol, RequestHeaders } from "../protocol.js"
 import { storedIdsIn } from "../storedIds.js"
 import { encodeError } from "./error.js"
@@ -27,7 +27,7 @@ const decode = (text: string, headers: RequestHeaders, items: ReadonlyMap<string
   const { refusal, ...translation } = tryTranslation(json, headers, () => translate(json, tools, parse))
   const own = withoutOwnItems(json)
   const forwarded = headersMatching(headers, /^openai-beta$/)
-  const objects = new ResponseObjects(json, tools)
+  const objects = new ResponseObjects(json, tools, translation.request.messages)
   return {
     ...translation,
     native: {
@@ -37,8 +37,7 @@ const decode = (text: string, headers: RequestHeaders, items: ReadonlyMap<string
       refusal,
       storedIds: [...storedIdsIn(json), ...storedItems(json)],
       madeIds: (response) => madeIds(response, store !== false),
-      // `models` is OpenRouter's list of fallbacks.
-      otherModels: modelsIn(json, "models"),
+      otherModels: otherModelsOf(json),
       runsInBackground: background === true
     },
     items: { wanted: wantedItems(json), made: objects.made },

@@ -2,13 +2,11 @@ import { stringifyExact } from "../../../../schema/internal/exactJson.js"
 import type { JsonObject } from "../../../../schema/internal/json.js"
 import { objectOf, objectsOf } from "../../../../schema/internal/wire.js"
 import type { ModelResponse } from "../../../../schema/ModelResponse.js"
-import { type Block, type BlockOptions, Blocks, hasWholeArguments } from "../blocks.js"
+import { type Block, type BlockOptions, Blocks, type BlockWriter, hasWholeArguments } from "../blocks.js"
 import { billOf, diagnosticsOf, endingOf } from "../ending.js"
 import type { ReplyHead } from "../protocol.js"
-import { newReplyId } from "./items.js"
+import { replyIdOf } from "./items.js"
 import { customInputOf, type Tools } from "./tools.js"
-
-export const BLOCK_OPTIONS: BlockOptions = { showsReasoning: true, carriesAfterText: true }
 
 export const textPart = (text: string): JsonObject => ({ type: "output_text", text, annotations: [], logprobs: [] })
 
@@ -55,12 +53,18 @@ const echoOf = (request: JsonObject): JsonObject => {
 export class ResponseObjects {
   /** The items that a later request may refer to, by their ids. */
   readonly made = new Map<string, string>()
-  readonly #id = newReplyId()
+  #id = ""
 
   constructor(
     private readonly request: JsonObject,
-    readonly tools: Tools
+    readonly tools: Tools,
+    private readonly history: BlockOptions["history"]
   ) {}
+
+  begin(head: ReplyHead, writer?: BlockWriter): Blocks {
+    this.#id = replyIdOf(head)
+    return new Blocks(head, { showsReasoning: true, carriesAfterText: true, history: this.history }, writer)
+  }
 
   idOf({ kind, index, name }: Block): string {
     const ofCall = kind === "toolCall" && (this.tools.find(name).isCustom ? "ctc" : "fc")
@@ -85,14 +89,14 @@ export class ResponseObjects {
     const call = { id, call_id: block.id, name, namespace }
     if (!isCustom)
       return { type: "function_call", ...call, status: statusIf(hasWholeArguments(block)), arguments: text }
-    const input = customInputOf(text)
-    return { type: "custom_tool_call", ...call, status: statusIf(input !== undefined), input: input ?? "" }
+    return { type: "custom_tool_call", ...call, status: statusIf(hasWholeArguments(block)), input: customInputOf(text) }
   }
 
   /** One that has not ended. */
-  opened({ createdAt, model }: ReplyHead): JsonObject {
+  opened(head: ReplyHead): JsonObject {
+    const { createdAt, model } = head
     return {
-      id: `resp_${this.#id}`,
+      id: `resp_${replyIdOf(head)}`,
       object: "response",
       created_at: Math.floor(createdAt / 1000),
       model,
@@ -118,6 +122,6 @@ export class ResponseObjects {
   }
 
   encode(response: ModelResponse, head: ReplyHead): string {
-    return stringifyExact(this.ended(response, new Blocks(head, BLOCK_OPTIONS).finish(response), head))
+    return stringifyExact(this.ended(response, this.begin(head).finish(response), head))
   }
 }

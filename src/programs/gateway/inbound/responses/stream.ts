@@ -2,15 +2,17 @@ import { stringifyExact } from "../../../../schema/internal/exactJson.js"
 import type { JsonObject } from "../../../../schema/internal/json.js"
 import type { StreamEvent } from "../../../../schema/StreamEvent.js"
 import type { GatewayError } from "../../error.js"
-import { type Block, Blocks, type BlockWriter } from "../blocks.js"
+import type { Block, Blocks, BlockWriter } from "../blocks.js"
 import { namedEvent } from "../native.js"
 import type { ReplyHead, StreamEncoder } from "../protocol.js"
 import { endsStream, errorOf } from "./error.js"
-import { BLOCK_OPTIONS, type ResponseObjects, summaryPart, textPart } from "./reply.js"
+import { type ResponseObjects, summaryPart, textPart } from "./reply.js"
 
 /** A comment does not reset Codex's idle timer, and OpenAI's SDK takes no event before `response.created`. */
 const keepAlive = (hasBegun: boolean): string =>
   hasBegun ? namedEvent("keepalive", '{"type":"keepalive"}') : ": keep-alive\n\n"
+
+const SEQUENCE = '"sequence_number":'
 
 export class ResponsesStream implements StreamEncoder, BlockWriter {
   readonly keepAlive = keepAlive
@@ -18,6 +20,7 @@ export class ResponsesStream implements StreamEncoder, BlockWriter {
   #blocks: Blocks | undefined
   #pending = ""
   #sequence = 0
+  #passedId: string | undefined
   /** The fields that place an event in the open item, as JSON text. */
   #place = ""
 
@@ -81,11 +84,18 @@ export class ResponsesStream implements StreamEncoder, BlockWriter {
   events(events: Iterable<StreamEvent>, head: ReplyHead): string {
     this.#pending = ""
     if (this.#blocks === undefined) this.#begin(head)
-    const blocks = (this.#blocks ??= new Blocks(head, BLOCK_OPTIONS, this))
+    const blocks = (this.#blocks ??= this.objects.begin(head, this))
     const result = blocks.read(events)
     const response = result && this.objects.ended(result, blocks.all, head)
     if (response) this.#event(`response.${response.status as string}`, { response })
     return this.#pending
+  }
+
+  /** An error has to go on where the provider's frames left off. */
+  passed(text: string): void {
+    this.#passedId ??= /"response":\s*\{[^{]*?"id":\s*"([^"]*)"/.exec(text)?.[1]
+    const at = text.lastIndexOf(SEQUENCE)
+    if (at >= 0) this.#sequence = (parseInt(text.slice(at + SEQUENCE.length)) || 0) + 1
   }
 
   /** The SDKs throw at `error`, and Codex reads `response.failed`. */
@@ -96,7 +106,7 @@ export class ResponsesStream implements StreamEncoder, BlockWriter {
     const error = { ...given, code: given.code ?? (cause.status < 500 ? "invalid_prompt" : "server_error") }
     const { code, message, param } = error as JsonObject
     this.#event("error", { code, message, param, error })
-    const failed = { status: "failed", error: { code, message } }
+    const failed = { ...(this.#passedId && { id: this.#passedId }), status: "failed", error: { code, message } }
     this.#event("response.failed", { response: { ...this.objects.opened(head), ...failed } })
     return this.#pending
   }

@@ -29,9 +29,12 @@ const CUSTOM_PARAMETERS = {
   additionalProperties: false
 }
 
-export const customInputOf = (written: string): string | undefined => {
-  const { input } = objectOf(parseJson(written))
-  return typeof input === "string" ? input : undefined
+/** A model may misname the argument. Whatever else it wrote is given as it is, for the tool to refuse. */
+export const customInputOf = (written: string): string => {
+  const fields = objectOf(parseJson(written))
+  const [only, ...more] = Object.values(fields)
+  const input = fields.input ?? (more.length === 0 ? only : undefined)
+  return typeof input === "string" ? input : written
 }
 
 const grammarOf = ({ format }: Wire.Tool): string | undefined =>
