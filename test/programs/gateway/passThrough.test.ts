@@ -1,7 +1,7 @@
 import { afterEach, expect, it, vi } from "@effect/vitest"
 import { Deferred, Effect, Layer, Stream, TestClock } from "effect"
 import { setTimeout } from "node:timers/promises"
-import { AuditRecorder, type AuditRecorder as Audit, ModelAdapter } from "../../../src/index.js"
+import { AuditRecorder, ModelAdapter } from "../../../src/index.js"
 import {
   anthropic,
   inChunks,
