@@ -13,6 +13,9 @@ export class GatewayError extends Data.TaggedError("GatewayError")<{
   readonly upstream?: { readonly status: number; readonly body: string; readonly isInStream: boolean } | undefined
 }> {}
 
+/** The `code` of an input that is too long for the model. Clients compact their conversation when they get it. */
+export const OVERFLOW = "context_length_exceeded"
+
 export const badField = (param: string, problem: string): GatewayError =>
   new GatewayError({ status: 400, param, message: `${param} ${problem}` })
 

@@ -1,7 +1,7 @@
 import * as Either from "effect/Either"
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
-import { decodeInput } from "../internal/decodeInput.js"
+import { decodeInput, matching } from "../internal/decodeInput.js"
 import { sha256 } from "../internal/digest.js"
 import { SetupError } from "../ModelError.js"
 import { Capabilities, Protocol } from "../ModelProfile.js"
@@ -9,17 +9,15 @@ import { Prices, ScheduledPrices } from "./prices.js"
 
 const { optional } = Schema
 
-const named = (pattern: RegExp, description: string) => Schema.String.pipe(Schema.pattern(pattern, { description }))
-
-const ModelName = named(/^\S(.*\S)?$/, "the provider's name for the model, with no space around it")
+const ModelName = matching(/^\S(.*\S)?$/, "the provider's name for the model, with no space around it")
 
 /** One model as one provider serves it: its names, what it can do there and what it costs. */
 export const Offering = Schema.Struct({
-  provider: named(/^[^\s/]+$/, 'a provider name with no slash, such as "anthropic"'),
+  provider: matching(/^[^\s/]+$/, 'a provider name with no slash, such as "anthropic"'),
   /** The name that is sent. With `provider` it identifies the offering. */
   providerModel: ModelName,
   /** `author/name`: the same at every provider that serves this model. */
-  model: named(/^[^\s/]+\/\S+$/, 'a model id of the form "author/name"'),
+  model: matching(/^[^\s/]+\/\S+$/, 'a model id of the form "author/name"'),
   /** Other names for it at this provider. */
   aliases: optional(Schema.Array(ModelName)),
   /** By default the provider's usual one. */

@@ -2,7 +2,7 @@ import * as Arr from "effect/Array"
 import * as Either from "effect/Either"
 import * as Option from "effect/Option"
 import * as ParseResult from "effect/ParseResult"
-import type * as Schema from "effect/Schema"
+import * as Schema from "effect/Schema"
 import * as AST from "effect/SchemaAST"
 import { SetupError } from "../ModelError.js"
 import { suggestName } from "./nearest.js"
@@ -120,3 +120,7 @@ export const checker = <A, I>(
   const decode = decodeInput(schema, onExcessProperty)
   return (input, root) => Either.mapLeft(decode(input, root), ({ message }) => new SetupError({ message }))
 }
+
+/** `description` is what a problem says that the string must be. */
+export const matching = (pattern: RegExp, description: string): Schema.Schema<string> =>
+  Schema.String.pipe(Schema.pattern(pattern, { description }))

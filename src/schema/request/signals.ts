@@ -1,5 +1,5 @@
 import type { ModelResponse } from "../ModelResponse.js"
-import type { StreamEvent } from "../StreamEvent.js"
+import type { PartStart, StreamEvent } from "../StreamEvent.js"
 
 type Signal = { readonly type: "text"; readonly index: number; readonly text: string } | { readonly type: "thinking" }
 
@@ -11,10 +11,11 @@ interface SignalReader {
 /** The `kind` of an opaque part that holds encrypted reasoning. */
 export const REDACTED_THINKING = "redactedThinking"
 
+export const startsReasoning = ({ partKind, opaqueKind }: PartStart): boolean =>
+  partKind === "thinking" || opaqueKind === REDACTED_THINKING
+
 const showsThinking = (event: StreamEvent): boolean =>
-  event.type === "partStart"
-    ? event.partKind === "thinking" || event.opaqueKind === REDACTED_THINKING
-    : event.type === "partDelta" && event.delta.type === "thinking"
+  event.type === "partStart" ? startsReasoning(event) : event.type === "partDelta" && event.delta.type === "thinking"
 
 /** Reduces the events of one stream to those that reveal neither reasoning nor tool arguments. */
 export const makeSignalReader = (): SignalReader => {

@@ -39,6 +39,8 @@ const hasHiddenInput = ({ client, prepared: { body, prompt, native } }: CallCont
 /** At most, all of the input is written to the cache, for the longest lifetime that the request names. */
 const writesOf = (body: Uint8Array, tokens: number): Partial<Usage.Usage> => {
   const bytes = Buffer.from(body.buffer, body.byteOffset, body.length)
+  // So that a body that names no lifetime is searched once.
+  if (!bytes.includes('"ttl":')) return {}
   // A native body may have a space after the colon.
   const names = (ttl: string) => bytes.includes(`"ttl":"${ttl}"`) || bytes.includes(`"ttl": "${ttl}"`)
   return names("12h") ? { cacheWrite12hTokens: tokens } : names("1h") ? { cacheWrite1hTokens: tokens } : {}

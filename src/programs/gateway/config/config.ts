@@ -5,7 +5,7 @@ import * as Schema from "effect/Schema"
 import { PostgresUrl } from "../../../layers/stores/postgresUrl.js"
 import { RedisPrefix, RedisUrl } from "../../../layers/stores/redisUrl.js"
 import { Offering } from "../../../schema/catalog/offering.js"
-import { checker } from "../../../schema/internal/decodeInput.js"
+import { checker, matching } from "../../../schema/internal/decodeInput.js"
 import { headerMapOf, HeaderValue, secret } from "../../../schema/internal/headers.js"
 import { isInstant } from "../../../schema/internal/time.js"
 import { SetupError } from "../../../schema/ModelError.js"
@@ -29,8 +29,6 @@ export const isLoopback = (host: string): boolean => /^(localhost|(::ffff:)?127(
 /** In YAML a key with nothing after it is null, as when all the lines under it are commented out. */
 const optional = <A, I>(schema: Schema.Schema<A, I>) => Schema.optionalWith(schema, { nullable: true })
 
-const text = (pattern: RegExp, description: string) => Schema.String.pipe(Schema.pattern(pattern, { description }))
-
 const Count = Schema.Number.pipe(
   Schema.filter((count) => Number.isSafeInteger(count) && count > 0, { description: "a whole number from 1 up" })
 )
@@ -42,13 +40,13 @@ const isSpan = (input: unknown): input is Duration.DurationInput =>
 /** A bare number is refused, as some would mean seconds by it and some milliseconds. */
 const Span = Schema.declare(isSpan, { description: 'a duration with its unit, such as "90 seconds" or "1 hour"' })
 
-const Names = Schema.Array(text(/^[^\s*]*\*$|^[^\s*]+$/, 'a model id or a route id, or the start of one and "*"'))
+const Names = Schema.Array(matching(/^[^\s*]*\*$|^[^\s*]+$/, 'a model id or a route id, or the start of one and "*"'))
 
 export const Scope = Schema.Literal("chat:write", "models:read", "metrics:read", "admin", "*")
 export type Scope = typeof Scope.Type
 
 const credential = {
-  apiKeyEnv: optional(text(/^[A-Z_][A-Z\d_]*$/, "the name of a variable in capitals, and not the key itself")),
+  apiKeyEnv: optional(matching(/^[A-Z_][A-Z\d_]*$/, "the name of a variable in capitals, and not the key itself")),
   apiKey: optional(secret(Schema.String, "a string"))
 }
 
@@ -75,11 +73,14 @@ const Budget = Schema.Struct({
 }).pipe(Schema.filter(({ usd, tokens }) => (usd ?? tokens) !== undefined, { description: "given usd, tokens or both" }))
 export type Budget = typeof Budget.Type
 
-export const KeyId: Schema.Schema<string> = text(/^[\w.@-]{1,64}$/, "a name of 1 to 64 letters, digits, and . _ @ -")
+export const KeyId: Schema.Schema<string> = matching(
+  /^[\w.@-]{1,64}$/,
+  "a name of 1 to 64 letters, digits, and . _ @ -"
+)
 
 const Key = Schema.Struct({
   id: KeyId,
-  sha256: text(/^[\da-f]{64}$/i, "the 64 hex digits that `heddle keys new` prints, and not the key itself"),
+  sha256: matching(/^[\da-f]{64}$/i, "the 64 hex digits that `heddle keys new` prints, and not the key itself"),
   scopes: optional(Schema.Array(Scope)),
   active: optional(Schema.Boolean),
   expires: optional(
@@ -102,7 +103,7 @@ const PLACES = 'the name of a SQLite file, a URL such as postgres://user:passwor
 /** Any other kind of connection string would become a file, with its password in the name. */
 const Database = Schema.Union(
   PostgresUrl,
-  text(/^(?!file:|:memory:$|.*(:\/\/|password=|\$\{))[^\0\n]+$/i, PLACES)
+  matching(/^(?!file:|:memory:$|.*(:\/\/|password=|\$\{))[^\0\n]+$/i, PLACES)
 ).annotations({
   description: PLACES
 })
@@ -139,7 +140,9 @@ export const Config = Schema.Struct({
   storePrefix: optional(RedisPrefix),
   whenStoreIsDown: optional(Schema.Literal("refuse", "allow")),
   audit: optional(Schema.Struct({ file: Schema.NonEmptyString, prompts: optional(Schema.Boolean) })),
-  cors: optional(Schema.Array(text(/^\*$|^[a-z-]+:\/\/[^\s/A-Z]+$/, 'an origin such as "https://app.example.com"'))),
+  cors: optional(
+    Schema.Array(matching(/^\*$|^[a-z-]+:\/\/[^\s/A-Z]+$/, 'an origin such as "https://app.example.com"'))
+  ),
   maxBodyMiB: optional(Count.pipe(Schema.lessThanOrEqualTo(256, { description: "at most 256" }))),
   maxBodyMemoryMiB: optional(Count),
   timeouts: optional(

@@ -101,7 +101,7 @@ const apart = <A, E>(build: Effect.Effect<A, E, HttpClient>, { runtime }: RouteS
   )
 
 /** A provider holds no resources, so one can be built for a single call. */
-const bareProvider = (...[offering, account, setup, protocol]: Parameters<typeof providerLayer>) =>
+const bareProvider = (offering: Offering, account: Account, setup: RouteSetup, protocol?: Protocol) =>
   apart(Effect.scoped(Layer.build(providerLayer(offering, account, setup, protocol))), setup)
 
 /** Built once, and open until `scope` closes. One that fails to build is tried again on each use. */

@@ -5,7 +5,7 @@ import { parseJson } from "../../../schema/internal/json.js"
 import type { Message } from "../../../schema/Message.js"
 import { type ModelResponse, text as textOf } from "../../../schema/ModelResponse.js"
 import type { Part } from "../../../schema/Part.js"
-import { REDACTED_THINKING } from "../../../schema/request/signals.js"
+import { REDACTED_THINKING, startsReasoning } from "../../../schema/request/signals.js"
 import { writtenArguments } from "../../../schema/request/toolText.js"
 import type { PartDelta, PartEnd, PartStart, StreamEvent } from "../../../schema/StreamEvent.js"
 import { matters, redacted, seal, type Slot, slotsOf } from "./envelope.js"
@@ -53,9 +53,6 @@ interface Seen {
 }
 
 const isRedacted = (part: ReplyPart): boolean => part.type === "opaque" && part.kind === REDACTED_THINKING
-
-const isReasoning = ({ partKind, opaqueKind }: PartStart): boolean =>
-  partKind === "thinking" || opaqueKind === REDACTED_THINKING
 
 export const hasWholeArguments = ({ text }: Block): boolean => parseJson(text) !== undefined
 
@@ -146,7 +143,7 @@ export class Blocks {
   #start(start: PartStart): Seen {
     const part: Seen = { start, name: "", blank: "" }
     this.#seen.set(start.index, part)
-    if (isReasoning(start) && this.options.showsReasoning && this.#canBegin(part)) this.#begin("thinking", part)
+    if (startsReasoning(start) && this.options.showsReasoning && this.#canBegin(part)) this.#begin("thinking", part)
     return part
   }
 

@@ -1,7 +1,8 @@
 // The schemas of fields that the protocols have in common.
 import * as Schema from "effect/Schema"
+import { matching } from "../../../schema/internal/decodeInput.js"
 
-const { Array: List, Literal, String: Text, Struct } = Schema
+const { Array: List, Literal, Struct } = Schema
 
 type Maybe<A, I = A> = Schema.optional<Schema.NullOr<Schema.Schema<A, I>>>
 
@@ -22,9 +23,6 @@ export const wholeFrom = (low: number): Schema.Schema<number> =>
 
 export const from = (low: number): Maybe<number> => maybe(wholeFrom(low))
 
-export const text = (pattern: RegExp, description: string): Schema.Schema<string> =>
-  Text.pipe(Schema.pattern(pattern, { description }))
-
 export const atMost = <A, I>(
   count: number,
   things: string,
@@ -32,15 +30,15 @@ export const atMost = <A, I>(
 ): Schema.Schema<ReadonlyArray<A>, ReadonlyArray<I>> =>
   List(item).pipe(Schema.maxItems(count, { description: `a list of at most ${count} ${things}` }))
 
-export const Name = text(/^[^]{1,256}$/, "a string of 1 to 256 characters")
-export const Effort = maybe(text(/^[a-z]{1,16}$/i, 'an effort such as "low", "medium" or "high"'))
+export const Name = matching(/^[^]{1,256}$/, "a string of 1 to 256 characters")
+export const Effort = maybe(matching(/^[a-z]{1,16}$/i, 'an effort such as "low", "medium" or "high"'))
 
 export const Control = Struct({ type: Literal("ephemeral"), ttl: maybe(Literal("5m", "1h")) })
 export type Control = typeof Control.Type
 
 export const Breakpoint = Struct({ mode: Literal("explicit") })
 
-export const FormatName = text(/^[\w-]{1,64}$/, "1 to 64 letters, digits, _ or -")
+export const FormatName = matching(/^[\w-]{1,64}$/, "1 to 64 letters, digits, _ or -")
 
 export const atLeastOne = <A, I>(thing: string, list: Schema.Schema<ReadonlyArray<A>, I>): typeof list =>
   list.pipe(Schema.minItems(1, { description: `a list of at least one ${thing}` }))

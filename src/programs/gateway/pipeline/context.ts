@@ -3,10 +3,10 @@ import type { Windows } from "../../../layers/stores/gatewayStore.js"
 import type { Circuit } from "../../../layers/wrappers/circuitBreaker.js"
 import type { SetupError } from "../../../schema/ModelError.js"
 import type { GatewayStore } from "../../../services/gatewayStore.js"
-import type { Entries, StoreUnavailable } from "../../../services/spendStore.js"
+import type { StoreUnavailable } from "../../../services/spendStore.js"
 import type { Key } from "../config/config.js"
 import type { ConfigSnapshot } from "../config/snapshot.js"
-import { GatewayError } from "../error.js"
+import type { GatewayError } from "../error.js"
 import type { RequestHeaders } from "../inbound/protocol.js"
 import type { Pools } from "../routing/accounts.js"
 import type { SpendStores } from "../stores.js"
@@ -67,34 +67,3 @@ export const tryStore = <A>(
   { state }: RequestContext,
   operation: Effect.Effect<A, StoreUnavailable>
 ): Effect.Effect<A | undefined> => Effect.catchAll(operation, () => Effect.sync(() => void state.metrics.storeFailed()))
-
-/** As long as OpenAI and Anthropic keep a response or a container. */
-const ENTRY_MILLIS = 30 * 24 * 3_600_000
-
-type Kind = "owners" | "items"
-
-/** In Redis, or else in the database, or else in this process. */
-const entriesOf = ({ state, snapshot }: RequestContext, kind: Kind): Entries =>
-  (snapshot.config.store === undefined ? state.spend.database?.entries : undefined) ?? state.store[kind]
-
-export const readEntries = (
-  context: RequestContext,
-  kind: Kind,
-  keys: ReadonlyArray<string>
-): Effect.Effect<ReadonlyMap<string, string>, GatewayError> =>
-  Effect.flatMap(tryStore(context, entriesOf(context, kind).get([...new Set(keys)])), (texts) =>
-    texts === undefined
-      ? new GatewayError({
-          status: 503,
-          message: "The ids in this request cannot be looked up just now, so nothing was sent."
-        })
-      : Effect.succeed(texts)
-  )
-
-/** A reply that has been paid for goes out even if this fails. */
-export const writeEntries = (
-  context: RequestContext,
-  kind: Kind,
-  texts: ReadonlyMap<string, string>
-): Effect.Effect<void> =>
-  texts.size === 0 ? Effect.void : tryStore(context, entriesOf(context, kind).set(texts, ENTRY_MILLIS))

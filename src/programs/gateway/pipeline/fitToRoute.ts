@@ -1,9 +1,8 @@
 // Each attempt starts from the caller's own request, so nothing that one route needed is left over for the next.
 import type { Offering } from "../../../schema/catalog/offering.js"
 import { vendors } from "../../../schema/catalog/vendors.js"
-import { entriesOf } from "../../../schema/internal/wire.js"
 import type { Message } from "../../../schema/Message.js"
-import type { ModelProfile, Protocol } from "../../../schema/ModelProfile.js"
+import type { ModelProfile } from "../../../schema/ModelProfile.js"
 import type { ModelRequest } from "../../../schema/ModelRequest.js"
 import type { ModelSettings, Thinking } from "../../../schema/ModelSettings.js"
 import * as Part from "../../../schema/Part.js"
@@ -68,12 +67,6 @@ const limitFor = (call: MeasuredCall, profile: ModelProfile, thinking: Thinking 
   // Coding agents fill the window, and ask for the same output whatever the model.
   const limit = Math.min(asked ?? roomy, Math.floor(Math.max(sureRoom, (contextWindow - inputTokens) / 2)))
   return limit > 0 ? limit : undefined
-}
-
-/** The fields that have no effect on a route that translates. */
-export const unenforcedOn = ({ unenforced, options }: MeasuredCall, protocol: Protocol): ReadonlyArray<string> => {
-  if (options.logprobs === undefined || protocol === "openai-chat") return unenforced
-  return [...unenforced, ...entriesOf(options.logprobs).map(([name]) => name)].sort()
 }
 
 export const fitToRoute = (

@@ -14,12 +14,12 @@ import { isInCatalog } from "../routing/directory.js"
 import { candidatesFor, measure, type MeasuredCall, orderPlan } from "../routing/plan.js"
 import { affordable } from "./budget.js"
 import { type GatewayReply, type RequestContext, tenantOf, tryStore } from "./context.js"
-import { unenforcedOn } from "./fitToRoute.js"
 import { loadItems } from "./items.js"
 import { place, type Placement, recordOwner } from "./ownership.js"
 import { refusedReply, streamReply, wholeReply } from "./replies.js"
 import { cacheKeyFor, keep, lookUp, MAX_ENTRY_BYTES } from "./responseCache.js"
-import { nameUnenforced, RoutedCall } from "./routedCall.js"
+import { RoutedCall } from "./routedCall.js"
+import { nameUnenforced, unenforcedOn } from "./unenforced.js"
 
 const STICKY_MILLIS = 30 * 60_000
 

@@ -2,18 +2,16 @@
 // which only its client has, so the store holds no reply that can be read.
 import * as Effect from "effect/Effect"
 import { createCipheriv, createDecipheriv, hash, randomBytes } from "node:crypto"
-import { sha256 } from "../../../schema/internal/digest.js"
 import { GatewayError } from "../error.js"
 import type { Items } from "../inbound/protocol.js"
-import { readEntries, type RequestContext, tenantOf, writeEntries } from "./context.js"
+import type { RequestContext } from "./context.js"
+import { readEntries, writeEntries } from "./entries.js"
 
 const CIPHER = "aes-256-gcm"
 const NONCE_BYTES = 12
 const TAG_BYTES = 16
 
 const secretOf = (id: string): Buffer => hash("sha256", `secret\n${id}`, "buffer")
-
-const keyOf = (context: RequestContext, id: string): string => sha256(`item\n${tenantOf(context)}\n${id}`)
 
 const encrypt = (id: string, text: string): string => {
   const nonce = randomBytes(NONCE_BYTES)
@@ -29,14 +27,10 @@ const decrypt = (id: string, stored: string): string => {
   return Buffer.concat([decipher.update(bytes.subarray(NONCE_BYTES, -TAG_BYTES)), decipher.final()]).toString()
 }
 
-export const keepItems = (context: RequestContext, items: Items | undefined): Effect.Effect<void> =>
-  items === undefined || items.made.size === 0
-    ? Effect.void
-    : writeEntries(
-        context,
-        "items",
-        new Map([...items.made].map(([id, text]) => [keyOf(context, id), encrypt(id, text)]))
-      )
+export const keepItems = (context: RequestContext, items: Items | undefined): Effect.Effect<void> => {
+  const encrypted = [...(items?.made ?? [])].map(([id, text]) => [id, encrypt(id, text)] as const)
+  return writeEntries(context, "items", encrypted)
+}
 
 /** The items count towards the limit on a body, as if the caller had sent them. */
 export const loadItems = (
@@ -44,12 +38,12 @@ export const loadItems = (
   { wanted }: Items
 ): Effect.Effect<ReadonlyMap<string, string>, GatewayError> =>
   Effect.gen(function* () {
-    const keys = wanted.map(({ value }) => keyOf(context, value))
-    const stored = yield* readEntries(context, "items", keys)
+    const ids = wanted.map(({ value }) => value)
+    const stored = yield* readEntries(context, "items", ids)
     const items = new Map<string, string>()
     let bytes = 0
-    for (const [at, { value: id, param }] of wanted.entries()) {
-      const entry = stored.get(keys[at]!)
+    for (const { value: id, param } of wanted) {
+      const entry = stored.get(id)
       if (entry === undefined) {
         const message = `${param} names no item that the gateway has kept for this key. Send the item itself, as clients do with store: false.`
         return yield* new GatewayError({ status: 404, param, message })

@@ -1,12 +1,12 @@
 // All keys share the operator's accounts, so the gateway has to know whose each thing is that a provider stores.
 import * as Effect from "effect/Effect"
-import { sha256 } from "../../../schema/internal/digest.js"
 import type { ModelResponse } from "../../../schema/ModelResponse.js"
 import { badField, GatewayError } from "../error.js"
 import type { Mention } from "../inbound/protocol.js"
 import type { Account, Route } from "../routing/directory.js"
 import type { Candidate } from "../routing/plan.js"
-import { readEntries, type RequestContext, tenantOf, writeEntries } from "./context.js"
+import type { RequestContext } from "./context.js"
+import { readEntries, writeEntries } from "./entries.js"
 
 /** The routes that a call may take, and the account that it has to take, if it uses something that is stored. */
 export interface Placement {
@@ -16,8 +16,6 @@ export interface Placement {
   /** The size of the largest conversation that one of the ids came from. */
   readonly storedTokens?: number
 }
-
-const keyOf = (context: RequestContext, id: string): string => sha256(`owner\n${tenantOf(context)}\n${id}`)
 
 /** An entry is `provider/account tokens`. An id that the config grants stays the config's to take back. */
 export const recordOwner = (
@@ -29,7 +27,11 @@ export const recordOwner = (
 ): Effect.Effect<void> => {
   const entry = `${offering.provider}/${account.id} ${usage.totalTokens}`
   const made = ids.filter((id) => !context.key?.storedIds?.includes(id))
-  return writeEntries(context, "owners", new Map(made.map((id) => [keyOf(context, id), entry])))
+  return writeEntries(
+    context,
+    "owners",
+    made.map((id) => [id, entry])
+  )
 }
 
 /** The same for an id of another key's as for one that does not exist. */
@@ -50,16 +52,16 @@ export const place = (
   if (storedIds.length === 0) return Effect.succeed({ candidates, accountId: undefined })
   return Effect.gen(function* () {
     const { key } = context
-    const keys = storedIds.map(({ value }) => keyOf(context, value))
-    const entries = [...(yield* readEntries(context, "owners", keys))].map(([key, text]) => [key, ...text.split(" ")])
-    const holders = new Map(entries.map(([key, holder]) => [key!, holder!]))
+    const ids = storedIds.map(({ value }) => value)
+    const entries = [...(yield* readEntries(context, "owners", ids))].map(([id, text]) => [id, ...text.split(" ")])
+    const holders = new Map(entries.map(([id, holder]) => [id!, holder!]))
     const storedTokens = entries.reduce((most, [, , tokens]) => Math.max(most, Number(tokens)), 0)
-    const unknown = key && storedIds.find(({ value }, at) => !holders.has(keys[at]!) && !key.storedIds?.includes(value))
+    const unknown = key && storedIds.find(({ value }) => !holders.has(value) && !key.storedIds?.includes(value))
     if (unknown) return yield* notFound(unknown)
     const [holder] = holders.values()
     if (holder === undefined) return { candidates, accountId: "" }
 
-    const stray = storedIds.find((_, at) => (holders.get(keys[at]!) ?? holder) !== holder)
+    const stray = storedIds.find(({ value }) => (holders.get(value) ?? holder) !== holder)
     if (stray) return yield* badField(stray.param, "is stored in another account than the request's other ids.")
     const [provider, accountId = ""] = holder.split("/")
     const holds = ({ offering, accounts }: Route): boolean =>

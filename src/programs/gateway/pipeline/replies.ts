@@ -15,7 +15,7 @@ export const wholeReply = (
   head: ReplyHead
 ): Effect.Effect<GatewayReply> => {
   const reply = jsonReply(response.native?.body ?? call.encodeResponse(response, head))
-  return call.items === undefined ? Effect.succeed(reply) : Effect.as(keepItems(context, call.items), reply)
+  return Effect.as(keepItems(context, call.items), reply)
 }
 
 export interface EventSource {

@@ -21,23 +21,15 @@ import { type MeasuredCall, passesThrough } from "../routing/plan.js"
 import { classifyFailure, classifyResponse, lastError, type RouteFailure } from "../routing/policy.js"
 import { chargeToKey, recheckBudget } from "./budget.js"
 import { type RequestContext, tenantOf } from "./context.js"
-import { fitToRoute, nativeOf, unenforcedOn } from "./fitToRoute.js"
+import { fitToRoute, nativeOf } from "./fitToRoute.js"
 import type { Placement } from "./ownership.js"
 import { type AttemptRecord, recordFailure, recordRoute, recordSpend } from "./requestLog.js"
+import { nameUnenforced, unenforcedOn } from "./unenforced.js"
 
 const MAX_ATTEMPTS = 3
 
-const UNENFORCED = "X-Heddle-Unenforced-Fields"
-
 /** A route's model, and the request as it is to get it. */
 type Attempt = Effect.Effect<readonly [Service, ModelRequest], ModelError>
-
-/** The names are the caller's, so they are kept to what is plain and short in a header. */
-export const nameUnenforced = ({ replyHeaders }: RequestContext, names: ReadonlyArray<string>): void => {
-  const plain = names.slice(0, 50).map((name) => name.slice(0, 64).replace(/[^\w.-]/g, "?"))
-  if (plain.length > 0) replyHeaders[UNENFORCED] = plain.join(",")
-  else if (UNENFORCED in replyHeaders) delete replyHeaders[UNENFORCED]
-}
 
 /** The accounts to try, in order. `accountId` names the one that holds what the call uses. */
 export const accountsFor = (

@@ -6,7 +6,7 @@ import type { Rates } from "../../../schema/catalog/prices.js"
 import { nearest } from "../../../schema/internal/nearest.js"
 import type * as Part from "../../../schema/Part.js"
 import { estimateInput, filesOf, leastTokens } from "../../../schema/spend/estimate.js"
-import { GatewayError } from "../error.js"
+import { GatewayError, OVERFLOW } from "../error.js"
 import type { InboundCall, Routing } from "../inbound/protocol.js"
 import { type Directory, isListed, type Route } from "./directory.js"
 
@@ -162,7 +162,7 @@ export const candidatesFor = (
   const reasons = [...new Set(allowed.map((candidate) => whyUnfit(candidate, call)))]
   if (reasons.includes(UNTRANSLATABLE)) return Either.left(call.native!.refusal!)
   const message = `No offering of that model meets the request: they ${reasons.join(", or ")}.`
-  const code = reasons.includes(TOO_SMALL) ? "context_length_exceeded" : undefined
+  const code = reasons.includes(TOO_SMALL) ? OVERFLOW : undefined
   // The clients of the other protocols take a 404 to mean that there is no such model.
   return Either.left(new GatewayError({ status: call.native ? 400 : 404, code, message }))
 }

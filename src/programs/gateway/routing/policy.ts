@@ -3,7 +3,7 @@ import type { Decision } from "../../../layers/wrappers/failover.js"
 import { type ApiError, type BudgetExceeded, type ModelError, SetupError } from "../../../schema/ModelError.js"
 import type { ModelResponse } from "../../../schema/ModelResponse.js"
 import { StoreUnavailable } from "../../../services/spendStore.js"
-import { budgetUnreadable, GatewayError } from "../error.js"
+import { budgetUnreadable, GatewayError, OVERFLOW } from "../error.js"
 import type { InboundProtocol } from "../inbound/protocol.js"
 import { upstreamOf } from "./upstream.js"
 
@@ -41,7 +41,7 @@ const classifyApiError = (error: ApiError, provider: string): RouteFailure => {
     return failure(502, "retry", "could not read the model's tool call or structured output", "malformed_output")
   const isRefused = kind === "invalid_request" || kind === "permission"
   if (error.contextOverflow && (isRefused || kind === "server"))
-    return failure(400, "next", "found the input too long for the context window", "context_length_exceeded")
+    return failure(400, "next", "found the input too long for the context window", OVERFLOW)
   if (isRefused && BLOCKED.test(`${error.type} ${error.message}`))
     return failure(400, "next", "blocked the content", "content_filter")
   switch (kind) {
@@ -116,7 +116,7 @@ export const classifyFailure = (error: ModelError, provider: string, protocol: I
     case "RequestBlocked":
       return failure(503, "stop", "Real model requests are blocked on this gateway, so nothing was sent.")
     case "ContextLimitExceeded":
-      return failure(400, "next", "The input is too long for the context window.", "context_length_exceeded")
+      return failure(400, "next", "The input is too long for the context window.", OVERFLOW)
     case "BudgetExceeded":
       return { ...classifyBudget(error), kind: error._tag }
     default:

@@ -1,3 +1,4 @@
+import * as Arr from "effect/Array"
 import { isList, type JsonObject } from "../../../../schema/internal/json.js"
 import { objectOf, textOf } from "../../../../schema/internal/wire.js"
 import type { Protocol } from "../../../../schema/ModelProfile.js"
@@ -59,17 +60,20 @@ const detailsOf = (response: ModelResponse.ModelResponse, { providerModel, proto
       ? { ...readableDetail(part.text, index, protocol), signature: textOf(part.providerData?.anthropic?.signature) }
       : []
   ),
-  ...[sealEnvelope(response, providerModel, protocol) ?? []].flat()
+  ...Arr.fromNullable(sealEnvelope(response, providerModel, protocol))
 ]
 
-const usageOf = (response: ModelResponse.ModelResponse, { usage } = response): JsonObject => ({
-  prompt_tokens: usage.inputTokens,
-  completion_tokens: usage.outputTokens,
-  total_tokens: usage.totalTokens,
-  prompt_tokens_details: { cached_tokens: usage.cacheReadTokens, cache_write_tokens: usage.cacheWriteTokens },
-  completion_tokens_details: { reasoning_tokens: usage.reasoningTokens },
-  ...billOf(response)
-})
+const usageOf = (response: ModelResponse.ModelResponse): JsonObject => {
+  const { usage } = response
+  return {
+    prompt_tokens: usage.inputTokens,
+    completion_tokens: usage.outputTokens,
+    total_tokens: usage.totalTokens,
+    prompt_tokens_details: { cached_tokens: usage.cacheReadTokens, cache_write_tokens: usage.cacheWriteTokens },
+    completion_tokens_details: { reasoning_tokens: usage.reasoningTokens },
+    ...billOf(response)
+  }
+}
 
 const isMoreThanText = ({ type, providerData }: Part.Part): boolean => type === "thinking" || providerData !== undefined
 

@@ -1,6 +1,7 @@
 // The Chat Completions request as clients send it. A message and a part are each one struct, so that an error names
 // the field at fault and not the nearest member of a union.
 import * as Schema from "effect/Schema"
+import { matching } from "../../../../schema/internal/decodeInput.js"
 import { JsonObject } from "../../../../schema/internal/json.js"
 import {
   atLeastOne,
@@ -15,8 +16,7 @@ import {
   MAX_TOOLS,
   maybe,
   Name,
-  number,
-  text
+  number
 } from "../fields.js"
 
 const { Array: List, Boolean: Flag, Literal, String: Text, Struct, Union, Unknown } = Schema
@@ -30,7 +30,7 @@ const Part = Struct({
   image_url: maybe(Union(Struct({ url: Schema.NonEmptyString, detail: maybe(Name) }), Text)),
   file: maybe(Struct({ file_data: maybe(Text), file_id: maybe(Text), filename: maybe(Text) })),
   document_url: maybe(Text),
-  input_audio: maybe(Struct({ data: Text, format: text(/^\w{1,16}$/, 'a format such as "wav" or "mp3"') })),
+  input_audio: maybe(Struct({ data: Text, format: matching(/^\w{1,16}$/, 'a format such as "wav" or "mp3"') })),
   cache_control: maybe(Control),
   prompt_cache_breakpoint: maybe(Breakpoint)
 })
@@ -76,7 +76,7 @@ const ResponseFormat = Struct({
 const Price = maybe(
   Union(
     number("US dollars per million tokens, zero or more", (n) => n >= 0),
-    text(/^\d+(\.\d+)?$/, "US dollars per million tokens, zero or more")
+    matching(/^\d+(\.\d+)?$/, "US dollars per million tokens, zero or more")
   )
 )
 

@@ -1,6 +1,6 @@
 import { parseJson } from "../../../../schema/internal/json.js"
 import { objectOf, textOf } from "../../../../schema/internal/wire.js"
-import type { GatewayError } from "../../error.js"
+import { type GatewayError, OVERFLOW } from "../../error.js"
 import type { ErrorReply } from "../protocol.js"
 
 const ERROR_TYPES = {
@@ -31,7 +31,7 @@ export const encodeError = (error: GatewayError, requestId: string): ErrorReply 
   const { upstream, code } = error
   const theirs = objectOf(upstream && parseJson(upstream.body))
   const said = textOf(objectOf(theirs.error).message) ?? error.message
-  const isUnclear = code === "context_length_exceeded" && !KNOWN_OVERFLOW.test(said)
+  const isUnclear = code === OVERFLOW && !KNOWN_OVERFLOW.test(said)
   if (upstream !== undefined && theirs.type === "error" && !isUnclear) return upstream
   const status = code === "server_is_overloaded" ? 529 : error.status
   const details = { type: ERROR_TYPES[status], message: isUnclear ? `${TOO_LONG}. ${said}` : said }

@@ -1,4 +1,5 @@
 // These functions throw a `GatewayError`, which keeps the request from routes that need it translated.
+import * as Arr from "effect/Array"
 import type { Message } from "../../../../schema/Message.js"
 import * as Part from "../../../../schema/Part.js"
 import { withArguments } from "../../../../schema/request/toolText.js"
@@ -62,7 +63,7 @@ const readContent = (type: string, block: unknown, at: string): ReadonlyArray<Co
 
 const readReasoning = (block: unknown, at: string, parse: BoundedParse): ReadonlyArray<Piece> => {
   const { thinking, signature, data } = readThinking(block, at)
-  if (isEnvelope(signature ?? data)) return [openEnvelope(signature ?? data, parse) ?? []].flat()
+  if (isEnvelope(signature ?? data)) return Arr.fromNullable(openEnvelope(signature ?? data, parse))
   if (data) return [redacted({ anthropic: { type: "redacted_thinking", data } })]
   const text = thinking ?? ""
   return signature ? [{ type: "thinking", text, providerData: { anthropic: { signature } } }] : unsignedThinking(text)

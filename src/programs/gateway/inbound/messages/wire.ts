@@ -1,5 +1,6 @@
 // The Messages request. `Head` is all that a request needs to pass through, and the rest is read only to translate it.
 import * as Schema from "effect/Schema"
+import { matching } from "../../../../schema/internal/decodeInput.js"
 import { JsonObject } from "../../../../schema/internal/json.js"
 import {
   atLeastOne,
@@ -12,7 +13,6 @@ import {
   MAX_TOOLS,
   maybe,
   Name,
-  text,
   wholeFrom
 } from "../fields.js"
 
@@ -38,7 +38,7 @@ export const TextBlock = Struct({ text: Text })
 export const MediaBlock = Struct({
   source: Struct({
     type: Text,
-    media_type: maybe(text(/^[\w.+-]{1,60}\/[\w.+-]{1,60}$/, 'a media type such as "image/png"')),
+    media_type: maybe(matching(/^[\w.+-]{1,60}\/[\w.+-]{1,60}$/, 'a media type such as "image/png"')),
     data: maybe(Text),
     url: maybe(Text),
     content: maybe(Content)

@@ -1,10 +1,8 @@
 import { type JsonObject, parseJson } from "../../../../schema/internal/json.js"
 import { objectOf, textOf } from "../../../../schema/internal/wire.js"
-import type { GatewayError } from "../../error.js"
+import { type GatewayError, OVERFLOW } from "../../error.js"
 import { openAiError } from "../openAiError.js"
 import type { ErrorReply } from "../protocol.js"
-
-const OVERFLOW = "context_length_exceeded"
 
 /** Codex retries a stream that fails with any code that it does not know. */
 const codeOf = ({ status, code }: GatewayError): string | undefined => {

@@ -1,4 +1,5 @@
 // These functions throw a `GatewayError`, which keeps the request from routes that need it translated.
+import * as Arr from "effect/Array"
 import type { Message } from "../../../../schema/Message.js"
 import * as Part from "../../../../schema/Part.js"
 import { badField, untranslatable } from "../../error.js"
@@ -47,7 +48,7 @@ const readContent = (content: Wire.Content, at: string): ReadonlyArray<Content> 
 
 const readReasoning = (item: unknown, at: string, parse: BoundedParse): ReadonlyArray<Piece> => {
   const { summary, content, encrypted_content: sealed } = readReasoningItem(item, at)
-  if (isEnvelope(sealed)) return [openEnvelope(sealed, parse) ?? []].flat()
+  if (isEnvelope(sealed)) return Arr.fromNullable(openEnvelope(sealed, parse))
   const text = (content?.length ? content : (summary ?? [])).map((block) => block.text).join("")
   if (!sealed) return unsignedThinking(text)
   const own = { summary: summary ?? [], encrypted_content: sealed }

@@ -12,14 +12,17 @@ export const textPart = (text: string): JsonObject => ({ type: "output_text", te
 
 export const summaryPart = (text: string): JsonObject => ({ type: "summary_text", text })
 
-const usageOf = (response: ModelResponse, { usage } = response): JsonObject => ({
-  input_tokens: usage.inputTokens,
-  input_tokens_details: { cached_tokens: usage.cacheReadTokens, cache_write_tokens: usage.cacheWriteTokens },
-  output_tokens: usage.outputTokens,
-  output_tokens_details: { reasoning_tokens: usage.reasoningTokens },
-  total_tokens: usage.totalTokens,
-  ...billOf(response)
-})
+const usageOf = (response: ModelResponse): JsonObject => {
+  const { usage } = response
+  return {
+    input_tokens: usage.inputTokens,
+    input_tokens_details: { cached_tokens: usage.cacheReadTokens, cache_write_tokens: usage.cacheWriteTokens },
+    output_tokens: usage.outputTokens,
+    output_tokens_details: { reasoning_tokens: usage.reasoningTokens },
+    total_tokens: usage.totalTokens,
+    ...billOf(response)
+  }
+}
 
 const INCOMPLETE = new Map([
   ["length", "max_output_tokens"],

@@ -1,0 +1,48 @@
+// Texts that the gateway keeps for a tenant, by id. The store sees only a digest of each id.
+import * as Effect from "effect/Effect"
+import { sha256 } from "../../../schema/internal/digest.js"
+import type { Entries } from "../../../services/spendStore.js"
+import { GatewayError } from "../error.js"
+import { type RequestContext, tenantOf, tryStore } from "./context.js"
+
+/** As long as OpenAI and Anthropic keep a response or a container. */
+const ENTRY_MILLIS = 30 * 24 * 3_600_000
+
+/** Part of the stored keys. */
+const PREFIXES = { owners: "owner", items: "item" }
+
+type Kind = keyof typeof PREFIXES
+
+const keyOf = (context: RequestContext, kind: Kind, id: string): string =>
+  sha256(`${PREFIXES[kind]}\n${tenantOf(context)}\n${id}`)
+
+/** In Redis, or else in the database, or else in this process. */
+const entriesOf = ({ state, snapshot }: RequestContext, kind: Kind): Entries =>
+  (snapshot.config.store === undefined ? state.spend.database?.entries : undefined) ?? state.store[kind]
+
+export const readEntries = (
+  context: RequestContext,
+  kind: Kind,
+  ids: ReadonlyArray<string>
+): Effect.Effect<ReadonlyMap<string, string>, GatewayError> => {
+  const idByKey = new Map(ids.map((id) => [keyOf(context, kind, id), id]))
+  return Effect.flatMap(tryStore(context, entriesOf(context, kind).get([...idByKey.keys()])), (texts) =>
+    texts === undefined
+      ? new GatewayError({
+          status: 503,
+          message: "The ids in this request cannot be looked up just now, so nothing was sent."
+        })
+      : Effect.succeed(new Map([...texts].map(([key, text]) => [idByKey.get(key)!, text])))
+  )
+}
+
+/** A reply that has been paid for goes out even if this fails. */
+export const writeEntries = (
+  context: RequestContext,
+  kind: Kind,
+  entries: ReadonlyArray<readonly [id: string, text: string]>
+): Effect.Effect<void> => {
+  if (entries.length === 0) return Effect.void
+  const texts = new Map(entries.map(([id, text]) => [keyOf(context, kind, id), text]))
+  return tryStore(context, entriesOf(context, kind).set(texts, ENTRY_MILLIS))
+}
