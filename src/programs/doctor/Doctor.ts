@@ -6,7 +6,8 @@ import { readLines } from "../../layers/stores/jsonLines.js"
 import type { Json } from "../../schema/internal/json.js"
 import { SetupError } from "../../schema/ModelError.js"
 import { Dollars, isAbove, toDecimal } from "../../schema/spend/decimal.js"
-import { analyzeLines } from "./analyze.js"
+import { analyzeLog } from "./analyze.js"
+import { readEntries } from "./entry.js"
 import type { Report } from "./report.js"
 import { formatCauses, formatCount, formatPercent, formatSkipped, formatUndiagnosed } from "./text.js"
 
@@ -31,15 +32,18 @@ export const diagnose = <E = never, R = never>(
 ): Effect.Effect<Report, SetupError | E, R> =>
   typeof log === "string"
     ? Effect.fail(new SetupError({ message: "diagnose takes entries. For a path, use diagnoseFile." }))
-    : analyzeLines(
-        "The log",
-        Stream.zipWithIndex(Stream.StreamTypeId in log ? log : Stream.fromIterable(log)).pipe(
-          Stream.map(([entry, at]) => ({ line: at + 1, value: entry as unknown as Json }))
+    : analyzeLog(
+        readEntries(
+          "The log",
+          Stream.zipWithIndex(Stream.StreamTypeId in log ? log : Stream.fromIterable(log)).pipe(
+            Stream.map(([entry, at]) => ({ line: at + 1, value: entry as unknown as Json }))
+          )
         )
       )
 
 /** `diagnose` for a JSON Lines file of any size. A broken line is listed in `skipped`, and the rest is still read. */
-export const diagnoseFile = (path: string): Effect.Effect<Report, SetupError> => analyzeLines(path, readLines(path))
+export const diagnoseFile = (path: string): Effect.Effect<Report, SetupError> =>
+  analyzeLog(readEntries(path, readLines(path)))
 
 const fail = (claim: string, report: Report, causes = report.causes): never => {
   const message = [claim, ...formatCauses({ ...report, causes })].join("\n\n")

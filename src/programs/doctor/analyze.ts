@@ -4,18 +4,16 @@ import * as Either from "effect/Either"
 import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
 import { LRUCache } from "lru-cache"
-import type { Line } from "../../layers/stores/jsonLines.js"
 import { makeCache, type Outcome } from "../../schema/cache/cache.js"
 import { firstDifference, type Prefix, prefixesOf, rulesFor } from "../../schema/cache/rules.js"
 import type { Snapshot } from "../../schema/catalog/offering.js"
 import type { Cost } from "../../schema/Cost.js"
-import { SetupError } from "../../schema/ModelError.js"
 import { subtract } from "../../schema/spend/decimal.js"
 import * as Usage from "../../schema/Usage.js"
 import * as Catalog from "../../services/Catalog.js"
 import { guardedPrice } from "../../services/internal/price.js"
 import * as Pricing from "../../services/Pricing.js"
-import { EXPECTED_LINE, type ParsedEntry, readEntry } from "./entry.js"
+import type { LogItem, ParsedEntry } from "./entry.js"
 import { type AnalyzedRequest, describeMiss, findMiss, type Miss, readWithinBlock } from "./miss.js"
 import { type Finding, type Report, ReportBuilder } from "./report.js"
 import { continues, makeRequestIndex } from "./requestIndex.js"
@@ -158,10 +156,9 @@ const makeAnalyzer = (catalog: Snapshot, pricing: Pricing.Service | undefined, n
 
   return {
     warnings,
-    take: (given: Line): void => {
-      const entry = readEntry(given)
-      if (Either.isLeft(entry)) builder.skip(given.line, entry.left)
-      else if (entry.right !== undefined) analyze(entry.right)
+    take: (item: LogItem): void => {
+      if (Either.isLeft(item)) builder.skip(item.left.line, item.left.reason)
+      else analyze(item.right)
     },
     finish: (): Report => {
       pending.confirmAll()
@@ -170,25 +167,16 @@ const makeAnalyzer = (catalog: Snapshot, pricing: Pricing.Service | undefined, n
   }
 }
 
-const noRequestsError = (name: string, { skipped: [first] }: Report): SetupError => {
-  const why = first === undefined ? "" : ` Line ${first.line}: ${first.reason}`
-  return new SetupError({ message: `${name} has no usable request.${why} Each line should be ${EXPECTED_LINE}.` })
-}
-
-/** Reads a log in one pass. `name` stands for it in an error. */
-export const analyzeLines = <E, R>(
-  name: string,
-  lines: Stream.Stream<Line, E, R>
-): Effect.Effect<Report, SetupError | E, R> =>
+/** Takes the requests of a log in the order in which they were sent, in one pass. */
+export const analyzeLog = <E, R>(items: Stream.Stream<LogItem, E, R>): Effect.Effect<Report, E, R> =>
   Effect.gen(function* () {
     const pricing = Option.getOrUndefined(yield* Effect.serviceOption(Pricing.Pricing))
     const { take, finish, warnings } = makeAnalyzer(yield* Catalog.current, pricing, yield* Clock.currentTimeMillis)
-    yield* Stream.runForEachChunk(lines, (chunk) =>
+    yield* Stream.runForEachChunk(items, (chunk) =>
       Effect.sync(() => {
-        for (const line of chunk) take(line)
+        for (const item of chunk) take(item)
       })
     )
     yield* Effect.forEach(warnings, (message) => Effect.logWarning(message))
-    const report = finish()
-    return report.requests > 0 ? report : yield* noRequestsError(name, report)
+    return finish()
   })

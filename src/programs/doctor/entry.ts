@@ -1,5 +1,6 @@
 import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
+import * as Stream from "effect/Stream"
 import { readUsage as readAnthropicUsage } from "../../layers/providers/anthropic/usage.js"
 import { readUsage as readOpenAiUsage } from "../../layers/providers/shared/openai/usage.js"
 import { NOT_UTF8 } from "../../layers/stores/fileProblem.js"
@@ -9,20 +10,49 @@ import { Outline } from "../../schema/cache/outline.js"
 import { protocolOf, type Reading, readRequest } from "../../schema/cache/read.js"
 import { Cost } from "../../schema/Cost.js"
 import { decodeInput } from "../../schema/internal/decodeInput.js"
-import { isJson, isObject, type Json, type JsonObject, MAX_JSON_DEPTH, parseJson } from "../../schema/internal/json.js"
+import {
+  isJson,
+  isList,
+  isObject,
+  type Json,
+  type JsonObject,
+  MAX_JSON_DEPTH,
+  parseJson
+} from "../../schema/internal/json.js"
 import { countOf, isPresent, objectOf, textOf } from "../../schema/internal/wire.js"
+import { SetupError } from "../../schema/ModelError.js"
 import * as Usage from "../../schema/Usage.js"
 
-/** One request of a log. A line with digests has no `texts` and no `settings`. */
+/**
+ * One request of a log. A line with digests has no `texts` and no `settings`. Where the log has only the request's
+ * `usage`, `outline.blocks` is empty.
+ */
 export interface ParsedEntry extends Pick<Reading, "outline">, Partial<Pick<Reading, "texts" | "settings">> {
+  /** Set when several files are read. */
+  readonly file?: string | undefined
   readonly line: number
   /** In milliseconds since the epoch. */
   readonly at: number | undefined
   readonly usage: Usage.Usage | undefined
   readonly cost: Cost | undefined
+  /** The id of a gateway key, or the name of an agent. Never a secret. */
+  readonly owner?: string | undefined
+  /** The log's own id for the conversation. */
+  readonly conversation?: string | undefined
+  /** Known where the log shows the reply. */
+  readonly endsInToolCall?: boolean | undefined
+  /** It was sent only to keep the cache warm. */
+  readonly isRenewal?: boolean | undefined
 }
 
-export const EXPECTED_LINE =
+/** A line that is of no use. */
+export interface Skip extends Pick<ParsedEntry, "file" | "line"> {
+  readonly reason: string
+}
+
+export type LogItem = Either.Either<ParsedEntry, Skip>
+
+const EXPECTED_LINE =
   '{"url": "https://api.anthropic.com/v1/messages", "body": {…}}, with "at" (an ISO time) and "usage" if you have them'
 
 const decodeOutline = decodeInput(Outline, "ignore")
@@ -73,8 +103,13 @@ const readingOf = (fields: JsonObject): Either.Either<Pick<ParsedEntry, "outline
   return reading.outline.blocks.length > 0 ? Either.right(reading) : Either.left('Its "body" holds no prompt.')
 }
 
+const ownerOf = ({ accounts, agentName }: JsonObject): string | undefined => {
+  const key = (isList(accounts) ? accounts : []).map(textOf).find((account) => account?.startsWith("key:"))
+  return key?.slice("key:".length) ?? textOf(agentName)
+}
+
 /** Gives the reason if the line is of no use, and `undefined` for an attempt that never reached a cache. */
-export const readEntry = ({ line, value, isNotUtf8 }: Line): Either.Either<ParsedEntry | undefined, string> => {
+const readEntry = ({ line, value, isNotUtf8 }: Line): Either.Either<ParsedEntry | undefined, string> => {
   if (isNotUtf8) return Either.left(`It ${NOT_UTF8}`)
   if (value === undefined) return Either.left("It is cut short or not JSON.")
   if (!isObject(value)) return Either.left("It is not a JSON object.")
@@ -93,6 +128,38 @@ export const readEntry = ({ line, value, isNotUtf8 }: Line): Either.Either<Parse
     line,
     at,
     usage: usageOf(value.usage, outline),
-    cost: isAudit && isCost(value.cost) ? value.cost : undefined
+    cost: isAudit && isCost(value.cost) ? value.cost : undefined,
+    owner: ownerOf(value),
+    conversation: textOf(value.conversationId) ?? textOf(value.sessionId),
+    isRenewal: value.renewal === true
   }))
 }
+
+const noRequestsError = (name: string, first: Skip | undefined): SetupError => {
+  const why = first === undefined ? "" : ` Line ${first.line}: ${first.reason}`
+  return new SetupError({ message: `${name} has no usable request.${why} Each line should be ${EXPECTED_LINE}.` })
+}
+
+/** Fails at the end if no line held a request. `name` stands for the log in that error. */
+export const readEntries = <E, R>(
+  name: string,
+  lines: Stream.Stream<Line, E, R>
+): Stream.Stream<LogItem, E | SetupError, R> =>
+  Stream.suspend(() => {
+    let firstSkip: Skip | undefined
+    let hasRequest = false
+    const read = (given: Line): ReadonlyArray<LogItem> =>
+      Either.match(readEntry(given), {
+        onLeft: (reason) => {
+          const skip = { line: given.line, reason }
+          firstSkip ??= skip
+          return [Either.left(skip)]
+        },
+        onRight: (entry) => {
+          hasRequest ||= entry !== undefined
+          return entry === undefined ? [] : [Either.right(entry)]
+        }
+      })
+    const end = Stream.suspend(() => (hasRequest ? Stream.empty : Stream.fail(noRequestsError(name, firstSkip))))
+    return Stream.concat(Stream.mapConcat(lines, read), end)
+  })

@@ -3,7 +3,8 @@ import { stat, writeFile } from "node:fs/promises"
 import { setFlagsFromString } from "node:v8"
 import { fileProblem } from "../../../layers/stores/fileProblem.js"
 import { readLines } from "../../../layers/stores/jsonLines.js"
-import { analyzeLines } from "../../doctor/analyze.js"
+import { analyzeLog } from "../../doctor/analyze.js"
+import { readEntries } from "../../doctor/entry.js"
 import { toHtml } from "../../doctor/html.js"
 import { formatSkipped, toText } from "../../doctor/text.js"
 import { type Command, makeCommand } from "../command.js"
@@ -46,7 +47,9 @@ export const doctor: Command = makeCommand(
       }
       // On a roomy machine V8 lets garbage pile up to three times the live heap, which a long log would fill.
       setFlagsFromString("--heap-growing-percent=30")
-      const report = yield* withProgressLine(source?.size ?? 0, (onBytes) => analyzeLines(log, readLines(log, onBytes)))
+      const report = yield* withProgressLine(source?.size ?? 0, (onBytes) =>
+        analyzeLog(readEntries(log, readLines(log, onBytes)))
+      )
       yield* Effect.forEach(formatSkipped(report, SHOWN_SKIPPED), note)
       if (page !== undefined) yield* writePage(page, toHtml(report))
       yield* json ? printJson(report) : print(`${toText(report)}\n`)
