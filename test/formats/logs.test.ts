@@ -43,7 +43,11 @@ for (const policy of ["redactedPayloads", "fullPayloads", "digests"]) {
 
 // One log may be added to by several releases, and a change in the digests would show in it as a changed prompt.
 it("stored digests match those that are made of the same requests now", () => {
-  const outlines = linesOf(logOf("digests")).map(({ outline }) => outline)
+  // Token counts are estimates that no comparison uses, so a release may improve them.
+  const outlines = linesOf(logOf("digests")).map(({ outline }) => ({
+    ...outline,
+    blocks: outline.blocks.map((block: object) => ({ ...block, tokens: expect.any(Number) }))
+  }))
   expect(linesOf(logOf("fullPayloads")).map((record) => readRequest(record)?.outline)).toMatchObject(outlines)
 })
 

@@ -12,6 +12,7 @@ interface Content {
   readonly identity: ReadonlyArray<Json | undefined>
   readonly files: number
   readonly point: Point | undefined
+  readonly toolType?: string | undefined
 }
 
 const isTtl = Schema.is(Ttl)
@@ -47,9 +48,6 @@ const make = (part: JsonObject, kind: Content["kind"], text: string, ...identity
   files: 0,
   point: pointOf(part)
 })
-
-const readTool = (tool: JsonObject): Content =>
-  make(tool, "tool", formatFields({ ...tool, ...objectOf(tool.function), function: undefined }))
 
 /** One block, whatever it holds. A mark inside it counts as a mark at its end. */
 const readResult = (result: JsonObject, id: Json | undefined, content: Json | undefined): Content => {
@@ -112,13 +110,20 @@ export interface Placed {
   readonly content: Content
 }
 
+export const placePart = (part: JsonObject, path: string, section: Section, role: string): Placed => ({
+  path,
+  section,
+  role,
+  content: readPart(part)
+})
+
 const placeParts = (parts: Json | undefined, path: string, section: Section, role: string): Array<Placed> =>
-  partsOf(parts).map((part, at) => ({
-    path: isList(parts) ? `${path}[${at}]` : path,
-    section,
-    role,
-    content: readPart(part)
-  }))
+  partsOf(parts).map((part, at) => placePart(part, isList(parts) ? `${path}[${at}]` : path, section, role))
+
+export const placeTool = (tool: JsonObject, path: string): Placed => {
+  const text = formatFields({ ...tool, ...objectOf(tool.function), function: undefined })
+  return { path, section: "tools", role: "", content: { ...make(tool, "tool", text), toolType: textOf(tool.type) } }
+}
 
 const isWebSearch = (tool: JsonObject): boolean => textOf(tool.type)?.startsWith("web_search_2") === true
 
@@ -128,11 +133,11 @@ const placeTools = (body: JsonObject): Array<Placed> =>
     .map((tool, at) => ({ tool, path: `tools[${at}]` }))
     .filter(({ tool }) => tool.defer_loading !== true)
     .sort((a, b) => Number(isWebSearch(a.tool)) - Number(isWebSearch(b.tool)))
-    .map(({ tool, path }) => ({ path, section: "tools", role: "", content: readTool(tool) }))
+    .map(({ tool, path }) => placeTool(tool, path))
 
 const placeMessage = (message: JsonObject, path: string, section: Section): Array<Placed> => {
   const role = textOf(message.role)
-  if (role === undefined) return [{ path, section, role: "", content: readPart(message) }]
+  if (role === undefined) return [placePart(message, path, section, "")]
   if (role === "tool") {
     const content = readResult(message, message.tool_call_id, message.content)
     return [{ path: `${path}.content`, section, role, content }]

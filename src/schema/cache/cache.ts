@@ -179,22 +179,24 @@ export const makeCache = (capacity = 100_000): PrefixCache => {
         keep(key, { ...entry, usedAt: startedAt })
         break
       }
+      if (tokens < rules.minTokens) continue
       missed ??= { reason, block: hit, tokens, ttl: entry.ttl, idleMillis: startedAt - entry.usedAt }
     }
 
-    const writes = points.filter(({ block }) => prefixes[block]!.tokens >= rules.minTokens)
+    const readable = points.filter(({ block }) => prefixes[block]!.tokens >= rules.minTokens)
+    const writes = rules.writesBelowMinimum ? points : readable
     for (const { block, ttl } of writes) keep(prefixes[block]!.key, { ttl, usedAt: startedAt, readyAt: answeredAt })
 
     const isAutomatic = rules.scheme === "automatic"
     const matched = prefixes[hit]?.tokens ?? 0
-    const readTokens = isAutomatic ? matched - (matched % STEP) : matched
-    const keptNothing = writes.length === 0 && rules.scheme !== "none"
+    const isRead = matched >= rules.minTokens
+    const keptNothing = readable.length === 0 && rules.scheme !== "none"
     return {
       inputTokens: outline.blocks.reduce((sum, { tokens }) => sum + tokens, 0),
-      readTokens,
-      readBlocks: hit + 1,
-      ...chargeWrites(isAutomatic ? [] : writes, prefixes, readTokens),
-      keptBlocks: (writes.at(-1)?.block ?? -1) + 1,
+      readTokens: isRead ? matched - (isAutomatic ? matched % STEP : 0) : 0,
+      readBlocks: isRead ? hit + 1 : 0,
+      ...chargeWrites(isAutomatic ? [] : writes, prefixes, matched),
+      keptBlocks: (readable.at(-1)?.block ?? -1) + 1,
       unkept: keptNothing ? (points.length === 0 ? "noCachePoint" : "belowMinimum") : undefined,
       missed,
       prefixes

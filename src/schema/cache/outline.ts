@@ -39,7 +39,10 @@ export interface Block extends Schema.Schema.Type<typeof Block> {}
  */
 export const Outline = Schema.Struct({
   version: Schema.Literal(1),
+  /** With a `nativeProtocol`, the one of these that caches most like it. */
   protocol: WireProtocol,
+  /** A field of its own, because a release that does not know these protocols must still read the log. */
+  nativeProtocol: optional(Schema.Literal("gemini", "bedrock")),
   /** The vendor that owns the host, where heddle knows it. */
   provider: optional(Schema.String),
   model: Schema.String,

@@ -1,11 +1,16 @@
 import * as Record from "effect/Record"
-import { vendors } from "../catalog/vendors.js"
 import { sha256 } from "../internal/digest.js"
 import type { JsonObject } from "../internal/json.js"
 import { isPresent, objectOf, textOf } from "../internal/wire.js"
+import { type Address, addressOf } from "./address.js"
 import { placeBlocks, type Placed, pointOf, ttlOf } from "./blocks.js"
-import type { Block, Outline, WireProtocol } from "./outline.js"
+import { placeConverseBlocks } from "./converse.js"
+import { camelCased, placeGeminiBlocks } from "./gemini.js"
+import { hiddenTokens } from "./hiddenTokens.js"
+import type { Block, Outline } from "./outline.js"
 import { readSettings } from "./rules.js"
+
+export { protocolOf } from "./address.js"
 
 /** An outline, and beside it the text that it leaves out. */
 export interface Reading {
@@ -24,19 +29,6 @@ export const guessTokens = (text: string): number => Math.ceil(Buffer.byteLength
 
 const digest = (text: string): string => sha256(text).slice(0, 16)
 
-/** By the end of the URL's path, so that any host or prefix will do. */
-export const protocolOf = (url: string): WireProtocol | undefined => {
-  const path = url.split(/[?#]/, 1)[0]!
-  if (/\/messages\/?$/.test(path)) return "anthropic"
-  if (/\/chat\/completions\/?$/.test(path)) return "openai-chat"
-  return /\/responses\/?$/.test(path) ? "openai-responses" : undefined
-}
-
-// A local server has no key variable, and its address says nothing of what listens there.
-const origins = [...vendors].flatMap(([name, { baseUrl, keyVariable }]) =>
-  keyVariable === undefined || baseUrl === undefined ? [] : [{ name, origin: `${new URL(baseUrl).origin}/` }]
-)
-
 const SAMPLE_CHARS = 128
 const MIN_SAMPLED_CHARS = 4 * SAMPLE_CHARS
 
@@ -47,7 +39,7 @@ const samplesOf = (text: string): Block["samples"] => {
   return [from(reach - SAMPLE_CHARS, "<"), from(text.length - reach, ">")]
 }
 
-const outlineBlock = ({ path, section, role, content }: Placed): Block => {
+const outlineBlock = ({ path, section, role, content }: Placed, hidden = 0): Block => {
   const { kind, text, identity, files, point } = content
   return {
     path,
@@ -56,35 +48,42 @@ const outlineBlock = ({ path, section, role, content }: Placed): Block => {
     digest: digest(JSON.stringify([role, kind, identity]) + text),
     ...(text.length >= MIN_SAMPLED_CHARS && { samples: samplesOf(text) }),
     size: text.length,
-    tokens: BLOCK_TOKENS + guessTokens(text) + files * FILE_TOKENS,
+    tokens: BLOCK_TOKENS + guessTokens(text) + files * FILE_TOKENS + hidden,
     ...(point && { point })
   }
 }
 
-/**
- * Reads a request from any client, in one pass, and validates nothing. It gives `undefined` for
- * the URL of another protocol or endpoint. The body must pass `isJson`, which bounds its depth.
- */
-export const readRequest = (request: { readonly url: string; readonly body: JsonObject }): Reading | undefined => {
-  const { url, body } = request
-  const protocol = protocolOf(url)
-  if (protocol === undefined) return undefined
-  const placed = placeBlocks(protocol, body)
+const place = ({ protocol, nativeProtocol }: Address, body: JsonObject): ReadonlyArray<Placed> => {
+  if (nativeProtocol === undefined) return placeBlocks(protocol, body)
+  return nativeProtocol === "gemini" ? placeGeminiBlocks(body) : placeConverseBlocks(body)
+}
+
+/** Reads a request from any client, in one pass, and validates nothing. The body must pass `isJson`, which bounds its depth. */
+export const readBody = (address: Address, given: JsonObject): Reading => {
+  const body = address.nativeProtocol === "gemini" ? camelCased(given) : given
+  // Gemini's clients may repeat the model in the body, as a resource name.
+  const model = (address.nativeProtocol === undefined ? textOf(body.model) : undefined) ?? address.model
+  const placed = place(address, body)
+  const hidden = /claude/i.test(model) ? hiddenTokens(placed, body, guessTokens) : []
   const settings = readSettings(body)
   const options = objectOf(body.prompt_cache_options)
   const outline: Outline = {
     version: 1,
-    protocol,
-    provider: origins.find(({ origin }) => url.startsWith(origin))?.name,
-    // Azure names the model in the URL alone.
-    model: textOf(body.model) ?? /\/deployments\/([^/]+)/.exec(url)?.[1] ?? "",
+    ...address,
+    model,
     settings: Record.map(settings, digest),
     automaticPoint: pointOf(body),
     explicitOnly: options.mode === "explicit" || undefined,
     ttl: ttlOf(options.ttl),
     retention: ttlOf(body.prompt_cache_retention),
     storedHistory: isPresent(body.previous_response_id ?? body.conversation) || undefined,
-    blocks: placed.map(outlineBlock)
+    blocks: placed.map((block, at) => outlineBlock(block, hidden[at]))
   }
   return { outline, texts: placed.map(({ content }) => content.text), settings }
+}
+
+/** As `readBody`. It gives `undefined` for the URL of another protocol or endpoint. */
+export const readRequest = (request: { readonly url: string; readonly body: JsonObject }): Reading | undefined => {
+  const address = addressOf(request.url)
+  return address && readBody(address, request.body)
 }

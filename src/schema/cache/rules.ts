@@ -1,3 +1,4 @@
+import { claudeNameOf, familyOf } from "../catalog/bedrock.js"
 import { findModel, findOffering, resolveProfile } from "../catalog/lookup.js"
 import type { Offering, Snapshot } from "../catalog/offering.js"
 import { sha256 } from "../internal/digest.js"
@@ -9,7 +10,7 @@ import { type Block, type Outline, Section } from "./outline.js"
 /** For each setting, by its path in the body, the section from which a change of it loses the cache. */
 type Invalidation = Readonly<Record<string, Section>>
 
-/** With the names that Claude's settings have on OpenAI's protocols. `images` and `citations` say that there are any. */
+/** With the names that Claude's settings have on other protocols. `images` and `citations` say that there are any. */
 const CLAUDE: Invalidation = {
   speed: "system",
   citations: "system",
@@ -22,8 +23,18 @@ const CLAUDE: Invalidation = {
   "output_config.effort": "messages",
   reasoning_effort: "messages",
   "reasoning.effort": "messages",
-  "reasoning.max_tokens": "messages"
+  "reasoning.max_tokens": "messages",
+  "outputConfig.textFormat": "system",
+  "additionalModelRequestFields.output_config.format": "system",
+  "toolConfig.toolChoice": "messages",
+  "additionalModelRequestFields.thinking": "messages",
+  "additionalModelRequestFields.output_config.effort": "messages"
 }
+
+const NOVA: Invalidation = { "toolConfig.toolChoice": "tools" }
+
+/** A named cache holds the beginning of the prompt. */
+const GEMINI: Invalidation = { cachedContent: "tools" }
 
 const OPENAI: Invalidation = {
   prompt_cache_key: "tools",
@@ -36,12 +47,13 @@ const OPENAI: Invalidation = {
   "text.verbosity": "tools"
 }
 
-const PATHS = Object.keys({ ...CLAUDE, ...OPENAI }).map((path) => [path, path.split(".")] as const)
+const PATHS = Object.keys({ ...CLAUDE, ...OPENAI, ...GEMINI }).map((path) => [path, path.split(".")] as const)
 
 /** Stating a default is the same as leaving it out. */
 const DEFAULTS: Readonly<Record<string, ReadonlyArray<string>>> = {
   speed: ["standard"],
   tool_choice: ["auto", '{"type":"auto"}'],
+  "toolConfig.toolChoice": ['{"auto":{}}'],
   service_tier: ["auto", "default"],
   response_format: ['{"type":"text"}'],
   "text.format": ['{"type":"text"}']
@@ -53,9 +65,12 @@ const formatSetting = (value: Json): string =>
 const findToggles = (body: JsonObject): JsonObject => {
   const parts = objectsOf(body.messages)
     .flatMap(({ content }) => objectsOf(content))
-    .flatMap((part) => [part, ...objectsOf(part.content)])
+    .flatMap((part) => [part, ...objectsOf(part.content ?? objectOf(part.toolResult).content)])
   return {
-    images: parts.some(({ type }) => type === "image" || type === "image_url") || undefined,
+    images:
+      parts.some(({ type, image }) =>
+        type === undefined ? isPresent(image) : type === "image" || type === "image_url"
+      ) || undefined,
     citations: parts.some(({ citations }) => objectOf(citations).enabled === true) || undefined
   }
 }
@@ -76,13 +91,15 @@ export const readSettings = (body: JsonObject): Readonly<Record<string, string>>
 /** How the model that a request names caches it. */
 export interface Rules {
   /**
-   * - `marks`: Claude. Entries exist only where a request put a point, and each point looks back a short way.
+   * - `marks`: Claude and Nova. Entries exist only where a request put a point, and each point looks back a short way.
    * - `breakpoints`: GPT-5.6 and later. The provider adds a point of its own, unless the mode is explicit.
    * - `automatic`: every prefix is kept, at no charge.
    */
   readonly scheme: "marks" | "breakpoints" | "automatic" | "none"
   /** A shorter prefix is not cached. */
   readonly minTokens: number
+  /** A shorter prefix is written and charged for all the same, though it is never read. */
+  readonly writesBelowMinimum: boolean
   readonly invalidation: Invalidation
   /** A run of tool calls, or of results, counts as one position when a point looks back. */
   readonly runsCountOnce: boolean
@@ -93,29 +110,50 @@ export interface Rules {
 }
 
 const USUAL_MINIMUM = 1024
+const GEMINI_MINIMUM = 4096
+
+const takesBreakpoints = (snapshot: Snapshot, outline: Outline, offering: Offering | undefined): boolean => {
+  const { protocol, model, provider = "openai" } = outline
+  // A host that takes no markers still places the model's own breakpoint, and charges for it.
+  if (offering?.cacheBreakpoints === undefined && offering && findModel(snapshot, offering.model)?.cacheBreakpoints)
+    return true
+  return resolveProfile(snapshot, { providerName: provider, modelName: model, protocol }).cacheBreakpoints === true
+}
 
 const schemeOf = (snapshot: Snapshot, outline: Outline, offering: Offering | undefined): Rules["scheme"] => {
-  const { protocol, model, provider = "openai" } = outline
+  const { protocol, nativeProtocol, model } = outline
   if (offering?.promptCache === false) return "none"
-  if (protocol === "anthropic" || /claude/i.test(offering?.model ?? model)) return "marks"
-  if (resolveProfile(snapshot, { providerName: provider, modelName: model, protocol }).cacheBreakpoints)
-    return "breakpoints"
+  const isMessages = protocol === "anthropic" && nativeProtocol === undefined
+  if (isMessages || /claude/i.test(offering?.model ?? model) || familyOf(model) === "nova") return "marks"
+  if (takesBreakpoints(snapshot, outline, offering)) return "breakpoints"
   // Of a model that the catalog lacks, the marks that its caller sends are the best evidence.
   const isMarked = outline.automaticPoint !== undefined || outline.blocks.some(({ point }) => point)
-  return offering === undefined && isMarked ? "marks" : "automatic"
+  if (offering === undefined && isMarked) return "marks"
+  return nativeProtocol === "bedrock" && offering?.promptCache !== true ? "none" : "automatic"
+}
+
+const invalidationOf = ({ nativeProtocol, model }: Outline, scheme: Rules["scheme"]): Invalidation => {
+  if (nativeProtocol === "gemini") return GEMINI
+  if (scheme !== "marks") return OPENAI
+  return familyOf(model) === "nova" ? NOVA : CLAUDE
 }
 
 export const rulesFor = (snapshot: Snapshot, outline: Outline): Rules => {
-  const { protocol, provider, model } = outline
+  const { protocol, nativeProtocol, provider, model } = outline
   const offering =
-    (provider === undefined ? undefined : findOffering(snapshot, provider, model)) ?? findModel(snapshot, model)
+    (provider === undefined ? undefined : findOffering(snapshot, provider, model)) ??
+    findModel(snapshot, model) ??
+    findModel(snapshot, claudeNameOf(model) ?? "")
   const scheme = schemeOf(snapshot, outline, offering)
   return {
     scheme,
-    minTokens: offering?.minCacheTokens ?? USUAL_MINIMUM,
-    invalidation: scheme === "marks" ? CLAUDE : OPENAI,
+    minTokens: offering?.minCacheTokens ?? (/gemini/i.test(model) ? GEMINI_MINIMUM : USUAL_MINIMUM),
+    // Not documented, but so in every recorded reply of GPT-5.6 at Bedrock.
+    writesBelowMinimum: scheme === "breakpoints" && provider === "bedrock",
+    invalidation: invalidationOf(outline, scheme),
     // Known of the Claude API alone. A reseller may route to a cloud that counts every block.
-    runsCountOnce: protocol === "anthropic" && (provider ?? "anthropic") === "anthropic",
+    runsCountOnce:
+      protocol === "anthropic" && nativeProtocol === undefined && (provider ?? "anthropic") === "anthropic",
     instructionsLast: offering?.instructionsAsInput === true,
     offering
   }

@@ -58,23 +58,59 @@ it.effect("the simulator refuses the recorded requests that break a rule it know
   )
 })
 
-// Token counts are estimates, so a turn agrees when both sides say the same of whether it read and whether it wrote.
-it("the cache model agrees with the usage of consecutive Claude and GPT-5.6 turns", () => {
-  const turns = PROTOCOLS.flatMap(recorded).filter((exchange) => successOf(exchange)?.usage)
+const usageOf = (exchange: Exchange) => successOf(exchange)?.usage
+
+const outlineOf = (exchange: Exchange) =>
+  readRequest({ url: urlAtVendor(exchange), body: exchange.request!.body })!.outline
+
+/** Token counts are estimates, so a turn agrees when both sides say the same of whether it read and whether it wrote. */
+const agreement = (protocols: ReadonlyArray<string>, models: RegExp) => {
+  const turns = protocols.flatMap(recorded).filter(usageOf)
   const verdicts = [...new Set(turns.map(({ conversation }) => conversation))].flatMap((name) => {
     const cache = makeCache()
     const conversation = turns.filter(({ conversation }) => conversation === name).sort((a, b) => a.turn - b.turn)
     return conversation.flatMap((exchange, at) => {
-      const { outline } = readRequest({ url: urlAtVendor(exchange), body: exchange.request!.body })!
+      const outline = outlineOf(exchange)
       const { readTokens, writeTokens } = cache.serve(outline, rulesFor(embeddedSnapshot, outline), 0)
-      if (conversation[at - 1]?.turn !== exchange.turn - 1 || !/claude|gpt-5\.6/.test(outline.model)) return []
-      const { cacheReadTokens, cacheWriteTokens } = successOf(exchange)!.usage!
+      if (conversation[at - 1]?.turn !== exchange.turn - 1 || !models.test(outline.model)) return []
+      const { cacheReadTokens, cacheWriteTokens } = usageOf(exchange)!
       const real = [cacheReadTokens! > 0, cacheWriteTokens! > 0]
       const modelled = [readTokens > 0, writeTokens > 0]
-      const cached = [...real, ...modelled].includes(true)
-      return [{ cached, agrees: real.join() === modelled.join() }]
+      return [
+        { id: exchange.id, cached: [...real, ...modelled].includes(true), agrees: real.join() === modelled.join() }
+      ]
     })
   })
-  const count = (all: typeof verdicts) => `${all.filter(({ agrees }) => agrees).length} of ${all.length}`
-  expect([count(verdicts), count(verdicts.filter(({ cached }) => cached))]).toEqual(["84 of 90", "7 of 13"])
+  return {
+    turns: verdicts.length,
+    cached: verdicts.filter(({ cached }) => cached).length,
+    disagreeing: verdicts.filter(({ agrees }) => !agrees).map(({ id }) => id)
+  }
+}
+
+describe("the cache model agrees with the usage of consecutive turns", () => {
+  // This one was recorded three seconds after the same prompt with other call ids, so Bedrock had nothing to write.
+  it("of Claude and GPT-5.6", () =>
+    expect(agreement(PROTOCOLS, /claude|gpt-5\.6/)).toEqual({ turns: 90, cached: 14, disagreeing: ["7bdd9ca84d09-1"] }))
+
+  it("over Converse", () => expect(agreement(["bedrock"], /./)).toEqual({ turns: 29, cached: 5, disagreeing: [] }))
+
+  // One reads a named cache, whose size no request states. Four read a part of a prompt that is far below the minimum.
+  it("of Gemini, except where it read what the model cannot foresee", () =>
+    expect(agreement(["gemini"], /./)).toEqual({
+      turns: 100,
+      cached: 5,
+      disagreeing: ["9f666c05d4b5-1", "909fec54ab65-1", "bcdd06645d4e-1", "28c86e7f3854-1", "fc75b2831464-1"]
+    }))
+})
+
+it("the size of a request to Claude with tools is mostly estimated within 20%", () => {
+  const errors = recorded("anthropic").flatMap((exchange) => {
+    // What a provider's tool finds counts as input, and is not in the request.
+    if (!usageOf(exchange) || /"type":\s*"(server|mcp)_tool_use"/.test(exchange.response.body!)) return []
+    const { model, blocks } = outlineOf(exchange)
+    if (!/claude/.test(model) || blocks[0]?.kind !== "tool") return []
+    return [Math.abs(blocks.reduce((sum, { tokens }) => sum + tokens, 0) / usageOf(exchange)!.inputTokens! - 1)]
+  })
+  expect([errors.filter((error) => error <= 0.2).length, errors.length]).toEqual([96, 117])
 })

@@ -117,9 +117,9 @@ describe("the first difference", () => {
     [{ tools: [] }, { cause: "toolsChanged", path: "tools[0]", before: 0, after: undefined }],
     [
       { system: "B", thinking: { type: "adaptive" } },
-      { cause: "systemChanged", path: "system", sharedTokens: 6 }
+      { cause: "systemChanged", path: "system", sharedTokens: 181 }
     ],
-    [{ thinking: { type: "adaptive" } }, { cause: "settingsChanged", path: "thinking", sharedTokens: 11 }],
+    [{ thinking: { type: "adaptive" } }, { cause: "settingsChanged", path: "thinking", sharedTokens: 186 }],
     [{ messages: [user(text("Ho"))] }, { cause: "messagesChanged", path: "messages[0].content[0]" }]
   ])("of %j", (change, expected) => expect(against(change)).toMatchObject(expected))
 
