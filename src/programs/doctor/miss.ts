@@ -1,8 +1,9 @@
-import * as Duration from "effect/Duration"
-import { LOOK_BACK, type Missed, type Outcome, pointsOf, STEP, ttlMillis } from "../../schema/cache/cache.js"
+import { type Missed, type Outcome, pointsOf, STEP, ttlMillis } from "../../schema/cache/cache.js"
+import type { Block } from "../../schema/cache/outline.js"
 import { type Difference, firstDifference, firstOffset, type Rules } from "../../schema/cache/rules.js"
+import { keptByUsage, usualTtl } from "./diagnosis.js"
 import type { ParsedEntry } from "./entry.js"
-import type { Cause, Finding } from "./report.js"
+import type { Cause } from "./report.js"
 import { continues, type PastRequest, type Relation, type RequestIndex } from "./requestIndex.js"
 
 /** A request, with all that is known of its place in the log. */
@@ -18,15 +19,19 @@ export interface AnalyzedRequest {
 export interface Miss {
   readonly cause: Cause
   readonly lostTokens: number
+  /** The request whose prompt it repeats. */
+  readonly earlier: PastRequest | undefined
   /** Set for the causes that are changes. */
   readonly difference?: Difference
-  readonly missed?: Missed
+  /** Of a change that lost nothing by itself: what else keeps the prompt from being read. */
+  readonly hiddenBy?: "noCachePoint" | "cacheKeyChanged"
+  readonly missed?: Pick<Missed, "ttl" | "idleMillis">
   /** For the others: the last block of what could have been read. */
   readonly block?: number
 }
 
 /** A guess at the cause, and the estimated tokens that it keeps from being read. */
-interface Candidate extends Omit<Miss, "lostTokens"> {
+interface Candidate extends Omit<Miss, "lostTokens" | "earlier"> {
   readonly wanted: number
   /** A smaller loss is not reported. */
   readonly least?: number
@@ -46,12 +51,14 @@ const BY_OBSTACLE: Record<Missed["reason"], Cause> = {
   pending: "unexplained"
 }
 
-const keptTokens = ({ outline, keptBlocks }: PastRequest): number =>
-  outline.blocks.slice(0, keptBlocks).reduce((sum, { tokens }) => sum + tokens, 0)
+export const tokensIn = (blocks: ReadonlyArray<Block>, count = blocks.length): number =>
+  blocks.slice(0, count).reduce((sum, { tokens }) => sum + tokens, 0)
+
+const keptTokens = ({ outline, keptBlocks }: PastRequest): number => tokensIn(outline.blocks, keptBlocks)
 
 /** Where the provider charges for writes, its counts tell what a request really left in the cache. */
 const reallyKept = ({ usage }: PastRequest, { scheme }: Rules): number | undefined =>
-  usage && scheme !== "automatic" ? usage.cacheReadTokens + usage.cacheWriteTokens : undefined
+  usage && scheme !== "automatic" ? keptByUsage(usage) : undefined
 
 const whyUnkept = (earlier: PastRequest, rules: Rules): PastRequest["unkept"] => {
   const kept = reallyKept(earlier, rules)
@@ -74,33 +81,76 @@ const differenceFrom = (
   return edit?.cause === "toolsChanged" || edit?.cause === "systemChanged" ? edit : first
 }
 
-/** The possible causes, most likely first. */
-function* candidates(request: AnalyzedRequest): Generator<Candidate> {
-  const { entry, rules, outcome, relation } = request
-  // Without usage, a write that was still pending is only two lines out of order.
-  const missed = outcome.missed?.reason === "pending" && entry.usage === undefined ? undefined : outcome.missed
-  const obstacle = missed && { cause: BY_OBSTACLE[missed.reason], missed, block: missed.block, wanted: missed.tokens }
-  if (relation === undefined) {
-    if (obstacle) yield obstacle
-    return
+/** The last entry of an earlier request has expired, or would have if it had made one. */
+interface Lapse extends Pick<Missed, "ttl" | "idleMillis"> {
+  /** Of its prefix that has a longer lifetime. */
+  readonly liveTokens: number
+}
+
+export const lapseOf = ({ outline, rules, usedAt }: PastRequest, { at }: ParsedEntry): Lapse | undefined => {
+  if (at === undefined || usedAt === undefined) return undefined
+  const idleMillis = at - usedAt
+  const { writes } = pointsOf(outline, rules)
+  const ttl = writes.at(-1)?.ttl ?? usualTtl(rules)
+  if (idleMillis < ttlMillis(ttl)) return undefined
+  const live = writes.findLast(({ ttl }) => idleMillis < ttlMillis(ttl))
+  return { ttl, idleMillis, liveTokens: tokensIn(outline.blocks, (live?.block ?? -1) + 1) }
+}
+
+/** What would have been read, had the request not differed from the earlier one. */
+const changeOf = (relation: Relation, difference: Difference, request: AnalyzedRequest): Candidate | undefined => {
+  const { entry, outcome } = request
+  const { earlier, overlap } = relation
+  const { cause, sharedTokens: shared } = difference
+  const isSameWork = relation.kind !== "likeness" && cause !== "messagesChanged"
+  const repeated = isSameWork ? Math.min(keptTokens(earlier), outcome.inputTokens) : overlap.keptTokens
+  // A difference after all that the two have in common is only another question.
+  const chance = continues(relation) || isSameWork ? 0 : CHANCE_TOKENS
+  if (repeated - shared <= chance) return undefined
+  if (difference !== request.difference) return { cause, difference, wanted: 0, hiddenBy: "cacheKeyChanged" }
+  if (isSameWork) return { cause, difference, wanted: repeated }
+  if (continues(relation)) {
+    // Without the edit, what took the place of the old turns would not have been sent at all.
+    const isAllKept = overlap.keptTokens === overlap.tokens
+    return { cause, difference, wanted: isAllKept ? tokensIn(entry.outline.blocks, overlap.last + 1) : repeated }
   }
+  // Another conversation can read only as far as a point within what the two share.
+  const point = pointsOf(earlier.outline, earlier.rules).writes.findLast(({ block }) => block <= overlap.lastEarlier)
+  const wanted = Math.min(repeated, tokensIn(earlier.outline.blocks, (point?.block ?? -1) + 1))
+  if (wanted - shared <= chance) return { cause, difference, wanted: 0, hiddenBy: "noCachePoint" }
+  // Where the cache has matched into the block that differs, what is left may be only that question.
+  return { cause, difference, wanted, least: outcome.readTokens > shared ? STEP + CHANCE_TOKENS : 1 }
+}
+
+const obstacleOf = ({ entry, outcome: { missed } }: AnalyzedRequest): Candidate | undefined => {
+  // Without usage, a write that was still pending is only two lines out of order.
+  if (missed === undefined || (missed.reason === "pending" && entry.usage === undefined)) return undefined
+  const cause = missed.idleMillis >= ttlMillis(missed.ttl) ? "expired" : BY_OBSTACLE[missed.reason]
+  return { cause, missed, block: missed.block, wanted: missed.tokens }
+}
+
+/** What the cache model would have read, which reported usage may belie. */
+const unreadOf = ({ entry, rules, outcome, relation }: AnalyzedRequest): Candidate | undefined => {
+  if (entry.usage === undefined || rules.offering?.promptCache !== true || outcome.readTokens === 0) return undefined
+  const isTimed = entry.at !== undefined && relation?.earlier.at !== undefined
+  return { cause: isTimed ? "unexplained" : "expired", block: outcome.readBlocks - 1, wanted: outcome.readTokens }
+}
+
+/** The possible causes, most likely first. */
+function* candidates(request: AnalyzedRequest): Generator<Candidate | undefined, void, void> {
+  const { entry, rules, outcome, relation } = request
+  if (relation === undefined) return yield obstacleOf(request)
 
   const { earlier, overlap } = relation
   const difference = differenceFrom(relation, request)
   const unkept = whyUnkept(earlier, rules)
-  const shared = difference?.sharedTokens ?? Infinity
-  if (difference !== undefined && unkept === undefined) {
-    const isSameWork = relation.kind !== "likeness" && difference.cause !== "messagesChanged"
-    const wanted = isSameWork ? Math.min(keptTokens(earlier), outcome.inputTokens) : overlap.keptTokens
-    // A difference after all that the two have in common is only another question.
-    const isLoss = wanted - shared > (continues(relation) || isSameWork ? 0 : CHANCE_TOKENS)
-    // Where the cache has matched into the block that differs, what is left may be only that question.
-    const least = outcome.readTokens > shared && !continues(relation) ? STEP + CHANCE_TOKENS : 1
-    if (isLoss) yield { cause: difference.cause, difference, wanted, least }
-  }
-  if (obstacle) yield obstacle
+  const change = difference && unkept === undefined ? changeOf(relation, difference, request) : undefined
+  yield change
+  yield obstacleOf(request)
 
-  const repeated = { block: overlap.last, wanted: unkept ? overlap.tokens : Math.min(shared, overlap.tokens) }
+  const isWhole = unkept !== undefined || change?.hiddenBy === "noCachePoint"
+  const wanted = isWhole ? overlap.tokens : Math.min(request.difference?.sharedTokens ?? Infinity, overlap.tokens)
+  const repeated = { block: overlap.last, wanted }
   if (unkept === "belowMinimum") {
     // A short prompt is fine, but a cache point on one has no effect.
     const read = entry.usage?.cacheReadTokens ?? outcome.readTokens
@@ -108,13 +158,10 @@ function* candidates(request: AnalyzedRequest): Generator<Candidate> {
     return
   }
   const endedThere = difference === undefined && earlier.keptBlocks > overlap.last
-  if (rules.scheme !== "automatic" && !endedThere && repeated.wanted - outcome.readTokens >= rules.minTokens) {
+  if (rules.scheme !== "automatic" && !endedThere && wanted - outcome.readTokens >= rules.minTokens) {
     yield { cause: "noCachePoint", ...repeated, least: rules.minTokens }
   }
-  if (entry.usage !== undefined && rules.offering?.promptCache === true && outcome.readTokens > 0) {
-    const isTimed = entry.at !== undefined && earlier.at !== undefined
-    yield { cause: isTimed ? "unexplained" : "expired", block: outcome.readBlocks - 1, wanted: outcome.readTokens }
-  }
+  yield unreadOf(request)
 }
 
 /** Reported usage gives the tokens that were read, and scales the estimate of those that could have been. */
@@ -123,25 +170,88 @@ const lostTokensOf = (
   { entry: { usage }, outcome, rules, relation }: AnalyzedRequest
 ): number => {
   if (usage === undefined) return wanted - outcome.readTokens
+  const scaled = (tokens: number): number => Math.round((tokens * usage.inputTokens) / outcome.inputTokens)
   const counted = relation && wanted === keptTokens(relation.earlier) && reallyKept(relation.earlier, rules)
-  const readable = Math.min(
-    counted || Math.round((wanted * usage.inputTokens) / outcome.inputTokens),
-    usage.inputTokens
-  )
+  const readable = Math.min(counted || scaled(wanted), usage.inputTokens)
   const lost = readable - usage.cacheReadTokens
-  const isExact = usage.cacheReadTokens === 0 || (counted && difference !== undefined)
-  return isExact || lost > Math.max(MIN_SLACK_TOKENS, readable * SLACK) ? lost : 0
+  if (usage.cacheReadTokens === 0 || (counted && difference !== undefined)) return lost
+  if (lost > Math.max(MIN_SLACK_TOKENS, counted ? 0 : readable * SLACK)) return lost
+  // A change late in a long prompt loses less than the scaling may be off. It counts if the read stopped near it.
+  const predicted = scaled(wanted - outcome.readTokens)
+  return difference !== undefined && Math.abs(lost - predicted) < predicted / 2 ? predicted : 0
 }
 
-export const findMiss = (request: AnalyzedRequest): Miss | undefined => {
-  // With stored history the body is not the whole prompt.
-  if (request.rules.scheme === "none" || request.entry.outline.storedHistory) return undefined
-  for (const candidate of candidates(request)) {
+/** The first cause that lost tokens among the first `liveTokens`, after any change that lost none by itself. */
+const missesWithin = (
+  request: AnalyzedRequest,
+  liveTokens: number,
+  possible: Iterable<Candidate | undefined> = candidates(request)
+): ReadonlyArray<Miss> => {
+  const earlier = request.relation?.earlier
+  const hidden: Array<Miss> = []
+  for (const candidate of possible) {
+    if (candidate === undefined) continue
     const { wanted, least = 1, ...miss } = candidate
-    const lostTokens = lostTokensOf(candidate, request)
-    if (lostTokens >= least) return { ...miss, lostTokens }
+    if (miss.hiddenBy !== undefined) {
+      hidden.push({ ...miss, earlier, lostTokens: 0 })
+      continue
+    }
+    const lostTokens = lostTokensOf({ ...candidate, wanted: Math.min(wanted, liveTokens) }, request)
+    if (lostTokens >= least) return [...hidden, { ...miss, earlier, lostTokens }]
   }
-  return undefined
+  return hidden
+}
+
+/** A request's misses, and the change that would be among them if nothing ever expired. */
+interface Misses {
+  readonly misses: ReadonlyArray<Miss>
+  readonly change: Miss | undefined
+}
+
+/**
+ * After a pause, a fix would have saved only what was still alive: a prefix with a longer lifetime, or an opening that
+ * other conversations kept warm. The rest had expired anyway.
+ */
+export const findMisses = (
+  request: AnalyzedRequest,
+  index: RequestIndex,
+  isAccident: (miss: Miss) => boolean
+): Misses => {
+  const { entry, rules, relation } = request
+  // With stored history the body is not the whole prompt.
+  if (rules.scheme === "none" || entry.outline.storedHistory) return { misses: [], change: undefined }
+  const misses = missesWithin(request, Infinity)
+  const change = misses.find(({ difference }) => difference)
+  const whole = misses.at(-1)
+  const lapse = whole && relation && lapseOf(relation.earlier, entry)
+  // The cache model saw these entries alive, whoever used them last.
+  if (!lapse || whole.cause === "unexplained" || (whole.missed && whole.cause !== "expired")) return { misses, change }
+
+  const neighbour = index.neighbour(entry.outline)
+  const alive = [
+    missesWithin(request, lapse.liveTokens).at(-1),
+    missesWithin(request, Infinity, [unreadOf(request)]).at(-1),
+    neighbour &&
+      missesWithin(
+        {
+          ...request,
+          relation: neighbour,
+          difference: firstDifference(neighbour.earlier.outline, entry.outline, rules)
+        },
+        lapseOf(neighbour.earlier, entry)?.liveTokens ?? Infinity
+      ).at(-1)
+  ]
+    .filter((miss) => miss !== undefined)
+    .filter((miss) => miss.lostTokens > 0 && miss.cause !== "expired")
+    .filter((miss) => miss.difference === undefined || miss.cause === whole.cause || isAccident(miss))
+    .sort((a, b) => b.lostTokens - a.lostTokens)
+    .slice(0, 1)
+
+  const lostTokens = whole.lostTokens - (alive[0]?.lostTokens ?? 0)
+  const wasCached = whole.difference !== undefined || whole.cause === "expired"
+  if (!wasCached || lostTokens <= (alive.length > 0 ? CHANCE_TOKENS : 0)) return { misses: alive, change }
+  const { earlier, block = relation.overlap.last, missed = lapse } = whole
+  return { misses: [...alive, { cause: "expired", lostTokens, earlier, block: Math.max(0, block), missed }], change }
 }
 
 /**
@@ -153,115 +263,14 @@ export const readWithinBlock = (
   index: RequestIndex
 ): Outcome => {
   if (rules.scheme !== "automatic" || relation === undefined) return outcome
-  const { outline, at } = relation.earlier
+  const { outline, usedAt } = relation.earlier
   const { before, after, sharedTokens = 0 } = difference ?? {}
   if (before === undefined || after === undefined) return outcome
   const [old, text] = [index.textOf(outline.blocks[before]!), entry.texts?.[after]]
   const ttl = pointsOf(outline, rules).writes.at(-1)?.ttl
-  if (!old || !text || ttl === undefined || (entry.at ?? 0) - (at ?? Infinity) >= ttlMillis(ttl)) return outcome
+  if (!old || !text || ttl === undefined || (entry.at ?? 0) - (usedAt ?? Infinity) >= ttlMillis(ttl)) return outcome
   const share = (firstOffset(old, text) ?? 0) / text.length
   const matched = sharedTokens + Math.floor(share * entry.outline.blocks[after]!.tokens)
   const readTokens = matched - (matched % STEP)
   return readTokens >= rules.minTokens && readTokens > outcome.readTokens ? { ...outcome, readTokens } : outcome
-}
-
-const FIXES: Record<Cause, string> = {
-  modelChanged: "Keep a conversation on one model at one provider. Each has a cache of its own.",
-  toolsChanged: "Send the same tools, in the same order and spelling, every time. Narrow them with the tool choice.",
-  systemChanged: "Keep the system prompt fixed. Put times, names and other changing text in the newest user message.",
-  messagesChanged: "Add to the history and leave earlier turns alone. If it must be shortened, do so rarely.",
-  settingsChanged: "Keep this setting the same for the whole conversation.",
-  cacheKeyChanged:
-    "Send the same prompt_cache_key with all requests that share a prefix. In heddle, set promptCacheKey.",
-  expired: "Give the point a longer lifetime where the provider has one, or send requests closer together.",
-  belowMinimum: "Put the point after more of the prompt, or accept that a prompt this short is not cached.",
-  noCachePoint: 'Put a cache point after the part that repeats. In heddle, cache: "auto" does so.',
-  lookBackExceeded: 'Keep a point where the previous request ended. In heddle, cache: "auto" does so.',
-  unexplained:
-    "Let the first reply start before sending requests that share its prefix, and send them with one account."
-}
-
-const CHARS_BEFORE = 24
-const CHARS_AFTER = 36
-
-const excerpt = (text: string, offset: number): string => {
-  const [start, end] = [Math.max(0, offset - CHARS_BEFORE), offset + CHARS_AFTER]
-  // Copied character by character: a slice would keep the whole prompt in memory, and may split a surrogate pair.
-  const shown = [...text.slice(start, end)].filter((character) => !/\p{Surrogate}/u.test(character)).join("")
-  return `${start > 0 ? "…" : ""}${shown}${end < text.length ? "…" : ""}`
-}
-
-type Details = Pick<Finding, "path" | "offset" | "before" | "after" | "message">
-
-const describeChange = (
-  { cause, path, ...at }: Difference,
-  { entry, relation }: AnalyzedRequest,
-  index: RequestIndex
-): Details => {
-  const { line, outline, settings } = relation!.earlier
-  if (cause === "modelChanged") {
-    const [before, after] = [outline, entry.outline].map(({ provider, model }) =>
-      excerpt(provider === undefined ? model : `${provider}/${model}`, 0)
-    )
-    return { path, before, after, message: `The model is not that of line ${line}.` }
-  }
-  if (at.before === undefined && at.after === undefined) {
-    const values = settings && entry.settings && [settings[path] ?? "", entry.settings[path] ?? ""]
-    const offset = values && (firstOffset(values[0]!, values[1]!) ?? 0)
-    const [before, after] = values?.map((value) => excerpt(value, offset!)) ?? []
-    const message =
-      path === "images" || path === "citations"
-        ? `One of this request and line ${line} has ${path} and the other none, which Claude caches apart.`
-        : `${path} is not as on line ${line}.`
-    return { path, before, after, message }
-  }
-
-  const old = at.before === undefined ? "" : index.textOf(outline.blocks[at.before]!)
-  const text = at.after === undefined ? "" : entry.texts?.[at.after]
-  const verb = at.before === undefined ? "is new since" : at.after === undefined ? "is gone since" : "differs from"
-  const message = `${path} ${verb} line ${line}`
-  if (old === undefined || text === undefined) return { path, message: `${message}.` }
-  const offset = firstOffset(old, text)
-  if (offset === undefined) return { path, message: `${message} in its role, id, signature or file.` }
-  const where = old !== "" && text !== "" ? ` at character ${offset}` : ""
-  return { path, offset, before: excerpt(old, offset), after: excerpt(text, offset), message: `${message}${where}.` }
-}
-
-const explain = ({ cause, missed }: Miss, path: string, { rules }: AnalyzedRequest): string => {
-  const prefix = `The prompt up to ${path}`
-  switch (cause) {
-    case "expired": {
-      if (missed === undefined)
-        return `${prefix} was cached and is unchanged. The log has no times, so it is taken to have expired.`
-      const idle = Duration.format(Duration.seconds(Math.round(missed.idleMillis / 1000)))
-      return `${prefix} lay unused for ${idle}, and its lifetime is ${missed.ttl}.`
-    }
-    case "belowMinimum":
-      return `${prefix} repeats, but its cache point stood after fewer than the ${rules.minTokens} tokens that this model needs.`
-    case "noCachePoint":
-      return missed === undefined
-        ? `${prefix} repeats, but no cache point stood at its end.`
-        : `${prefix} is in the cache, but this request has no cache point that would find it.`
-    case "lookBackExceeded":
-      return `${prefix} is in the cache, but the next point is beyond the ${LOOK_BACK} blocks that the provider looks back.`
-    default:
-      return `${prefix} is unchanged and within its lifetime, yet the provider did not read it.`
-  }
-}
-
-/** If something before the point has changed too, adding a point would only add a cache write. */
-const editBefore = ({ cause, missed, block = 0 }: Miss, { difference }: AnalyzedRequest): Difference | undefined =>
-  cause === "noCachePoint" && missed === undefined && (difference?.after ?? Infinity) <= block ? difference : undefined
-
-/** Turns a miss into a finding: where it happened, why, and how to fix it. */
-export const describeMiss = (miss: Miss, request: AnalyzedRequest, index: RequestIndex): Omit<Finding, "lostCost"> => {
-  const { cause, lostTokens, difference, block = 0 } = miss
-  const { entry, relation } = request
-  const { path } = entry.outline.blocks[block]!
-  const edit = editBefore(miss, request)
-  const explained = edit
-    ? `Most of the prompt up to ${path} repeats, with no cache point. ${describeChange(edit, request, index).message} Move what changes behind the point.`
-    : explain(miss, path, request)
-  const details = difference ? describeChange(difference, request, index) : { path, message: explained }
-  return { line: entry.line, cause, ...details, lostTokens, earlierLine: relation?.earlier.line, mend: FIXES[cause] }
 }

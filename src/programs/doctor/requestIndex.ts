@@ -2,7 +2,9 @@
 import { LRUCache } from "lru-cache"
 import type { Outcome } from "../../schema/cache/cache.js"
 import type { Block, Outline } from "../../schema/cache/outline.js"
+import type { Rules } from "../../schema/cache/rules.js"
 import { sha256 } from "../../schema/internal/digest.js"
+import type { Debts, Root } from "./diagnosis.js"
 import type { ParsedEntry } from "./entry.js"
 
 /** A block's lookup keys: its digest, and the samples that survive an edit. */
@@ -15,6 +17,8 @@ interface Overlap {
   readonly keptTokens: number
   /** The index in the later request of the last of them, or -1. */
   readonly last: number
+  /** The highest index of one of them in the earlier request, or -1. */
+  readonly lastEarlier: number
   /** The later request holds the end of the earlier one, and goes on after it. */
   readonly goesOn: boolean
 }
@@ -36,16 +40,18 @@ const overlapOf = (earlier: Outline, keptBlocks: number, later: Outline): Overla
     return list.pop()
   }
 
-  const overlap = { tokens: 0, keptTokens: 0, last: -1, goesOn: false }
+  const overlap = { tokens: 0, keptTokens: 0, last: -1, lastEarlier: -1, goesOn: false }
   for (const [at, block] of later.blocks.entries()) {
     const match = keysOf(block).reduce<number | undefined>((found, key) => found ?? take(key), undefined)
     if (match === undefined) continue
     taken.add(match)
     const { tokens, digest } = earlier.blocks[match]!
-    const shared = Math.min(block.tokens, tokens)
+    // A block's count may include hidden tokens, which depend on its place.
+    const shared = digest === block.digest ? block.tokens : Math.min(block.tokens, tokens)
     overlap.tokens += shared
     if (match < keptBlocks) overlap.keptTokens += shared
     overlap.last = at
+    overlap.lastEarlier = Math.max(overlap.lastEarlier, match)
     overlap.goesOn ||= match === earlier.blocks.length - 1 && digest === block.digest && at < later.blocks.length - 1
   }
   return overlap
@@ -55,6 +61,12 @@ const overlapOf = (earlier: Outline, keptBlocks: number, later: Outline): Overla
 export interface PastRequest extends Omit<ParsedEntry, "texts">, Pick<Outcome, "keptBlocks" | "unkept"> {
   /** How many times in a row its prompt has been an edited copy of another conversation's. */
   readonly edits: number
+  readonly rules: Rules
+  readonly debts: Debts
+  /** The root cause of the latest edit of its conversation's history. */
+  readonly historyRoot: Root | undefined
+  /** When it was sent, or last renewed. */
+  usedAt: number | undefined
 }
 
 export interface Relation {
@@ -71,12 +83,19 @@ export interface Relation {
 
 export const continues = ({ kind }: Relation): boolean => kind === "exact" || kind === "conversation"
 
+interface Located {
+  readonly relation: Relation | undefined
+  /** Adds the request to the index. */
+  readonly remember: (seen: PastRequest) => void
+  /** For a renewal: the earlier request counts as used again. */
+  readonly renew: () => void
+}
+
 export interface RequestIndex {
-  /** Finds the earlier request that this one repeats. Call `remember` to add this one to the index. */
-  readonly locate: (
-    entry: ParsedEntry,
-    outcome: Outcome
-  ) => { readonly relation: Relation | undefined; readonly remember: (seen: PastRequest) => void }
+  /** Finds the earlier request that this one repeats. */
+  readonly locate: (entry: ParsedEntry, outcome: Outcome) => Located
+  /** The request that last used these tools and this system prompt, or an edited copy of them. */
+  readonly neighbour: (outline: Outline) => Relation | undefined
   readonly textOf: (block: Block) => string | undefined
 }
 
@@ -93,22 +112,30 @@ const messageKeys = ({ blocks }: Outline): ReadonlyArray<string> => {
     .map(({ digest }) => (key = sha256(key + digest)))
 }
 
+const relationTo = (earlier: PastRequest, outline: Outline, kind?: Relation["kind"]): Relation => {
+  const overlap = overlapOf(earlier.outline, earlier.keptBlocks, outline)
+  return { earlier, overlap, kind: kind ?? (overlap.goesOn ? "conversation" : "likeness") }
+}
+
+const longestOf = (blocks: ReadonlyArray<Block>): Block | undefined =>
+  blocks.reduce<Block | undefined>((best, block) => (block.tokens > (best?.tokens ?? -1) ? block : best), undefined)
+
 export const makeRequestIndex = (): RequestIndex => {
   const requests = new LRUCache<number, PastRequest>({
     maxSize: MAX_BLOCKS,
     sizeCalculation: ({ outline }) => Math.min(outline.blocks.length + 2, MAX_BLOCKS)
   })
-  const lines = new LRUCache<string, number>({ max: MAX_KEYS })
+  // Requests are known by a serial number, as lines repeat from file to file.
+  const serials = new WeakMap<PastRequest, number>()
+  let count = 0
+  const holders = new LRUCache<string, number>({ max: MAX_KEYS })
   const texts = new LRUCache<string, string>({ maxSize: MAX_TEXT, sizeCalculation: ({ length }) => length + 200 })
 
-  const holder = (key: string): PastRequest | undefined => requests.get(lines.get(key) ?? 0)
+  const holder = (key: string): PastRequest | undefined => requests.get(holders.get(key) ?? 0)
   const lastHolder = (keys: ReadonlyArray<string>): PastRequest | undefined => holder(keys.findLast(holder) ?? "")
 
   const relate = (outline: Outline, prefixes: ReadonlyArray<string>, messages: ReadonlyArray<string>) => {
-    const to = (earlier: PastRequest, kind?: Relation["kind"]): Relation => {
-      const overlap = overlapOf(earlier.outline, earlier.keptBlocks, outline)
-      return { earlier, overlap, kind: kind ?? (overlap.goesOn ? "conversation" : "likeness") }
-    }
+    const to = (earlier: PastRequest, kind?: Relation["kind"]): Relation => relationTo(earlier, outline, kind)
     const exact = lastHolder(prefixes)
     if (exact !== undefined) return to(exact, "exact")
     const extended = lastHolder(messages.slice(0, -1))
@@ -116,8 +143,7 @@ export const makeRequestIndex = (): RequestIndex => {
 
     const repeated = lastHolder(messages.slice(-1))
     const known = outline.blocks.filter((block) => keysOf(block).some(holder))
-    const longest = known.reduce((best, block) => (block.tokens > best!.tokens ? block : best), known[0])
-    const clues = [known.at(-1), longest, known.find(({ section }) => section === "messages"), known[0]]
+    const clues = [known.at(-1), longestOf(known), known.find(({ section }) => section === "messages"), known[0]]
     const candidates = new Set(clues.flatMap((block) => (block && lastHolder(keysOf(block).toReversed())) ?? []))
     return [...(repeated ? [to(repeated, "repeat")] : []), ...[...candidates].map((earlier) => to(earlier))].sort(
       (a, b) => b.overlap.tokens - a.overlap.tokens
@@ -126,21 +152,30 @@ export const makeRequestIndex = (): RequestIndex => {
 
   return {
     textOf: ({ digest }) => texts.get(digest),
-    locate: ({ outline, texts: given, line }, outcome) => {
+    neighbour: (outline) => {
+      const block = longestOf(outline.blocks.filter(({ section }) => section !== "messages"))
+      const earlier = block && requests.get(Math.max(...keysOf(block).map((key) => holders.get(key) ?? 0)))
+      return earlier && relationTo(earlier, outline, "likeness")
+    },
+    locate: ({ outline, texts: given, at }, outcome) => {
       const prefixes = outcome.prefixes.map(({ key }) => key)
       const messages = messageKeys(outline)
       const relation = relate(outline, prefixes, messages)
       const remember = (seen: PastRequest): void => {
-        if (relation !== undefined && continues(relation)) requests.delete(relation.earlier.line)
-        requests.set(line, seen)
+        if (relation !== undefined && continues(relation)) requests.delete(serials.get(relation.earlier)!)
+        serials.set(seen, ++count)
+        requests.set(count, seen)
         for (const key of [...outline.blocks.flatMap(keysOf), prefixes.at(-1), messages.at(-1)]) {
-          if (key !== undefined) lines.set(key, line)
+          if (key !== undefined) holders.set(key, count)
         }
         for (const [at, { digest }] of given ? outline.blocks.entries() : []) {
           if (texts.get(digest) === undefined) texts.set(digest, given![at])
         }
       }
-      return { relation, remember }
+      const renew = (): void => {
+        if (relation?.kind === "exact") relation.earlier.usedAt = at ?? relation.earlier.usedAt
+      }
+      return { relation, remember, renew }
     }
   }
 }

@@ -1,9 +1,11 @@
-import type { Finding, Loss, Report } from "./report.js"
+import { isAbove, subtract } from "../../schema/spend/decimal.js"
+import type { Place } from "./diagnosis.js"
+import type { Report, RootCause } from "./report.js"
 
 export const formatCount = (number: number, noun: string): string =>
   `${number.toLocaleString("en-US")} ${noun}${number === 1 ? "" : "s"}`
 
-const formatDollars = (amount: string): string => {
+export const formatDollars = (amount: string): string => {
   const value = Math.abs(Number(amount))
   const digits = value >= 1 || value === 0 ? 2 : value >= 0.001 ? 4 : 6
   const shown = value.toLocaleString("en-US", { minimumFractionDigits: digits, maximumFractionDigits: digits })
@@ -12,9 +14,6 @@ const formatDollars = (amount: string): string => {
 
 /** Rounded down, so that a rate just short of a target does not read as the target. */
 export const formatPercent = (share: number): string => `${Math.floor(share * 1000 + 1e-9) / 10}%`
-
-export const formatLoss = ({ lostTokens, lostCost }: Loss): string =>
-  `${formatCount(lostTokens, "token")}${lostCost === undefined ? "" : ` and ${formatDollars(lostCost)}`} lost`
 
 /** Escapes control characters, and those that hide text or reverse its direction. */
 export const escapeInvisible = (text: string): string =>
@@ -30,54 +29,132 @@ const formatSaving = (saved: string): string =>
     ? `Writing the cache added ${formatDollars(saved.slice(1))}.`
     : `The cache saved ${formatDollars(saved)}.`
 
-export const formatSummary = (report: Report): ReadonlyArray<string> => {
-  const { requests, conversations, inputTokens, hitRate, cost, estimatedRequests } = report
-  const unpriced = cost?.unpricedRequests
-    ? `, without ${formatCount(cost.unpricedRequests, "request")} of unknown price`
-    : ""
+/** An amount at the top of the report. */
+export interface Figure {
+  readonly label: string
+  readonly amount: string
+  readonly note: string
+}
+
+const formatShare = (part: string, whole: string): string => `${Math.round((100 * Number(part)) / Number(whole))}%`
+
+const simulated = (label: string, cost: string, spent: string): Figure => {
+  const saved = subtract(spent, cost)
+  const note = isAbove(saved, "0") ? `${formatDollars(saved)} less (${formatShare(saved, spent)})` : "no saving"
+  return { label, amount: formatDollars(cost), note: `simulated: ${note}` }
+}
+
+export const figuresOf = ({ cost, lostCost, autopilot, requests }: Report): ReadonlyArray<Figure> => {
+  if (cost === undefined) return [{ label: "Spent", amount: "unknown", note: "no request has a price" }]
+  const { total, unpricedRequests = 0 } = cost
+  const unpriced = unpricedRequests > 0 ? `, without ${unpricedRequests.toLocaleString("en-US")} of unknown price` : ""
+  const share = lostCost !== undefined && isAbove(total, "0") ? `, ${formatShare(lostCost, total)} of the spend` : ""
   return [
-    `${formatCount(requests, "request")} in ${formatCount(conversations, "conversation")}. ` +
-      `${formatPercent(hitRate)} of ${formatCount(inputTokens, "input token")} came from the cache.`,
-    ...(cost ? [`They cost ${formatDollars(cost.total)}${unpriced}. ${formatSaving(cost.saved)}`] : []),
-    ...(estimatedRequests > 0
+    {
+      label: "Spent",
+      amount: formatDollars(total),
+      note: `on ${formatCount(requests - unpricedRequests, "request")}${unpriced}`
+    },
+    { label: "Lost", amount: lostCost ? formatDollars(lostCost) : "unknown", note: `to cache misses${share}` },
+    ...(autopilot
       ? [
-          `Without usage in the log, the input of ${formatCount(estimatedRequests, "request")} is estimated and the output left out.`
+          simulated("With the autopilot", autopilot.cost, total),
+          simulated("With keepWarm too", autopilot.keepWarmCost, total)
         ]
-      : []),
-    ...(report.undiagnosedRequests > 0 ? [formatUndiagnosed(report)] : [])
+      : [])
   ]
 }
 
+/** The log's traffic, and what the log does not show. */
+export const formatSummary = (report: Report): ReadonlyArray<string> => {
+  const { requests, conversations, inputTokens, hitRate, cost, renewals } = report
+  const about = (count: number, sentence: (requests: string) => string): ReadonlyArray<string> =>
+    count > 0 ? [sentence(formatCount(count, "request"))] : []
+  const renewalCost = renewals.cost === undefined ? "" : `, for ${formatDollars(renewals.cost)}`
+  return [
+    `${formatCount(requests, "request")} in ${formatCount(conversations, "conversation")}. ` +
+      `${formatPercent(hitRate)} of ${formatCount(inputTokens, "input token")} came from the cache.` +
+      (cost ? ` ${formatSaving(cost.saved)}` : ""),
+    ...about(
+      renewals.requests,
+      (some) => `${some} only kept the cache warm${renewalCost}. The hit rate leaves renewals out.`
+    ),
+    ...about(
+      report.estimatedRequests,
+      (some) => `Without usage in the log, the input of ${some} is estimated and the output left out.`
+    ),
+    ...about(
+      report.usageOnlyRequests,
+      (some) =>
+        `For ${some} the log has usage and no prompt. That shows pauses, changes of model and a lack of caching. ` +
+        "It cannot show what changed in a prompt, or what conversations could have shared, so more may be lost."
+    ),
+    ...about(
+      report.ungroupedRequests,
+      (some) => `For ${some} it names no conversation either, so a miss often looks like a new conversation.`
+    ),
+    ...about(report.undiagnosedRequests, () => formatUndiagnosed(report))
+  ]
+}
+
+export const formatLine = ({ file, line }: Place): string => `Line ${line}${file === undefined ? "" : ` of ${file}`}`
+
 export const formatSkipped = ({ skipped, skippedLines }: Report, shown: number): ReadonlyArray<string> => [
-  ...skipped.slice(0, shown).map(({ line, reason }) => `Line ${line} was passed over. ${reason}`),
+  ...skipped.slice(0, shown).map((skip) => escapeInvisible(`${formatLine(skip)} was passed over. ${skip.reason}`)),
   ...(skippedLines > shown ? [`So were ${formatCount(skippedLines - shown, "more line")}.`] : [])
 ]
 
 export const NO_MISSES = "No cache misses were found."
 
-const SHOWN_PER_CAUSE = 3
+export const formatExtent = ({ requests, lostTokens }: RootCause): string =>
+  `${formatCount(requests, "request")}, ${formatCount(lostTokens, "token")}`
 
-const formatFinding = (finding: Finding): ReadonlyArray<string> => {
-  const { line, message, before, after } = finding
+export const formatFix = ({ fix, longerLifetime }: RootCause): string => {
+  if (longerLifetime === undefined) return fix
+  const { ttl, saved } = longerLifetime
+  return isAbove(saved, "0")
+    ? `${fix} A lifetime of ${ttl} would save ${formatDollars(saved)}, after its dearer writes.`
+    : `${fix} A lifetime of ${ttl} would not pay here, as its writes cost more.`
+}
+
+export const formatUnlisted = (count: number): string => `And ${formatCount(count, "smaller root cause")}.`
+
+const formatRootCause = (root: RootCause): string => {
+  const { cause, owner, summary, lostCost, example } = root
+  const lost = lostCost === undefined ? "" : `${formatDollars(lostCost)} lost: `
   return [
-    `  Line ${line}: ${message} (${formatLoss(finding)})`,
-    ...(before === undefined ? [] : [`    before: "${before}"`, `    after:  "${after}"`])
+    `${lost}${cause}${owner === undefined ? "" : `, owner ${owner}`} (${formatExtent(root)})`,
+    `  ${summary}`,
+    `  ${formatLine(example)}: ${example.message}`,
+    ...(example.before === undefined ? [] : [`    before: "${example.before}"`, `    after:  "${example.after}"`]),
+    `  Fix: ${formatFix(root)}`
+  ]
+    .map(escapeInvisible)
+    .join("\n")
+}
+
+const SHOWN = 20
+
+/** One paragraph for each of the costliest root causes among `causes`. */
+export const formatCauses = ({ causes, rootCauses }: Pick<Report, "causes" | "rootCauses">): ReadonlyArray<string> => {
+  const roots = rootCauses.filter((root) => causes.some(({ cause }) => cause === root.cause))
+  return [
+    ...roots.slice(0, SHOWN).map(formatRootCause),
+    ...(roots.length > SHOWN ? [formatUnlisted(roots.length - SHOWN)] : [])
   ]
 }
 
-/** One paragraph for each cause, with its costliest findings. */
-export const formatCauses = ({ causes, findings }: Pick<Report, "causes" | "findings">): ReadonlyArray<string> =>
-  causes.map((sum) => {
-    const shown = findings.filter(({ cause }) => cause === sum.cause).slice(0, SHOWN_PER_CAUSE)
-    const lines = [
-      `${sum.cause}: ${formatCount(sum.requests, "request")}, ${formatLoss(sum)}`,
-      ...shown.flatMap(formatFinding),
-      ...(sum.requests > shown.length ? [`  And ${formatCount(sum.requests - shown.length, "more request")}.`] : []),
-      ...shown.slice(0, 1).map(({ mend }) => `  Fix: ${mend}`)
-    ]
-    return lines.map(escapeInvisible).join("\n")
-  })
+const formatFigures = (figures: ReadonlyArray<Figure>): string => {
+  const widest = (field: keyof Figure): number => Math.max(...figures.map((figure) => figure[field].length))
+  return figures
+    .map(({ label, amount, note }) => `${label.padEnd(widest("label"))}  ${amount.padStart(widest("amount"))}  ${note}`)
+    .join("\n")
+}
 
 /** The report as `heddle doctor` prints it. Control characters from the log are escaped. */
 export const toText = (report: Report): string =>
-  [formatSummary(report).join("\n"), ...(report.causes.length > 0 ? formatCauses(report) : [NO_MISSES])].join("\n\n")
+  [
+    formatFigures(figuresOf(report)),
+    ...(report.causes.length > 0 ? formatCauses(report) : [NO_MISSES]),
+    formatSummary(report).join("\n")
+  ].join("\n\n")

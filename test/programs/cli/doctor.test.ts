@@ -19,7 +19,7 @@ const doctor = (log: string, ...options: Array<string>) =>
 it.scoped("names the cause, the place, the loss and the fix", () =>
   Effect.map(doctor(`${first}\n${second}\n`), ({ code, stdout, stderr }) => {
     expect({ code, stderr }).toEqual({ code: 0, stderr: "" })
-    expect(stdout).toMatch(/systemChanged: 1 request, [\d,]+ tokens and \$0\.\d+ lost\n {2}Line 2: system\[0\]/)
+    expect(stdout).toMatch(/\$0\.\d+ lost: systemChanged \(1 request, [\d,]+ tokens\)\n.*\n {2}Line 2: system\[0\]/)
     expect(stdout).toMatch(/before: "Turn 1\. Rule.*\n.*after: {2}"Turn 2\. Rule.*\n {2}Fix: Keep the system/)
   })
 )
@@ -61,7 +61,7 @@ it.scoped("--html writes a page, but never over the log", () =>
       refused("--html names the log itself. Give the page another name.")
     )
     yield* heddle(["doctor", log, "--html", page])
-    expect(readFileSync(page, "utf8")).toMatch(/<svg[^]*Line 2: 0 read[^]*<h2>systemChanged/)
+    expect(readFileSync(page, "utf8")).toMatch(/systemChanged[^]*<svg[^]*Line 2: 0 read/)
   })
 )
 

@@ -1,5 +1,8 @@
 import { Effect } from "effect"
 import { Doctor } from "../../../src/index.js"
+import type { ParsedEntry } from "../../../src/programs/doctor/entry.js"
+import { readRequest } from "../../../src/schema/cache/read.js"
+import type { JsonObject } from "../../../src/schema/internal/json.js"
 import { MARK, text } from "../../schema/cache/requests.js"
 
 export const prose = (topic: string, sentences = 200) =>
@@ -46,3 +49,16 @@ export const causesIn = (...log: ReadonlyArray<Doctor.Entry>) =>
   reportOn(...log)
     .findings.toSorted((a, b) => a.line - b.line)
     .map(({ line, cause }) => `${line} ${cause}`)
+
+/** As a reader hands it to the analyzer. */
+export const entryOf = (
+  { url, body }: { url: string; body: object },
+  fields: Partial<ParsedEntry> = {}
+): ParsedEntry => ({
+  ...readRequest({ url, body: body as JsonObject })!,
+  line: 1,
+  at: undefined,
+  usage: undefined,
+  cost: undefined,
+  ...fields
+})
