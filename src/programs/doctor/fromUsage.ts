@@ -28,6 +28,8 @@ interface Turn {
   readonly debts: Debts
   /** By how many tokens it is longer than the turn before it. Absent for a first turn. */
   readonly growth: number | undefined
+  /** The tokens of the longest first turn so far with its owner and its id. */
+  readonly longestOpening: number
   /** When it was sent, or last renewed. */
   usedAt: number | undefined
 }
@@ -69,9 +71,11 @@ const likelyPrevious = (turns: ReadonlyArray<Turn>, entry: ParsedEntry, tokens: 
     tokens >= turn.usage.inputTokens * (isSameModel(turn.entry, entry) ? 1 : TOKENIZER_SHARE)
   const [latest] = turns
   if (entry.conversation === undefined) {
-    // Any request may open a conversation, so it must follow straight on one that is under way, and grow as that did.
-    const growth = tokens - (latest?.usage.inputTokens ?? 0)
-    const isNext = latest?.growth !== undefined && growth > 0 && growth <= 3 * latest.growth + latest.usage.outputTokens
+    // Any request may open a conversation. This one must be longer than any that has, follow straight on one that is
+    // under way, and grow as that did.
+    if (latest?.growth === undefined || tokens <= latest.longestOpening) return undefined
+    const growth = tokens - latest.usage.inputTokens
+    const isNext = growth > 0 && growth <= 3 * latest.growth + latest.usage.outputTokens
     return isNext ? latest : undefined
   }
   return (
@@ -149,6 +153,7 @@ export const fromUsage = (): Diagnoser => {
     diagnose: (entry, rules) => {
       const usage = entry.usage ?? Usage.make({})
       const previous = previousOf(entry, usage)
+      const others = threads.get(idOf(entry)) ?? []
       const turn: Turn = {
         entry,
         usage,
@@ -156,11 +161,10 @@ export const fromUsage = (): Diagnoser => {
         ttl: ttlOf(usage, rules, previous),
         debts: previous?.debts ?? noDebts(),
         growth: previous && usage.inputTokens - previous.usage.inputTokens,
+        longestOpening: Math.max(others[0]?.longestOpening ?? 0, previous ? 0 : usage.inputTokens),
         usedAt: entry.at
       }
-      const longer = (threads.get(idOf(entry)) ?? []).filter(
-        (other) => other !== previous && other.usage.inputTokens > usage.inputTokens
-      )
+      const longer = others.filter((other) => other !== previous && other.usage.inputTokens > usage.inputTokens)
       threads.set(idOf(entry), [turn, ...longer].slice(0, THREADS_PER_ID))
       if (previous !== undefined) byKept.delete(keyOf(previous.entry, previous.keptTokens))
       if (turn.keptTokens) byKept.set(keyOf(entry, turn.keptTokens), turn)

@@ -113,7 +113,7 @@ export const formatFix = ({ fix, longerLifetime }: RootCause): string => {
   if (longerLifetime === undefined) return fix
   const { ttl, saved } = longerLifetime
   return isAbove(saved, "0")
-    ? `${fix} A lifetime of ${ttl} would save ${formatDollars(saved)}, after its dearer writes.`
+    ? `${fix} A lifetime of ${ttl} would save about ${formatDollars(saved)}, after its dearer writes.`
     : `${fix} A lifetime of ${ttl} would not pay here, as its writes cost more.`
 }
 

@@ -74,6 +74,7 @@ describe("usage and times show", () => {
       missesIn(...log.map((entry) => ({ ...entry, conversation: undefined })))
     expect(bare(...opening, used(9, 0, 22_000))).toEqual(["3 expired 21000"])
     expect(bare(...opening, used(9, 0, 40_000))).toEqual([])
+    expect(bare(used(0, 0, 30_000), ...opening, used(9, 0, 22_000))).toEqual([])
     expect(bare(opening[0]!, used(9, 0, 20_100))).toEqual([])
   })
 })
