@@ -1,5 +1,17 @@
 // npm run bench [-- SUITE[:WORKLOAD]…]. docs/reference/performance.md has the method.
-const SUITES = ["clients", "start", "layers", "catalog", "agent", "doctor", "gateway", "bodies", "redis", "spend"]
+const SUITES = [
+  "clients",
+  "start",
+  "layers",
+  "catalog",
+  "agent",
+  "doctor",
+  "gateway",
+  "bodies",
+  "redis",
+  "spend",
+  "autopilot"
+]
 
 const asked = process.argv.slice(2)
 const unknown = asked.filter((name) => !SUITES.includes(name.split(":")[0]))

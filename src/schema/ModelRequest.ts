@@ -87,7 +87,9 @@ export const ModelRequest = Schema.Struct({
       conversationId: optional(Schema.String),
       sessionId: optional(Schema.String),
       agentName: optional(Schema.String),
-      agentId: optional(Schema.String)
+      agentId: optional(Schema.String),
+      /** Set by the cache autopilot on an earlier request that it sends again, only to keep its prompt cached. */
+      renewal: optional(Schema.Boolean)
     })
   )
 })

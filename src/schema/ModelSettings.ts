@@ -56,6 +56,8 @@ export const ModelSettings = Schema.Struct({
   thinking: optional(Thinking),
   /** `auto` places cache points for the target model, around the caller's own. `off` undoes an `auto` beneath it. */
   cache: optional(Schema.Literal("auto", "off")),
+  /** Puts a cache point after the static instructions, on any model that takes points. */
+  cacheInstructions: CacheOption,
   /** Top-level fields for the provider's request body. Its tools join the request's; other fields replace heddle's. */
   extraBody: optional(JsonObject),
   extraHeaders: optional(headerMapOf(HeaderValue)),

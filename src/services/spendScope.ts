@@ -1,7 +1,7 @@
 // Attempts happen below the wrappers, so those who pay for a call, or count it, reach them through the context.
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import type { Span } from "effect/Tracer"
+import { ParentSpan, type Span } from "effect/Tracer"
 import { randomUUID } from "node:crypto"
 import type { BudgetExceeded, ModelError } from "../schema/ModelError.js"
 import type { ModelRequest } from "../schema/ModelRequest.js"
@@ -75,6 +75,17 @@ export const inSpendScope = <A, E, R>(
 ): Effect.Effect<A, E, R> =>
   Effect.mapInputContext(effect, (caller: Context.Context<R>) => withListeners(caller, listeners))
 
+/** For work that outlasts the call that started it. */
+export const apartFromCall = (caller: Context.Context<never>): Context.Context<never> =>
+  Context.omit(SpendScope, ParentSpan)(caller as Context.Context<SpendScope | ParentSpan>)
+
+/** What such work is still charged to: the call's budgets and stores, but not the limits of its run. */
+export const lastingListeners = (caller: Context.Context<never>): ReadonlyArray<SpendListener> =>
+  listenersIn(caller).map(({ payers = [], store }) => ({
+    payers: payers.filter(({ isUnlisted }) => !isUnlisted),
+    store
+  }))
+
 /** Runs one after another. Most lists are empty or have one member, and those take no steps of their own. */
 export const inTurn = <E>(effects: ReadonlyArray<Effect.Effect<void, E> | undefined>): Effect.Effect<void, E> => {
   const [first = Effect.void, ...rest] = effects.filter(
@@ -113,7 +124,8 @@ export const identifySpend = (
   Object.assign(
     { id: randomUUID(), at: new Date(at).toISOString(), providerName, modelName, accounts: accountsIn(caller) },
     listenersIn(caller).reduce<Owner>((ids, { owner }) => Object.assign(ids, owner), {}),
-    ownerOf(request.context)
+    ownerOf(request.context),
+    request.context?.renewal ? { renewal: true as const } : {}
   )
 
 interface Receipt {

@@ -142,9 +142,12 @@ export function layer<E, R>(
         return { ...lenient(model), circuit: () => circuit }
       })
       const onError = (error: ModelError) => (error._tag !== "RequestBlocked" && when(error) ? "next" : "stop")
-      return markReporting({
+      const calls = failover(members, { onError, finish: (...answer) => Effect.succeed(withRoute(...answer)) })
+      return markReporting<Service>({
         ...first,
-        ...failover(members, { onError, finish: (...answer) => Effect.succeed(withRoute(...answer)) })
+        // No other model has the cache entry that a renewal is for.
+        request: (request) => (request?.context?.renewal ? first : calls).request(request),
+        stream: calls.stream
       })
     })
   )

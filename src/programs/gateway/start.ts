@@ -6,6 +6,7 @@ import * as Scope from "effect/Scope"
 import { isDeepStrictEqual } from "node:util"
 import * as AuditRecorder from "../../layers/stores/AuditRecorder.js"
 import { Windows } from "../../layers/stores/gatewayStore.js"
+import { Autopilot } from "../../layers/wrappers/autopilot/autopilot.js"
 import type { Circuit } from "../../layers/wrappers/circuitBreaker.js"
 import { reveal } from "../../schema/internal/headers.js"
 import type { SetupError } from "../../schema/ModelError.js"
@@ -83,6 +84,7 @@ export const start = (
       ownWindows: new Windows(),
       circuits,
       pools: new Pools(),
+      autopilot: new Autopilot(yield* Scope.fork(yield* Effect.scope, ExecutionStrategy.parallel), runtime.context),
       metrics: makeMetrics(circuits),
       reload
     }

@@ -62,12 +62,16 @@ export const estimateInput = (
     sumBy(messages, ({ parts }) => sumBy<Part>(parts, (it) => (it.type === "thinking" ? 0 : partBytes(it, fileTokens))))
   ) + toTokens(bytesOf(instructions) + bytesOf(tools) + bytesOf(output?.schema))
 
+/** A renewal is sent only for a prompt that is in the cache. */
+const likelyInput = ({ context }: ModelRequest, inputTokens: number): Partial<Usage.Usage> =>
+  context?.renewal ? { inputTokens, cacheReadTokens: inputTokens } : { inputTokens }
+
 /** Completes the counts that the provider had `reported`, from the request and the bytes that the model wrote. */
 export const estimateUsage = (reported: Usage.Usage, request: ModelRequest, outputBytes: number): Usage.Usage =>
   Usage.make({
     ...reported,
     requests: 1,
-    inputTokens: reported.inputTokens || estimateInput(request),
+    ...(reported.inputTokens === 0 && likelyInput(request, estimateInput(request))),
     outputTokens: Math.max(reported.outputTokens, toTokens(outputBytes))
   })
 
@@ -114,6 +118,6 @@ export const forecast = (
   const inputTokens = isOpen ? Math.max(measured, maxInputTokens ?? contextWindow ?? ASSUMED_LIMIT) : measured
   return {
     most: Usage.make({ inputTokens, cacheWriteTokens: inputTokens, outputTokens }),
-    likely: Usage.make({ inputTokens: fair, outputTokens: likelyOutput(outputTokens, lastOutput) })
+    likely: Usage.make({ ...likelyInput(request, fair), outputTokens: likelyOutput(outputTokens, lastOutput) })
   }
 }

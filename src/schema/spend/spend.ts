@@ -1,6 +1,7 @@
 import * as Schema from "effect/Schema"
 import * as Cost from "../Cost.js"
 import * as Usage from "../Usage.js"
+import { subtract } from "./decimal.js"
 import { foldIterations } from "./iterations.js"
 
 const { optional } = Schema
@@ -32,6 +33,8 @@ export const Spend = Schema.Struct({
   ...ownerFields,
   /** The gateway key and the budgets that it was charged to, such as `key:team-a`. */
   accounts: optional(Schema.Array(Schema.String)),
+  /** Nobody made the request: it kept a prompt cached. All that it cost counts against `cost.saved`. */
+  renewal: optional(Schema.Literal(true)),
   outcome: Schema.Literal("success", "failure", "interrupted"),
   /** What the provider reported. */
   usage: Usage.Usage,
@@ -53,9 +56,14 @@ export const hasCharge = (spend: Spend): boolean => chargedUsage(spend).totalTok
 
 /** Completes `spend`. The cost of estimated counts is marked as such, unless the provider has stated its bill. */
 export const withCost = (spend: Spend, estimate: Usage.Usage | undefined, cost: Cost.Cost | undefined): Spend => {
-  const marked =
-    cost && estimate && cost.reported === undefined ? Object.assign({}, cost, { estimatedRequests: 1 }) : cost
-  return Object.assign(spend, estimate && { estimate }, marked && { cost: marked })
+  if (cost === undefined) return Object.assign(spend, estimate && { estimate })
+  const marks = {
+    ...(estimate && cost.reported === undefined && { estimatedRequests: 1 }),
+    ...(spend.renewal && { saved: subtract("0", chargedUsd({ cost })!) })
+  }
+  return Object.assign(spend, estimate && { estimate }, {
+    cost: estimate || spend.renewal ? { ...cost, ...marks } : cost
+  })
 }
 
 /** The sum of some attempts. Each was priced by itself, in its own tier. */

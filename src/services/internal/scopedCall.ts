@@ -54,6 +54,11 @@ export const markReporting = <M extends Calls>(model: M, prices?: Context.Contex
   return prices ? { ...model, [PRICES]: prices } : model
 }
 
+export const withPricesOf = (model: Calls, [caller, layer]: ServiceLookup): ServiceLookup => {
+  const { [PRICES]: prices } = model as { readonly [PRICES]?: typeof layer }
+  return [caller, prices ? Context.merge(layer, prices) : layer]
+}
+
 /** What the calls to a model have shown. Until they have, each reserves here. */
 interface Habit {
   /** `passesOn`: its attempts reserve further down. `answers`: at least one was its own. */
@@ -110,9 +115,7 @@ class ScopedCall {
   }
 
   #price(query: PriceQuery, warn: (text: string) => void): Cost | undefined {
-    const [caller, layer] = this.lookup
-    const { [PRICES]: prices } = this.model as { readonly [PRICES]?: typeof layer }
-    const lookup = [caller, prices ? Context.merge(layer, prices) : layer] as const
+    const lookup = withPricesOf(this.model, this.lookup)
     return guardedPrice(findService(lookup, Pricing), findService(lookup, Catalog), query, warn)
   }
 
@@ -162,7 +165,8 @@ class ScopedCall {
     const spend: Spend = { ...(this.#takeHold()?.identity ?? identifySpend(lookup[0], request, target, at)), ...ending }
     if (spend.cost !== undefined || mayBeBilled(spend)) this.habit.kind = "answers"
     if (spend.cost !== undefined) this.habit.lastCharged = spend
-    if (spend.cost !== undefined || !mayBeBilled(spend)) return reportSpend(lookup, spend)
+    if (spend.cost !== undefined || !mayBeBilled(spend))
+      return reportSpend(lookup, withCost(spend, undefined, spend.cost))
     const estimate =
       chargedUsage(spend).totalTokens > 0 ? undefined : estimateUsage(spend.usage, request, outputBytes())
     const query = { providerName: spend.providerName, modelName: spend.modelName, usage: estimate ?? spend.usage, at }

@@ -2,7 +2,7 @@ import * as Struct from "effect/Struct"
 import { endpoints } from "../../../schema/catalog/endpoints.js"
 import { isPresent, objectOf, objectsOf } from "../../../schema/internal/wire.js"
 import { runsAtProvider } from "../../../schema/request/nativeBody.js"
-import { canForceTool, fitThinking } from "../shared/claude/thinking.js"
+import { canForceTool, fitThinking, hasBudget } from "../shared/claude/thinking.js"
 import { addressOf, type Protocol } from "../shared/protocol.js"
 import { joinTools } from "../shared/request/extraBody.js"
 import { decoder } from "./decode.js"
@@ -19,6 +19,13 @@ const joinExtraBody: Protocol["joinExtraBody"] = (encoded, extraBody, _prompt, r
   const last = objectOf(tools?.[at])
   const isMarked = mark === undefined || at < 0 || isPresent(last.cache_control)
   return { tools: isMarked ? tools : tools?.with(at, { ...last, cache_control: mark }) }
+}
+
+/** Anthropic refuses a limit of zero beside an output format or a forced tool. */
+const renewalFields: Protocol["renewalFields"] = (body) => {
+  const hasFormat = isPresent(objectOf(body.output_config).format ?? body.output_format)
+  const isForced = ["any", "tool"].includes(objectOf(body.tool_choice).type as string)
+  return hasBudget(body) ? undefined : { max_tokens: Number(hasFormat || isForced), stream: undefined }
 }
 
 /** Anthropic's Messages API. */
@@ -41,6 +48,7 @@ export const anthropic: Protocol = {
   settingGroups: ["output_config", "metadata"],
   joinExtraBody,
   finishBody: checkCacheLayout,
+  renewalFields,
   decoder,
   counting: {
     path: (path) => `${path}/count_tokens`,

@@ -7,7 +7,7 @@ import type { CacheLayout, CacheRules, Point, Prompt } from "../shared/protocol.
 import type { Report } from "../shared/request/report.js"
 
 /** Not known for an id that names no model, unless the caller has named its family. */
-const knownToTakePoints = ({ cachePointBlocks, bedrockFamily }: ModelProfile): boolean =>
+export const knownToTakePoints = ({ cachePointBlocks, bedrockFamily }: ModelProfile): boolean =>
   cachePointBlocks ?? (bedrockFamily === "claude" || bedrockFamily === "nova")
 
 const takesPoints = ({ promptCache, cachePointBlocks }: ModelProfile): boolean =>

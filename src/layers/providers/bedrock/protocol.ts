@@ -3,7 +3,7 @@ import { familyOf } from "../../../schema/catalog/bedrock.js"
 import { endpoints } from "../../../schema/catalog/endpoints.js"
 import { isList, isObject, type Json, type JsonObject, overlayDefined } from "../../../schema/internal/json.js"
 import { listOf, objectOf } from "../../../schema/internal/wire.js"
-import { canForceTool } from "../shared/claude/thinking.js"
+import { canForceTool, hasBudget } from "../shared/claude/thinking.js"
 import { addressOf, type Prompt, type Protocol } from "../shared/protocol.js"
 import { joinTools } from "../shared/request/extraBody.js"
 import type { Report } from "../shared/request/report.js"
@@ -56,6 +56,9 @@ const joinExtraBody: Protocol["joinExtraBody"] = (encoded, extraBody, prompt, re
   }
 }
 
+const renewalFields: Protocol["renewalFields"] = ({ inferenceConfig, additionalModelRequestFields: own }) =>
+  hasBudget(objectOf(own)) ? undefined : { inferenceConfig: { ...objectOf(inferenceConfig), maxTokens: 1 } }
+
 /** Amazon Bedrock's Converse API. Reading its streams takes a library, which `streamingBedrock` loads. */
 export const bedrock: Protocol = {
   name: "bedrock",
@@ -76,6 +79,7 @@ export const bedrock: Protocol = {
   settingGroups: ["inferenceConfig", "outputConfig"],
   joinExtraBody,
   finishBody: (body, prompt, report) => checkCacheLayout(nestClaudeFields(body, prompt), report),
+  renewalFields,
   decoder,
   counting: {
     path: (path) => path.replace(/converse$/, "count-tokens"),

@@ -63,6 +63,19 @@ const readsDataOf: NonNullable<Protocol["readsDataOf"]> = (author, { providerNam
   return providerName !== "openrouter" || from === undefined || to === undefined || from === to
 }
 
+/** A model that reasons may refuse a lower limit. */
+const LEAST_REASONING_OUTPUT = 16
+
+const renewalFields: Protocol["renewalFields"] = (body, { profile, quirks }) => {
+  // OpenRouter turns an effort into a budget that depends on the limit, for a model that takes one.
+  const reasons = (body.reasoning ?? body.reasoning_effort ?? "none") !== "none"
+  if (reasons && !profile.cacheBreakpoints && profile.thinkingModes?.includes("enabled") !== false) return undefined
+  const plain = { stream: undefined, stream_options: undefined, n: undefined, store: undefined }
+  const limit = quirks.maxCompletionTokens ? "max_completion_tokens" : "max_tokens"
+  const limits = { max_tokens: undefined, max_completion_tokens: undefined }
+  return { ...plain, ...limits, [limit]: profile.cacheBreakpoints ? LEAST_REASONING_OUTPUT : 1 }
+}
+
 /** OpenAI's Chat Completions, and the many servers that copy it. */
 export const openAiChat: Protocol = {
   name: "openai-chat",
@@ -82,5 +95,6 @@ export const openAiChat: Protocol = {
     tools: joinTools(encoded.tools, extraBody.tools, (tool) => objectOf(tool.function ?? tool.custom).name, report)
   }),
   finishBody: finishCaching,
+  renewalFields,
   decoder
 }

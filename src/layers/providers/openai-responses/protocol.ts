@@ -1,7 +1,7 @@
 import * as Struct from "effect/Struct"
 import { endpoints } from "../../../schema/catalog/endpoints.js"
 import { isList } from "../../../schema/internal/json.js"
-import { isPresent, listOf } from "../../../schema/internal/wire.js"
+import { isPresent, listOf, objectOf } from "../../../schema/internal/wire.js"
 import { breakpointLayout, checkBreakpoint, finishCacheFields } from "../shared/openai/cache.js"
 import { dropFromThinking, fitReasoning, takesLaterSystem } from "../shared/openai/encode.js"
 import { addressOf, type CacheRules, type Protocol } from "../shared/protocol.js"
@@ -42,6 +42,16 @@ const joinExtraBody: Protocol["joinExtraBody"] = (encoded, { tools, include }, _
   ...(isList(include) && { include: [...new Set([...listOf(encoded.include), ...include])] })
 })
 
+/** The limit is the lowest there is, for a host that passes over `prewarm`. */
+const renewalFields: Protocol["renewalFields"] = ({ prompt_cache_options: options }) => ({
+  prompt_cache_options: { ...objectOf(options), prewarm: true },
+  max_output_tokens: 16,
+  store: false,
+  stream: undefined,
+  stream_options: undefined,
+  background: undefined
+})
+
 /** OpenAI's Responses API. */
 export const openAiResponses: Protocol = {
   name: "openai-responses",
@@ -60,6 +70,7 @@ export const openAiResponses: Protocol = {
   settingGroups: ["text", "reasoning"],
   joinExtraBody,
   finishBody: finishCacheFields,
+  renewalFields,
   decoder,
   counting: {
     path: (path) => `${path}/input_tokens`,

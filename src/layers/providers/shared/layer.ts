@@ -58,7 +58,9 @@ const waitToRetry = (error: ModelError, attempt: Attempt, maxRetries: number): E
 
 /** Only sending and waiting can be interrupted, so that every attempt is accounted for. */
 const untilAnswered = (call: CallContext, restore: Restore): Effect.Effect<ModelResponse, ModelError> => {
-  const { authorizer, maxRetries } = call.client
+  const { authorizer } = call.client
+  // By a second attempt, the entry that a renewal is for may have expired.
+  const maxRetries = call.request.context?.renewal ? 0 : call.client.maxRetries
   const renew = authorizer?.renew
   const from = (
     attempts: number,

@@ -187,6 +187,8 @@ export interface Protocol {
   readonly joinExtraBody: (encoded: JsonObject, extraBody: JsonObject, prompt: Prompt, report: Report) => JsonObject
   /** Completes and checks the body after all overrides. */
   readonly finishBody: (body: JsonObject, prompt: Prompt, report: Report) => JsonObject
+  /** The fields that make a final body a plain call with the least output, if it then still reads the same cache entry. */
+  readonly renewalFields?: (body: JsonObject, target: Target) => JsonObject | undefined
   readonly decoder: (reply: Reply) => Decoder
   readonly counting?: Counting
 }

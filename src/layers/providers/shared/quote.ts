@@ -1,7 +1,7 @@
 import { constVoid } from "effect/Function"
 import { findOffering } from "../../../schema/catalog/lookup.js"
 import { overlayDefined } from "../../../schema/internal/json.js"
-import { isPresent, listOf, objectOf } from "../../../schema/internal/wire.js"
+import { listOf, objectOf } from "../../../schema/internal/wire.js"
 import { forecast, mostOutput } from "../../../schema/spend/estimate.js"
 import { chargedUsage, type Spend } from "../../../schema/spend/spend.js"
 import * as Usage from "../../../schema/Usage.js"
@@ -11,7 +11,7 @@ import type { Quote } from "../../../services/internal/quote.js"
 import { Pricing } from "../../../services/Pricing.js"
 import type { Attempt, CallContext, Outlook } from "./attempt.js"
 import { withTerms } from "./price.js"
-import { hasExtraTools } from "./request/extraBody.js"
+import { hasHiddenInput } from "./request/hiddenInput.js"
 import type { Prepared } from "./request/prepare.js"
 
 const LIMIT_FIELDS = ["max_tokens", "max_completion_tokens", "max_output_tokens", "maxOutputTokens", "maxTokens"]
@@ -26,15 +26,6 @@ export const outputLimitOf = ({ body, prompt }: Prepared): number => {
   }
   return mostOutput(largest(LIMIT_FIELDS), prompt.profile) * (largest(CHOICE_FIELDS) || 1)
 }
-
-/** Fields that have the provider add input of its own, or charge fees. */
-const HIDDEN_INPUT = ["mcp_servers", "web_search_options", "plugins", "cachedContent"]
-
-const hasHiddenInput = ({ client, prepared: { body, prompt, native } }: CallContext): boolean =>
-  native?.hasHiddenInput === true ||
-  client.protocol.continuesStoredHistory?.(prompt.settings) === true ||
-  hasExtraTools(prompt.settings) ||
-  HIDDEN_INPUT.some((field) => isPresent(body[field]))
 
 /** At most, all of the input is written to the cache, for the longest lifetime that the request names. */
 const writesOf = (body: Uint8Array, tokens: number): Partial<Usage.Usage> => {
@@ -67,7 +58,7 @@ export const quoteOf = (call: CallContext): Quote => {
   const outputTokens = outputLimitOf(prepared)
   const usage = forecast(request, profile, outputTokens, {
     lastOutput,
-    hasHiddenInput: hasHiddenInput(call)
+    hasHiddenInput: hasHiddenInput(client.protocol, prepared)
   })
   const asked = withTerms(prepared.asked, { ...usage.most, ...writesOf(outgoing.body, usage.most.inputTokens) })
   const media = mediaOf(prepared, outputTokens)

@@ -19,6 +19,7 @@ import type { Target } from "./protocol.js"
 import { bodyBytes } from "./request/bodyBytes.js"
 import { prepareNative } from "./request/native.js"
 import { prepare, type Prepared } from "./request/prepare.js"
+import { toRenewal, withoutLimit } from "./request/renewal.js"
 
 /** A new provider name brings its quirks if it is a vendor's. Any other is only a label. */
 export const targetOf = ({ target: own }: Client, { providerName, modelName, profile }: ModelTarget): Target => ({
@@ -36,9 +37,14 @@ export const prepareFor = (
   defaultSettings: ModelSettings.ModelSettings
 ): Either.Either<Prepared, MappingError> =>
   Either.flatMap(checkRequest(request), (valid) => {
-    if (valid.native?.protocol === protocol.name) return prepareNative(valid, valid.native, target, defaultSettings)
-    const defaults = extraBody ? ModelSettings.merge({ extraBody }, defaultSettings) : defaultSettings
-    return prepare(valid, stream, protocol, target, defaults)
+    const fit = (request: ModelRequest): Either.Either<Prepared, MappingError> => {
+      if (request.native?.protocol === protocol.name)
+        return prepareNative(request, request.native, target, defaultSettings)
+      const defaults = extraBody ? ModelSettings.merge({ extraBody }, defaultSettings) : defaultSettings
+      return prepare(request, stream, protocol, target, defaults)
+    }
+    if (!valid.context?.renewal) return fit(valid)
+    return Either.flatMap(fit(withoutLimit(valid)), (prepared) => toRenewal(protocol, prepared))
   })
 
 export const toOutgoing = (

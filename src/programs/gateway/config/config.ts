@@ -78,6 +78,8 @@ export const KeyId: Schema.Schema<string> = matching(
   "a name of 1 to 64 letters, digits, and . _ @ -"
 )
 
+const Cache = Schema.Struct({ auto: optional(Schema.Boolean), keepWarm: optional(Schema.Boolean) })
+
 const Key = Schema.Struct({
   id: KeyId,
   sha256: matching(/^[\da-f]{64}$/i, "the 64 hex digits that `heddle keys new` prints, and not the key itself"),
@@ -89,7 +91,8 @@ const Key = Schema.Struct({
   models: optional(Names),
   storedIds: optional(Schema.Array(Schema.NonEmptyString)),
   requestsPerMinute: optional(Count),
-  budget: optional(Budget)
+  budget: optional(Budget),
+  cache: optional(Cache)
 })
 export type Key = typeof Key.Type
 
@@ -125,6 +128,7 @@ export const Config = Schema.Struct({
     )
   ),
   requestsPerMinute: optional(Count),
+  cache: optional(Cache),
   responseCache: Schema.optional(
     Schema.NullOr(
       Schema.Struct({

@@ -84,8 +84,6 @@ export interface Items {
 /** What a caller asks for that each provider wants in a form of its own. */
 export interface RouteOptions {
   readonly reasoning: Reasoning | undefined
-  /** The caller's own provider caches unasked, so it marks nothing. */
-  readonly expectsCaching?: boolean
   readonly cacheAtEnd: CacheControl | undefined
   readonly cacheAfterTools: CacheControl | undefined
   readonly user: string | undefined

@@ -9,6 +9,14 @@ import { type RequestContext, tenantOf, tryStore } from "./context.js"
 const WINDOW_MILLIS = 60_000
 const DEFAULT_SCOPES: ReadonlyArray<Scope> = ["chat:write", "models:read"]
 
+const hasExpired = ({ expires }: Key, now: number): boolean => expires !== undefined && now >= Date.parse(expires)
+
+const hasScope = ({ scopes = DEFAULT_SCOPES }: Key, scope: Scope): boolean =>
+  scopes.some((held) => held === "*" || held === scope)
+
+export const mayCallModels = (key: Key, now: number): boolean =>
+  key.active !== false && !hasExpired(key, now) && hasScope(key, "chat:write")
+
 /** A lookup by hash takes a time that says nothing of how much of a key was right. */
 const authenticate = ({ headers, snapshot, record, now }: RequestContext): Either.Either<Key, GatewayError> => {
   const refuse = (message: string) => Either.left(new GatewayError({ status: 401, code: "invalid_api_key", message }))
@@ -20,7 +28,7 @@ const authenticate = ({ headers, snapshot, record, now }: RequestContext): Eithe
   const key = find(bearer) ?? find(other)
   if (key === undefined) return refuse("This key is not known here.")
   record.key = key.id
-  if (key.expires !== undefined && now() >= Date.parse(key.expires)) return refuse("This key has expired.")
+  if (hasExpired(key, now())) return refuse("This key has expired.")
   return key.active === false
     ? Either.left(new GatewayError({ status: 403, message: "This key is disabled." }))
     : Either.right(key)
@@ -54,7 +62,7 @@ export const authorize = (anonymous: RequestContext, scope: Scope): Effect.Effec
       if (limit !== undefined) yield* checkRate(context, limit)
       yield* checkBudget(context)
     }
-    if (key !== undefined && !(key.scopes ?? DEFAULT_SCOPES).some((held) => held === "*" || held === scope))
+    if (key !== undefined && !hasScope(key, scope))
       return yield* new GatewayError({ status: 403, message: `This key lacks the scope ${scope}.` })
     return context
   })

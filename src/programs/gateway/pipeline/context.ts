@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect"
 import type { Windows } from "../../../layers/stores/gatewayStore.js"
+import type { Autopilot } from "../../../layers/wrappers/autopilot/autopilot.js"
 import type { Circuit } from "../../../layers/wrappers/circuitBreaker.js"
 import type { SetupError } from "../../../schema/ModelError.js"
 import type { GatewayStore } from "../../../services/gatewayStore.js"
@@ -24,6 +25,8 @@ export interface GatewayState {
   /** By route id, so that they outlast a reload. */
   readonly circuits: Map<string, Circuit>
   readonly pools: Pools
+  /** One for all routes, so that what it has learnt outlasts a reload too. */
+  readonly autopilot: Autopilot
   readonly metrics: Metrics
   readonly reload: Effect.Effect<string, SetupError>
 }

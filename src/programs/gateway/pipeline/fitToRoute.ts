@@ -99,7 +99,6 @@ export const fitToRoute = (
 
   const thinking = options.reasoning && thinkingFor(options.reasoning, profile)
   const maxTokens = limitFor(call, profile, thinking)
-  const needsMarks = options.expectsCaching && (isClaude(profile) || profile.cacheControlParts)
   const user = refuses("user") ? undefined : options.user
   const promptCacheKey = refuses("prompt_cache_key") ? undefined : options.promptCacheKey
   // A setting that is present has to be checked, even if it is undefined.
@@ -113,7 +112,6 @@ export const fitToRoute = (
     maxTokens && { maxTokens },
     request.settings?.toolChoice && { strictToolChoice: true },
     timeouts,
-    caches && !hasCachePoints && needsMarks && { cache: "auto" },
     caches && hasCachePoints && cacheSettings(options, profile)
   ) as ModelSettings
   const extraBody = profile.protocol === "openai-chat" ? options.logprobs : undefined

@@ -11,7 +11,6 @@ import type { ModelResponse } from "../../../schema/ModelResponse.js"
 import type { Spend } from "../../../schema/spend/spend.js"
 import type { StreamEvent } from "../../../schema/StreamEvent.js"
 import { type Calls, forEachChunk, unwrap } from "../../../services/internal/eventStream.js"
-import type { Service } from "../../../services/ModelAdapter.js"
 import { inSpendScope } from "../../../services/spendScope.js"
 import type { GatewayError } from "../error.js"
 import type { InboundProtocol, ReplyHead } from "../inbound/protocol.js"
@@ -19,6 +18,7 @@ import { accountFailureOf } from "../routing/accounts.js"
 import type { Account, Route } from "../routing/directory.js"
 import { type MeasuredCall, passesThrough } from "../routing/plan.js"
 import { classifyFailure, classifyResponse, lastError, type RouteFailure } from "../routing/policy.js"
+import { withAutopilot } from "./autopilot.js"
 import { chargeToKey, recheckBudget } from "./budget.js"
 import { type RequestContext, tenantOf } from "./context.js"
 import { fitToRoute, nativeOf } from "./fitToRoute.js"
@@ -29,7 +29,7 @@ import { nameUnenforced, unenforcedOn } from "./unenforced.js"
 const MAX_ATTEMPTS = 3
 
 /** A route's model, and the request as it is to get it. */
-type Attempt = Effect.Effect<readonly [Service, ModelRequest], ModelError>
+type Attempt = Effect.Effect<readonly [Calls, ModelRequest], ModelError>
 
 /** The accounts to try, in order. `accountId` names the one that holds what the call uses. */
 export const accountsFor = (
@@ -143,9 +143,10 @@ export class RoutedCall {
   #begin(route: Route, request: ModelRequest): Attempt {
     const { record, snapshot, now } = this.context
     const { offering } = (this.route = route)
+    const { account } = this
     record.attempts.push(this.#attempt)
     recordRoute(record, route)
-    return Effect.mapBoth(route.model(this.account), {
+    return Effect.mapBoth(route.model(account), {
       onFailure: (cause) => new ExtensionError({ source: "The route", cause }),
       onSuccess: (model) => {
         this.#protocol = model.profile.protocol
@@ -157,7 +158,7 @@ export class RoutedCall {
         const native = passesThrough(this.call, route) ? nativeOf(this.call, this.placement.storedTokens) : undefined
         nameUnenforced(this.context, native ? [] : unenforcedOn(this.call, this.#protocol))
         const fitted = fitToRoute(request, this.call, model, offering, timeouts)
-        return [model, native ? { ...fitted, native } : fitted] as const
+        return [withAutopilot(this.context, route, account, model), native ? { ...fitted, native } : fitted] as const
       }
     })
   }

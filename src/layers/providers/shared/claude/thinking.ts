@@ -1,4 +1,5 @@
 import type { JsonObject } from "../../../../schema/internal/json.js"
+import { objectOf } from "../../../../schema/internal/wire.js"
 import type { ModelSettings, Thinking } from "../../../../schema/ModelSettings.js"
 import { budgetForEffort } from "../../../../schema/request/effort.js"
 import type { Target } from "../protocol.js"
@@ -94,3 +95,6 @@ export const encodeThinking = (thinking: Thinking | undefined): JsonObject | und
   }
 
 export const canForceTool = ({ thinking }: ModelSettings): boolean => thinking?.mode !== "enabled"
+
+/** A limit has to be above the budget, and a request with another budget reads another cache entry. */
+export const hasBudget = ({ thinking }: JsonObject): boolean => objectOf(thinking).type === "enabled"

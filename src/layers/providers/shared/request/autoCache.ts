@@ -112,29 +112,44 @@ const choosePoints = (prompt: Prompt, places: Places, layout: CacheLayout): Read
 }
 
 /** A top-level mark is an option like any other. Those deeper down are in a layout that only the caller knows. */
-const hasManualMarks = ({ cache_control, ...fields }: JsonObject = {}): boolean =>
+export const hasManualMarks = ({ cache_control, ...fields }: JsonObject = {}): boolean =>
   /"(cache_control|cachePoint)":(?!null)/.test(JSON.stringify(fields))
 
-/** What `cache: "auto"` does. It changes nothing that the model reads. */
-export const placeCachePoints = (prompt: Prompt, rules: CacheRules | undefined, report: Report): Prompt => {
-  if (prompt.settings.cache !== "auto" || rules === undefined) return prompt
-  const layout = rules.layout?.(prompt) ?? {}
-  if (layout.slots === 0) return prompt
+const withPoints = (prompt: Prompt, points: ReadonlyMap<number, Point>): Prompt => {
+  let place = 0
+  const mark = <T extends Turn>(turn: T): T => ({
+    ...turn,
+    parts: turn.parts.map((part) => {
+      const cachePoint = points.get(place++)
+      return cachePoint === undefined ? part : { cachePoint, ...part }
+    })
+  })
+  return { ...prompt, system: prompt.system.map(mark), turns: prompt.turns.map(mark) }
+}
+
+/** GPT has no lifetime of an hour, and keeps its usual one. */
+const markInstructions = (prompt: Prompt, rules: CacheRules): Prompt => {
+  const { settings, profile } = prompt
+  const place = settings.cacheInstructions ? findPlaces(prompt, rules).instructions : undefined
+  if (place === undefined) return prompt
+  const ttl = settings.cacheInstructions === "1h" && !profile.cacheBreakpoints ? "1h" : undefined
+  return withPoints(prompt, new Map([[place, { ttl, position: "settings.cacheInstructions" }]]))
+}
+
+/** What `cache: "auto"` and `cacheInstructions` do. They change nothing that the model reads. */
+export const placeCachePoints = (given: Prompt, rules: CacheRules | undefined, report: Report): Prompt => {
+  const isAuto = given.settings.cache === "auto"
+  if (rules === undefined || !(isAuto || given.settings.cacheInstructions)) return given
+  const layout = rules.layout?.(given) ?? {}
+  if (layout.slots === 0) return given
+  const prompt = markInstructions(given, rules)
+  if (!isAuto) return prompt
   if (hasManualMarks(prompt.settings.extraBody)) {
     report.settingDropped("cache", "extraBody places cache points of its own")
     return prompt
   }
 
   const points = choosePoints(prompt, findPlaces(prompt, rules), layout)
-  let place = 0
-  const mark = <T extends Turn>(turn: T): T => ({
-    ...turn,
-    parts: turn.parts.map((part) => {
-      const cachePoint = points.get(place++)
-      return cachePoint === undefined ? part : { ...part, cachePoint }
-    })
-  })
-  const system = prompt.system.map(mark)
   const automaticPoints = { tools: points.get(TOOLS), mayMarkInstructions: layout.options?.instructions === undefined }
-  return { ...prompt, system, turns: prompt.turns.map(mark), automaticPoints }
+  return { ...withPoints(prompt, points), automaticPoints }
 }

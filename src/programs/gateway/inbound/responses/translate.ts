@@ -95,7 +95,6 @@ export const translate = (json: JsonObject, known: Tools, parse: BoundedParse): 
     request,
     options: {
       reasoning: readReasoning(body),
-      expectsCaching: true,
       cacheAtEnd: undefined,
       cacheAfterTools: undefined,
       user: body.user || undefined,

@@ -1,0 +1,204 @@
+import * as Channel from "effect/Channel"
+import type * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import type * as Scope from "effect/Scope"
+import * as Stream from "effect/Stream"
+import type { Plan } from "../../../schema/autopilot/plan.js"
+import { Policy, type Sent } from "../../../schema/autopilot/policy.js"
+import type { Turn } from "../../../schema/autopilot/prefixes.js"
+import { objectOf } from "../../../schema/internal/wire.js"
+import type { ModelError } from "../../../schema/ModelError.js"
+import type { ModelRequest } from "../../../schema/ModelRequest.js"
+import type { ModelResponse } from "../../../schema/ModelResponse.js"
+import { checkRequest } from "../../../schema/request/validate.js"
+import { type Calls, type EventChannel, mapFinalResult } from "../../../services/internal/eventStream.js"
+import type { ServiceLookup } from "../../../services/internal/lookup.js"
+import type { Service } from "../../../services/ModelAdapter.js"
+import { apartFromCall } from "../../../services/spendScope.js"
+import { cacheOf } from "./cache.js"
+import { Keeper, type Renewer } from "./keeper.js"
+import type { Cache, Marking } from "./marking.js"
+import { readNative } from "./native.js"
+import { readNeutral } from "./neutral.js"
+
+/** What the autopilot is to do for one call. */
+export interface Orders {
+  /** The key or agent whose pauses it learns from. */
+  readonly owner: string
+  /** Tells the provider's accounts apart, as each has a cache of its own. */
+  readonly account: string
+  /** Whether to place points, and to wait for another call's write. */
+  readonly auto: boolean
+  /** Given if the cache is to be kept warm. */
+  readonly renewer: Renewer | undefined
+}
+
+/** A plain call does not show when its reply begins, but nearly every reply has begun by then. */
+const LONGEST_WAIT_MILLIS = 8000
+
+interface Shared {
+  readonly policy: Policy
+  readonly keeper: Keeper
+  /** Each opens when what its request wrote can be read, or never will be. */
+  readonly writes: WeakMap<Turn, Effect.Latch>
+}
+
+/** One call, from its plan to its reply. */
+class Flight {
+  /** As it is sent. */
+  request: ModelRequest
+  #plan!: Plan
+  #sent: Sent | undefined
+
+  constructor(
+    private readonly shared: Shared,
+    private readonly given: ModelRequest,
+    private readonly marking: Marking,
+    private readonly cache: Cache,
+    private readonly orders: Orders
+  ) {
+    this.request = given
+  }
+
+  begin(deadline?: number): Effect.Effect<void> {
+    return Effect.clockWith((clock) => {
+      const { policy, keeper, writes } = this.shared
+      const { marking, cache, orders } = this
+      const now = clock.unsafeCurrentTimeMillis()
+      const terms = {
+        tariff: marking.tariff,
+        writesUnasked: cache.scheme === "breakpoints",
+        renews: orders.renewer !== undefined && keeper.isReliable(cache.id, orders.owner, now)
+      }
+      const plan = (this.#plan = policy.plan({ ...marking.prompt, owner: orders.owner }, terms, now))
+      const writer = orders.auto ? plan.writer : undefined
+      const until = Math.min(deadline ?? Infinity, (writer?.at ?? -Infinity) + LONGEST_WAIT_MILLIS)
+      if (until > now) {
+        const waiting = Effect.timeoutOption(writes.get(writer!)!.await, until - now)
+        return Effect.zipRight(waiting, this.begin(deadline ?? now + LONGEST_WAIT_MILLIS))
+      }
+      this.request = marking.mark(plan)
+      this.#sent = policy.send(plan)
+      writes.set(plan.turn, Effect.unsafeMakeLatch())
+      return Effect.void
+    })
+  }
+
+  /** Points must never cost a request its reply. Nothing has been sent, so it goes again as its caller wrote it. */
+  goesUnmarkedAfter(error: ModelError): boolean {
+    if (error._tag !== "MappingError" || this.request === this.given) return false
+    this.request = this.given
+    return true
+  }
+
+  #letOthersGo(): void {
+    this.shared.writes.get(this.#plan.turn)!.unsafeOpen()
+  }
+
+  readonly onEvents = (): void => {
+    this.#sent?.begun()
+    this.#letOthersGo()
+  }
+
+  readonly onResponse = (response: ModelResponse): Effect.Effect<ModelResponse> => {
+    const { marking, cache, orders, request } = this
+    const { usage, parts, metadata } = response
+    const { selectedProvider = cache.model.providerName, selectedModel = cache.model.modelName } = objectOf(
+      metadata?.fallback
+    )
+    const isElsewhere = selectedProvider !== cache.model.providerName || selectedModel !== cache.model.modelName
+    const cached = this.#sent?.answered({
+      inputTokens: usage.inputTokens,
+      readTokens: usage.cacheReadTokens,
+      cachedTokens: isElsewhere ? 0 : usage.cacheReadTokens + usage.cacheWriteTokens,
+      endsInToolCall: parts.some(({ type }) => type === "toolCall")
+    })
+    this.#sent = undefined
+    this.#letOthersGo()
+    if (orders.renewer === undefined) return Effect.succeed(response)
+    const answered = { cacheId: cache.id, plan: this.#plan, cached, request, bytes: marking.bytes }
+    const keeping = this.shared.keeper.keep(answered, orders.renewer)
+    return Effect.as(Effect.mapInputContext(keeping, apartFromCall), response)
+  }
+
+  readonly end = Effect.sync(() => {
+    if (this.#sent === undefined) return
+    this.#sent.failed()
+    this.#letOthersGo()
+  })
+}
+
+/** One memory of prompts and pauses, for any number of models. */
+export class Autopilot {
+  readonly #shared: Shared
+
+  /** Renewals end with `scope`. `services` is where to look for prices, beside the caller's context. */
+  constructor(
+    scope: Scope.Scope,
+    private readonly services: Context.Context<never>
+  ) {
+    this.#shared = { policy: new Policy(), keeper: new Keeper(scope), writes: new WeakMap() }
+  }
+
+  #flight(
+    model: Service,
+    request: ModelRequest,
+    lookup: ServiceLookup,
+    now: number,
+    given: Orders
+  ): Flight | undefined {
+    const found = cacheOf(model, lookup, now)
+    // It is for the model to refuse a malformed request.
+    if (found === undefined || Either.isLeft(checkRequest(request)) || request.context?.renewal) return undefined
+    if ((request.settings?.cache ?? model.defaultSettings.cache) === "off") return undefined
+    const cache = { ...found, id: `${model.providerName}/${model.modelName}\n${given.account}` }
+    const orders = cache.tariff.isPriced ? given : { ...given, renewer: undefined }
+    const { native } = request
+    const marking =
+      native?.protocol === model.profile.protocol
+        ? readNative(request, native, cache, orders.auto)
+        : readNeutral(request, cache, orders.auto)
+    const hasWork = marking !== undefined && (marking.prompt.points ?? marking.prompt.prefixes).length > 0
+    return hasWork ? new Flight(this.#shared, request, marking, cache, orders) : undefined
+  }
+
+  steer(model: Service, ordersFor: (request: ModelRequest, lookup: ServiceLookup) => Orders): Calls {
+    const prepare = (request: ModelRequest): Effect.Effect<Flight | undefined> =>
+      Effect.zipWith(Effect.context<never>(), Effect.clock, (caller, clock) => {
+        const lookup = [caller, this.services] as const
+        return this.#flight(model, request, lookup, clock.unsafeCurrentTimeMillis(), ordersFor(request, lookup))
+      })
+    const answer = (flight: Flight): Effect.Effect<ModelResponse, ModelError> =>
+      Effect.matchEffect(model.request(flight.request), {
+        onSuccess: flight.onResponse,
+        onFailure: (error) => (flight.goesUnmarkedAfter(error) ? answer(flight) : Effect.fail(error))
+      })
+    const events = (flight: Flight): EventChannel =>
+      Channel.catchAll(mapFinalResult(model.stream(flight.request), flight.onResponse, flight.onEvents), (error) =>
+        flight.goesUnmarkedAfter(error) ? events(flight) : Channel.fail(error)
+      )
+    return {
+      request: (request) =>
+        Effect.flatMap(prepare(request), (flight) =>
+          flight
+            ? Effect.ensuring(
+                Effect.flatMap(flight.begin(), () => answer(flight)),
+                flight.end
+              )
+            : model.request(request)
+        ),
+      stream: (request) =>
+        Stream.fromChannel(
+          Channel.flatMap(Channel.fromEffect(prepare(request)), (flight) =>
+            flight
+              ? Channel.ensuring(
+                  Channel.flatMap(Channel.fromEffect(flight.begin()), () => events(flight)),
+                  flight.end
+                )
+              : Stream.toChannel(model.stream(request))
+          )
+        )
+    }
+  }
+}

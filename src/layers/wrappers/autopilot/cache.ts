@@ -1,0 +1,45 @@
+import { constVoid } from "effect/Function"
+import { type Scheme, shortestOnly, type Tariff, tariffOf } from "../../../schema/autopilot/tariff.js"
+import { embeddedSnapshot } from "../../../schema/catalog/embedded.js"
+import { Catalog } from "../../../services/Catalog.js"
+import { findService, type ServiceLookup } from "../../../services/internal/lookup.js"
+import { guardedPrice } from "../../../services/internal/price.js"
+import { withPricesOf } from "../../../services/internal/scopedCall.js"
+import type { Service } from "../../../services/ModelAdapter.js"
+import { Pricing } from "../../../services/Pricing.js"
+import { knownToTakePoints } from "../../providers/bedrock/cache.js"
+import type { Cache } from "./marking.js"
+
+const schemeOf = ({ providerName, profile }: Service): Scheme | undefined => {
+  if (profile.promptCache === false || providerName === "codex") return undefined
+  if (profile.protocol === "anthropic") return "marks"
+  if (profile.protocol === "bedrock") return knownToTakePoints(profile) ? "marks" : undefined
+  if (profile.cacheBreakpoints === true) return "breakpoints"
+  return profile.protocol === "openai-chat" && profile.cacheControlParts === true ? "marks" : undefined
+}
+
+/** Many of OpenRouter's models take marks and have no use for them, as they cache every prefix at no charge. */
+const needsMarks = ({ profile, modelName }: Service, { isPriced, lifetimes }: Tariff): boolean =>
+  profile.cacheControlParts !== true || /claude/i.test(modelName) || (isPriced && lifetimes[0].write > 1)
+
+const known = new WeakMap<Service, { readonly pricing: unknown; readonly cache: Omit<Cache, "id"> | undefined }>()
+
+/** Gives `undefined` for a model whose cache leaves nothing to decide. */
+export const cacheOf = (model: Service, given: ServiceLookup, at: number): Omit<Cache, "id"> | undefined => {
+  const scheme = schemeOf(model)
+  if (scheme === undefined) return undefined
+  const lookup = withPricesOf(model, given)
+  const pricing = findService(lookup, Pricing)
+  const earlier = known.get(model)
+  if (earlier !== undefined && earlier.pricing === pricing) return earlier.cache
+
+  const { providerName, modelName, profile } = model
+  const catalog = findService(lookup, Catalog) ?? embeddedSnapshot
+  const priced = tariffOf(scheme, profile.minCacheTokens, (usage) =>
+    guardedPrice(pricing, catalog, { providerName, modelName, usage, at }, constVoid)
+  )
+  const tariff = scheme === "breakpoints" && profile.protocol === "openai-chat" ? shortestOnly(priced) : priced
+  const cache = needsMarks(model, tariff) ? { model, catalog, scheme, tariff } : undefined
+  known.set(model, { pricing, cache })
+  return cache
+}

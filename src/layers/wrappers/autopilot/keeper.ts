@@ -1,0 +1,159 @@
+// Keeps the prompts of paused conversations in memory, and sends them again before their cache entries expire.
+import * as Clock from "effect/Clock"
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import type * as Fiber from "effect/Fiber"
+import * as FiberId from "effect/FiberId"
+import type * as Scope from "effect/Scope"
+import { LRUCache } from "lru-cache"
+import { RENEWAL_LEAD_MILLIS } from "../../../schema/autopilot/expectedCost.js"
+import type { Plan } from "../../../schema/autopilot/plan.js"
+import type { Cached } from "../../../schema/autopilot/policy.js"
+import type { Turn } from "../../../schema/autopilot/prefixes.js"
+import type { ModelError } from "../../../schema/ModelError.js"
+import type { ModelRequest } from "../../../schema/ModelRequest.js"
+import type { ModelResponse } from "../../../schema/ModelResponse.js"
+import { untilAwaited } from "../../../services/internal/waiting.js"
+import { inSpendScope, type Payer } from "../../../services/spendScope.js"
+import type { Entries, StoreUnavailable } from "../../../services/spendStore.js"
+import { claim, type TakenAt } from "./replicas.js"
+
+/** How the renewals of one call are made. */
+export interface Renewer {
+  /** Gives `undefined` if the call may no longer be made. It runs with none of the call's spend listeners. */
+  readonly send: (renewal: ModelRequest) => Effect.Effect<ModelResponse | undefined, ModelError>
+  /** Where replicas tell each other which of them had a conversation last. */
+  readonly shared: Entries | undefined
+}
+
+export interface Answered {
+  readonly cacheId: string
+  readonly plan: Plan
+  readonly cached: Cached | undefined
+  /** As it was sent. */
+  readonly request: ModelRequest
+  readonly bytes: number
+}
+
+const MAX_KEPT_BYTES = 64 * 2 ** 20
+
+/** About what a sleeping fiber takes. */
+const BYTES_EACH = 8192
+
+/** With less time left, as after a laptop's sleep, a renewal might pay for a write. */
+const LAST_CHANCE_MILLIS = 5000
+const TIMEOUT_MILLIS = 60_000
+
+/** A reply that read less than this share of the prompt has renewed another entry, or none. */
+const RENEWED_SHARE = 0.9
+
+/** Each such reply costs a write, so after this many in a row a cache gets no renewals for a while. */
+const MAX_MISSES = 3
+const REST_MILLIS = 3_600_000
+
+const toRenewal = (request: ModelRequest): ModelRequest => ({
+  ...request,
+  settings: { ...request.settings, maxTokens: 0, firstEventTimeoutMillis: TIMEOUT_MILLIS },
+  // It is no step of the run, which may have ended long before.
+  context: { ...request.context, runId: undefined, renewal: true }
+})
+
+/** A renewal holds room in a budget only while no other attempt waits for it, and does not wait for room itself. */
+const givingWay = <A, E>(renewal: Effect.Effect<A, E>): Effect.Effect<A | undefined, E> =>
+  Effect.gen(function* () {
+    const reserving = yield* Effect.makeLatch()
+    let payers: ReadonlyArray<Payer> = []
+    const onReserve = (demand: { readonly payers: typeof payers }) => ((payers = demand.payers), reserving.open)
+    const awaited = reserving.whenOpen(Effect.suspend(() => Effect.as(untilAwaited(payers), undefined)))
+    return yield* Effect.raceFirst(inSpendScope(renewal, [{ onReserve }]), awaited)
+  })
+
+interface Job extends Pick<Answered, "cacheId" | "request"> {
+  readonly cached: Cached
+  readonly turn: Turn
+  readonly takenAt: TakenAt
+}
+
+interface Kept {
+  readonly bytes: number
+  /** Set while it is asleep. A renewal under way is paid for, and is left to finish. */
+  sleeper?: Fiber.RuntimeFiber<unknown, unknown> | undefined
+}
+
+export class Keeper {
+  readonly #kept = new LRUCache<Turn, Kept>({
+    maxSize: MAX_KEPT_BYTES,
+    sizeCalculation: ({ bytes }) => bytes + BYTES_EACH,
+    dispose: ({ sleeper }) => sleeper?.unsafeInterruptAsFork(FiberId.none)
+  })
+  readonly #misses = new LRUCache<string, { readonly count: number; readonly at: number }>({ max: 256 })
+  /** The owners whose latest prompt a provider could not renew. */
+  readonly #refused = new LRUCache<string, true>({ max: 256 })
+
+  constructor(private readonly scope: Scope.Scope) {}
+
+  #isResting(cacheId: string, now: number): boolean {
+    const misses = this.#misses.get(cacheId)
+    return misses !== undefined && misses.count >= MAX_MISSES && now < misses.at + REST_MILLIS
+  }
+
+  /** Whether a lifetime may be chosen that counts on renewals. */
+  isReliable(cacheId: string, owner: string, now: number): boolean {
+    return !this.#isResting(cacheId, now) && !this.#refused.has(`${cacheId}\n${owner}`)
+  }
+
+  /** Takes the place of the request before it in its conversation. */
+  keep(answered: Answered, renewer: Renewer): Effect.Effect<void> {
+    const { cacheId, plan, cached, request, bytes } = answered
+    const { turn, earlier } = plan
+    if (earlier) this.#kept.delete(earlier)
+    if (cached) this.#kept.set(turn, { bytes })
+    const renewing = Effect.flatMap(claim(renewer.shared, plan), (takenAt) =>
+      cached ? this.#renew({ cacheId, request, cached, turn, takenAt }, renewer) : Effect.void
+    )
+    return renewing.pipe(
+      // While the store is down, other replicas may be renewing the same prompt.
+      Effect.ignore,
+      Effect.ensuring(Effect.sync(() => this.#kept.delete(turn))),
+      Effect.interruptible,
+      Effect.forkIn(this.scope),
+      Effect.asVoid
+    )
+  }
+
+  #sleep(turn: Turn, millis: number): Effect.Effect<void> {
+    return Effect.withFiberRuntime((fiber) => {
+      const kept = this.#kept.peek(turn)
+      if (kept === undefined) return Effect.interrupt
+      kept.sleeper = fiber
+      return Effect.map(Effect.sleep(millis), () => (kept.sleeper = undefined))
+    })
+  }
+
+  #renew(job: Job, { send }: Renewer): Effect.Effect<void, StoreUnavailable> {
+    const { cacheId, cached, request, turn, takenAt } = job
+    return Effect.gen(this, function* () {
+      for (;;) {
+        const due = cached.expiresAt - RENEWAL_LEAD_MILLIS
+        yield* this.#sleep(turn, Math.max(0, due - (yield* Clock.currentTimeMillis)))
+        const taken = yield* takenAt
+        if (taken !== undefined) return cached.continued(taken)
+        // Another request has read the entry meanwhile.
+        if (cached.expiresAt - RENEWAL_LEAD_MILLIS > due) continue
+        const now = yield* Clock.currentTimeMillis
+        const isLate = cached.expiresAt - now < LAST_CHANCE_MILLIS
+        if (isLate || this.#isResting(cacheId, now) || !cached.isWorthRenewing(now)) return
+
+        const reply = yield* Effect.either(givingWay(send(toRenewal(request))))
+        if (Either.isLeft(reply) && reply.left._tag === "MappingError")
+          this.#refused.set(`${cacheId}\n${turn.owner}`, true)
+        if (Either.isLeft(reply) || reply.right === undefined) return
+        this.#refused.delete(`${cacheId}\n${turn.owner}`)
+        if (reply.right.usage.cacheReadTokens < RENEWED_SHARE * cached.tokens)
+          return void this.#misses.set(cacheId, { count: (this.#misses.get(cacheId)?.count ?? 0) + 1, at: now })
+        this.#misses.delete(cacheId)
+        cached.renewed(now)
+      }
+    })
+  }
+}

@@ -1,0 +1,41 @@
+import type { Plan, Prompt } from "../../../schema/autopilot/plan.js"
+import type { Scheme, Tariff } from "../../../schema/autopilot/tariff.js"
+import type { Snapshot } from "../../../schema/catalog/offering.js"
+import type { ModelRequest } from "../../../schema/ModelRequest.js"
+import type { ModelTarget } from "../../../services/internal/targetOverride.js"
+
+/** The cache that a request is going to. */
+export interface Cache {
+  /** Requests with the same id can read what each other wrote. */
+  readonly id: string
+  readonly model: ModelTarget
+  readonly catalog: Snapshot
+  readonly scheme: Scheme
+  readonly tariff: Tariff
+}
+
+/** A request in one of its two forms, read for the policy. */
+export interface Marking {
+  readonly prompt: Omit<Prompt, "owner">
+  /** With the lifetimes that this form can ask for. */
+  readonly tariff: Tariff
+  /** About what it takes to keep the request. */
+  readonly bytes: number
+  /** The request with the plan's points. */
+  readonly mark: (plan: Plan) => ModelRequest
+}
+
+/** The nearest place at or before each point that can hold one, with its lifetime. */
+export const placesOf = (
+  points: Plan["points"],
+  holds: (index: number) => boolean
+): ReadonlyMap<number, Plan["points"][number]["lifetime"]> => {
+  const places = points.map(({ index, lifetime }) => {
+    while (index >= 0 && !holds(index)) index--
+    return [index, lifetime] as const
+  })
+  // Where two meet, the earlier one wins, as it lasts at least as long.
+  return new Map(places.filter(([index]) => index >= 0).reverse())
+}
+
+export const writesEnd = ({ points, prompt }: Plan): boolean => points.at(-1)?.index === prompt.prefixes.length - 1

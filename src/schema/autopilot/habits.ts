@@ -1,0 +1,53 @@
+import { type Hazards, LifeTable, LIKELY_TO_GO_ON, UNLIKELY_TO_GO_ON } from "./pauses.js"
+
+/** How many pauses of its own it takes for a table to count as much as what it starts from. */
+const OVER_ASSUMPTION = 6
+const OVER_OTHER_KINDS = 100
+const OVER_ONE_OFF = 30
+
+/** Conversations that have gone on for longer tend to go on again. */
+const STAGES = [1, 3, 10, Infinity]
+
+/** The kind of request that a pause follows. */
+export interface Kind {
+  /** How many requests of its conversation came before it. */
+  readonly depth: number
+  /** Nothing in it suggests that it will be followed up. */
+  readonly isOneOff: boolean
+  /** Not known until it is answered. */
+  readonly endsInToolCall?: boolean | undefined
+  /** Its owner has since begun another conversation with the same opening, as after a compaction. */
+  readonly isOvertaken?: boolean | undefined
+}
+
+/** The pauses of one key or agent. A kind of which few have been seen borrows from the wider kind that holds it. */
+export class Habits {
+  readonly openings: LifeTable = new LifeTable()
+  readonly #oneOffs = new LifeTable()
+  readonly #overtaken = new LifeTable()
+  readonly #turns = new LifeTable()
+  readonly #stages = STAGES.map(() => ({ all: new LifeTable(), byEnding: [new LifeTable(), new LifeTable()] }))
+
+  /** From the widest kind to the narrowest. */
+  tablesOf({ depth, isOneOff, endsInToolCall, isOvertaken }: Kind): ReadonlyArray<LifeTable> {
+    if (isOneOff) return [this.#oneOffs]
+    const { all, byEnding } = this.#stages[STAGES.findIndex((end) => depth < end)]!
+    if (isOvertaken) return [this.#turns, all, this.#overtaken]
+    return endsInToolCall === undefined ? [this.#turns, all] : [this.#turns, all, byEnding[Number(endsInToolCall)]!]
+  }
+
+  ofTurns(): Hazards {
+    return this.#turns.hazards(LIKELY_TO_GO_ON, OVER_ASSUMPTION)
+  }
+
+  ofOpenings(): Hazards {
+    return this.openings.hazards(LIKELY_TO_GO_ON, OVER_ASSUMPTION)
+  }
+
+  /** `writesUnasked`: the provider's own default is to write, so that is what a one-off request starts from. */
+  of(kind: Kind, writesUnasked: boolean): Hazards {
+    if (kind.isOneOff) return this.#oneOffs.hazards(writesUnasked ? LIKELY_TO_GO_ON : UNLIKELY_TO_GO_ON, OVER_ONE_OFF)
+    const [, ...narrower] = this.tablesOf(kind)
+    return narrower.reduce((wider, table) => table.hazards(wider, table === this.#overtaken ? OVER_ASSUMPTION : OVER_OTHER_KINDS), this.ofTurns())
+  }
+}

@@ -1,0 +1,38 @@
+import { pointsOf } from "../cache/cache.js"
+import type { Block, Outline } from "../cache/outline.js"
+import type { Prefix, Rules } from "../cache/rules.js"
+import type { Prompt } from "./plan.js"
+import { lifetimeOf, type Tariff } from "./tariff.js"
+
+export const hasMarks = ({ blocks, automaticPoint, explicitOnly, ttl }: Outline): boolean =>
+  (automaticPoint ?? explicitOnly ?? ttl) !== undefined || blocks.some(({ point }) => point)
+
+const messageOf = ({ path }: Block): string => path.slice(0, path.indexOf("]"))
+
+/** The last block of each message. */
+const messageEnds = (blocks: ReadonlyArray<Block>): ReadonlyArray<number> =>
+  blocks.flatMap((block, at) => {
+    const next = blocks[at + 1]
+    return block.section === "messages" && (next === undefined || messageOf(next) !== messageOf(block)) ? [at] : []
+  })
+
+/** What the policy sees of a request as it is on the wire. With `keepsMarks`, its points are left as they are. */
+export const promptOf = (
+  outline: Outline,
+  rules: Rules,
+  prefixes: ReadonlyArray<Prefix>,
+  tariff: Tariff,
+  keepsMarks: boolean
+): Omit<Prompt, "owner"> => {
+  const { blocks } = outline
+  // Between two requests come a reply and the answer to it.
+  const previousEnd = messageEnds(blocks).at(-3)
+  const own = keepsMarks ? pointsOf(outline, rules).writes : undefined
+  return {
+    prefixes,
+    front: blocks.findLastIndex(({ section }) => section !== "messages"),
+    previousEnd,
+    isOneOff: previousEnd === undefined && blocks[0]?.section !== "tools",
+    points: own?.map(({ block, ttl }) => ({ index: block, lifetime: lifetimeOf(tariff, ttl) }))
+  }
+}
