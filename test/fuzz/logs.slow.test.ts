@@ -1,10 +1,11 @@
 import { assert } from "@effect/vitest"
-import { Effect, Layer, Schema, Stream } from "effect"
+import { Effect, Layer, Logger, LogLevel, Schema, Stream } from "effect"
 import { readFileSync, writeFileSync } from "node:fs"
 import { AuditRecorder, Doctor, Message, ModelAdapter, type ModelRequest, Part, Replay } from "../../src/index.js"
 import { addSpend, noSpend } from "../../src/schema/spend/spend.js"
 import { Usage } from "../../src/schema/Usage.js"
-import { png, weather, weatherIn } from "../support/clouds.js"
+import { FORMATS, TURNS } from "../programs/doctor/formats.js"
+import { bedrock, gemini, png, weather, weatherIn } from "../support/clouds.js"
 import { scratchFile } from "../support/files.js"
 import { answers, type ProtocolKit, protocols, scriptedClient } from "../support/provider.js"
 import type { Dice } from "./dice.js"
@@ -86,18 +87,57 @@ const fuzzLog = (
     })
   )
 
-fuzzLog(
-  "the doctor gives a report or a SetupError for any log",
-  ({ audits, plain }) => [...audits, plain],
-  (file) =>
-    Effect.map(Doctor.diagnoseFile(file), (report) => {
-      JSON.stringify(report, (key, value) => {
-        if (typeof value === "number") assert.isFinite(value, key)
-        return value
-      })
-      Doctor.toText(report)
-      Doctor.toHtml(report)
+const diagnose = (file: string) =>
+  Effect.map(Doctor.diagnoseFile(file), (report) => {
+    JSON.stringify(report, (key, value) => {
+      if (typeof value === "number") assert.isFinite(value, key)
+      return value
     })
+    Doctor.toText(report)
+    Doctor.toHtml(report)
+  }).pipe(Logger.withMinimumLogLevel(LogLevel.Error))
+
+fuzzLog("the doctor gives a report or a SetupError for any log", ({ audits, plain }) => [...audits, plain], diagnose)
+
+for (const [name, write] of Object.entries(FORMATS)) {
+  fuzzLog(`the doctor gives a report or a SetupError for any log of ${name}`, () => [write(TURNS)], diagnose)
+}
+
+const cloudLines = [
+  {
+    url: "/v1beta/models/gemini-3.5-flash:generateContent",
+    body: {
+      tools: [{ functionDeclarations: [weather] }],
+      systemInstruction: { parts: [{ text: "Be brief." }] },
+      contents: [
+        {
+          role: "model",
+          parts: [
+            { functionCall: { name: "weather", args: {} } },
+            { functionResponse: { name: "weather", response: {} } }
+          ]
+        }
+      ]
+    },
+    usage: gemini.body().usageMetadata
+  },
+  {
+    url: `/model/${bedrock.model}/converse`,
+    body: {
+      toolConfig: { tools: [{ toolSpec: weather }, { cachePoint: { ttl: "1h" } }] },
+      messages: [
+        bedrock.call("weather", {}).output.message,
+        { role: "user", content: [{ toolResult: { content: [{ json: {} }] } }] }
+      ]
+    },
+    usage: { ...bedrock.body().usage, cacheReadInputTokens: 5 }
+  }
+]
+
+fuzzLog(
+  "the doctor gives a report or a SetupError for any log of Gemini and Bedrock",
+  () => [[...cloudLines, ...cloudLines]],
+  diagnose
 )
 
 fuzzLog(

@@ -112,7 +112,7 @@ export const appendLines = (path: string): Effect.Effect<Append, SetupError, Sco
   ).pipe(Effect.map(({ append }) => append))
 
 /** Above the largest request and reply that heddle handles. */
-const MAX_LINE_MIB = 256
+export const MAX_LINE_MIB = 256
 
 /** A line that is not blank. `value` is absent when it is not JSON. */
 export interface Line {
@@ -122,33 +122,48 @@ export interface Line {
   readonly isNotUtf8?: boolean
 }
 
-const toLine = (bytes: Buffer, line: number): Option.Option<Line> => {
-  const text = bytes.toString().trim()
-  if (text === "") return Option.none()
-  const value = parseJson(text)
-  // A crash may cut a line within a character, which says nothing of the encoding.
-  return Option.some({ line, value, isNotUtf8: value === undefined ? hasWideCharacters(text) : !isUtf8(bytes) })
+/** One character for each byte, so that each line is decoded by itself and a bad one spoils no other. */
+export interface RawLine {
+  readonly line: number
+  readonly raw: string
 }
 
-/** The lines of a JSON Lines file, as they are read. */
-export const readLines = (path: string, onBytes?: (count: number) => void): Stream.Stream<Line, SetupError> =>
-  Stream.suspend(() =>
-    Stream.fromAsyncIterable<string, SetupError>(
-      // One character for each byte, so that each line is decoded by itself and a bad one spoils no other.
-      fs.createReadStream(path, "latin1"),
-      (error) => new SetupError(fileProblem(path, "read", error))
-    )
-  ).pipe(
-    Stream.tap(({ length }) => Effect.sync(() => onBytes?.(length))),
+export const parseLine = ({ line, raw }: RawLine): Line => {
+  const bytes = Buffer.from(raw, "latin1")
+  const text = bytes.toString().trim()
+  const value = parseJson(text)
+  // A crash may cut a line within a character, which says nothing of the encoding.
+  return { line, value, isNotUtf8: value === undefined ? hasWideCharacters(text) : !isUtf8(bytes) }
+}
+
+const isBlank = (raw: string): boolean => !/[!-~]/.test(raw) && Buffer.from(raw, "latin1").toString().trim() === ""
+
+/** The lines that are not blank. `name` stands for the bytes in an error. */
+export const splitLines = (
+  name: string,
+  bytes: Stream.Stream<string, SetupError>
+): Stream.Stream<RawLine, SetupError> =>
+  bytes.pipe(
     Stream.mapAccumEffect(0, (unbroken, text) =>
       unbroken > MAX_LINE_MIB * 2 ** 20
-        ? Effect.fail(new SetupError({ message: `${path} has a line of more than ${MAX_LINE_MIB} MiB.` }))
+        ? Effect.fail(new SetupError({ message: `${name} has a line of more than ${MAX_LINE_MIB} MiB.` }))
         : Effect.succeed([text.includes("\n") ? 0 : unbroken + text.length, text])
     ),
     Stream.splitLines,
     Stream.zipWithIndex,
-    Stream.filterMap(([raw, index]) => toLine(Buffer.from(raw, "latin1"), index + 1))
+    Stream.filterMap(([raw, index]) => (isBlank(raw) ? Option.none() : Option.some({ line: index + 1, raw })))
   )
+
+/** The lines of a JSON Lines file, as they are read. */
+export const readLines = (path: string): Stream.Stream<Line, SetupError> => {
+  const bytes = Stream.suspend(() =>
+    Stream.fromAsyncIterable<string, SetupError>(
+      fs.createReadStream(path, "latin1"),
+      (error) => new SetupError(fileProblem(path, "read", error))
+    )
+  )
+  return Stream.map(splitLines(path, bytes), parseLine)
+}
 
 /**
  * The records of one of our own formats. A line that is not JSON was cut by a crash, and is passed over with a warning.

@@ -25,7 +25,6 @@ type Values<O extends Options> = { readonly [Name in keyof O]: ValueTypes[O[Name
 
 /** The positional arguments that each arity allows. */
 interface Positionals {
-  readonly required: readonly [string]
   readonly optional: readonly [string?]
   readonly repeated: ReadonlyArray<string>
 }
@@ -52,7 +51,7 @@ export const helpSection = (title: string, lines: ReadonlyArray<string>): string
 
 /** As a usage line shows it: one word, or none. */
 export const formatArgument = ({ argument }: Definition): ReadonlyArray<string> =>
-  argument === undefined ? [] : [argument.arity === "required" ? argument.name : `[${argument.name}]`]
+  argument === undefined ? [] : [`[${argument.name}]`]
 
 const formatHelp = (definition: Definition): string => {
   const { name, summary, argument, options, examples } = definition
@@ -125,10 +124,8 @@ const parseOptions = (
   })
 
 const checkArity = ({ name, argument }: Definition, count: number): Parsed<void> => {
-  const seeHelp = `See heddle ${name} --help.`
-  if (argument?.arity === "required" && count === 0) return usageError(`${argument.name} is missing. ${seeHelp}`)
   const most = argument === undefined ? 0 : argument.arity === "repeated" ? Infinity : 1
-  return count > most ? usageError(`There are too many arguments. ${seeHelp}`) : Either.void
+  return count > most ? usageError(`There are too many arguments. See heddle ${name} --help.`) : Either.void
 }
 
 export const makeCommand = <const O extends Options, A extends Arity>(

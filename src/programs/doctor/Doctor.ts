@@ -2,12 +2,11 @@ import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
 import { AssertionError } from "node:assert"
-import { readLines } from "../../layers/stores/jsonLines.js"
-import type { Json } from "../../schema/internal/json.js"
 import { SetupError } from "../../schema/ModelError.js"
 import { Dollars, isAbove, toDecimal } from "../../schema/spend/decimal.js"
 import { analyzeLog } from "./analyze.js"
-import { readEntries } from "./entry.js"
+import { readEntries, readLogs } from "./logs/readLogs.js"
+import { findSources } from "./logs/sources.js"
 import type { Report } from "./report.js"
 import { formatCauses, formatCount, formatPercent, formatSkipped, formatUndiagnosed } from "./text.js"
 
@@ -15,7 +14,7 @@ export { toHtml } from "./html.js"
 export type { Cause, Finding, Report } from "./report.js"
 export { toText } from "./text.js"
 
-/** One request of a log. An audit record is one too, if it has payloads or digests. */
+/** One request of a log. An audit record is one too. */
 export interface Entry {
   readonly url: string
   /** As it was sent: an object, or JSON text. */
@@ -32,18 +31,20 @@ export const diagnose = <E = never, R = never>(
 ): Effect.Effect<Report, SetupError | E, R> =>
   typeof log === "string"
     ? Effect.fail(new SetupError({ message: "diagnose takes entries. For a path, use diagnoseFile." }))
-    : analyzeLog(
-        readEntries(
-          "The log",
-          Stream.zipWithIndex(Stream.StreamTypeId in log ? log : Stream.fromIterable(log)).pipe(
-            Stream.map(([entry, at]) => ({ line: at + 1, value: entry as unknown as Json }))
-          )
-        )
-      )
+    : analyzeLog(readEntries(Stream.StreamTypeId in log ? log : Stream.fromIterable(log)))
 
-/** `diagnose` for a JSON Lines file of any size. A broken line is listed in `skipped`, and the rest is still read. */
-export const diagnoseFile = (path: string): Effect.Effect<Report, SetupError> =>
-  analyzeLog(readEntries(path, readLines(path)))
+/**
+ * `diagnose` for files, folders, or `-` for standard input. Beside entries and audit records, one to a line, it reads
+ * HAR files, LiteLLM's logs, OpenTelemetry spans and Claude Code's transcripts. A broken line is listed in `skipped`, and
+ * the rest is still read.
+ */
+export const diagnoseFile = (path: string | ReadonlyArray<string>): Effect.Effect<Report, SetupError> => {
+  const paths = typeof path === "string" ? [path] : path
+  return Effect.flatMap(
+    findSources(paths, () => process.stdin),
+    (sources) => analyzeLog(readLogs(paths, sources))
+  )
+}
 
 const fail = (claim: string, report: Report, causes = report.causes): never => {
   const message = [claim, ...formatCauses({ ...report, causes })].join("\n\n")

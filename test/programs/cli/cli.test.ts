@@ -46,7 +46,7 @@ describe("the command line", () => {
     ],
     ["models -hello", 'Unknown option -hello. Did you mean "--help"? Text that starts with a dash goes after --.'],
     ["doctor --json", "LOG is missing. See heddle doctor --help."],
-    ["doctor a b", "There are too many arguments. See heddle doctor --help."],
+    ["simulate a", "There are too many arguments. See heddle simulate --help."],
     ["simulate 8089", "There are too many arguments. See heddle simulate --help."],
     ["simulate --port http", "--port must be a whole number from 0 to 65535."],
     ["simulate --port 1.5", "--port must be a whole number from 0 to 65535."]

@@ -31,9 +31,11 @@ describe.each([CLAUDE, GPT, overChat(GPT)])("an audit log of %j", (model) => {
     })
   )
 
-  it.effect("says which option to set when it has neither", () =>
+  it.effect("is read for its usage when it has neither, and says which option to set without that", () =>
     Effect.gen(function* () {
-      const error = yield* Effect.flip(Doctor.diagnose(yield* logged({})))
+      const records = yield* logged({})
+      expect(yield* Doctor.diagnose(records)).toMatchObject({ requests: 2, skippedLines: 0 })
+      const error = yield* Effect.flip(Doctor.diagnose(records.map((record) => ({ ...record, usage: undefined }))))
       expect(error.message).toContain("Record with digests: true")
     })
   )

@@ -1,20 +1,42 @@
 import * as Effect from "effect/Effect"
+import * as FiberRef from "effect/FiberRef"
+import * as HashSet from "effect/HashSet"
+import * as Logger from "effect/Logger"
 import { stat, writeFile } from "node:fs/promises"
 import { setFlagsFromString } from "node:v8"
 import { fileProblem } from "../../../layers/stores/fileProblem.js"
-import { readLines } from "../../../layers/stores/jsonLines.js"
 import { analyzeLog } from "../../doctor/analyze.js"
-import { readEntries } from "../../doctor/entry.js"
 import { toHtml } from "../../doctor/html.js"
+import { readLogs } from "../../doctor/logs/readLogs.js"
+import { findSources, identityOf, type Source } from "../../doctor/logs/sources.js"
 import { formatSkipped, toText } from "../../doctor/text.js"
 import { type Command, makeCommand } from "../command.js"
 import { UsageError } from "../failure.js"
-import { note, print, printJson, withProgressLine } from "../host.js"
+import { Host, note, print, printJson, withProgressLine } from "../host.js"
 
 const SHOWN_SKIPPED = 20
 
-/** A file that cannot be looked at is reported by whatever opens it. */
-const statOf = (path: string) => Effect.promise(() => stat(path).catch(() => undefined))
+/** A folder of logs may hold the page of an earlier run. */
+const isLog = ({ name, isFound }: Source): boolean => !(isFound && /\.html?$/i.test(name))
+
+const refuseOverwrite = (page: string, sources: ReadonlyArray<Source>) =>
+  Effect.gen(function* () {
+    // A file that cannot be looked at is reported by whatever opens it.
+    const target = yield* Effect.promise(() => stat(page, { bigint: true }).then(identityOf, () => undefined))
+    if (sources.filter(isLog).some(({ stats }) => stats !== undefined && identityOf(stats) === target)) {
+      return yield* new UsageError({ message: "--html names the log itself. Give the page another name." })
+    }
+  })
+
+/** The default logger writes to stdout, where a warning would spoil the report. */
+const withWarningsAsNotes = <A, E, R>(work: Effect.Effect<A, E, R>) =>
+  Effect.suspend(() => {
+    const warnings: Array<string> = []
+    const logger = Logger.make(({ message }) => void warnings.push(String(message)))
+    return Effect.locally(work, FiberRef.currentLoggers, HashSet.make(logger)).pipe(
+      Effect.ensuring(Effect.suspend(() => Effect.forEach(warnings, note)))
+    )
+  })
 
 const writePage = (path: string, html: string) =>
   Effect.tryPromise({
@@ -29,26 +51,34 @@ export const doctor: Command = makeCommand(
     summary: "Read a log of requests, and say why the prompt cache missed and what that cost.",
     argument: {
       name: "LOG",
-      arity: "required",
-      description: 'A JSON Lines file. Each line has "url" and "body", and may add "at" and "usage".'
+      arity: "repeated",
+      description:
+        "Files, folders, or - for stdin: request lines, audit logs, HAR, LiteLLM's logs, OTLP JSON or Claude Code's transcripts."
     },
     options: {
       json: { type: "boolean", description: "Print the whole report as JSON." },
       html: { type: "string", placeholder: "FILE", description: "Also write the report as one page, with a plot." }
     },
-    examples: ["heddle doctor requests.jsonl", "heddle doctor audit.jsonl --html report.html"]
+    examples: [
+      "heddle doctor requests.jsonl",
+      "heddle doctor audit.jsonl --html report.html",
+      "heddle doctor ~/.claude/projects",
+      "zcat spans.jsonl.gz | heddle doctor"
+    ]
   },
-  ({ json, html: page }, [log]) =>
+  ({ json, html: page }, given) =>
     Effect.gen(function* () {
-      const source = yield* statOf(log)
-      const target = page === undefined ? undefined : yield* statOf(page)
-      if (source?.isFile() && source.ino === target?.ino && source.dev === target.dev) {
-        return yield* new UsageError({ message: "--html names the log itself. Give the page another name." })
-      }
+      const { stdin } = yield* Host
+      if (given.length === 0 && stdin.isTTY)
+        return yield* new UsageError({ message: "LOG is missing. See heddle doctor --help." })
+      const paths = given.length === 0 ? ["-"] : given
+      const sources = yield* withWarningsAsNotes(findSources(paths, () => stdin))
+      if (page !== undefined) yield* refuseOverwrite(page, sources)
       // On a roomy machine V8 lets garbage pile up to three times the live heap, which a long log would fill.
       setFlagsFromString("--heap-growing-percent=30")
-      const report = yield* withProgressLine(source?.size ?? 0, (onBytes) =>
-        analyzeLog(readEntries(log, readLines(log, onBytes)))
+      const size = sources.reduce((sum, { stats }) => sum + Number(stats?.size ?? 0), 0)
+      const report = yield* withWarningsAsNotes(
+        withProgressLine(size, (onBytes) => analyzeLog(readLogs(paths, sources, onBytes)))
       )
       yield* Effect.forEach(formatSkipped(report, SHOWN_SKIPPED), note)
       if (page !== undefined) yield* writePage(page, toHtml(report))
