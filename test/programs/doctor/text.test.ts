@@ -60,7 +60,9 @@ it("files are named where there are several, and their names and the owner's sta
 
 describe("the plot", () => {
   it("runs over time, in whatever order the times come", () => {
-    const timed = reportOn(...[600, 0, 1, 300].map((time, at) => clocked(at + 1, minute(time))))
+    const timed = analyzed(
+      [600, 0, 1, 300].map((time, at) => entryOf(clocked(at + 1), { at: Date.parse(minute(time).at) }))
+    )
     expect(timed.overTime).toMatchObject({
       periodMillis: 600_000,
       periods: [
