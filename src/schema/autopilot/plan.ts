@@ -22,6 +22,10 @@ export interface Prompt {
   readonly front?: number | undefined
   /** Where the request before it ended, if it has history. */
   readonly previousEnd?: number | undefined
+  /** Whether a point can follow a prefix. By default each can have one. */
+  readonly holds?: ((index: number) => boolean) | undefined
+  /** It is to get no point on the mere chance that another request will share its start. */
+  readonly isSparing?: boolean | undefined
   /** It has no tools and no history, and nothing else suggests that it will be followed up. */
   readonly isOneOff: boolean
   /** The caller's own points, which leave nothing to place. There is at least one. */
@@ -48,13 +52,15 @@ export interface Plan {
   readonly opening: number
   /** In the order of the prompt, the longer lifetimes first. */
   readonly points: ReadonlyArray<Point>
+  /** Its last point is at its end, or as near to it as one can be. */
+  readonly writesAll: boolean
   /** The longest prefix that it should find in the cache. */
   readonly read: SeenPrefix | undefined
   /** A request under way that is writing what this one would write again. */
   readonly writer: Turn | undefined
 }
 
-type Situation = Omit<Plan, "points" | "read" | "writer">
+type Situation = Omit<Plan, "points" | "writesAll" | "read" | "writer">
 
 /** Claude's limit, which is the tightest. */
 const SLOTS = 4
@@ -67,6 +73,12 @@ const cheapest = <C extends Choice>(choices: ReadonlyArray<C>, costOf: (choice: 
 
 const bestLifetime = ({ renews }: Terms, open: ReadonlyArray<Lifetime>, costOf: (it: Lifetime) => number): Lifetime =>
   cheapest(open, (it) => costOf(it) * (renews && it !== open[0] ? MARGIN_OVER_RENEWALS : 1))
+
+/** The nearest prefix up to `index` that can hold a point, or -1. */
+const holderOf = ({ holds, points }: Prompt, index: number): number => {
+  while (index >= 0 && points === undefined && holds?.(index) === false) index--
+  return index
+}
 
 /** `warm` is the last prefix that is in the cache. */
 const chooseForRest = ({ terms, habits, turn, seen, opening }: Situation, warm: number): Choice => {
@@ -103,19 +115,22 @@ const placePoints = (situation: Situation): ReadonlyArray<Point> => {
   const warm = seen.findLastIndex((prefix) => liveEntry(prefix, turn.at))
   const rest = chooseForRest(situation, warm)
   const first = opening < 0 ? undefined : chooseForOpening(situation, seen[opening]!)
+  const spare = prompt.isSparing ? undefined : rest
 
   // The most valuable first. Before a point that is written anyway, others are free.
   const wanted: ReadonlyArray<readonly [number | undefined, Choice]> = [
     [opening, first ?? rest],
     [end, rest],
     // Without history, the last part may be all that the next request changes.
-    [prompt.previousEnd ?? end - 1, rest],
-    [prompt.front, rest],
+    [prompt.previousEnd ?? end - 1, spare],
+    [prompt.front, spare],
     [warm, seen[warm]?.entry?.lifetime]
   ]
   const chosen = new Map<number, Lifetime>()
-  for (const [index = -1, lifetime] of wanted)
+  for (const [place = -1, lifetime] of wanted) {
+    const index = holderOf(prompt, place)
     if (index >= 0 && lifetime && chosen.size < SLOTS && !chosen.has(index)) chosen.set(index, lifetime)
+  }
 
   // Providers take the longer lifetimes first.
   const points: Array<Point> = []
@@ -143,7 +158,7 @@ export const makePlan = (
   const { owner, prefixes } = prompt
   const isOneOff = prompt.isOneOff && prompt.points === undefined
   const earlier = isOneOff ? undefined : earlierTurn(seen, owner)
-  const shared = earlier ? seen.findLastIndex(({ openingPause }) => openingPause) : seen.length - 1
+  const shared = holderOf(prompt, earlier ? seen.findLastIndex(({ openingPause }) => openingPause) : seen.length - 1)
   const turn: Turn = {
     owner,
     at: now,
@@ -156,5 +171,6 @@ export const makePlan = (
   const opening = isLong ? shared : -1
   const situation = { prompt, terms, habits, turn, seen, earlier, opening }
   const points = prompt.points ?? placePoints(situation)
-  return { ...situation, points, ...entriesAt(situation, points) }
+  const writesAll = points.at(-1)?.index === holderOf(prompt, prefixes.length - 1)
+  return { ...situation, points, writesAll, ...entriesAt(situation, points) }
 }

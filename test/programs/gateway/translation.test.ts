@@ -216,7 +216,7 @@ describe("a Responses client", () => {
       const { respond, sent } = yield* serve(
         on("claude", { promptCache: true, contextWindow: 200_000, maxOutputTokens: 64_000 })
       )
-      yield* respond({ input: "word".repeat(100_000) })
+      yield* respond({ input: "word".repeat(100_000), tools: [patch] })
       expect(sent[0]!.body).toMatchObject({
         max_tokens: 16_384,
         messages: [{ content: [{ cache_control: { type: "ephemeral" } }] }]

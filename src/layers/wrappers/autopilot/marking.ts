@@ -24,18 +24,3 @@ export interface Marking {
   /** The request with the plan's points. */
   readonly mark: (plan: Plan) => ModelRequest
 }
-
-/** The nearest place at or before each point that can hold one, with its lifetime. */
-export const placesOf = (
-  points: Plan["points"],
-  holds: (index: number) => boolean
-): ReadonlyMap<number, Plan["points"][number]["lifetime"]> => {
-  const places = points.map(({ index, lifetime }) => {
-    while (index >= 0 && !holds(index)) index--
-    return [index, lifetime] as const
-  })
-  // Where two meet, the earlier one wins, as it lasts at least as long.
-  return new Map(places.filter(([index]) => index >= 0).reverse())
-}
-
-export const writesEnd = ({ points, prompt }: Plan): boolean => points.at(-1)?.index === prompt.prefixes.length - 1

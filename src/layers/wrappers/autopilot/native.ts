@@ -9,7 +9,7 @@ import { editAt, withFields } from "../../../schema/internal/editJson.js"
 import { isJson, isObject, type JsonObject, parseJson } from "../../../schema/internal/json.js"
 import { isPresent, listOf, objectOf } from "../../../schema/internal/wire.js"
 import type { ModelRequest, Native } from "../../../schema/ModelRequest.js"
-import { type Cache, type Marking, placesOf, writesEnd } from "./marking.js"
+import type { Cache, Marking } from "./marking.js"
 
 /** A plain string has to become a list of one block to hold a mark. */
 const withMark = (text: string, { path }: Block, textType: string, mark: JsonObject): string =>
@@ -22,33 +22,38 @@ const roleOf = (body: JsonObject, { path }: Block): unknown => {
   return field && objectOf(listOf(body[field])[Number(at)]).role
 }
 
-const markMessages = (text: string, body: JsonObject, blocks: ReadonlyArray<Block>, { points }: Plan): string => {
-  const holds = (index: number): boolean => {
-    const block = blocks[index]!
-    if (block.kind === "text") return block.size > 0 && roleOf(body, block) !== "system"
-    return block.kind !== "thinking" && block.kind !== "other"
-  }
-  return [...placesOf(points, holds)].reduce(
-    (marked, [index, { ttl }]) =>
+const claudeHolds = (body: JsonObject, block: Block): boolean =>
+  block.kind === "text"
+    ? block.size > 0 && roleOf(body, block) !== "system"
+    : block.kind !== "thinking" && block.kind !== "other"
+
+const gptHolds = (body: JsonObject, block: Block): boolean =>
+  ["user", "developer", "system"].includes(roleOf(body, block) as string) &&
+  (block.kind === "file" || (block.kind === "text" && block.size > 0))
+
+const markMessages = (text: string, blocks: ReadonlyArray<Block>, { points }: Plan): string =>
+  points.reduce(
+    (marked, { index, lifetime: { ttl } }) =>
       withMark(marked, blocks[index]!, "text", { cache_control: { type: "ephemeral", ttl } }),
     text
   )
-}
 
 /** OpenAI marks the end by itself. What it lacks is a point after a shared opening, and the sense to leave a one-off. */
-const markResponses = (text: string, body: JsonObject, blocks: ReadonlyArray<Block>, plan: Plan): string => {
-  const holds = (index: number): boolean => {
-    const block = blocks[index]!
-    const isInput = ["user", "developer", "system"].includes(roleOf(body, block) as string)
-    return isInput && (block.kind === "file" || (block.kind === "text" && block.size > 0))
-  }
-  const isUnwritten = plan.prompt.isOneOff && !writesEnd(plan) && !isPresent(body.prompt_cache_options)
-  const wanted = plan.points.filter(({ index }) => index === plan.opening && (isUnwritten || index < blocks.length - 1))
-  return [...placesOf(wanted, holds).keys()].reduce(
-    (marked, index) =>
-      withMark(marked, blocks[index]!, "input_text", { prompt_cache_breakpoint: { mode: "explicit" } }),
-    isUnwritten ? withFields(text, { prompt_cache_options: { mode: "explicit" } }) : text
-  )
+const markResponses = (text: string, blocks: ReadonlyArray<Block>, plan: Plan, body: JsonObject): string => {
+  const { prompt, points, opening, writesAll } = plan
+  const isUnwritten = prompt.isOneOff && !writesAll && !isPresent(body.prompt_cache_options)
+  const base = isUnwritten ? withFields(text, { prompt_cache_options: { mode: "explicit" } }) : text
+  return opening < blocks.length - 1 && points.some(({ index }) => index === opening)
+    ? withMark(base, blocks[opening]!, "input_text", { prompt_cache_breakpoint: { mode: "explicit" } })
+    : base
+}
+
+/** A reply in Responses is any number of items. */
+const beforeLastReply = (body: JsonObject, blocks: ReadonlyArray<Block>): number | undefined => {
+  const isReply = (block: Block): boolean =>
+    block.kind === "thinking" || block.kind === "toolCall" || roleOf(body, block) === "assistant"
+  const last = blocks.findLastIndex(isReply)
+  return last < 0 ? undefined : blocks.findLastIndex((block, at) => at < last && !isReply(block))
 }
 
 /** Gives `undefined` for a body whose prompt cannot be seen whole. */
@@ -64,15 +69,23 @@ export const readNative = (request: ModelRequest, native: Native, cache: Cache, 
   // A mark may also stand where the outline does not look.
   const keepsMarks =
     !auto || hasMarks(outline) || (text.includes('"cache_control"') && /"cache_control"\s*:\s*\{/.test(text))
+  const { blocks } = outline
   const isMessages = protocol === "anthropic"
   const tariff = isMessages || keepsMarks ? cache.tariff : shortestOnly(cache.tariff)
+  const places = isMessages
+    ? { holds: (index: number) => claudeHolds(body, blocks[index]!) }
+    : {
+        holds: (index: number) => index === blocks.length - 1 || gptHolds(body, blocks[index]!),
+        previousEnd: beforeLastReply(body, blocks),
+        isSparing: true
+      }
   return {
-    prompt: promptOf(outline, rules, prefixes, tariff, keepsMarks),
+    prompt: { ...promptOf(outline, rules, prefixes, tariff, keepsMarks), ...places },
     tariff,
     // The request holds its translation too.
     bytes: 2 * Buffer.byteLength(text),
     mark: (plan) => {
-      const marked = (isMessages ? markMessages : markResponses)(text, body, outline.blocks, plan)
+      const marked = keepsMarks ? text : (isMessages ? markMessages : markResponses)(text, blocks, plan, body)
       return marked === text ? request : { ...request, native: { ...native, body: marked } }
     }
   }

@@ -13,7 +13,7 @@ import { bytesOfParts, filesOf } from "../../../schema/spend/estimate.js"
 import { withTargetOverride } from "../../../services/internal/targetOverride.js"
 import { DERIVED_KEY_PREFIX } from "../../providers/shared/openai/cache.js"
 import { hasManualMarks } from "../../providers/shared/request/autoCache.js"
-import { type Cache, type Marking, placesOf, writesEnd } from "./marking.js"
+import type { Cache, Marking } from "./marking.js"
 
 type Settings = ModelSettings.ModelSettings
 
@@ -54,7 +54,8 @@ class Layout {
       openAiOf(settings, cache)?.promptCacheKey
     ])
     if (cache.scheme === "breakpoints") this.#key += terms
-    if (tools.length > 0) this.#add(JSON.stringify(tools), "tools")
+    const marksTools = ["anthropic", "bedrock"].includes(cache.model.profile.protocol)
+    if (tools.length > 0) this.#add(JSON.stringify(tools), marksTools ? "tools" : undefined)
     if (fixed.length > 0) this.#add(JSON.stringify(fixed), leading === 0 ? "instructions" : undefined)
     messages.forEach(({ role, parts }, message) => {
       if (message === leading) {
@@ -122,17 +123,20 @@ const ownPoints = (
 }
 
 const withPoints = (request: ModelRequest, layout: Layout, plan: Plan, { tariff }: Cache): ModelRequest => {
-  const isWhole = writesEnd(plan)
+  const isWhole = plan.writesAll
   const isAutomatic = ({ index, lifetime }: Point): boolean =>
     lifetime.ttl === tariff.lifetimes[0].ttl &&
-    (index <= layout.front || index === layout.previousEnd || index === layout.prefixes.length - 1)
+    (layout.places[index] === "tools" ||
+      index === layout.front ||
+      index === layout.previousEnd ||
+      index === plan.points.at(-1)!.index)
   const points = isWhole ? plan.points.filter((point) => !isAutomatic(point)) : plan.points
   const ttlOf = ({ ttl }: Lifetime): string | undefined => (ttl === tariff.lifetimes[0].ttl ? undefined : ttl)
 
   const messages = [...request.messages]
   const settings: Record<string, unknown> = { cache: isWhole ? "auto" : "off" }
   // From the last to the first, so that each still finds its part.
-  for (const [index, lifetime] of placesOf(points, (index) => layout.places[index] !== undefined)) {
+  for (const { index, lifetime } of points.toReversed()) {
     const place = layout.places[index]!
     const option = lifetime.ttl === "1h" ? "1h" : true
     if (place === "instructions") settings.cacheInstructions = option
@@ -177,13 +181,14 @@ export const readNeutral = (request: ModelRequest, cache: Cache, auto: boolean):
   const promptCacheKey = isGpt && auto ? sharedKey(request) : undefined
   const isOneOff = !request.tools?.length && previousEnd === undefined && settings.cache !== "auto"
   return {
-    prompt: { prefixes, front, previousEnd, isOneOff, points },
+    prompt: { prefixes, front, previousEnd, isOneOff, points, holds: (index) => layout.places[index] !== undefined },
     tariff: cache.tariff,
     bytes,
     mark: (plan) => {
-      const isUnwritten = isGpt && points === undefined && !writesEnd(plan)
-      // GPT marks the end by itself, which is all that a request needs until another shares its opening.
-      const needsNone = isGpt ? !isUnwritten && plan.opening < 0 && !promptCacheKey : plan.points.length === 0
+      const isUnwritten = isGpt && points === undefined && !plan.writesAll
+      // GPT marks the end by itself, and other points matter only after a start that is long enough.
+      const isShort = plan.opening < 0 && (prefixes.at(-2)?.tokens ?? 0) < cache.tariff.minTokens
+      const needsNone = plan.points.length === 0 || (isGpt && isShort && !promptCacheKey)
       const marked = points || (isOneOff && needsNone) ? request : withPoints(request, layout, plan, cache)
       const promptCacheOptions = isUnwritten ? ({ mode: "explicit" } as const) : undefined
       return (promptCacheKey ?? promptCacheOptions)

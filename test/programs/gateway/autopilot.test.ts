@@ -1,0 +1,159 @@
+import { describe, expect, it } from "@effect/vitest"
+import { Effect } from "effect"
+import { type Gateway, Simulator } from "../../../src/index.js"
+import { CLAUDE, GPT, isRenewal, long, marksIn, pass } from "../../layers/wrappers/autopilot/kit.js"
+import { as, configOf, keyFor, marked, row, serve, serveOver, user, weather, type Wire } from "./kit.js"
+
+const simulated = (config: () => Gateway.Config = () => ({})) =>
+  Effect.gen(function* () {
+    const bodies: Array<Wire> = []
+    const replies: Simulator.Responder = ({ body }) => (bodies.push(body), "Fine.")
+    const provider = { apiKey: "dummy", baseUrl: "http://127.0.0.1:1/v1" }
+    const base = { listen: "127.0.0.1:0", database: "memory", providers: { anthropic: provider, openai: provider } }
+    const gateway = yield* serveOver(
+      Effect.sync(() => ({ ...base, ...config() })),
+      Simulator.layer({ replies })
+    )
+    return { ...gateway, bodies, renewals: () => bodies.filter(isRenewal) }
+  })
+
+type Caller = Effect.Effect.Success<ReturnType<typeof simulated>>
+
+const history = (turns: number) =>
+  Array.from({ length: 2 * turns - 1 }, (_, at) => ({
+    role: at % 2 ? "assistant" : "user",
+    content: at ? `${at}` : long("task")
+  }))
+const { name, parameters } = weather.function
+
+const CLIENTS = [
+  {
+    protocol: "Chat",
+    call: ({ ask }: Caller, turns: number, fields = {}, headers = {}) =>
+      ask({ model: CLAUDE, tools: [weather], messages: history(turns), ...fields }, headers),
+    read: (usage: Wire) => usage.prompt_tokens_details.cached_tokens
+  },
+  {
+    protocol: "Messages",
+    call: ({ message }: Caller, turns: number, fields = {}, headers = {}) =>
+      message(
+        { model: CLAUDE, tools: [{ name, input_schema: parameters }], messages: history(turns), ...fields },
+        headers
+      ),
+    read: (usage: Wire) => usage.cache_read_input_tokens
+  },
+  {
+    protocol: "Responses",
+    call: ({ respond }: Caller, turns: number, fields = {}, headers = {}) =>
+      respond(
+        { model: CLAUDE, tools: [{ type: "function", name, parameters }], input: history(turns), ...fields },
+        headers
+      ),
+    read: (usage: Wire) => usage.input_tokens_details.cached_tokens
+  }
+]
+
+describe.each(CLIENTS)("a $protocol client that marks nothing", ({ call, read }) => {
+  it.scoped("reads Claude's cache from its second turn on", () =>
+    Effect.gen(function* () {
+      const gateway = yield* simulated()
+      yield* call(gateway, 1, { stream: true })
+      expect(read((yield* call(gateway, 2)).json.usage)).toBeGreaterThan(5000)
+    })
+  )
+
+  it.scoped("gets no marks with cache.auto off, unless its key has it on", () =>
+    Effect.gen(function* () {
+      const keys = [keyFor("a"), keyFor("b", { cache: { auto: true } })]
+      const gateway = yield* simulated(() => ({ cache: { auto: false }, keys }))
+      yield* Effect.forEach(["a", "b"], (key) => call(gateway, 2, {}, as(key)))
+      expect(gateway.bodies.map((body) => marksIn(body).length > 0)).toEqual([false, true])
+    })
+  )
+
+  it.scoped("has its cache kept warm on its key's account", () =>
+    Effect.gen(function* () {
+      const keys = [keyFor("a", { cache: { keepWarm: true }, scopes: ["*"] }), keyFor("b")]
+      const gateway = yield* simulated(() => ({ keys }))
+      yield* Effect.all([call(gateway, 1, { stream: true }, as("a")), pass(8)])
+      expect(read((yield* call(gateway, 2, {}, as("a"))).json.usage)).toBeGreaterThan(5000)
+      const { stream, ...first } = gateway.bodies[0]
+      expect([stream, gateway.renewals()]).toEqual([true, [{ ...first, max_tokens: 0 }]])
+      expect(gateway.logs.filter(({ message }) => message === "renewal")).toMatchObject([
+        { key: "a", cost: expect.any(String) }
+      ])
+      const { text } = yield* gateway.get("/metrics", as("a"))
+      expect(Number(/kind="cache_read"\} (\d+)/.exec(text)![1])).toBeGreaterThan(10_000)
+    })
+  )
+})
+
+describe("a request that is passed through", () => {
+  const onClaude = configOf([row("claude", { promptCache: true })])
+
+  it.scoped("gains its marks and is otherwise as it was written", () =>
+    Effect.gen(function* () {
+      const { post, sent } = yield* serve(onClaude)
+      const mark = ',"cache_control":{"type":"ephemeral","ttl":"5m"}'
+      const schema = '{"properties":{"2":{},"1":{"const":12345678901234567890}}}'
+      const reply = '{"role":"assistant","content":[{"type":"tool_use","id":"t","name":"f","input":{ }}]}'
+      const body = (model: string, system: string, first: string, last: string) =>
+        `{"model":"${model}", "max_tokens":9,"tools":[{"name":"f","input_schema":${schema}}],"system":${system},"messages":[{"role":"user","content":${first}},${reply},{"role":"user","content":[{"type":"tool_result","tool_use_id":"t","content":"\\u0041"${last}}]}]}`
+      yield* post(body("acme/tiny", '"Be brief."', '"Hi"', ""), {}, "/v1/messages")
+      const block = (text: string) => `[{"type":"text","text":"${text}"${mark}}]`
+      expect(sent[0]!.raw).toBe(body("tiny", block("Be brief."), block("Hi"), mark))
+    })
+  )
+
+  it.scoped.each([
+    { what: "its own mark", fields: { system: [marked("Be brief.")], messages: history(2) } },
+    { what: "a top-level mark", fields: { cache_control: { type: "ephemeral" }, messages: history(2) } },
+    { what: "no tools and no history", fields: { messages: history(1) } }
+  ])("is unchanged if it has $what", ({ fields }) =>
+    Effect.gen(function* () {
+      const { message, sent } = yield* serve(onClaude)
+      yield* message(fields)
+      expect(sent[0]!.body).toEqual({ model: "tiny", max_tokens: 100, ...fields })
+    })
+  )
+
+  it.scoped("gets a breakpoint on GPT-5.6 once its opening has been shared", () =>
+    Effect.gen(function* () {
+      const { respond, bodies } = yield* simulated()
+      const call = (question: string) =>
+        respond({ model: GPT, input: [{ role: "developer", content: long("manual") }, user(question)] })
+      const replies = yield* Effect.forEach(["a", "b", "c"], call)
+      expect(bodies.map((body) => marksIn(body).length)).toEqual([0, 1, 1])
+      expect(replies[2]!.json.usage.input_tokens_details.cached_tokens).toBeGreaterThan(5000)
+    })
+  )
+})
+
+it.scoped("sessions of a Chat client share their opening on GPT-5.6", () =>
+  Effect.gen(function* () {
+    const { ask } = yield* simulated()
+    const call = (id: string) =>
+      ask({ model: GPT, messages: [{ role: "system", content: long("manual") }, user(id)] }, { "x-session-id": id })
+    const [, second] = yield* Effect.forEach(["a", "b"], call)
+    expect(second!.json.usage.prompt_tokens_details.cached_tokens).toBeGreaterThan(5000)
+  })
+)
+
+it.scoped.each([
+  { change: "nothing", key: keyFor("a"), renewals: 2 },
+  { change: "the key is removed", key: keyFor("b"), renewals: 1 },
+  { change: "the key is disabled", key: keyFor("a", { active: false }), renewals: 1 },
+  { change: "the key has expired", key: keyFor("a", { expires: "1970-01-01T00:07Z" }), renewals: 1 },
+  { change: "the key loses the model", key: keyFor("a", { models: [GPT] }), renewals: 1 },
+  { change: "the key's budget is used up", key: keyFor("a", { budget: { usd: 0, per: "day" } }), renewals: 1 },
+  { change: "the key has keepWarm off", key: keyFor("a", { cache: { keepWarm: false } }), renewals: 1 }
+])("after a reload in which $change, $renewals renewals are made in ten minutes", ({ key, renewals }) =>
+  Effect.gen(function* () {
+    let keys = [keyFor("a")]
+    const gateway = yield* simulated(() => ({ cache: { keepWarm: true }, keys }))
+    yield* Effect.zipRight(CLIENTS[1]!.call(gateway, 1, {}, as("a")), pass(5))
+    keys = [key]
+    yield* Effect.zipRight(gateway.reload, pass(5))
+    expect(gateway.renewals()).toHaveLength(renewals)
+  })
+)
