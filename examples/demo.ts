@@ -1,7 +1,8 @@
-// What `npm start` runs: one conversation on the simulator, and then the same one with a clock in its prompt.
+// What `npm start` runs: the autopilot's saving, an agent, and the same agent with a clock in its prompt.
 import { NodeRuntime } from "@effect/platform-node"
 import { Console, Effect, Layer } from "effect"
 import { Agent, AuditRecorder, Doctor, Provider, Session, Simulator } from "heddle"
+import { compareBills } from "./autopilot.js"
 import { HANDBOOK } from "./shop.js"
 import { support } from "./support.js"
 
@@ -54,9 +55,11 @@ const diagnosis = AuditRecorder.snapshots.pipe(
 NodeRuntime.runMain(
   Effect.gen(function* () {
     yield* Console.log("SIMULATED: no request leaves this machine. Replies are scripted and token counts estimated.\n")
-    yield* Console.log("1. A support agent on claude-sonnet-5-6, with no cache setting\n")
+    yield* Console.log("1. Ten turns on claude-sonnet-5-6 from a client that marks nothing, with two coffee breaks\n")
+    yield* compareBills
+    yield* Console.log("2. A support agent on claude-sonnet-5-6, with no cache setting\n")
     yield* simulated(Effect.zipRight(healthy, diagnosis))
-    yield* Console.log("2. The same conversation with the time in its system prompt, as the doctor sees it\n")
+    yield* Console.log("3. The same conversation with the time in its system prompt, as the doctor sees it\n")
     yield* simulated(Effect.zipRight(withClock, diagnosis))
   })
 )

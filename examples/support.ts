@@ -1,5 +1,5 @@
-import { Effect, Schema } from "effect"
-import { Agent, FallbackModel, OutputPolicy, Provider, Session, Tool } from "heddle"
+import { Effect, Layer, Schema } from "effect"
+import { Agent, CacheAutopilot, FallbackModel, OutputPolicy, Provider, Session, Tool } from "heddle"
 import { findOrder, HANDBOOK, refundOrder } from "./shop.js"
 
 const Order = Schema.Struct({ id: Schema.String })
@@ -16,15 +16,13 @@ export const support = Agent.make({
     Tool.make({ name: "find_order", description: "Look up an order", parameters: Order, run: findOrder }),
     Tool.make({ name: "refund_order", description: "Refund an order", parameters: Order, run: refundOrder })
   ],
-  output: OutputPolicy.typed(Answer),
-  // On GPT, customers share the cached handbook only if they share a key.
-  settings: { openAiResponses: { promptCacheKey: "support" } }
+  output: OutputPolicy.typed(Answer)
 })
 
-export const Model = FallbackModel.layer([
-  Provider.layer("anthropic/claude-sonnet-5-6"),
-  Provider.layer("openai/gpt-5.6-terra")
-])
+// With the autopilot, customers share the cached handbook, for as long as their pauses call for.
+const managed = (model: string) => Layer.provide(CacheAutopilot.layer(), Provider.layer(model))
+
+export const Model = FallbackModel.layer([managed("anthropic/claude-sonnet-5-6"), managed("openai/gpt-5.6-terra")])
 
 /** Each customer's history is kept in the `KeyValueStore` that the caller provides. */
 export const answer = (customer: string, question: string) =>

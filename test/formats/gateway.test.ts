@@ -101,6 +101,12 @@ it.scoped("the envelope in a client's history gives each provider its signed blo
   }).pipe(pinned)
 )
 
+it.effect("the keys for the cache autopilot are read", () =>
+  Effect.map(Gateway.readConfig(pathOf("v2/heddle-cache.yaml")), (read) =>
+    expect(read).toEqual(parse(textOf("v2/heddle-cache.yaml")))
+  )
+)
+
 it.effect("the keys for spend are read", () =>
   Effect.map(Gateway.readConfig(pathOf("v2/heddle-spend.yaml")), (read) =>
     expect(read).toEqual({ ...parse(textOf("v2/heddle-spend.yaml")), database: pathOf("v2/data/spend.db") })

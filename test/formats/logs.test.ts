@@ -110,3 +110,11 @@ it.effect("an estimated attempt is read with nothing lost, from a ledger and fro
     expect(yield* eventsOf(AuditRecorder.read(pathOf(log)))).toMatchObject(linesOf(log))
   })
 )
+
+it.effect("a renewal in an audit log is read as one", () =>
+  Effect.gen(function* () {
+    const log = "v2/audit-renewal.jsonl"
+    expect(yield* eventsOf(AuditRecorder.read(pathOf(log)))).toEqual(linesOf(log))
+    expect(yield* Doctor.diagnoseFile(pathOf(log))).toMatchObject({ requests: 2, renewals: { requests: 1 } })
+  })
+)

@@ -11,7 +11,7 @@ import type { Report } from "./report.js"
 import { formatCauses, formatCount, formatPercent, formatSkipped, formatUndiagnosed } from "./text.js"
 
 export { toHtml } from "./html.js"
-export type { Cause, Finding, Report } from "./report.js"
+export type { Cause, Finding, Report, RootCause } from "./report.js"
 export { toText } from "./text.js"
 
 /** One request of a log. An audit record is one too. */

@@ -16,6 +16,7 @@ import { longerLifetime, type Price, priceMisses } from "./loss.js"
 import { makePending } from "./pending.js"
 import type { Finding, Report } from "./report.js"
 import { type Found, ReportBuilder } from "./reportBuilder.js"
+import { replayWithAutopilot } from "./withAutopilot.js"
 
 const findingOf = (
   { file, line, owner }: ParsedEntry,
@@ -38,6 +39,7 @@ const makeAnalyzer = (catalog: Snapshot, pricing: Pricing.Service | undefined, n
   const [prompts, usageAlone] = [fromPrompts(), fromUsage()]
   const confirm = (found: Found): void => builder.addFinding(found)
   const pending = makePending(confirm)
+  const replay = replayWithAutopilot()
   const warnings = new Set<string>()
 
   const priceOf =
@@ -61,6 +63,7 @@ const makeAnalyzer = (catalog: Snapshot, pricing: Pricing.Service | undefined, n
     const { usage, prefixes, previous, misses, clearedBy } = diagnosis
     const position = builder.addRequest(entry, usage, entry.cost ?? price(usage))
     builder.conversations += Number(previous === undefined && !entry.outline.storedHistory)
+    replay.take(entry, rules, diagnosis, price)
     const longer = longerLifetime(diagnosis, rules, price)
     if (longer !== undefined) builder.addLongerLifetime(entry.owner, usualTtl(rules), longer)
 
@@ -84,7 +87,10 @@ const makeAnalyzer = (catalog: Snapshot, pricing: Pricing.Service | undefined, n
     },
     finish: (): Report => {
       pending.confirmAll()
-      return builder.build()
+      const { cost, lostCost, ...rest } = builder.build()
+      // A log with renewals in it is the autopilot's own.
+      const autopilot = cost && rest.renewals.requests === 0 ? replay.finish(cost.total) : undefined
+      return { cost, lostCost, autopilot, ...rest }
     }
   }
 }

@@ -103,9 +103,9 @@ export const FIXES: Record<Cause, string> = {
   settingsChanged: "Keep this setting the same for the whole conversation.",
   cacheKeyChanged:
     "Send the same prompt_cache_key with all requests that share a prefix. In heddle, set promptCacheKey.",
-  expired: "Send requests closer together, or give the point a longer lifetime where the provider has one.",
+  expired: "Give the point a longer lifetime where the provider has one, or have the cache autopilot keep it warm.",
   belowMinimum: "Put the point after more of the prompt, or lengthen the part that repeats to the model's minimum.",
-  noCachePoint: 'Put a cache point after the part that repeats. In heddle, cache: "auto" does so.',
+  noCachePoint: "Put a cache point after the part that repeats. In heddle, the cache autopilot does so.",
   lookBackExceeded: 'Keep a point where the previous request ended. In heddle, cache: "auto" does so.',
   unexplained:
     "Let the first reply start before sending requests that share its prefix, and send them with one account."

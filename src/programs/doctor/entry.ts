@@ -22,6 +22,8 @@ export interface ParsedEntry extends Pick<Reading, "outline">, Partial<Pick<Read
   readonly conversation?: string | undefined
   /** Known where the log shows the reply. */
   readonly endsInToolCall?: boolean | undefined
+  /** Its cache points are heddle's, and not its caller's. */
+  readonly hasAutomaticPoints?: boolean | undefined
   /** It was sent only to keep the cache warm. */
   readonly isRenewal?: boolean | undefined
 }

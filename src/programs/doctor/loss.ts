@@ -9,10 +9,10 @@ import { type Diagnosis, type Explained, ROOTS } from "./diagnosis.js"
 export type Price = (usage: Usage) => Cost | undefined
 
 /** A miss is in the top-level counts, which iterations would replace, and it changes no fee. */
-const countsOf = ({ iterations, providerToolCalls, ...counts }: Usage): Usage => counts
+export const countsOf = ({ iterations, providerToolCalls, ...counts }: Usage): Usage => counts
 
 /** The lost tokens come first in the prompt, so they were among the writes if there were any, the long ones first. */
-const withRead = (usage: Usage, tokens: number): Usage => ({
+export const withRead = (usage: Usage, tokens: number): Usage => ({
   ...usage,
   cacheReadTokens: usage.cacheReadTokens + tokens,
   cacheWriteTokens: Math.max(0, usage.cacheWriteTokens - tokens),

@@ -29,6 +29,8 @@ export const AuditRecord = Schema.Struct({
   /** Counted from 1 within a call. */
   attempt: Schema.Int,
   stream: Schema.Boolean,
+  /** `cache: "auto"` placed all of its cache points. */
+  automaticPoints: optional(Schema.Literal(true)),
   method: Schema.String,
   url: Schema.String,
   metadata: JsonObject,

@@ -62,6 +62,9 @@ export interface Plan {
 
 type Situation = Omit<Plan, "points" | "writesAll" | "read" | "writer">
 
+/** How long others wait for a request's write. A plain call does not show when its reply begins, but nearly all have by then. */
+export const WRITE_WAIT_MILLIS = 8000
+
 /** Claude's limit, which is the tightest. */
 const SLOTS = 4
 

@@ -57,9 +57,13 @@ const use = (entries: ReadonlyArray<Entry>, at: number): void =>
   entries.forEach((entry) => (entry.usedAt = Math.max(entry.usedAt, at)))
 
 export class Policy {
-  readonly #prefixes = lastUsed<SeenPrefix>(MAX_PREFIXES)
+  readonly #prefixes: LRUCache<string, SeenPrefix>
   readonly #habits = lastUsed<Habits>(MAX_OWNERS)
   readonly #pauses = new PauseWatch()
+
+  constructor(maxPrefixes: number = MAX_PREFIXES) {
+    this.#prefixes = lastUsed(maxPrefixes)
+  }
 
   /** It leaves no trace of the request, so one that has had to wait can be planned again. */
   plan(given: Prompt, terms: Terms, now: number): Plan {

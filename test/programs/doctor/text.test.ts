@@ -17,11 +17,11 @@ it.each([
 
 describe("the money comes first", () => {
   it("in the text, on the page and in JSON", () => {
-    expect(Doctor.toText(costing("0"))).toMatch(
+    expect(Doctor.toText({ ...costing("0"), autopilot: undefined })).toMatch(
       /^Spent +\$2\.00 .*\nLost +\$0\.5000 .*25% of the spend\n\n.*systemChanged/
     )
     expect(Doctor.toHtml(costing("0"))).toMatch(/Spent<b>\$2\.00.*Lost<b>\$0\.5000[^]*systemChanged[^]*<svg/)
-    expect(Object.keys(report).slice(0, 3)).toEqual(["cost", "lostCost", "rootCauses"])
+    expect(Object.keys(report).slice(0, 3)).toEqual(["cost", "lostCost", "autopilot"])
   })
 
   it("with what the autopilot would cost, whether or not it saves", () => {

@@ -66,6 +66,7 @@ const audit = (
       durationMillis: clock.unsafeCurrentTimeMillis() - attempt.at,
       attempt: attempt.attempts,
       stream: call.prepared.prompt.stream,
+      ...(call.prepared.prompt.automaticPoints?.areAll && { automaticPoints: true as const }),
       method: "POST"
     }
     const tell = (recorder: Recorder) => () => recorder.record({ ...base, ...payloadFor(recorder, call, attempt) })

@@ -86,6 +86,8 @@ export interface Prompt extends Target {
     readonly tools: Point | undefined
     /** They then keep the form that holds a point even while no slot is left for one, or the prefix would change. */
     readonly mayMarkInstructions: boolean
+    /** The caller has no points of its own. */
+    readonly areAll: boolean
   }
 }
 

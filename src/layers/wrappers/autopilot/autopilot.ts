@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import type * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
-import type { Plan } from "../../../schema/autopilot/plan.js"
+import { type Plan, WRITE_WAIT_MILLIS } from "../../../schema/autopilot/plan.js"
 import { Policy, type Sent } from "../../../schema/autopilot/policy.js"
 import type { Turn } from "../../../schema/autopilot/prefixes.js"
 import { objectOf } from "../../../schema/internal/wire.js"
@@ -33,9 +33,6 @@ export interface Orders {
   /** Given if the cache is to be kept warm. */
   readonly renewer: Renewer | undefined
 }
-
-/** A plain call does not show when its reply begins, but nearly every reply has begun by then. */
-const LONGEST_WAIT_MILLIS = 8000
 
 interface Shared {
   readonly policy: Policy
@@ -73,10 +70,10 @@ class Flight {
       }
       const plan = (this.#plan = policy.plan({ ...marking.prompt, owner: orders.owner }, terms, now))
       const writer = orders.auto ? plan.writer : undefined
-      const until = Math.min(deadline ?? Infinity, (writer?.at ?? -Infinity) + LONGEST_WAIT_MILLIS)
+      const until = Math.min(deadline ?? Infinity, (writer?.at ?? -Infinity) + WRITE_WAIT_MILLIS)
       if (until > now) {
         const waiting = Effect.timeoutOption(writes.get(writer!)!.await, until - now)
-        return Effect.zipRight(waiting, this.begin(deadline ?? now + LONGEST_WAIT_MILLIS))
+        return Effect.zipRight(waiting, this.begin(deadline ?? now + WRITE_WAIT_MILLIS))
       }
       this.request = marking.mark(plan)
       this.#sent = policy.send(plan)
@@ -143,17 +140,19 @@ export class Autopilot {
 
   #flight(
     model: Service,
-    request: ModelRequest,
+    original: ModelRequest,
     lookup: ServiceLookup,
     now: number,
     given: Orders
   ): Flight | undefined {
     const found = cacheOf(model, lookup, now)
     // It is for the model to refuse a malformed request.
-    if (found === undefined || Either.isLeft(checkRequest(request)) || request.context?.renewal) return undefined
-    if ((request.settings?.cache ?? model.defaultSettings.cache) === "off") return undefined
+    if (found === undefined || Either.isLeft(checkRequest(original)) || original.context?.renewal) return undefined
+    if ((original.settings?.cache ?? model.defaultSettings.cache) === "off") return undefined
     const cache = { ...found, id: `${model.providerName}/${model.modelName}\n${given.account}` }
     const orders = cache.tariff.isPriced ? given : { ...given, renewer: undefined }
+    // A caller may go on adding to its list of messages, while a renewal still has to send it as it was.
+    const request = orders.renewer ? { ...original, messages: [...original.messages] } : original
     const { native } = request
     const marking =
       native?.protocol === model.profile.protocol

@@ -93,6 +93,7 @@ export const readRequestLine = (fields: JsonObject): Read => {
     cost: isAudit && isCost(fields.cost) ? fields.cost : undefined,
     owner: ownerOf(fields),
     conversation: textOf(fields.conversationId) ?? textOf(fields.sessionId),
+    hasAutomaticPoints: fields.automaticPoints === true,
     isRenewal: fields.renewal === true
   }))
 }

@@ -270,3 +270,14 @@ it.scoped("of two processes on one database, only the one that had the latest tu
     expect([one!.renewals().length, other!.renewals().length]).toEqual([0, 1])
   })
 )
+
+it.scoped("a renewal sends the history as it was, though its caller has added to the list", () =>
+  Effect.gen(function* () {
+    const { ask, bodies, renewals } = yield* warm()
+    const messages: Array<Message.Message> = [Message.user(long("manual"), Part.cachePoint())]
+    yield* ask({ messages })
+    messages.push(Message.assistant("Fine."), Message.user("And?"))
+    yield* pass(5)
+    expect(renewals()).toEqual([{ ...bodies[0], max_tokens: 0 }])
+  })
+)

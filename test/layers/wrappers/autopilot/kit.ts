@@ -39,6 +39,8 @@ export interface Setup {
   readonly model?: string
   readonly provider?: object
   readonly keepWarm?: boolean
+  /** Leaves the autopilot out. */
+  readonly isOff?: boolean
   readonly above?: Wrapper
   readonly below?: Wrapper
   readonly replies?: Simulator.Responder
@@ -60,7 +62,7 @@ export const fly = ({ model = CLAUDE, keepWarm, above, below, replies, latency, 
     const provider = Provider.layer(model, { apiKey: "dummy", ...setup.provider }).pipe(
       Layer.provide(Layer.succeed(HttpClient.HttpClient, markOffline(http)))
     )
-    const stack = [below, CacheAutopilot.layer({ keepWarm }), above].reduce(
+    const stack = [below, setup.isOff ? undefined : CacheAutopilot.layer({ keepWarm }), above].reduce(
       (inner: Layer.Layer<ModelAdapter.ModelAdapter, unknown>, outer) => (outer ? Layer.provide(outer, inner) : inner),
       provider
     )

@@ -149,7 +149,14 @@ export const placeCachePoints = (given: Prompt, rules: CacheRules | undefined, r
     return prompt
   }
 
-  const points = choosePoints(prompt, findPlaces(prompt, rules), layout)
-  const automaticPoints = { tools: points.get(TOOLS), mayMarkInstructions: layout.options?.instructions === undefined }
+  const places = findPlaces(prompt, rules)
+  const points = choosePoints(prompt, places, layout)
+  // The point that GPT places at the end is nobody's.
+  const options = layout.keepsOldPoints ? [] : optionPoints(prompt, places, layout)
+  const automaticPoints = {
+    tools: points.get(TOOLS),
+    mayMarkInstructions: layout.options?.instructions === undefined,
+    areAll: places.given.length + options.length === 0
+  }
   return { ...withPoints(prompt, points), automaticPoints }
 }

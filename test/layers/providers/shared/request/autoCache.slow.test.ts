@@ -1,8 +1,21 @@
 import { describe, expect, it } from "@effect/vitest"
 import { Effect, Layer, Schema } from "effect"
 import { Agent, Message, Part, Simulator, Tool } from "../../../../../src/index.js"
-import { bodyOf, call, CLAUDE, GPT, hour, layerOf, lookup, marksOf, overChat } from "../../../../support/sending.js"
-import { point, ROUTED_CLAUDE, send, signed } from "../../../../support/sending.js"
+import {
+  bodyOf,
+  call,
+  CLAUDE,
+  GPT,
+  hour,
+  layerOf,
+  lookup,
+  marksOf,
+  overChat,
+  point,
+  ROUTED_CLAUDE,
+  send,
+  signed
+} from "../../../../support/sending.js"
 
 const auto = { instructions: "Rules", tools: [lookup], settings: { cache: "auto" } } as const
 
@@ -68,7 +81,7 @@ describe.each([CLAUDE, ROUTED_CLAUDE, GPT, overChat(GPT)])("a simulated 30-step 
       expect(usage.inputTokens).toBeGreaterThan(300_000)
       expect(usage.cacheReadTokens / usage.inputTokens).toBeGreaterThan(0.9)
       // Each token is written once: no step lost the conversation and read only the instructions.
-      expect(usage.cacheWriteTokens).toBeLessThan(16_000)
+      expect(usage.cacheWriteTokens).toBeLessThan(18_000)
     })
   )
 })

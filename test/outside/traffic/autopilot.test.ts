@@ -1,0 +1,24 @@
+import { expect, it } from "@effect/vitest"
+import { Effect } from "effect"
+// @ts-expect-error -- the benchmarks are plain JavaScript
+import { readTrace, replay } from "../../../bench/autopilot/replay.js"
+import { sharedPath } from "../support/shared.js"
+
+const costOf = (trace: unknown, policy: object) =>
+  Effect.map(replay(trace, policy) as Effect.Effect<{ cost: number }>, ({ cost }) => cost)
+
+// The coding trace takes minutes, and is left to the release checks.
+const TRACES = [
+  { name: "mooncake-chat", most: [1.01, 1] },
+  ...(process.env.ALL_TRACES ? [{ name: "claude-code", most: [0.88, 0.81] }] : [])
+]
+
+it.effect.each(TRACES)("on $name, the autopilot's input costs at most $most of five-minute points", ({ name, most }) =>
+  Effect.gen(function* () {
+    const whole = readTrace(sharedPath(`traces/${name}.jsonl`))
+    const trace = process.env.ALL_TRACES ? whole : whole.filter((_: unknown, at: number) => at % 5 === 0)
+    const base = yield* costOf(trace, { settings: { cache: "auto" } })
+    expect((yield* costOf(trace, { autopilot: {} })) / base).toBeLessThanOrEqual(most[0]!)
+    expect((yield* costOf(trace, { autopilot: { keepWarm: true } })) / base).toBeLessThanOrEqual(most[1]!)
+  })
+)
