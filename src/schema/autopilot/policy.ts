@@ -4,7 +4,7 @@ import { gainOfRenewing, type Stake } from "./expectedCost.js"
 import { Habits } from "./habits.js"
 import { PauseWatch } from "./pauses.js"
 import { makePlan, type Plan, type Prompt, type Terms } from "./plan.js"
-import { type Entry, isPaused, liveEntry, type SeenPrefix, sizerOf, type Turn } from "./prefixes.js"
+import { type Entry, isPaused, liveEntry, type SeenPrefix, sizerOf } from "./prefixes.js"
 
 /** What the provider reported. */
 export interface Answer {

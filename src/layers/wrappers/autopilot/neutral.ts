@@ -23,7 +23,7 @@ type Place = "tools" | "instructions" | readonly [message: number, part: number]
 const textOfPart = (part: Part.Part): string => {
   if (part.type === "text") return part.text
   const isPlainResult = part.type === "toolResult" && typeof part.content === "string" && part.files === undefined
-  return isPlainResult ? part.toolCallId + (part.content as string) : JSON.stringify(part)
+  return isPlainResult ? part.toolCallId + (part.content) : JSON.stringify(part)
 }
 
 const holds = (part: Part.Part, role: Message["role"], { scheme }: Cache): boolean => {
