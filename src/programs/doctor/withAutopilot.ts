@@ -2,7 +2,7 @@
 // what the policy asks for. The marks in a log count as its callers' own, unless it says that they are heddle's.
 import { RENEWAL_LEAD_MILLIS } from "../../schema/autopilot/expectedCost.js"
 import { hasMarks, promptOf } from "../../schema/autopilot/outline.js"
-import { type Plan, type Prompt, WRITE_WAIT_MILLIS } from "../../schema/autopilot/plan.js"
+import { type Plan, type Prompt, writeWaitMillis } from "../../schema/autopilot/plan.js"
 import { type Cached, Policy } from "../../schema/autopilot/policy.js"
 import type { Turn } from "../../schema/autopilot/prefixes.js"
 import { lifetimeOf, shortestOnly, type Tariff, tariffOf } from "../../schema/autopilot/tariff.js"
@@ -77,12 +77,10 @@ class Replay {
         const { cached, due, cost } = paused
         if (due > now) break
         queue.delete(turn)
-        if (cached.expiresAt - RENEWAL_LEAD_MILLIS <= due) {
-          if (!cached.isWorthRenewing(due)) continue
-          cached.renewed(due)
-          this.#renewed.add(turn)
-          this.extra = add(this.extra, cost)
-        }
+        if (!cached.isWorthRenewing(due)) continue
+        cached.renewed(due)
+        this.#renewed.add(turn)
+        this.extra = add(this.extra, cost)
         queue.set(turn, { ...paused, due: cached.expiresAt - RENEWAL_LEAD_MILLIS })
       }
     }
@@ -91,7 +89,7 @@ class Replay {
   /** A caller's own marks do what the log says, unless the request would have waited for a write or found a renewal. */
   #usageWithOwn({ read, turn }: Plan, { usage }: Request): Usage.Usage {
     const last = read?.last
-    const wouldWait = last && this.#writers.has(last) && turn.at - last.at < WRITE_WAIT_MILLIS
+    const wouldWait = last && this.#writers.has(last) && turn.at - last.at < writeWaitMillis(last)
     if (usage.cacheWriteTokens > usage.cacheReadTokens) this.#writers.add(turn)
     if (!last || !(wouldWait || this.#renewed.has(last))) return usage
     return withRead(usage, Math.max(0, Math.min(Math.round(read.tokens), cachedBy(usage)) - usage.cacheReadTokens))
@@ -174,7 +172,7 @@ export const replayWithAutopilot = (): AutopilotReplay => {
       taken++
       const request = {
         at: time,
-        prompt: { ...prompt, owner, isOneOff: prompt.isOneOff && !hasAutomaticPoints },
+        prompt: { ...prompt, owner, wantsCache: hasAutomaticPoints },
         tariff,
         writesUnasked: scheme === "breakpoints",
         isRenewable: isRenewable(entry, diagnosis.usage),

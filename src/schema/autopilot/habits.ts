@@ -2,11 +2,11 @@ import { type Hazards, LifeTable, LIKELY_TO_GO_ON, UNLIKELY_TO_GO_ON } from "./p
 
 /** How many pauses of its own it takes for a table to count as much as what it starts from. */
 const OVER_ASSUMPTION = 6
+const OVER_FIRST_ASSUMPTION = 30
 const OVER_OTHER_KINDS = 100
-const OVER_ONE_OFF = 30
 
 /** Conversations that have gone on for longer tend to go on again. */
-const STAGES = [1, 3, 10, Infinity]
+const STAGES = [3, 10, Infinity]
 
 /** The kind of request that a pause follows. */
 export interface Kind {
@@ -20,17 +20,23 @@ export interface Kind {
   readonly isOvertaken?: boolean | undefined
 }
 
-/** The pauses of one key or agent. A kind of which few have been seen borrows from the wider kind that holds it. */
+/**
+ * The pauses of one key or agent. A kind of turn of which few have been seen borrows from the wider kind that holds it.
+ * First requests are apart, since many that lead nowhere say nothing of a conversation that is under way.
+ */
 export class Habits {
   readonly openings: LifeTable = new LifeTable()
+  /** Some of its requests go on from history that the provider stores, so its first requests only seem to end there. */
+  hasHiddenTurns = false
   readonly #oneOffs = new LifeTable()
-  readonly #overtaken = new LifeTable()
+  readonly #firsts = new LifeTable()
   readonly #turns = new LifeTable()
   readonly #stages = STAGES.map(() => ({ all: new LifeTable(), byEnding: [new LifeTable(), new LifeTable()] }))
+  readonly #overtaken = new LifeTable()
 
   /** From the widest kind to the narrowest. */
   tablesOf({ depth, isOneOff, endsInToolCall, isOvertaken }: Kind): ReadonlyArray<LifeTable> {
-    if (isOneOff) return [this.#oneOffs]
+    if (depth === 0) return [isOneOff ? this.#oneOffs : this.#firsts]
     const { all, byEnding } = this.#stages[STAGES.findIndex((end) => depth < end)]!
     if (isOvertaken) return [this.#turns, all, this.#overtaken]
     return endsInToolCall === undefined ? [this.#turns, all] : [this.#turns, all, byEnding[Number(endsInToolCall)]!]
@@ -46,8 +52,15 @@ export class Habits {
 
   /** `writesUnasked`: the provider's own default is to write, so that is what a one-off request starts from. */
   of(kind: Kind, writesUnasked: boolean): Hazards {
-    if (kind.isOneOff) return this.#oneOffs.hazards(writesUnasked ? LIKELY_TO_GO_ON : UNLIKELY_TO_GO_ON, OVER_ONE_OFF)
-    const [, ...narrower] = this.tablesOf(kind)
-    return narrower.reduce((wider, table) => table.hazards(wider, table === this.#overtaken ? OVER_ASSUMPTION : OVER_OTHER_KINDS), this.ofTurns())
+    const [widest, ...narrower] = this.tablesOf(kind)
+    if (kind.depth === 0)
+      return widest!.hazards(
+        kind.isOneOff && !writesUnasked ? UNLIKELY_TO_GO_ON : LIKELY_TO_GO_ON,
+        OVER_FIRST_ASSUMPTION
+      )
+    return narrower.reduce(
+      (wider, table) => table.hazards(wider, table === this.#overtaken ? OVER_ASSUMPTION : OVER_OTHER_KINDS),
+      this.ofTurns()
+    )
   }
 }

@@ -22,11 +22,11 @@ export const promptOf = (
   rules: Rules,
   prefixes: ReadonlyArray<Prefix>,
   tariff: Tariff,
-  keepsMarks: boolean
+  keepsMarks: boolean,
+  // An outline has no roles. Between two requests usually come a reply and the answer to it.
+  { previousEnd }: Pick<Prompt, "previousEnd"> = { previousEnd: messageEnds(outline.blocks).at(-3) }
 ): Omit<Prompt, "owner"> => {
   const { blocks } = outline
-  // Between two requests come a reply and the answer to it.
-  const previousEnd = messageEnds(blocks).at(-3)
   const own = keepsMarks ? pointsOf(outline, rules).writes : undefined
   return {
     prefixes,

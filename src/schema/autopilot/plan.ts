@@ -28,6 +28,8 @@ export interface Prompt {
   readonly isSparing?: boolean | undefined
   /** It has no tools and no history, and nothing else suggests that it will be followed up. */
   readonly isOneOff: boolean
+  /** Its caller has asked for caching, and left only the places and the lifetimes open. */
+  readonly wantsCache?: boolean | undefined
   /** The caller's own points, which leave nothing to place. There is at least one. */
   readonly points?: ReadonlyArray<Point> | undefined
 }
@@ -62,8 +64,11 @@ export interface Plan {
 
 type Situation = Omit<Plan, "points" | "writesAll" | "read" | "writer">
 
-/** How long others wait for a request's write. A plain call does not show when its reply begins, but nearly all have by then. */
-export const WRITE_WAIT_MILLIS = 8000
+/**
+ * How long others wait for a request's write. A plain call does not show when its reply begins, but nearly all have
+ * by then: 8 seconds, and one more for every 25,000 tokens.
+ */
+export const writeWaitMillis = ({ tokens }: Turn): number => 8000 + 1000 * Math.floor(tokens / 25_000)
 
 /** Claude's limit, which is the tightest. */
 const SLOTS = 4
@@ -84,7 +89,7 @@ const holderOf = ({ holds, points }: Prompt, index: number): number => {
 }
 
 /** `warm` is the last prefix that is in the cache. */
-const chooseForRest = ({ terms, habits, turn, seen, opening }: Situation, warm: number): Choice => {
+const chooseForRest = ({ prompt, terms, habits, turn, seen, earlier, opening }: Situation, warm: number): Choice => {
   const { tariff, writesUnasked, renews } = terms
   const held = warm > opening ? tariff.lifetimes.find(({ ttl }) => ttl === seen[warm]!.entry!.lifetime.ttl) : undefined
   const cachedTokens = seen[Math.max(opening, warm)]?.tokens ?? 0
@@ -98,6 +103,8 @@ const chooseForRest = ({ terms, habits, turn, seen, opening }: Situation, warm: 
   const [next, later] = [habits.of(turn.kind, writesUnasked), habits.ofTurns()]
   // So the lifetime binds the turns to come, and is chosen for them.
   const lifetime = bestLifetime(terms, open, total(costsOf(tariff, turn.kind.isOneOff ? next : later, later, renews)))
+  // Only a conversation's first request may go unwritten: a wrong guess later would cost a whole turn.
+  if (earlier || prompt.wantsCache || (habits.hasHiddenTurns && writesUnasked)) return lifetime
   return cheapest([lifetime, undefined], total(costsOf(tariff, next, later, renews)))
 }
 
@@ -159,7 +166,7 @@ export const makePlan = (
   now: number
 ): Plan => {
   const { owner, prefixes } = prompt
-  const isOneOff = prompt.isOneOff && prompt.points === undefined
+  const isOneOff = prompt.isOneOff && !prompt.wantsCache && prompt.points === undefined
   const earlier = isOneOff ? undefined : earlierTurn(seen, owner)
   const shared = holderOf(prompt, earlier ? seen.findLastIndex(({ openingPause }) => openingPause) : seen.length - 1)
   const turn: Turn = {

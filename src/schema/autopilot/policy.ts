@@ -65,6 +65,10 @@ export class Policy {
     this.#prefixes = lastUsed(maxPrefixes)
   }
 
+  #habitsOf(owner: string): Habits {
+    return this.#habits.get(owner) ?? this.#habits.set(owner, new Habits()).get(owner)!
+  }
+
   /** It leaves no trace of the request, so one that has had to wait can be planned again. */
   plan(given: Prompt, terms: Terms, now: number): Plan {
     // As far as the cache goes, a prompt ends at its caller's last point.
@@ -78,8 +82,12 @@ export class Policy {
       if (prefix === undefined) break
       seen.push(prefix)
     }
-    const habits = this.#habits.get(owner) ?? this.#habits.set(owner, new Habits()).get(owner)!
-    return makePlan(prompt, terms, habits, seen, now)
+    return makePlan(prompt, terms, this.#habitsOf(owner), seen, now)
+  }
+
+  /** For a request whose prompt cannot be seen whole. */
+  sendUnseen(owner: string): void {
+    this.#habitsOf(owner).hasHiddenTurns = true
   }
 
   send(plan: Plan): Sent {
@@ -104,6 +112,9 @@ export class Policy {
       use(entries, turn.at)
       turn.tokens = (prompt.points && answer.cachedTokens) || answer.inputTokens || turn.tokens
       if (turn.tokens < terms.tariff.minTokens) return void forget()
+      // It has read what another process wrote, so requests of its kind are read more often than this one sees.
+      if (!earlier && answer.readTokens >= Math.max(plan.read?.tokens ?? 0, turn.tokens / 4) * 2)
+        habits.tablesOf(turn.kind)[0]!.count(0, turn.tokens, 1)
       // Only a read shows the size of a prefix that no request has ended with.
       if (plan.read && !plan.read.ended) plan.read.tokens = Math.min(answer.readTokens, turn.tokens)
       const sizeOf = sizerOf(prompt.prefixes, seen, turn.tokens)
@@ -148,6 +159,7 @@ export class Policy {
     const { read } = terms.tariff
     const entry = entries.at(-1)!
     const { lifetime } = entry
+    let { usedAt } = entry
     const price = read * cachedTokens + (inputTokens - cachedTokens)
     const stake = (hazards: Stake["hazards"], tokens: number): Stake => ({
       hazards,
@@ -156,10 +168,11 @@ export class Policy {
     return {
       tokens: cachedTokens,
       get expiresAt() {
-        return entry.usedAt + lifetime.millis
+        return usedAt + lifetime.millis
       },
       isWorthRenewing: (now) => {
-        if (!isPaused(turn)) return false
+        // If another request has read the entry since, it is for that one to keep.
+        if (!isPaused(turn) || entry.usedAt > usedAt) return false
         this.#pauses.advance(now)
         // What another conversation has used since is for that one to keep.
         const taken = prefixes.findLastIndex(({ last }) => last !== turn)
@@ -169,9 +182,9 @@ export class Policy {
           stake(habits.of(turn.kind, terms.writesUnasked), cachedTokens - upTo(shared)),
           stake(habits.ofOpenings(), upTo(shared) - upTo(taken))
         ]
-        return gainOfRenewing(stakes, price, lifetime, now - turn.at, entry.usedAt + lifetime.millis - turn.at) > 0
+        return gainOfRenewing(stakes, price, lifetime, now - turn.at, usedAt + lifetime.millis - turn.at) > 0
       },
-      renewed: (at) => use(entries, at),
+      renewed: (at) => use(entries, (usedAt = at)),
       continued: (at) => void (turn.pause!.end ??= { at, reusedShare: 1 })
     }
   }

@@ -1,5 +1,5 @@
 import { describe, expect, it } from "@effect/vitest"
-import { Effect } from "effect"
+import { Effect, TestClock } from "effect"
 import { type Gateway, Simulator } from "../../../src/index.js"
 import { CLAUDE, GPT, isRenewal, long, marksIn, pass } from "../../layers/wrappers/autopilot/kit.js"
 import { as, configOf, keyFor, marked, row, serve, serveOver, user, weather, type Wire } from "./kit.js"
@@ -94,7 +94,7 @@ describe("a request that is passed through", () => {
   it.scoped("gains its marks and is otherwise as it was written", () =>
     Effect.gen(function* () {
       const { post, sent } = yield* serve(onClaude)
-      const mark = ',"cache_control":{"type":"ephemeral","ttl":"5m"}'
+      const mark = ',"cache_control":{"type":"ephemeral"}'
       const schema = '{"properties":{"2":{},"1":{"const":12345678901234567890}}}'
       const reply = '{"role":"assistant","content":[{"type":"tool_use","id":"t","name":"f","input":{ }}]}'
       const body = (model: string, system: string, first: string, last: string) =>
@@ -114,6 +114,32 @@ describe("a request that is passed through", () => {
       const { message, sent } = yield* serve(onClaude)
       yield* message(fields)
       expect(sent[0]!.body).toEqual({ model: "tiny", max_tokens: 100, ...fields })
+    })
+  )
+
+  it.scoped("goes again as it was written if the provider refuses the marks, and soon gets none", () =>
+    Effect.gen(function* () {
+      const refusal = { status: 400, body: { error: { message: "cache_control: Extra inputs are not permitted" } } }
+      const { message, sent } = yield* serve(onClaude, {
+        claude: ({ raw }) => (raw.includes("cache_control") ? refusal : undefined)
+      })
+      const replies = yield* Effect.replicateEffect(message({ messages: history(2) }), 4)
+      expect([replies.map(({ status }) => status), sent.length]).toEqual([[200, 200, 200, 200], 7])
+    })
+  )
+
+  it.scoped.each([
+    { client: "never comes back", fields: {}, followUp: undefined, mode: "explicit" },
+    { client: "asks for retention", fields: { prompt_cache_retention: "24h" }, followUp: undefined, mode: undefined },
+    { client: "goes on by an id", fields: {}, followUp: { conversation: "conv_1" }, mode: undefined }
+  ])("from a client that $client gets the mode $mode on GPT-5.6, after many", ({ fields, followUp, mode }) =>
+    Effect.gen(function* () {
+      const { respond, bodies } = yield* simulated()
+      const call = (at: number) => respond({ model: GPT, input: long(`${at}`, 1100), ...fields })
+      yield* Effect.forEach(Array.from({ length: 130 }), (_, at) => call(at))
+      if (followUp) yield* respond({ model: GPT, ...followUp })
+      yield* Effect.zipRight(TestClock.adjust("1 hour"), call(130))
+      expect(bodies.at(-1).prompt_cache_options?.mode).toBe(mode)
     })
   )
 

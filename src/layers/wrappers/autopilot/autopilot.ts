@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import type * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
-import { type Plan, WRITE_WAIT_MILLIS } from "../../../schema/autopilot/plan.js"
+import { type Plan, writeWaitMillis } from "../../../schema/autopilot/plan.js"
 import { Policy, type Sent } from "../../../schema/autopilot/policy.js"
 import type { Turn } from "../../../schema/autopilot/prefixes.js"
 import { objectOf } from "../../../schema/internal/wire.js"
@@ -21,6 +21,7 @@ import { Keeper, type Renewer } from "./keeper.js"
 import type { Cache, Marking } from "./marking.js"
 import { readNative } from "./native.js"
 import { readNeutral } from "./neutral.js"
+import { Strikes } from "./strikes.js"
 
 /** What the autopilot is to do for one call. */
 export interface Orders {
@@ -34,9 +35,18 @@ export interface Orders {
   readonly renewer: Renewer | undefined
 }
 
+/** heddle itself refuses a layout before sending, and a provider names the field. Neither is billed. */
+const mayRefusePoints = (error: ModelError): boolean =>
+  error._tag === "MappingError" ||
+  (error._tag === "ApiError" &&
+    [400, 403, 422].includes(error.statusCode ?? 0) &&
+    /cache_control|cachePoint|prompt.cach|\bttl\b/i.test(error.message))
+
 interface Shared {
   readonly policy: Policy
   readonly keeper: Keeper
+  /** The caches whose providers have refused the points. */
+  readonly refusals: Strikes
   /** Each opens when what its request wrote can be read, or never will be. */
   readonly writes: WeakMap<Turn, Effect.Latch>
 }
@@ -47,6 +57,7 @@ class Flight {
   request: ModelRequest
   #plan!: Plan
   #sent: Sent | undefined
+  #wasRefused = false
 
   constructor(
     private readonly shared: Shared,
@@ -70,10 +81,10 @@ class Flight {
       }
       const plan = (this.#plan = policy.plan({ ...marking.prompt, owner: orders.owner }, terms, now))
       const writer = orders.auto ? plan.writer : undefined
-      const until = Math.min(deadline ?? Infinity, (writer?.at ?? -Infinity) + WRITE_WAIT_MILLIS)
+      const until = Math.min(deadline ?? Infinity, writer ? writer.at + writeWaitMillis(writer) : -Infinity)
       if (until > now) {
         const waiting = Effect.timeoutOption(writes.get(writer!)!.await, until - now)
-        return Effect.zipRight(waiting, this.begin(deadline ?? now + WRITE_WAIT_MILLIS))
+        return Effect.zipRight(waiting, this.begin(deadline ?? now + writeWaitMillis(writer!)))
       }
       this.request = marking.mark(plan)
       this.#sent = policy.send(plan)
@@ -82,9 +93,10 @@ class Flight {
     })
   }
 
-  /** Points must never cost a request its reply. Nothing has been sent, so it goes again as its caller wrote it. */
+  /** Points must never cost a request its reply. It goes again as its caller wrote it. */
   goesUnmarkedAfter(error: ModelError): boolean {
-    if (error._tag !== "MappingError" || this.request === this.given) return false
+    if (this.request === this.given || !mayRefusePoints(error)) return false
+    this.#wasRefused = error._tag === "ApiError"
     this.request = this.given
     return true
   }
@@ -112,6 +124,8 @@ class Flight {
       endsInToolCall: parts.some(({ type }) => type === "toolCall")
     })
     this.#sent = undefined
+    if (this.#wasRefused) this.shared.refusals.failed(cache.id, this.#plan.turn.at)
+    else if (request !== this.given) this.shared.refusals.worked(cache.id)
     this.#letOthersGo()
     if (orders.renewer === undefined) return Effect.succeed(response)
     const answered = { cacheId: cache.id, plan: this.#plan, cached, request, bytes: marking.bytes }
@@ -135,7 +149,7 @@ export class Autopilot {
     scope: Scope.Scope,
     private readonly services: Context.Context<never>
   ) {
-    this.#shared = { policy: new Policy(), keeper: new Keeper(scope), writes: new WeakMap() }
+    this.#shared = { policy: new Policy(), keeper: new Keeper(scope), refusals: new Strikes(), writes: new WeakMap() }
   }
 
   #flight(
@@ -150,7 +164,8 @@ export class Autopilot {
     if (found === undefined || Either.isLeft(checkRequest(original)) || original.context?.renewal) return undefined
     if ((original.settings?.cache ?? model.defaultSettings.cache) === "off") return undefined
     const cache = { ...found, id: `${model.providerName}/${model.modelName}\n${given.account}` }
-    const orders = cache.tariff.isPriced ? given : { ...given, renewer: undefined }
+    const auto = given.auto && !this.#shared.refusals.isOut(cache.id, now)
+    const orders = { ...given, auto, renewer: cache.tariff.isPriced ? given.renewer : undefined }
     // A caller may go on adding to its list of messages, while a renewal still has to send it as it was.
     const request = orders.renewer ? { ...original, messages: [...original.messages] } : original
     const { native } = request
@@ -158,6 +173,7 @@ export class Autopilot {
       native?.protocol === model.profile.protocol
         ? readNative(request, native, cache, orders.auto)
         : readNeutral(request, cache, orders.auto)
+    if (marking === undefined) this.#shared.policy.sendUnseen(orders.owner)
     const hasWork = marking !== undefined && (marking.prompt.points ?? marking.prompt.prefixes).length > 0
     return hasWork ? new Flight(this.#shared, request, marking, cache, orders) : undefined
   }

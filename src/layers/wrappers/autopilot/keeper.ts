@@ -17,6 +17,7 @@ import { untilAwaited } from "../../../services/internal/waiting.js"
 import { inSpendScope, type Payer } from "../../../services/spendScope.js"
 import type { Entries, StoreUnavailable } from "../../../services/spendStore.js"
 import { claim, type TakenAt } from "./replicas.js"
+import { Strikes } from "./strikes.js"
 
 /** How the renewals of one call are made. */
 export interface Renewer {
@@ -35,7 +36,7 @@ export interface Answered {
   readonly bytes: number
 }
 
-const MAX_KEPT_BYTES = 64 * 2 ** 20
+const MAX_KEPT_BYTES = 128 * 2 ** 20
 
 /** About what a sleeping fiber takes. */
 const BYTES_EACH = 8192
@@ -46,10 +47,6 @@ const TIMEOUT_MILLIS = 60_000
 
 /** A reply that read less than this share of the prompt has renewed another entry, or none. */
 const RENEWED_SHARE = 0.9
-
-/** Each such reply costs a write, so after this many in a row a cache gets no renewals for a while. */
-const MAX_MISSES = 3
-const REST_MILLIS = 3_600_000
 
 const toRenewal = (request: ModelRequest): ModelRequest => ({
   ...request,
@@ -75,46 +72,53 @@ interface Job extends Pick<Answered, "cacheId" | "request"> {
 }
 
 interface Kept {
+  readonly turn: Turn
   readonly bytes: number
   /** Set while it is asleep. A renewal under way is paid for, and is left to finish. */
   sleeper?: Fiber.RuntimeFiber<unknown, unknown> | undefined
 }
 
 export class Keeper {
-  readonly #kept = new LRUCache<Turn, Kept>({
+  readonly #kept = new LRUCache<string, Kept>({
     maxSize: MAX_KEPT_BYTES,
     sizeCalculation: ({ bytes }) => bytes + BYTES_EACH,
     dispose: ({ sleeper }) => sleeper?.unsafeInterruptAsFork(FiberId.none)
   })
-  readonly #misses = new LRUCache<string, { readonly count: number; readonly at: number }>({ max: 256 })
+  /** Where each turn is kept. */
+  readonly #keys = new WeakMap<Turn, string>()
+  /** Renewals that paid for a write. */
+  readonly #misses = new Strikes()
   /** The owners whose latest prompt a provider could not renew. */
   readonly #refused = new LRUCache<string, true>({ max: 256 })
 
   constructor(private readonly scope: Scope.Scope) {}
 
-  #isResting(cacheId: string, now: number): boolean {
-    const misses = this.#misses.get(cacheId)
-    return misses !== undefined && misses.count >= MAX_MISSES && now < misses.at + REST_MILLIS
-  }
-
   /** Whether a lifetime may be chosen that counts on renewals. */
   isReliable(cacheId: string, owner: string, now: number): boolean {
-    return !this.#isResting(cacheId, now) && !this.#refused.has(`${cacheId}\n${owner}`)
+    return !this.#misses.isOut(cacheId, now) && !this.#refused.has(`${cacheId}\n${owner}`)
   }
 
-  /** Takes the place of the request before it in its conversation. */
+  #drop(turn: Turn): void {
+    const key = this.#keys.get(turn) ?? ""
+    if (this.#kept.peek(key)?.turn === turn) this.#kept.delete(key)
+  }
+
+  /** Takes the place of the request before it in its conversation, and of any that has the same last entry. */
   keep(answered: Answered, renewer: Renewer): Effect.Effect<void> {
     const { cacheId, plan, cached, request, bytes } = answered
-    const { turn, earlier } = plan
-    if (earlier) this.#kept.delete(earlier)
-    if (cached) this.#kept.set(turn, { bytes })
-    const renewing = Effect.flatMap(claim(renewer.shared, plan), (takenAt) =>
-      cached ? this.#renew({ cacheId, request, cached, turn, takenAt }, renewer) : Effect.void
-    )
-    return renewing.pipe(
+    const { turn, earlier, prompt, points } = plan
+    if (earlier) this.#drop(earlier)
+    if (cached === undefined) return Effect.void
+    const { key } = prompt.prefixes[points.at(-1)!.index]!
+    // Of calls that overlap, the one that began last counts as the entry's latest use.
+    if ((this.#kept.peek(key)?.turn.at ?? -Infinity) > turn.at) return Effect.void
+    this.#keys.set(turn, key)
+    this.#kept.set(key, { turn, bytes })
+    return claim(renewer.shared, plan).pipe(
+      Effect.flatMap((takenAt) => this.#renew({ cacheId, request, cached, turn, takenAt }, renewer)),
       // While the store is down, other replicas may be renewing the same prompt.
       Effect.ignore,
-      Effect.ensuring(Effect.sync(() => this.#kept.delete(turn))),
+      Effect.ensuring(Effect.sync(() => this.#drop(turn))),
       Effect.interruptible,
       Effect.forkIn(this.scope),
       Effect.asVoid
@@ -123,8 +127,8 @@ export class Keeper {
 
   #sleep(turn: Turn, millis: number): Effect.Effect<void> {
     return Effect.withFiberRuntime((fiber) => {
-      const kept = this.#kept.peek(turn)
-      if (kept === undefined) return Effect.interrupt
+      const kept = this.#kept.peek(this.#keys.get(turn)!)
+      if (kept?.turn !== turn) return Effect.interrupt
       kept.sleeper = fiber
       return Effect.map(Effect.sleep(millis), () => (kept.sleeper = undefined))
     })
@@ -138,20 +142,17 @@ export class Keeper {
         yield* this.#sleep(turn, Math.max(0, due - (yield* Clock.currentTimeMillis)))
         const taken = yield* takenAt
         if (taken !== undefined) return cached.continued(taken)
-        // Another request has read the entry meanwhile.
-        if (cached.expiresAt - RENEWAL_LEAD_MILLIS > due) continue
         const now = yield* Clock.currentTimeMillis
         const isLate = cached.expiresAt - now < LAST_CHANCE_MILLIS
-        if (isLate || this.#isResting(cacheId, now) || !cached.isWorthRenewing(now)) return
+        if (isLate || this.#misses.isOut(cacheId, now) || !cached.isWorthRenewing(now)) return
 
         const reply = yield* Effect.either(givingWay(send(toRenewal(request))))
         if (Either.isLeft(reply) && reply.left._tag === "MappingError")
           this.#refused.set(`${cacheId}\n${turn.owner}`, true)
         if (Either.isLeft(reply) || reply.right === undefined) return
         this.#refused.delete(`${cacheId}\n${turn.owner}`)
-        if (reply.right.usage.cacheReadTokens < RENEWED_SHARE * cached.tokens)
-          return void this.#misses.set(cacheId, { count: (this.#misses.get(cacheId)?.count ?? 0) + 1, at: now })
-        this.#misses.delete(cacheId)
+        if (reply.right.usage.cacheReadTokens < RENEWED_SHARE * cached.tokens) return this.#misses.failed(cacheId, now)
+        this.#misses.worked(cacheId)
         cached.renewed(now)
       }
     })

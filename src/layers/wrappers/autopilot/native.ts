@@ -34,7 +34,10 @@ const gptHolds = (body: JsonObject, block: Block): boolean =>
 const markMessages = (text: string, blocks: ReadonlyArray<Block>, { points }: Plan): string =>
   points.reduce(
     (marked, { index, lifetime: { ttl } }) =>
-      withMark(marked, blocks[index]!, "text", { cache_control: { type: "ephemeral", ttl } }),
+      // Some hosts refuse a ttl.
+      withMark(marked, blocks[index]!, "text", {
+        cache_control: { type: "ephemeral", ttl: ttl === "5m" ? undefined : ttl }
+      }),
     text
   )
 
@@ -48,11 +51,12 @@ const markResponses = (text: string, blocks: ReadonlyArray<Block>, plan: Plan, b
     : base
 }
 
-/** A reply in Responses is any number of items. */
+/** A reply may be any number of items. One that ends the prompt is for the model to finish, and is no history. */
 const beforeLastReply = (body: JsonObject, blocks: ReadonlyArray<Block>): number | undefined => {
   const isReply = (block: Block): boolean =>
     block.kind === "thinking" || block.kind === "toolCall" || roleOf(body, block) === "assistant"
-  const last = blocks.findLastIndex(isReply)
+  const asked = blocks.findLastIndex((block) => !isReply(block))
+  const last = blocks.findLastIndex((block, at) => at < asked && isReply(block))
   return last < 0 ? undefined : blocks.findLastIndex((block, at) => at < last && !isReply(block))
 }
 
@@ -76,14 +80,17 @@ export const readNative = (request: ModelRequest, native: Native, cache: Cache, 
     ? { holds: (index: number) => claudeHolds(body, blocks[index]!) }
     : {
         holds: (index: number) => index === blocks.length - 1 || gptHolds(body, blocks[index]!),
-        previousEnd: beforeLastReply(body, blocks),
+        wantsCache: isPresent(body.prompt_cache_retention),
         isSparing: true
       }
   return {
-    prompt: { ...promptOf(outline, rules, prefixes, tariff, keepsMarks), ...places },
+    prompt: {
+      ...promptOf(outline, rules, prefixes, tariff, keepsMarks, { previousEnd: beforeLastReply(body, blocks) }),
+      ...places
+    },
     tariff,
-    // The request holds its translation too.
-    bytes: 2 * Buffer.byteLength(text),
+    // Up to two for each character, and the request holds its translation too.
+    bytes: 4 * text.length,
     mark: (plan) => {
       const marked = keepsMarks ? text : (isMessages ? markMessages : markResponses)(text, blocks, plan, body)
       return marked === text ? request : { ...request, native: { ...native, body: marked } }

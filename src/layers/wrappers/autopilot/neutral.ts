@@ -23,7 +23,7 @@ type Place = "tools" | "instructions" | readonly [message: number, part: number]
 const textOfPart = (part: Part.Part): string => {
   if (part.type === "text") return part.text
   const isPlainResult = part.type === "toolResult" && typeof part.content === "string" && part.files === undefined
-  return isPlainResult ? part.toolCallId + (part.content) : JSON.stringify(part)
+  return isPlainResult ? part.toolCallId + part.content : JSON.stringify(part)
 }
 
 const holds = (part: Part.Part, role: Message["role"], { scheme }: Cache): boolean => {
@@ -63,7 +63,9 @@ class Layout {
         if (dynamic.length > 0) this.#add(JSON.stringify(dynamic), undefined)
         this.#key += terms
       }
-      if (role === "assistant" && messages[message - 1]?.role !== role) this.previousEnd = this.prefixes.length - 1
+      // A reply that ends the prompt is for the model to finish, and is no history.
+      if (role === "assistant" && messages[message - 1]?.role !== role && message < messages.length - 1)
+        this.previousEnd = this.prefixes.length - 1
       // A protocol may move a later system message, and its point would then be out of order.
       const mayHold = role !== "system" || message < leading
       parts.forEach((part: Part.Part, at) => {
@@ -77,7 +79,7 @@ class Layout {
 
   #add(text: string, place: Place, countedBytes = text.length): void {
     this.#key = sha256(this.#key + text)
-    this.bytes += text.length
+    this.bytes += 2 * text.length
     this.prefixes.push({ key: this.#key, tokens: (this.prefixes.at(-1)?.tokens ?? 0) + countedBytes / 4 })
     this.places.push(place)
   }
@@ -100,19 +102,21 @@ const ownPoints = (
   const topLevel = isPresent(extraBody.cache_control) && (textOf(objectOf(extraBody.cache_control).ttl) ?? true)
   const options: Array<readonly [number, boolean | string | undefined]> = [
     [layout.front, settings.cacheInstructions],
-    [end, topLevel]
+    [end, topLevel || undefined]
   ]
   if (protocol === "bedrock")
     options.push([tools, settings.bedrockCacheToolDefinitions], [layout.front, settings.bedrockCacheInstructions])
   if (protocol === "anthropic") {
     options.push([tools, settings.anthropicCacheToolDefinitions], [layout.front, settings.anthropicCacheInstructions])
-    options.push([end, settings.anthropicCache || settings.anthropicCacheMessages])
+    options.push([end, settings.anthropicCache], [end, settings.anthropicCacheMessages])
   }
   const asked = options.flatMap(([index, ttl]) => (ttl ? [[index, ttl === true ? undefined : ttl] as const] : []))
   const given = [...layout.given, ...asked]
   const isGpt = cache.scheme === "breakpoints"
   const gpt = isGpt ? (extraBody.prompt_cache_options ?? openAiOf(settings, cache)?.promptCacheOptions) : undefined
-  if (auto && given.length === 0 && !isPresent(gpt)) return undefined
+  // An option that is switched off is a decision too.
+  if (auto && layout.given.length === 0 && options.every(([, ttl]) => ttl === undefined) && !isPresent(gpt))
+    return undefined
 
   const { mode, ttl: usual } = objectOf(gpt)
   const marksEnd = settings.cache === "auto" || (isGpt && mode !== "explicit")
@@ -179,9 +183,19 @@ export const readNeutral = (request: ModelRequest, cache: Cache, auto: boolean):
   const points = ownPoints(layout, settings, cache, auto)
   const isGpt = cache.scheme === "breakpoints"
   const promptCacheKey = isGpt && auto ? sharedKey(request) : undefined
+  const retention = extraBody?.prompt_cache_retention ?? openAiOf(settings, cache)?.promptCacheRetention
+  const wantsCache = settings.cache === "auto" || (isGpt && isPresent(retention))
   const isOneOff = !request.tools?.length && previousEnd === undefined && settings.cache !== "auto"
   return {
-    prompt: { prefixes, front, previousEnd, isOneOff, points, holds: (index) => layout.places[index] !== undefined },
+    prompt: {
+      prefixes,
+      front,
+      previousEnd,
+      isOneOff,
+      wantsCache,
+      points,
+      holds: (index) => layout.places[index] !== undefined
+    },
     tariff: cache.tariff,
     bytes,
     mark: (plan) => {

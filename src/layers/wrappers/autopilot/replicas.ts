@@ -21,7 +21,7 @@ export const claim = (
 ): Effect.Effect<TakenAt, StoreUnavailable> => {
   const prefixes = [prompt.previousEnd ?? -1, ...points.map(({ index }) => index)].map((at) => prompt.prefixes[at])
   const keys = prefixes.flatMap((prefix) => (prefix ? `renewal:${prefix.key}` : []))
-  if (shared === undefined || keys.length === 0) return Effect.succeed(Effect.succeed(undefined))
+  if (shared === undefined) return Effect.succeed(Effect.succeed(undefined))
   const own = `${turn.at} ${randomUUID()}`
   return Effect.as(shared.set(new Map(keys.map((key) => [key, own])), HORIZON_MILLIS), watch(shared, keys.at(-1)!, own))
 }

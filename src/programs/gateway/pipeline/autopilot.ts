@@ -8,7 +8,7 @@ import { type Account, isInCatalog, isListed, type Route } from "../routing/dire
 import { mayCallModels } from "./authorize.js"
 import { chargeToKey } from "./budget.js"
 import { type RequestContext, tenantOf } from "./context.js"
-import { recordRoute, recordSpend } from "./requestLog.js"
+import { type AttemptRecord, recordFailure, recordRoute, recordSpend } from "./requestLog.js"
 
 const settingsOf = ({ key, snapshot: { config } }: RequestContext) => ({
   auto: key?.cache?.auto ?? config.cache?.auto ?? true,
@@ -43,9 +43,15 @@ const renewerFor = (first: RequestContext, routeId: string, accountId: string): 
           state.metrics.spent(tenantOf(context), route.id, spend)
         }
         recordRoute(record, route)
-        const reply = yield* inSpendScope(model.request(renewal), [chargeToKey(context), { onSpend }])
-        yield* Effect.logInfo("renewal", record)
-        return reply
+        const renewing = inSpendScope(model.request(renewal), [chargeToKey(context), { onSpend }])
+        const attempt: AttemptRecord = { route: route.id, account: account.id || undefined, outcome: "interrupted" }
+        return yield* renewing.pipe(
+          Effect.tap(() => void (attempt.outcome = "success")),
+          Effect.tapError((error) =>
+            Effect.sync(() => recordFailure(attempt, error._tag === "ApiError" ? error.kind : error._tag, error))
+          ),
+          Effect.ensuring(Effect.logInfo("renewal", Object.assign(record, { attempts: [attempt] })))
+        )
       }).pipe(Effect.scoped)
   }
 }

@@ -281,3 +281,15 @@ it.scoped("a renewal sends the history as it was, though its caller has added to
     expect(renewals()).toEqual([{ ...bodies[0], max_tokens: 0 }])
   })
 )
+
+it.scoped("one-off requests on a busy opening take the room of one, and leave a paused conversation kept", () =>
+  Effect.gen(function* () {
+    const { ask, conversation } = yield* warm()
+    const turn = conversation(long("task"))
+    const picture = (at: number) => Part.file(`data:image/png;base64,${`${at}AAA`.repeat(2 ** 22)}`, "image/png")
+    yield* turn
+    for (let at = 0; at < 6; at++) yield* ask({ instructions: long("manual"), messages: [Message.user(picture(at))] })
+    yield* pass(6)
+    expect((yield* turn).cacheReadTokens).toBeGreaterThan(5000)
+  })
+)

@@ -97,8 +97,8 @@ describe("which requests are marked", () => {
       const { ask } = yield* fly({ replies: text })
       const call = (agentName: string, time: number) =>
         ask({ tools, instructions: long(`It is ${time}`), messages: [Message.user("Hi")], context: { agentName } })
-      for (let time = 0; time < 60; time++) yield* Effect.zipRight(call("clock", time), TestClock.adjust("1 minute"))
-      const last = yield* Effect.all([call("clock", 60), call("other", 61)])
+      for (let time = 0; time < 100; time++) yield* Effect.zipRight(call("clock", time), TestClock.adjust("1 minute"))
+      const last = yield* Effect.all([call("clock", 100), call("other", 101)])
       expect(last.map(({ usage }) => counts(usage))).toEqual([
         [0, 0],
         [0, 1]
@@ -114,12 +114,54 @@ describe("which requests are marked", () => {
     },
     { own: "a setting", fields: { settings: { anthropicCacheToolDefinitions: true } }, marks: ["5m"] },
     { own: "a top-level mark", fields: { extraBody: { cache_control: { type: "ephemeral" } } }, marks: ["default"] },
+    { own: "a setting switched off", fields: { settings: { anthropicCacheMessages: false } }, marks: [] },
     { own: 'cache: "off"', fields: { settings: { cache: "off" } }, marks: [] }
   ])("a request with $own is left as it is", ({ fields, marks }) =>
     Effect.gen(function* () {
       const { ask, bodies } = yield* fly()
       yield* ask({ tools, instructions: long("rules"), messages: [Message.user(long("a"))], ...fields })
       expect(marksIn(bodies[0])).toEqual(marks)
+    })
+  )
+
+  it.scoped.each([CLAUDE, GPT])(
+    "on %s, many calls that led nowhere leave a conversation under way, and a wish for caching, marked",
+    (model) =>
+      Effect.gen(function* () {
+        const { ask, conversation } = yield* fly({ model, replies: text })
+        const extract = (at: number, settings = {}) =>
+          ask({ tools, messages: [Message.user(long(`${at}`, 3000))], settings })
+        yield* Effect.zipRight(
+          Effect.forEach(Array.from({ length: 130 }), (_, at) => extract(at)),
+          TestClock.adjust("1 hour")
+        )
+        const turns = yield* Effect.replicateEffect(conversation(long("task")), 3)
+        expect(turns.map(counts)).toEqual([
+          [0, 0],
+          [0, 1],
+          [1, 0]
+        ])
+        expect(counts((yield* extract(130, { cache: "auto" })).usage)).toEqual([0, 1])
+      })
+  )
+
+  it.scoped("replicas that each see only one turn of a conversation go on marking", () =>
+    Effect.gen(function* () {
+      const { adapter } = yield* fly({ isOff: true, replies: text })
+      const inner = Layer.succeed(ModelAdapter.ModelAdapter, adapter)
+      const replicas = yield* Effect.forEach([0, 1], () => Layer.build(Layer.provide(CacheAutopilot.layer(), inner)))
+      const talk = (at: number) => {
+        const first = [Message.user(long(`${at}`, 600)), Message.assistant("Fine."), Message.user("And?")]
+        const turns = [first, [...first, Message.assistant("Fine."), Message.user("So?")]]
+        return Effect.forEach(turns, (messages, turn) =>
+          Effect.provide(ModelAdapter.request({ messages }), replicas[(at + turn) % 2]!)
+        )
+      }
+      yield* Effect.zipRight(
+        Effect.forEach(Array.from({ length: 130 }), (_, at) => talk(at)),
+        TestClock.adjust("1 hour")
+      )
+      expect((yield* talk(130))[1]!.usage.cacheReadTokens).toBeGreaterThan(600)
     })
   )
 
