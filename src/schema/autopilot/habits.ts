@@ -5,13 +5,15 @@ const OVER_ASSUMPTION = 6
 const OVER_FIRST_ASSUMPTION = 30
 const OVER_OTHER_KINDS = 100
 
-/** Conversations that have gone on for longer tend to go on again. */
-const STAGES = [3, 10, Infinity]
+/** A conversation that has come back from a break has other prospects than one that has had none. */
+const MOST_BREAKS = 2
 
 /** The kind of request that a pause follows. */
 export interface Kind {
-  /** How many requests of its conversation came before it. */
-  readonly depth: number
+  /** It continues no request that is known. */
+  readonly isFirst: boolean
+  /** How many pauses of its conversation were longer than the shortest lifetime. */
+  readonly breaks: number
   /** Nothing in it suggests that it will be followed up. */
   readonly isOneOff: boolean
   /** Not known until it is answered. */
@@ -31,13 +33,16 @@ export class Habits {
   readonly #oneOffs = new LifeTable()
   readonly #firsts = new LifeTable()
   readonly #turns = new LifeTable()
-  readonly #stages = STAGES.map(() => ({ all: new LifeTable(), byEnding: [new LifeTable(), new LifeTable()] }))
+  readonly #byBreaks = Array.from({ length: MOST_BREAKS + 1 }, () => ({
+    all: new LifeTable(),
+    byEnding: [new LifeTable(), new LifeTable()]
+  }))
   readonly #overtaken = new LifeTable()
 
   /** From the widest kind to the narrowest. */
-  tablesOf({ depth, isOneOff, endsInToolCall, isOvertaken }: Kind): ReadonlyArray<LifeTable> {
-    if (depth === 0) return [isOneOff ? this.#oneOffs : this.#firsts]
-    const { all, byEnding } = this.#stages[STAGES.findIndex((end) => depth < end)]!
+  tablesOf({ isFirst, breaks, isOneOff, endsInToolCall, isOvertaken }: Kind): ReadonlyArray<LifeTable> {
+    if (isFirst) return [isOneOff ? this.#oneOffs : this.#firsts]
+    const { all, byEnding } = this.#byBreaks[Math.min(breaks, MOST_BREAKS)]!
     if (isOvertaken) return [this.#turns, all, this.#overtaken]
     return endsInToolCall === undefined ? [this.#turns, all] : [this.#turns, all, byEnding[Number(endsInToolCall)]!]
   }
@@ -53,7 +58,7 @@ export class Habits {
   /** `writesUnasked`: the provider's own default is to write, so that is what a one-off request starts from. */
   of(kind: Kind, writesUnasked: boolean): Hazards {
     const [widest, ...narrower] = this.tablesOf(kind)
-    if (kind.depth === 0)
+    if (kind.isFirst)
       return widest!.hazards(
         kind.isOneOff && !writesUnasked ? UNLIKELY_TO_GO_ON : LIKELY_TO_GO_ON,
         OVER_FIRST_ASSUMPTION

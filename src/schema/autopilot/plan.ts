@@ -169,10 +169,11 @@ export const makePlan = (
   const isOneOff = prompt.isOneOff && !prompt.wantsCache && prompt.points === undefined
   const earlier = isOneOff ? undefined : earlierTurn(seen, owner)
   const shared = holderOf(prompt, earlier ? seen.findLastIndex(({ openingPause }) => openingPause) : seen.length - 1)
+  const breaks = earlier ? earlier.kind.breaks + Number(now - earlier.at > terms.tariff.lifetimes[0].millis) : 0
   const turn: Turn = {
     owner,
     at: now,
-    kind: { depth: earlier ? earlier.kind.depth + 1 : 0, isOneOff },
+    kind: { isFirst: earlier === undefined, breaks, isOneOff },
     rootLength: earlier?.rootLength ?? prefixes.length,
     tokens: sizerOf(prefixes, seen)(prefixes.length - 1)
   }

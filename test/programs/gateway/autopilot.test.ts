@@ -2,6 +2,7 @@ import { describe, expect, it } from "@effect/vitest"
 import { Effect, TestClock } from "effect"
 import { type Gateway, Simulator } from "../../../src/index.js"
 import { CLAUDE, GPT, isRenewal, long, marksIn, pass } from "../../layers/wrappers/autopilot/kit.js"
+import { status } from "../../support/provider.js"
 import { as, configOf, keyFor, marked, row, serve, serveOver, user, weather, type Wire } from "./kit.js"
 
 const simulated = (config: () => Gateway.Config = () => ({})) =>
@@ -119,12 +120,12 @@ describe("a request that is passed through", () => {
 
   it.scoped("goes again as it was written if the provider refuses the marks, and soon gets none", () =>
     Effect.gen(function* () {
-      const refusal = { status: 400, body: { error: { message: "cache_control: Extra inputs are not permitted" } } }
+      const refusal = status(400, { error: { message: "cache_control: Extra inputs are not permitted" } })
       const { message, sent } = yield* serve(onClaude, {
         claude: ({ raw }) => (raw.includes("cache_control") ? refusal : undefined)
       })
       const replies = yield* Effect.replicateEffect(message({ messages: history(2) }), 4)
-      expect([replies.map(({ status }) => status), sent.length]).toEqual([[200, 200, 200, 200], 7])
+      expect([replies.map((reply) => reply.status), sent.length]).toEqual([[200, 200, 200, 200], 7])
     })
   )
 

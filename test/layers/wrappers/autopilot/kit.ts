@@ -1,5 +1,5 @@
 import { HttpClient } from "@effect/platform"
-import { Context, type Duration, Effect, Layer, TestClock } from "effect"
+import { Clock, Context, type Duration, Effect, Layer, TestClock } from "effect"
 import {
   CacheAutopilot,
   Ledger,
@@ -27,9 +27,17 @@ export const marksIn = (body: Wire) =>
 /** Replies are read through real promises, which the test clock does not wait for. */
 export const settle = Effect.promise(() => new Promise((resolve) => setImmediate(resolve))).pipe(Effect.repeatN(8))
 
-/** In steps, so that each renewal is answered before the next is due. */
+/** From one timer to the next, so that each renewal is answered before the next is due. */
 export const pass = (minutes: number) =>
-  Effect.zipRight(settle, Effect.repeatN(Effect.zipRight(TestClock.adjust("15 seconds"), settle), minutes * 4 - 1))
+  Effect.gen(function* () {
+    const end = (yield* Clock.currentTimeMillis) + minutes * 60_000
+    for (let now = -1; now < end;) {
+      yield* settle
+      now = Math.min(end, ...(yield* TestClock.sleeps()))
+      yield* TestClock.setTime(now)
+    }
+    yield* settle
+  })
 
 export const isRenewal = (body: Wire) => body.max_tokens <= 1 || body.prompt_cache_options?.prewarm === true
 
