@@ -16,6 +16,8 @@ export type AwsFraming = NonNullable<Protocol["streamFraming"]>
 export const isHarEntry = ({ startedDateTime, request }: JsonObject): boolean =>
   startedDateTime !== undefined && isObject(request)
 
+const OTHER_METHODS = new Set(["GET", "HEAD", "OPTIONS", "PUT", "PATCH", "DELETE", "CONNECT", "TRACE"])
+
 const bytesOf = (content: Json | undefined): Buffer => {
   const { text, encoding } = objectOf(content)
   return Buffer.from(textOf(text) ?? "", encoding === "base64" ? "base64" : "utf8")
@@ -48,8 +50,8 @@ export const readHarEntry = (entry: JsonObject, aws: AwsFraming): Read => {
   const address = addressOf(textOf(request.url) ?? "")
   // A status of 0 is a request that was aborted, or never answered.
   const status = countOf(response.status) ?? 0
-  if (address === undefined || textOf(request.method)?.toUpperCase() !== "POST" || status >= 300)
-    return Either.right(undefined)
+  const method = textOf(request.method)?.trim().toUpperCase() ?? ""
+  if (address === undefined || OTHER_METHODS.has(method) || status >= 300) return Either.right(undefined)
 
   const content = objectOf(response.content)
   const reply = readReply(address, content, aws)
@@ -67,6 +69,7 @@ export const readHarEntry = (entry: JsonObject, aws: AwsFraming): Read => {
       : Either.right(undefined)
   }
 
+  if (method !== "POST") return Either.left('It looks like a call to a model, but its "method" is not POST.')
   const at = timeOf(entry.startedDateTime)
   if (Number.isNaN(at)) return Either.left(notATime("startedDateTime"))
   return Either.right({

@@ -9,6 +9,8 @@ export const isLiteLlm = ({ startTime, call_type, prompt_tokens }: JsonObject): 
   startTime !== undefined && (call_type ?? prompt_tokens) !== undefined
 
 const MODEL_CALL = /completion|messages|responses|generate_content|pass_?through/i
+/** The calls that report output and have no prompt cache to diagnose. */
+const OTHER_CALL = /image|video|speech|transcription|realtime|batch|ocr|moderation|rerank|embedding/i
 
 /** Where LiteLLM's name for a provider is not ours. */
 const PROVIDERS: ReadonlyMap<string | undefined, string> = new Map([
@@ -28,9 +30,12 @@ const addressIn = ({ model, custom_llm_provider }: JsonObject): Address => {
   )
 }
 
+/** In the year 5138. A larger number is in milliseconds, as some exports write times. */
+const MAX_SECONDS = 1e11
+
 /** A payload has seconds since the epoch. The database has UTC, and its exports may name no zone. */
 const startOf = (start: Json | undefined): number => {
-  if (typeof start === "number") return new Date(start * 1000).getTime()
+  if (typeof start === "number") return new Date(start < MAX_SECONDS ? start * 1000 : start).getTime()
   return timeOf(
     textOf(start)
       ?.trim()
@@ -85,8 +90,13 @@ const endsInToolCall = ({ choices, content, output }: JsonObject): boolean | und
 export const readLiteLlm = (row: JsonObject): Read => {
   // LiteLLM answers a hit in its own response cache without a provider.
   const isOwnHit = row.cache_hit === true || /^true$/i.test(textOf(row.cache_hit) ?? "")
-  const isModelCall = MODEL_CALL.test(textOf(row.call_type) ?? "completion")
-  if (isOwnHit || !isModelCall || row.status === "failure") return Either.right(undefined)
+  if (isOwnHit || row.status === "failure") return Either.right(undefined)
+  const type = textOf(row.call_type) ?? "completion"
+  if (!MODEL_CALL.test(type)) {
+    // LiteLLM has dozens of types and keeps adding more, so an unknown one is mentioned only if a model answered it.
+    const isAnswered = !OTHER_CALL.test(type) && Boolean(countOf(parsed(row.completion_tokens)))
+    return isAnswered ? Either.left('It has output tokens, but its "call_type" is unknown.') : Either.right(undefined)
+  }
   const at = startOf(row.startTime)
   if (Number.isNaN(at)) return Either.left(notATime("startTime"))
   const [metadata, response] = [objectOf(parsed(row.metadata)), objectOf(parsed(row.response))]

@@ -20,8 +20,9 @@ const valueOf = (value: Json | undefined): Json => {
   return stringValue ?? intValue ?? doubleValue ?? boolValue ?? bytesValue ?? null
 }
 
-/** An agent's span repeats the usage of the calls within it. */
 const MODEL_CALLS = new Set<Json>(["chat", "generate_content", "text_completion", "completion"])
+/** An agent's span repeats the usage of the calls within it. */
+const OTHER_OPERATION = /agent|workflow|tool|embed|rerank|retriev|image|speech|transcri/i
 
 /** Where OpenTelemetry's name for a provider is not ours. */
 const PROVIDERS = Object.entries({
@@ -105,8 +106,14 @@ const readSpan = (span: JsonObject, resource: Json | undefined): Read => {
   const text = (name: string) => textOf(attributes[`gen_ai.${name}`])
   const model = text("request.model") ?? text("response.model")
   const operation = text("operation.name") ?? attributes["llm.request.type"]
-  if (model === undefined || !MODEL_CALLS.has(operation ?? "chat")) return Either.right(undefined)
+  if (model === undefined) return Either.right(undefined)
   const counts = countsIn(attributes)
+  if (!MODEL_CALLS.has(operation ?? "chat")) {
+    const isAnswered = !OTHER_OPERATION.test(textOf(operation) ?? "") && Boolean(counts.outputTokens)
+    return isAnswered
+      ? Either.left("It has a span with output tokens and an unknown gen_ai.operation.name.")
+      : Either.right(undefined)
+  }
   const usage = inclusiveUsage(counts)
   if (usage === undefined) {
     const hasFailed = isPresent(attributes["error.type"]) || objectOf(span.status).code === 2

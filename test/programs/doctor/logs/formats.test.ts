@@ -152,6 +152,17 @@ describe("a HAR file", () => {
   )
 })
 
+it.scoped.each([
+  ["method", harEntry(first, { method: "P0ST" })],
+  ["method", harEntry(first, { method: undefined })],
+  ["call_type", { ...spendLog(first), call_type: "acompeltion" }],
+  ["gen_ai.operation.name", otlp(span(first, { "gen_ai.operation.name": "caht" }))]
+] as const)("a call with a garbled %s is listed as skipped", ([field, record]) =>
+  Effect.map(itemsOf(spendLog(second), record), ({ skips }) =>
+    expect(skips).toEqual([{ line: 2, reason: expect.stringContaining(field) }])
+  )
+)
+
 describe("LiteLLM", () => {
   it.scoped("counts neither failures, nor embeddings, nor hits in its own cache", () =>
     Effect.gen(function* () {
@@ -165,6 +176,12 @@ describe("LiteLLM", () => {
     Effect.map(
       itemsOf({ ...spendLog(first), prompt_tokens: "2003" }, { ...spendLog(second), prompt_tokens: null }),
       (items) => expect(items).toMatchObject({ entries: [{ usage: { inputTokens: 2003 } }], skips: [{ line: 2 }] })
+    )
+  )
+
+  it.scoped("takes a time that was exported in milliseconds", () =>
+    Effect.map(itemsOf({ ...liteLlmPayload(first), startTime: millisOf(first) }), ({ entries }) =>
+      expect(entries).toMatchObject([{ at: millisOf(first) }])
     )
   )
 
