@@ -27,7 +27,11 @@ const FILE_TOKENS = 1_500
 /** A middle guess for prose, where the estimate that guards the context window is meant to run high. */
 export const guessTokens = (text: string): number => Math.ceil(Buffer.byteLength(text) / 4)
 
-const digest = (text: string): string => sha256(text).slice(0, 16)
+const digest = (text: string): string => {
+  const hex = sha256(text)
+  // V8 copies a short slice, where one of 16 characters would keep all 64 in memory.
+  return hex.slice(0, 8) + hex.slice(8, 16)
+}
 
 const SAMPLE_CHARS = 128
 const MIN_SAMPLED_CHARS = 4 * SAMPLE_CHARS

@@ -74,8 +74,9 @@ export const doctor: Command = makeCommand(
       const paths = given.length === 0 ? ["-"] : given
       const sources = yield* withWarningsAsNotes(findSources(paths, () => stdin))
       if (page !== undefined) yield* refuseOverwrite(page, sources)
-      // On a roomy machine V8 lets garbage pile up to three times the live heap, which a long log would fill.
-      setFlagsFromString("--heap-growing-percent=30")
+      // On a roomy machine V8 lets garbage pile up to three times the live heap, which a long log would fill. It also
+      // grows the space for new objects, which saves no time here.
+      setFlagsFromString("--heap-growing-percent=30 --semi-space-growth-factor=1")
       const size = sources.reduce((sum, { stats }) => sum + Number(stats?.size ?? 0), 0)
       const report = yield* withWarningsAsNotes(
         withProgressLine(size, (onBytes) => analyzeLog(readLogs(paths, sources, onBytes)))

@@ -21,7 +21,7 @@ const MAX_LINKS = 1000
 
 /** For the lines of one file, in their order. */
 export const makeTranscriptReader = (): ((line: JsonObject) => Read) => {
-  const links = new LRUCache<string, Link>({ max: MAX_LINKS })
+  const links = new LRUCache<string, Link>({ maxSize: MAX_LINKS, sizeCalculation: () => 1 })
 
   /** A resumed session goes on from lines with another session's id, so a line's parent comes before its own ids. */
   const follow = (line: JsonObject, at: number | undefined): Link => {

@@ -4,7 +4,9 @@ import * as Stream from "effect/Stream"
 import { LRUCache } from "lru-cache"
 import type { LogItem, ParsedEntry } from "../entry.js"
 import type { Item } from "./formats.js"
+import { bytesOf, makeInterner } from "./intern.js"
 import type { Request } from "./request.js"
+import { groupSerial } from "./serial.js"
 
 type Entry = Request & ParsedEntry
 
@@ -15,16 +17,13 @@ interface Held {
   readonly bytes: number
 }
 
-/** At this size the earlier half is passed on. */
-const HELD_BYTES = 64 * 2 ** 20
+const HELD_BYTES = 32 * 2 ** 20
+/** So much more is taken in before the earliest are passed on, since each time takes a sort. */
+const BATCH_BYTES = 4 * 2 ** 20
 const REMEMBERED_IDS = 50_000
 
 /** Less than this changes little against a lifetime of five minutes. */
 const TOLERATED_MILLIS = 60_000
-
-/** Roughly what it takes in memory. */
-const bytesOf = ({ outline, texts = [] }: Entry): number =>
-  1000 + 400 * outline.blocks.length + texts.reduce((sum, { length }) => sum + length, 0)
 
 /** Claude Code repeats a reply for each of its blocks, and the count of its output grows from one to the next. */
 const joinRepeat = (first: Entry, repeat: Entry): Entry => {
@@ -49,26 +48,32 @@ export const inOrderOnce = <E, R>(items: Stream.Stream<Item, E, R>): Stream.Stre
     const heldById = new Map<string, Held>()
     const passedIds = new LRUCache<string, true>({ maxSize: REMEMBERED_IDS, sizeCalculation: () => 1 })
     const repeats = new LRUCache<string, boolean>({ maxSize: 2 * REMEMBERED_IDS, sizeCalculation: () => 1 })
+    const intern = makeInterner()
     let [bytes, time, passedTime, late] = [0, 0, -Infinity, 0]
 
-    const pass = ({ entry, time }: Held): LogItem => {
-      const { id, mayHaveNoConversation, lacksCacheCounts: _, ...rest } = entry
+    const withTrueConversation = (entry: Entry): Entry =>
+      entry.mayHaveNoConversation && repeats.peek(entry.conversation ?? "") === false
+        ? { ...entry, conversation: undefined }
+        : entry
+
+    const pass = ({ entry, time }: Held): ParsedEntry => {
+      const { id, mayHaveNoConversation, lacksCacheCounts, ...rest } = withTrueConversation(entry)
       if (id !== undefined && heldById.delete(id)) passedIds.set(id, true)
       late += Number(time < passedTime - TOLERATED_MILLIS)
       passedTime = Math.max(passedTime, time)
-      const isAlone = mayHaveNoConversation && repeats.get(rest.conversation ?? "") === false
-      return Either.right(isAlone ? { ...rest, conversation: undefined } : rest)
+      return rest
     }
 
     const passDownTo = (room: number): ReadonlyArray<LogItem> => {
       held.sort((a, b) => a.time - b.time)
       const count = held.findIndex((next) => (bytes -= next.bytes) <= room) + 1
-      return held.splice(0, count).map(pass)
+      const group = groupSerial(held.map(({ entry }) => withTrueConversation(entry)))
+      return held.splice(0, count).map((next) => Either.right(group(pass(next))))
     }
 
     const take = (item: Item): ReadonlyArray<LogItem> => {
       if (Either.isLeft(item)) return [item]
-      const entry = item.right
+      const entry = intern(item.right)
       const { id, conversation } = entry
       const first = id === undefined ? undefined : heldById.get(id)
       if (first !== undefined) first.entry = joinRepeat(first.entry, entry)
@@ -79,7 +84,7 @@ export const inOrderOnce = <E, R>(items: Stream.Stream<Item, E, R>): Stream.Stre
       if (id !== undefined) heldById.set(id, next)
       if (entry.mayHaveNoConversation && conversation !== undefined)
         repeats.set(conversation, repeats.has(conversation))
-      return (bytes += next.bytes) > HELD_BYTES ? passDownTo(HELD_BYTES / 2) : []
+      return (bytes += next.bytes) > HELD_BYTES + BATCH_BYTES ? passDownTo(HELD_BYTES) : []
     }
 
     const warn = Effect.suspend(() =>

@@ -114,7 +114,7 @@ export const readLogs = (
       const aws = (yield* streamingBedrock).streamFraming!
       const only = sources.length === 1 && !sources[0]!.isFound ? sources[0] : undefined
       const read = (source: Source) =>
-        Stream.suspend(() => Stream.mapConcat(readValues(source), makeReader(only ? undefined : source.name, aws)))
+        Stream.suspend(() => readValues(source, makeReader(only ? undefined : source.name, aws)))
       const readCounted = (source: Source) =>
         read({ ...source, bytes: Stream.map(source.bytes, (bytes) => (onBytes?.(bytes.length), bytes)) })
       const expected = `${EXPECTED} ${OTHER_FORMATS}`

@@ -50,7 +50,11 @@ const documentParser = (size: number): Parser => {
   }
 }
 
-export const readValues = ({ name, stats, bytes }: Source): Stream.Stream<Value, SetupError> =>
+/** Each value goes straight to `read`. As an element of the stream, it would stay in memory while the file waits its turn. */
+export const readValues = <A>(
+  { name, stats, bytes }: Source,
+  read: (value: Value) => ReadonlyArray<A>
+): Stream.Stream<A, SetupError> =>
   Stream.suspend(() => {
     let head: ReadonlyArray<RawLine> = []
     let parser: Parser | undefined
@@ -62,10 +66,11 @@ export const readValues = ({ name, stats, bytes }: Source): Stream.Stream<Value,
       parser = opensDocument(all[0]!, all[1]!) ? documentParser(Number(stats?.size ?? 0)) : lineParser
       return parser.take(all)
     }
+    const readAll = Either.map((values: ReadonlyArray<Value>) => values.flatMap(read))
     return splitLines(name, bytes).pipe(
       Stream.chunks,
-      Stream.map((lines) => take(Chunk.toReadonlyArray(lines))),
-      Stream.concat(Stream.sync(() => parser?.end() ?? lineParser.take(head))),
+      Stream.map((lines) => readAll(take(Chunk.toReadonlyArray(lines)))),
+      Stream.concat(Stream.sync(() => readAll(parser?.end() ?? lineParser.take(head)))),
       Stream.mapConcatEffect(Either.mapLeft((problem) => new SetupError({ message: `${name} ${problem}` })))
     )
   })

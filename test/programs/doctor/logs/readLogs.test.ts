@@ -21,7 +21,7 @@ import {
   type Turn,
   TURNS
 } from "../formats.js"
-import { claude, minute, said } from "../logs.js"
+import { claude, MANUAL, minute, said } from "../logs.js"
 
 const [first, second, third] = TURNS as [Turn, Turn, Turn]
 const spendAt = (minutes: number) => spendLog({ ...first, turn: minutes, minutes })
@@ -69,6 +69,15 @@ describe("several files", () => {
       expect(entries.map(({ at }) => at)).toEqual(
         Array.from({ length: 3 * FILES }, (_, at) => Date.parse(minute(at).at))
       )
+    })
+  )
+
+  it.scoped("are interleaved beyond what is read ahead", () =>
+    Effect.gen(function* () {
+      const minutes = Array.from({ length: 1500 }, (_, at) => at)
+      const half = (rest: number) => jsonLines(minutes.filter((at) => at % 2 === rest).map(spendAt))
+      const { entries } = yield* itemsIn(yield* folderWith({ a: half(0), b: half(1) }))
+      expect(entries.map(({ at }) => at)).toEqual(minutes.map((at) => Date.parse(minute(at).at)))
     })
   )
 
@@ -126,6 +135,45 @@ describe("the order", () => {
       expect(result).toHaveLength(100)
       expect(warnings).toEqual([expect.stringContaining("too far out of order to be sorted: 1.")])
     })
+  )
+})
+
+it.scoped("turns that wait to be sorted share the blocks that they repeat, but not their points", () =>
+  Effect.gen(function* () {
+    const marked = claude(
+      said(2),
+      { system: [{ type: "text", text: MANUAL, cache_control: { ttl: "1h" } }] },
+      minute(9)
+    )
+    const { entries } = yield* itemsOf(requestLine(first), requestLine(second), marked)
+    const [a, b, c] = entries.map(({ outline }) => outline.blocks[0]!)
+    expect(b).toBe(a)
+    expect(c).toEqual({ ...a, path: "system[0]", point: "1h" })
+  })
+)
+
+describe("usage without conversation ids", () => {
+  const reportOn = (sizes: ReadonlyArray<number>) => {
+    const turns = sizes.map((written, turn) => ({ turn, minutes: 10 * turn, read: 0, written }))
+    const spans = turns.map((turn) => span(turn, { "gen_ai.conversation.id": undefined }))
+    return Effect.flatMap(fileWith(jsonLines([otlp(...spans)])), Doctor.diagnoseFile)
+  }
+
+  it.scoped("is one conversation if its prompt keeps growing, though it never reads the cache", () =>
+    Effect.map(reportOn([5000, 5300, 5400, 6000, 6100]), (report) =>
+      expect(report).toMatchObject({
+        conversations: 1,
+        causes: [{ cause: "expired", requests: 4, lostTokens: 21_700 }]
+      })
+    )
+  )
+
+  it.scoped.each([
+    [[5000, 5300, 5400]],
+    [[5000, 5002, 5003, 5008, 5010, 5011]],
+    [[5000, 5300, 5100, 5200, 5400, 5050, 5500, 5600]]
+  ])("is unrelated requests with the sizes %j", ([sizes]) =>
+    Effect.map(reportOn(sizes!), (report) => expect(report).toMatchObject({ conversations: sizes!.length, causes: [] }))
   )
 })
 
