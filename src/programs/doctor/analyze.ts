@@ -12,10 +12,11 @@ import { type Explained, FIXES, usualTtl } from "./diagnosis.js"
 import type { LogItem, ParsedEntry } from "./entry.js"
 import { fromPrompts } from "./fromPrompts.js"
 import { fromUsage } from "./fromUsage.js"
-import { longerLifetime, type Price, priceMisses } from "./loss.js"
+import { longerLifetime, type Price, priceMisses, savedByRead } from "./loss.js"
 import { makePending } from "./pending.js"
 import type { Finding, Report } from "./report.js"
 import { type Found, ReportBuilder } from "./reportBuilder.js"
+import type { Position } from "./timeline.js"
 import { replayWithAutopilot } from "./withAutopilot.js"
 
 const findingOf = (
@@ -40,6 +41,7 @@ const makeAnalyzer = (catalog: Snapshot, pricing: Pricing.Service | undefined, n
   const confirm = (found: Found): void => builder.addFinding(found)
   const pending = makePending(confirm)
   const replay = replayWithAutopilot()
+  const firstTurns = new WeakMap<ParsedEntry, Position>()
   const warnings = new Set<string>()
 
   const priceOf =
@@ -74,6 +76,11 @@ const makeAnalyzer = (catalog: Snapshot, pricing: Pricing.Service | undefined, n
       root: miss.root,
       position
     }))
+    if (previous === undefined) firstTurns.set(entry, position)
+    for (const { entry, usage, miss } of diagnosis.revealed ?? []) {
+      const finding = findingOf(entry, miss, savedByRead(priceOf(entry, rules), usage, miss.lostTokens))
+      confirm({ finding, root: miss.root, position: firstTurns.get(entry)! })
+    }
     pending.dismissContinued(prefixes)
     if (clearedBy === undefined) findings.forEach(confirm)
     else pending.add(clearedBy, findings)

@@ -38,6 +38,13 @@ export interface Debts {
 
 export const noDebts = (): Debts => ({ marking: "0", isCold: true, droppedTokens: 0 })
 
+/** A miss that only a later request shows to be one. */
+export interface Revealed {
+  readonly entry: ParsedEntry
+  readonly usage: Usage
+  readonly miss: Explained
+}
+
 export interface Diagnosis {
   /** As reported, or else as the cache model predicts it. */
   readonly usage: Usage
@@ -54,6 +61,8 @@ export interface Diagnosis {
   /** What `previous` left in the cache, or would have, had expired. */
   readonly isLate: boolean
   readonly misses: ReadonlyArray<Explained>
+  /** Of earlier first turns on the same model. */
+  readonly revealed?: ReadonlyArray<Revealed>
   /** Set if the misses may be none: they are dismissed when a later request goes on from one of these prefixes. */
   readonly clearedBy?: ReadonlyArray<string> | undefined
   /** Those of its conversation. */

@@ -17,6 +17,7 @@ import {
   usualTtl
 } from "./diagnosis.js"
 import type { ParsedEntry } from "./entry.js"
+import { makeOpenings } from "./openings.js"
 
 /** The latest request of a conversation. */
 interface Turn {
@@ -131,6 +132,8 @@ export const fromUsage = (): Diagnoser => {
   /** A request that reads just what a turn left in the cache follows that turn. */
   const byKept = new LRUCache<string, Turn>({ max: MAX_TURNS })
 
+  const openings = makeOpenings()
+
   const idOf = ({ owner, conversation }: ParsedEntry): string => JSON.stringify([owner, conversation])
   const keyOf = (entry: ParsedEntry, tokens: number | undefined): string =>
     `${idOf(entry)} ${entry.outline.model} ${tokens}`
@@ -170,6 +173,10 @@ export const fromUsage = (): Diagnoser => {
       if (turn.keptTokens) byKept.set(keyOf(entry, turn.keptTokens), turn)
 
       const miss = previous && findMiss(previous, entry, usage, rules)
+      const coldStarts = openings.take(
+        turn,
+        previous === undefined ? "first" : miss?.cause === "expired" ? "afterExpiry" : "later"
+      )
       const isShared = previous !== undefined && isSameModel(previous.entry, entry)
       const repeated = isShared && miss?.cause !== "unexplained" ? previous.usage.inputTokens : 0
       return {
@@ -179,7 +186,8 @@ export const fromUsage = (): Diagnoser => {
         sharedTokens: previous ? Math.max(repeated, usage.cacheReadTokens) : 0,
         droppedTokens: 0,
         isLate: previous !== undefined && isLate(previous, entry),
-        misses: miss ? [miss] : [],
+        misses: miss ? [miss] : coldStarts.filter((it) => it.entry === entry).map(({ miss }) => miss),
+        revealed: coldStarts.filter((it) => it.entry !== entry),
         debts: turn.debts
       }
     }

@@ -39,6 +39,10 @@ const saving = (price: Price, paid: Usage, fixed: Usage): string | undefined => 
   return before && after && subtract(before.total, after.total)
 }
 
+/** What a request would have saved by reading so many more tokens. */
+export const savedByRead = (price: Price, usage: Usage, tokens: number): string | undefined =>
+  saving(price, countsOf(usage), withRead(countsOf(usage), tokens))
+
 const atLeastZero = (amount: string): string => (amount.startsWith("-") ? "0" : amount)
 
 const lacksPoint = ({ cause }: Explained): boolean => cause === "noCachePoint" || cause === "belowMinimum"

@@ -235,6 +235,8 @@ export const findMisses = (
       missesWithin(
         {
           ...request,
+          // That its own entries have expired says nothing of what it shares with the neighbour.
+          outcome: { ...request.outcome, missed: undefined },
           relation: neighbour,
           difference: firstDifference(neighbour.earlier.outline, entry.outline, rules)
         },

@@ -69,6 +69,16 @@ describe("usage and times show", () => {
     expect(missesIn(...opening, used(9, 0, 90_000))).toEqual(["3 expired 21000"])
   })
 
+  it("an opening that expired between conversations, once some conversation has shown its size", () => {
+    const first = (minutes: number, read: number, size = 9000) =>
+      used(minutes, read, size - read, { conversation: `${minutes}` })
+    const cold = [first(0, 0), first(10, 0), first(20, 0, 3000), first(30, 0)]
+    expect(missesIn(...cold)).toEqual([])
+    expect(missesIn(...cold, first(31, 8000), first(32, 0), first(40, 0))).toEqual(
+      [2, 4, 7].map((line) => `${line} expired 8000`)
+    )
+  })
+
   it("an expiry without ids, in a conversation that is under way", () => {
     const bare = (...log: Array<ParsedEntry>) =>
       missesIn(...log.map((entry) => ({ ...entry, conversation: undefined })))

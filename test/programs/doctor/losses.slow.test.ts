@@ -134,7 +134,7 @@ const CASES: ReadonlyArray<Case> = [
     fault: ({ at }) => ({ cacheKey: `${at}` }),
     only: "GPT-5.6"
   },
-  { name: "pauses", cause: "expired", fault: () => ({}), fix: hurried },
+  { name: "pauses", cause: "expired", fault: () => ({}), fix: hurried, showsInUsage: true },
   { name: "no points", cause: "noCachePoint", fault: () => ({ points: [] }) },
   {
     name: "a point on the system prompt alone",
@@ -148,6 +148,7 @@ const CASES: ReadonlyArray<Case> = [
     fault: (turn) => ({ ...hurried(turn), points: ["end"] }),
     fix: hurried
   },
+  { name: "a point at the end alone, with pauses", cause: "noCachePoint", fault: () => ({ points: ["end"] }) },
   {
     name: "a point after a short system prompt",
     cause: "belowMinimum",
@@ -205,16 +206,13 @@ describe.each([
     })
   )
 
-  it.effect("a day without faults loses only to pauses, and usage alone shows most of that", () =>
+  it.effect("a day without faults loses only to pauses, as usage alone shows too", () =>
     Effect.gen(function* () {
       const log = yield* run()
       const [whole, usage] = [analyzed(log), analyzed(log.map(asUsage))]
       for (const report of [whole, usage]) {
         expect(report).toMatchObject({ conversations: 15, causes: [{ cause: "expired" }] })
       }
-      const share = lossIn(usage, "expired") / lossIn(whole, "expired")
-      expect(share).toBeGreaterThan(0.8)
-      expect(share).toBeLessThanOrEqual(1)
     })
   )
 
