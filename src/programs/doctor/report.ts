@@ -68,7 +68,14 @@ export interface Report {
   /** The sum over all misses, in US dollars. Absent when none of them had a price. */
   readonly lostCost?: string | undefined
   /** What the same requests would have cost in all with the cache autopilot, and with `keepWarm` too. It is simulated. */
-  readonly autopilot?: { readonly cost: string; readonly keepWarmCost: string } | undefined
+  readonly autopilot?:
+    | {
+        readonly cost: string
+        readonly keepWarmCost: string
+        /** Those with cache points of their caller's, which the autopilot leaves as they are. */
+        readonly markedRequests: number
+      }
+    | undefined
   /** The costliest first, and at most 1,000. */
   readonly rootCauses: ReadonlyArray<RootCause>
   /** The costliest first, and at most 10,000. */

@@ -40,7 +40,10 @@ const formatShare = (part: string, whole: string): string => `${Math.round((100 
 
 const simulated = (label: string, cost: string, spent: string): Figure => {
   const saved = subtract(spent, cost)
-  const note = isAbove(saved, "0") ? `${formatDollars(saved)} less (${formatShare(saved, spent)})` : "no saving"
+  const change = saved.replace("-", "")
+  const share = isAbove(change, "0") ? formatShare(change, spent) : "0%"
+  const note =
+    share === "0%" ? "about the same" : `${formatDollars(change)} ${change === saved ? "less" : "more"} (${share})`
   return { label, amount: formatDollars(cost), note: `simulated: ${note}` }
 }
 
@@ -67,7 +70,7 @@ export const figuresOf = ({ cost, lostCost, autopilot, requests }: Report): Read
 
 /** The log's traffic, and what the log does not show. */
 export const formatSummary = (report: Report): ReadonlyArray<string> => {
-  const { requests, conversations, inputTokens, hitRate, cost, renewals } = report
+  const { requests, conversations, inputTokens, hitRate, cost, renewals, autopilot } = report
   const about = (count: number, sentence: (requests: string) => string): ReadonlyArray<string> =>
     count > 0 ? [sentence(formatCount(count, "request"))] : []
   const renewalCost = renewals.cost === undefined ? "" : `, for ${formatDollars(renewals.cost)}`
@@ -78,6 +81,10 @@ export const formatSummary = (report: Report): ReadonlyArray<string> => {
     ...about(
       renewals.requests,
       (some) => `${some} only kept the cache warm${renewalCost}. The hit rate leaves renewals out.`
+    ),
+    ...about(
+      autopilot?.markedRequests ?? 0,
+      (some) => `The autopilot would keep the caller's own cache points and lifetimes in ${some}.`
     ),
     ...about(
       report.estimatedRequests,
@@ -91,7 +98,8 @@ export const formatSummary = (report: Report): ReadonlyArray<string> => {
     ),
     ...about(
       report.ungroupedRequests,
-      (some) => `For ${some} it names no conversation either, so a miss often looks like a new conversation.`
+      (some) =>
+        `For ${some} it names no conversation either, so a miss often looks like a new conversation${autopilot ? ", and keepWarm is not simulated" : ""}.`
     ),
     ...about(report.undiagnosedRequests, () => formatUndiagnosed(report))
   ]

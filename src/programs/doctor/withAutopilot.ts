@@ -141,7 +141,7 @@ export const replayWithAutopilot = (): AutopilotReplay => {
   const tariffs = new WeakMap<object, Tariff>()
   /** Where a log has only usage, each request stands for one prefix, with the lifetime that its usage shows. */
   const ends = new WeakMap<ParsedEntry, Prefix & { readonly ttl: string | undefined }>()
-  let [taken, time] = [0, 0]
+  let [taken, markedRequests, time] = [0, 0, 0]
 
   const fromUsage = (entry: ParsedEntry, { usage, previous, sharedTokens }: Diagnosis, tariff: Tariff) => {
     const before = previous && ends.get(previous)
@@ -170,6 +170,7 @@ export const replayWithAutopilot = (): AutopilotReplay => {
           : promptOf(outline, rules, diagnosis.prefixes, tariff, hasMarks(outline) && !hasAutomaticPoints)
       if (prompt.points?.length === 0) return
       taken++
+      markedRequests += Number(prompt.points !== undefined)
       const request = {
         at: time,
         prompt: { ...prompt, owner, wantsCache: hasAutomaticPoints },
@@ -187,7 +188,7 @@ export const replayWithAutopilot = (): AutopilotReplay => {
       replays[1].renewUntil(Infinity)
       return taken === 0
         ? undefined
-        : { cost: add(total, replays[0].extra), keepWarmCost: add(total, replays[1].extra) }
+        : { cost: add(total, replays[0].extra), keepWarmCost: add(total, replays[1].extra), markedRequests }
     }
   }
 }

@@ -25,13 +25,16 @@ describe("the money comes first", () => {
   })
 
   it("with what the autopilot would cost, whether or not it saves", () => {
-    const withAutopilot = { ...costing("0"), autopilot: { cost: "1.5", keepWarmCost: "2.25" } }
+    const withAutopilot = { ...costing("0"), autopilot: { cost: "1.5", keepWarmCost: "2.25", markedRequests: 0 } }
     for (const output of [Doctor.toText(withAutopilot), Doctor.toHtml(withAutopilot)]) {
       expect(output).toMatch(
-        /autopilot.*\$1\.50.*simulated: \$0\.5000 less \(25%\)[^]*keepWarm.*\$2\.25.*simulated: no saving/
+        /autopilot.*\$1\.50.*simulated: \$0\.5000 less \(25%\)[^]*keepWarm.*\$2\.25.*simulated: \$0\.2500 more \(13%\)/
       )
     }
   })
+
+  it("and with the reason, where the autopilot has nothing to mark", () =>
+    expect(Doctor.toText(report)).toMatch(/autopilot.*about the same[^]*own cache points and lifetimes in 2 requests/))
 
   it("and is unknown without a price, and zero without a miss", () => {
     const unpriced = reportOn(
