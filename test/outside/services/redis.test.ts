@@ -20,7 +20,7 @@ import {
   type Wire
 } from "../../programs/gateway/kit.js"
 import { scratchFile } from "../../support/files.js"
-import { chat } from "../../support/provider.js"
+import { anthropic, chat, json } from "../../support/provider.js"
 import { serveProcess } from "../../support/serveProcess.js"
 import { statusesOf } from "../../support/statuses.js"
 import { freePort } from "../support/processes.js"
@@ -252,5 +252,26 @@ it.scoped.each(["day", "week", "month"] as const)("the meters that version 0.1 s
     const [first, second] = yield* Effect.replicateEffect(ask({}, as(`team-${per}`)), 2)
     expect([first!.status, second!.status]).toEqual([200, 402])
     expect(second!.json.error.message).toContain(`with $${costOf(4)} and 60 tokens`)
+  })
+)
+
+it.scoped("of two replicas, only the one that had a conversation's latest turn keeps it warm", () =>
+  Effect.gen(function* () {
+    const { url } = yield* redisServer
+    const prices = { input: 2, output: 10, cacheWrite: 2.5, cacheRead: 0.1 }
+    const config = configOf([row("claude", { promptCache: true, prices })], { store: url, cache: { keepWarm: true } })
+    const usage = { input_tokens: 0, cache_read_input_tokens: 9000, output_tokens: 1 }
+    const replica = () => serve(config, { claude: () => json({ ...(anthropic.body() as object), usage }) })
+    const [one, other] = [yield* replica(), yield* replica()]
+    const first = [user("Hi"), { role: "assistant", content: "Hello" }, user("And?")]
+    const inRedis = Effect.promise(() => new Promise((resolve) => setTimeout(resolve, 200)))
+    yield* Effect.zipRight(one.message({ messages: first }), inRedis)
+    yield* Effect.zipRight(other.message({ messages: [...first, ...first.slice(1)] }), inRedis)
+    yield* TestClock.adjust("285 seconds")
+    yield* Effect.zipRight(
+      until(() => other.sent.length === 2),
+      inRedis
+    )
+    expect([one.sent.length, other.sent[1]!.body.max_tokens]).toEqual([1, 0])
   })
 )
