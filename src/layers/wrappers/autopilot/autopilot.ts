@@ -58,6 +58,7 @@ class Flight {
   #plan!: Plan
   #sent: Sent | undefined
   #wasRefused = false
+  #hasEvents = false
 
   constructor(
     private readonly shared: Shared,
@@ -95,7 +96,7 @@ class Flight {
 
   /** Points must never cost a request its reply. It goes again as its caller wrote it. */
   goesUnmarkedAfter(error: ModelError): boolean {
-    if (this.request === this.given || !mayRefusePoints(error)) return false
+    if (this.#hasEvents || this.request === this.given || !mayRefusePoints(error)) return false
     this.#wasRefused = error._tag === "ApiError"
     this.request = this.given
     return true
@@ -106,6 +107,7 @@ class Flight {
   }
 
   readonly onEvents = (): void => {
+    this.#hasEvents = true
     this.#sent?.begun()
     this.#letOthersGo()
   }

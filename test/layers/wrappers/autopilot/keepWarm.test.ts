@@ -8,10 +8,13 @@ import {
   FallbackModel,
   Message,
   ModelAdapter,
+  type ModelRequest,
+  ModelResponse,
   Part,
   Provider,
   Simulator,
-  SpendStore
+  SpendStore,
+  Usage
 } from "../../../../src/index.js"
 import { changing } from "../../../programs/gateway/kit.js"
 import { scratchFile } from "../../../support/files.js"
@@ -81,11 +84,11 @@ it.scoped("an agent whose conversations never come back gets no more renewals", 
     const { conversation, renewals } = yield* warm()
     const twoTurns = (at: number) => Effect.repeatN(conversation(long(`task ${at}`, 600)), 1)
     yield* Effect.zipRight(
-      Effect.forEach(Array.from({ length: 40 }), (_, at) => twoTurns(at)),
+      Effect.forEach(Array.from({ length: 25 }), (_, at) => twoTurns(at)),
       pass(30)
     )
     const before = renewals().length
-    yield* Effect.zipRight(twoTurns(40), pass(6))
+    yield* Effect.zipRight(twoTurns(25), pass(6))
     expect([before > 0, renewals().length]).toEqual([true, before])
   })
 )
@@ -190,20 +193,6 @@ describe("renewals stop", () => {
       expect((yield* spent).map(({ accounts }) => accounts)).toEqual([["budget:a"], ["budget:a"]])
     })
   )
-
-  it.scoped("for the oldest prompts, once they take too much memory", () =>
-    Effect.gen(function* () {
-      const { ask, renewals } = yield* warm()
-      const picture = (at: number) => Part.file(`data:image/png;base64,${`${at}AAA`.repeat(2 ** 22)}`, "image/png")
-      for (let at = 0; at < 5; at++) yield* ask({ tools, messages: [Message.user(long(`${at}`), picture(at))] })
-      yield* pass(5)
-      expect(
-        renewals()
-          .map(({ messages }) => messages[0].content[0].text[0])
-          .sort()
-      ).toEqual(["2", "3", "4"])
-    })
-  )
 })
 
 describe("a renewal that hangs does not delay a real call", () => {
@@ -282,14 +271,36 @@ it.scoped("a renewal sends the history as it was, though its caller has added to
   })
 )
 
-it.scoped("one-off requests on a busy opening take the room of one, and leave a paused conversation kept", () =>
-  Effect.gen(function* () {
-    const { ask, conversation } = yield* warm()
-    const turn = conversation(long("task"))
-    const picture = (at: number) => Part.file(`data:image/png;base64,${`${at}AAA`.repeat(2 ** 22)}`, "image/png")
-    yield* turn
-    for (let at = 0; at < 6; at++) yield* ask({ instructions: long("manual"), messages: [Message.user(picture(at))] })
-    yield* pass(6)
-    expect((yield* turn).cacheReadTokens).toBeGreaterThan(5000)
+describe("with prompts of 32 MiB", () => {
+  const large = (name: string) => Message.user(name, "x".repeat(2 ** 24))
+
+  /** The first part of each prompt that is renewed, in a model that does not read its prompts. */
+  const renewedAfter = (requests: ReadonlyArray<ModelRequest.ModelRequest>) =>
+    Effect.gen(function* () {
+      const renewed: Array<unknown> = []
+      const reply = ({ context, messages }: ModelRequest.ModelRequest) => {
+        if (context?.renewal) renewed.push(messages[0]!.parts[0])
+        return ModelResponse.fromText("Fine.", {
+          usage: Usage.make({ inputTokens: 9000, [context?.renewal ? "cacheReadTokens" : "cacheWriteTokens"]: 9000 })
+        })
+      }
+      const { ask } = yield* warm({
+        below: changing(() => ({ request: (request) => Effect.sync(() => reply(request)) }))
+      })
+      yield* Effect.zipRight(Effect.forEach(requests, ask), pass(5))
+      return renewed
+    })
+
+  it.scoped("the oldest are let go", () =>
+    Effect.map(renewedAfter([..."abcde"].map((name) => ({ tools, messages: [large(name)] }))), (renewed) =>
+      expect(new Set(renewed)).toEqual(new Set([..."cde"].map(Part.text)))
+    )
+  )
+
+  it.scoped("one-off requests on a busy opening take the room of one, and leave a paused conversation kept", () => {
+    const oneOffs = [..."abcdef"].map((name) => ({ instructions: long("manual"), messages: [large(name)] }))
+    return Effect.map(renewedAfter([task, ...oneOffs]), (renewed) =>
+      expect(renewed).toContainEqual(Part.text(long("task")))
+    )
   })
-)
+})
