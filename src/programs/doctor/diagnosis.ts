@@ -1,5 +1,6 @@
 // What the two analyses, of prompts and of usage alone, say of a request.
 import * as Duration from "effect/Duration"
+import { LIFETIMES } from "../../schema/cache/cache.js"
 import type { Prefix, Rules } from "../../schema/cache/rules.js"
 import type { Usage } from "../../schema/Usage.js"
 import type { ParsedEntry } from "./entry.js"
@@ -58,6 +59,8 @@ export interface Diagnosis {
   readonly droppedTokens: number
   /** The root cause of the latest edit of its history. */
   readonly historyRoot?: Root | undefined
+  /** Where the log has only usage: the lifetime that it shows. */
+  readonly ttl?: string
   /** What `previous` left in the cache, or would have, had expired. */
   readonly isLate: boolean
   readonly misses: ReadonlyArray<Explained>
@@ -85,7 +88,7 @@ export const formatPlace = ({ file, line }: Place, from?: Place): string =>
   file === undefined || file === from?.file ? `line ${line}` : `line ${line} of ${file}`
 
 /** The lifetime of an entry whose request names none. */
-export const usualTtl = ({ scheme }: Rules): string => (scheme === "breakpoints" ? "30m" : "5m")
+export const usualTtl = ({ scheme }: Rules): string => LIFETIMES[scheme === "breakpoints" ? scheme : "marks"].usual
 
 export const formatIdle = (idleMillis: number, ttl: string): string =>
   `lay unused for ${Duration.format(Duration.seconds(Math.round(idleMillis / 1000)))}, and its lifetime is ${ttl}.`

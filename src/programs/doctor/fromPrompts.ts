@@ -1,11 +1,12 @@
 // Diagnoses the requests whose prompts, or digests of them, are in the log.
 import { makeCache, type Outcome } from "../../schema/cache/cache.js"
+import { tokensIn } from "../../schema/cache/outline.js"
 import { firstDifference, prefixesOf, type Rules } from "../../schema/cache/rules.js"
 import * as Usage from "../../schema/Usage.js"
 import { describeMiss, historyRootOf, offsetOf } from "./describe.js"
 import { type Diagnoser, noDebts } from "./diagnosis.js"
 import type { ParsedEntry } from "./entry.js"
-import { type AnalyzedRequest, findMisses, lapseOf, type Miss, readWithinBlock, tokensIn } from "./miss.js"
+import { type AnalyzedRequest, findMisses, lapseOf, type Miss, readWithinBlock } from "./miss.js"
 import { continues, makeRequestIndex, type RequestIndex } from "./requestIndex.js"
 import { isReordering } from "./tools.js"
 
@@ -19,7 +20,8 @@ const predictedUsage = ({ inputTokens, readTokens, writeTokens, writeTokensByTtl
     cacheWrite12hTokens: writeTokensByTtl["12h"]
   })
 
-const CACHE_CAPACITY = 40_000
+/** In blocks. */
+export const CACHE_CAPACITY = 40_000
 
 /** A few variants of a prompt may be deliberate. From this many on, the prompt is taken to be unstable. */
 const UNSTABLE_EDITS = 4

@@ -185,6 +185,7 @@ export const fromUsage = (): Diagnoser => {
         previous: previous?.entry,
         sharedTokens: previous ? Math.max(repeated, usage.cacheReadTokens) : 0,
         droppedTokens: 0,
+        ttl: turn.ttl,
         isLate: previous !== undefined && isLate(previous, entry),
         misses: miss ? [miss] : coldStarts.filter((it) => it.entry === entry).map(({ miss }) => miss),
         revealed: coldStarts.filter((it) => it.entry !== entry),

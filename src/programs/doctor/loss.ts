@@ -1,5 +1,5 @@
 // A loss is the bill less what it would be with the fix, so what a fix adds to the bill counts against it.
-import { ttlMillis } from "../../schema/cache/cache.js"
+import { LIFETIMES, ttlMillis } from "../../schema/cache/cache.js"
 import type { Rules } from "../../schema/cache/rules.js"
 import type { Cost } from "../../schema/Cost.js"
 import { add, subtract } from "../../schema/spend/decimal.js"
@@ -140,11 +140,6 @@ export const priceMisses = (request: Diagnosis, rules: Rules, price: Price): Los
   return { lostCosts, costsOfFixes: [...markingCost(request), ...historyCost] }
 }
 
-const LONGER = {
-  marks: { ttl: "1h", field: "cacheWrite1hTokens" },
-  breakpoints: { ttl: "12h", field: "cacheWrite12hTokens" }
-} as const
-
 /** What the provider's longer lifetime would save on this request. Most often it is negative, as its writes cost more. */
 export const longerLifetime = (
   { usage: given, misses }: Diagnosis,
@@ -152,7 +147,7 @@ export const longerLifetime = (
   price: Price
 ): { readonly ttl: string; readonly saved: string } | undefined => {
   if (scheme !== "marks" && scheme !== "breakpoints") return undefined
-  const { ttl, field } = LONGER[scheme]
+  const { long: ttl, longWrites: field } = LIFETIMES[scheme]
   const usage = countsOf(given)
   if (usage.cacheWriteTokens === (usage[field] ?? 0)) return undefined
   const hit = withRead(usage, misses.find(({ idleMillis = Infinity }) => idleMillis < ttlMillis(ttl))?.lostTokens ?? 0)

@@ -1,5 +1,5 @@
 import { type Missed, type Outcome, pointsOf, STEP, ttlMillis } from "../../schema/cache/cache.js"
-import type { Block } from "../../schema/cache/outline.js"
+import { hasPoints, tokensIn } from "../../schema/cache/outline.js"
 import { type Difference, firstDifference, firstOffset, type Rules } from "../../schema/cache/rules.js"
 import { keptByUsage, usualTtl } from "./diagnosis.js"
 import type { ParsedEntry } from "./entry.js"
@@ -51,9 +51,6 @@ const BY_OBSTACLE: Record<Missed["reason"], Cause> = {
   pending: "unexplained"
 }
 
-export const tokensIn = (blocks: ReadonlyArray<Block>, count = blocks.length): number =>
-  blocks.slice(0, count).reduce((sum, { tokens }) => sum + tokens, 0)
-
 const keptTokens = ({ outline, keptBlocks }: PastRequest): number => tokensIn(outline.blocks, keptBlocks)
 
 /** Where the provider charges for writes, its counts tell what a request really left in the cache. */
@@ -66,9 +63,6 @@ const whyUnkept = (earlier: PastRequest, rules: Rules): PastRequest["unkept"] =>
   if (kept > 0) return undefined
   return earlier.unkept ?? (earlier.usage!.inputTokens < 2 * rules.minTokens ? "belowMinimum" : undefined)
 }
-
-const hasPoints = ({ outline }: PastRequest): boolean =>
-  outline.automaticPoint !== undefined || outline.blocks.some(({ point }) => point)
 
 /** A new conversation often has a key of its own, which would hide an edit of the prompt. */
 const differenceFrom = (
@@ -154,7 +148,7 @@ function* candidates(request: AnalyzedRequest): Generator<Candidate | undefined,
   if (unkept === "belowMinimum") {
     // A short prompt is fine, but a cache point on one has no effect.
     const read = entry.usage?.cacheReadTokens ?? outcome.readTokens
-    if (hasPoints(earlier) && read === 0) yield { cause: unkept, ...repeated }
+    if (hasPoints(earlier.outline) && read === 0) yield { cause: unkept, ...repeated }
     return
   }
   const endedThere = difference === undefined && earlier.keptBlocks > overlap.last

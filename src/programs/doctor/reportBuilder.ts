@@ -1,6 +1,7 @@
 import { LRUCache } from "lru-cache"
 import * as Cost from "../../schema/Cost.js"
 import { add, isAbove, subtract } from "../../schema/spend/decimal.js"
+import { asRenewal, chargedUsd } from "../../schema/spend/spend.js"
 import * as Usage from "../../schema/Usage.js"
 import { expiryRoot, type Root } from "./diagnosis.js"
 import type { ParsedEntry, Skip } from "./entry.js"
@@ -78,11 +79,9 @@ export class ReportBuilder {
   }
 
   addRenewal(entry: ParsedEntry, usage: Usage.Usage, cost: Cost.Cost | undefined): void {
-    const billed = cost && (cost.reported ?? cost.total)
     this.#renewalUsage = Usage.add(this.#renewalUsage, { ...usage, requests: 1 })
-    this.#renewalCost = addKnown(this.#renewalCost, billed)
-    // Without a cache it would not have been sent, so its read is no saving.
-    this.#spend(entry, usage, cost && { ...cost, saved: subtract("0", billed!) })
+    this.#renewalCost = addKnown(this.#renewalCost, chargedUsd({ cost }))
+    this.#spend(entry, usage, cost && asRenewal(cost))
   }
 
   /** Takes what one request would save if the lifetime `usualTtl` were longer. */

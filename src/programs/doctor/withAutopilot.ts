@@ -1,11 +1,10 @@
 // What a log would have cost under the autopilot: its requests go through the same policy, and a cache that keeps
 // what the policy asks for. The marks in a log count as its callers' own, unless it says that they are heddle's.
-import { RENEWAL_LEAD_MILLIS } from "../../schema/autopilot/expectedCost.js"
 import { hasMarks, promptOf } from "../../schema/autopilot/outline.js"
 import { type Plan, type Prompt, writeWaitMillis } from "../../schema/autopilot/plan.js"
 import { type Cached, Policy } from "../../schema/autopilot/policy.js"
 import type { Turn } from "../../schema/autopilot/prefixes.js"
-import { lifetimeOf, shortestOnly, type Tariff, tariffOf } from "../../schema/autopilot/tariff.js"
+import { lifetimeOf, overProtocol, type Tariff, tariffOf } from "../../schema/autopilot/tariff.js"
 import type { Prefix, Rules } from "../../schema/cache/rules.js"
 import { parseJson } from "../../schema/internal/json.js"
 import { objectOf } from "../../schema/internal/wire.js"
@@ -14,11 +13,9 @@ import { add, subtract } from "../../schema/spend/decimal.js"
 import * as Usage from "../../schema/Usage.js"
 import type { Diagnosis } from "./diagnosis.js"
 import type { ParsedEntry } from "./entry.js"
+import { CACHE_CAPACITY } from "./fromPrompts.js"
 import { countsOf, type Price, withRead } from "./loss.js"
 import type { Report } from "./report.js"
-
-/** As many blocks as the doctor's own cache model remembers. */
-const CAPACITY = 40_000
 
 interface Request {
   readonly at: number
@@ -54,14 +51,13 @@ const usageUnder = ({ points, prompt: { prefixes }, read }: Plan, { usage, tarif
 
 interface Paused {
   readonly cached: Cached
-  readonly due: number
   readonly cost: string
 }
 
 class Replay {
   /** In US dollars, over what the log cost. */
   extra = "0"
-  readonly #policy = new Policy(CAPACITY)
+  readonly #policy = new Policy(CACHE_CAPACITY)
   /** By lifetime, so that each is in the order in which its renewals are due. */
   readonly #paused = new Map<number, Map<Turn, Paused>>()
   /** The requests that wrote most of their prompt. */
@@ -74,14 +70,15 @@ class Replay {
   renewUntil(now: number): void {
     for (const queue of this.#paused.values()) {
       for (const [turn, paused] of queue) {
-        const { cached, due, cost } = paused
+        const { cached, cost } = paused
+        const due = cached.dueAt
         if (due > now) break
         queue.delete(turn)
         if (!cached.isWorthRenewing(due)) continue
         cached.renewed(due)
         this.#renewed.add(turn)
         this.extra = add(this.extra, cost)
-        queue.set(turn, { ...paused, due: cached.expiresAt - RENEWAL_LEAD_MILLIS })
+        queue.set(turn, paused)
       }
     }
   }
@@ -112,7 +109,7 @@ class Replay {
     if (cached === undefined || cost === undefined) return
     const { millis } = plan.points.at(-1)!.lifetime
     const queue = this.#paused.get(millis) ?? this.#paused.set(millis, new Map()).get(millis)!
-    queue.set(plan.turn, { cached, cost, due: cached.expiresAt - RENEWAL_LEAD_MILLIS })
+    queue.set(plan.turn, { cached, cost })
   }
 }
 
@@ -139,15 +136,13 @@ export interface AutopilotReplay {
 export const replayWithAutopilot = (): AutopilotReplay => {
   const replays = [new Replay(false), new Replay(true)] as const
   const tariffs = new WeakMap<object, Tariff>()
-  /** Where a log has only usage, each request stands for one prefix, with the lifetime that its usage shows. */
-  const ends = new WeakMap<ParsedEntry, Prefix & { readonly ttl: string | undefined }>()
+  /** Where a log has only usage, each request stands for one prefix. */
+  const ends = new WeakMap<ParsedEntry, Prefix>()
   let [taken, markedRequests, time] = [0, 0, 0]
 
-  const fromUsage = (entry: ParsedEntry, { usage, previous, sharedTokens }: Diagnosis, tariff: Tariff) => {
+  const fromUsage = (entry: ParsedEntry, { usage, previous, sharedTokens, ttl }: Diagnosis, tariff: Tariff) => {
     const before = previous && ends.get(previous)
-    const isLong = usage.cacheWrite1hTokens + (usage.cacheWrite12hTokens ?? 0) >= usage.cacheWriteTokens
-    const ttl = usage.cacheWriteTokens === 0 ? before?.ttl : isLong ? tariff.lifetimes[1]?.ttl : undefined
-    const end = { key: `${taken}`, tokens: usage.inputTokens, ttl }
+    const end = { key: `${taken}`, tokens: usage.inputTokens }
     ends.set(entry, end)
     const prefixes = before && 2 * sharedTokens > before.tokens ? [before, end] : [end]
     const points = cachedBy(usage) > 0 ? [{ index: prefixes.length - 1, lifetime: lifetimeOf(tariff, ttl) }] : undefined
@@ -161,7 +156,7 @@ export const replayWithAutopilot = (): AutopilotReplay => {
       time = entry.at ?? time
       if ((scheme !== "marks" && scheme !== "breakpoints") || outline.storedHistory) return
       const priced = tariffs.get(offering) ?? tariffs.set(offering, tariffOf(scheme, minTokens, price)).get(offering)!
-      const tariff = scheme === "breakpoints" && outline.protocol === "openai-chat" ? shortestOnly(priced) : priced
+      const tariff = overProtocol(priced, scheme, outline.protocol)
       const usage = countsOf(diagnosis.usage)
       if (!tariff.isPriced || usage.inputTokens === 0) return
       const prompt =

@@ -1,11 +1,11 @@
 import { pointsOf } from "../cache/cache.js"
-import type { Block, Outline } from "../cache/outline.js"
+import { type Block, hasPoints, type Outline } from "../cache/outline.js"
 import type { Prefix, Rules } from "../cache/rules.js"
 import type { Prompt } from "./plan.js"
 import { lifetimeOf, type Tariff } from "./tariff.js"
 
-export const hasMarks = ({ blocks, automaticPoint, explicitOnly, ttl }: Outline): boolean =>
-  (automaticPoint ?? explicitOnly ?? ttl) !== undefined || blocks.some(({ point }) => point)
+export const hasMarks = (outline: Outline): boolean =>
+  hasPoints(outline) || (outline.explicitOnly ?? outline.ttl) !== undefined
 
 const messageOf = ({ path }: Block): string => path.slice(0, path.indexOf("]"))
 

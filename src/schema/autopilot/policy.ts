@@ -1,6 +1,7 @@
 // The autopilot's decisions, with no I/O: the layer acts on them, and the doctor replays a log through them.
-import { LRUCache } from "lru-cache"
-import { gainOfRenewing, type Stake } from "./expectedCost.js"
+import type { LRUCache } from "lru-cache"
+import { lastUsed } from "../internal/lastUsed.js"
+import { gainOfRenewing, RENEWAL_LEAD_MILLIS, type Stake } from "./expectedCost.js"
 import { Habits } from "./habits.js"
 import { PauseWatch } from "./pauses.js"
 import { makePlan, type Plan, type Prompt, type Terms } from "./plan.js"
@@ -27,6 +28,8 @@ export interface Sent {
 export interface Cached {
   readonly tokens: number
   readonly expiresAt: number
+  /** When its next renewal is to be sent. */
+  readonly dueAt: number
   /** Whether a renewal now is expected to pay. */
   readonly isWorthRenewing: (now: number) => boolean
   readonly renewed: (at: number) => void
@@ -37,10 +40,6 @@ export interface Cached {
 /** About 250 bytes each. */
 const MAX_PREFIXES = 100_000
 const MAX_OWNERS = 1000
-
-/** With `max`, it would take its memory at once. */
-const lastUsed = <V extends object>(maxSize: number): LRUCache<string, V> =>
-  new LRUCache({ maxSize, sizeCalculation: () => 1 })
 
 /** The entries that a request reads and writes. The last is that of its last point. */
 const enter = ({ points, turn, read }: Plan, prefixes: ReadonlyArray<SeenPrefix>): ReadonlyArray<Entry> => {
@@ -169,6 +168,9 @@ export class Policy {
       tokens: cachedTokens,
       get expiresAt() {
         return usedAt + lifetime.millis
+      },
+      get dueAt() {
+        return this.expiresAt - RENEWAL_LEAD_MILLIS
       },
       isWorthRenewing: (now) => {
         // If another request has read the entry since, it is for that one to keep.

@@ -1,5 +1,7 @@
-import { ttlMillis } from "../cache/cache.js"
+import { LIFETIMES, ttlMillis } from "../cache/cache.js"
+import { USUAL_MINIMUM } from "../cache/rules.js"
 import type { Cost } from "../Cost.js"
+import type { Protocol } from "../ModelProfile.js"
 import * as Usage from "../Usage.js"
 
 export interface Lifetime {
@@ -23,10 +25,7 @@ export interface Tariff {
 /** `marks`: Claude's way, with entries only at points. `breakpoints`: that of GPT-5.6, which also writes unasked. */
 export type Scheme = "marks" | "breakpoints"
 
-const TTLS = { marks: ["5m", "1h"], breakpoints: ["30m", "12h"] } as const
-const LONG_WRITES = { marks: "cacheWrite1hTokens", breakpoints: "cacheWrite12hTokens" } as const
-
-const USUAL = { read: 0.1, write: 1.25, minTokens: 1024 }
+const USUAL = { read: 0.1, write: 1.25 }
 
 /** Within every model's lowest price tier. */
 const SAMPLE_TOKENS = 10_000
@@ -41,23 +40,28 @@ export const tariffOf = (
     const counts = ["inputTokens", ...fields].map((field) => [field, SAMPLE_TOKENS] as const)
     return Number(price(Usage.make(Object.fromEntries(counts)))?.total)
   }
+  const ttls = LIFETIMES[scheme]
   const input = dollars()
   const [read, short] = [dollars("cacheReadTokens") / input, dollars("cacheWriteTokens") / input]
-  const long = dollars("cacheWriteTokens", LONG_WRITES[scheme]) / input
+  const long = dollars("cacheWriteTokens", ttls.longWrites) / input
   const isPriced = read < 1 && Number.isFinite(short)
-  const lifetime = (at: 0 | 1, write: number): Lifetime => {
-    const ttl = TTLS[scheme][at]
-    return { ttl, millis: ttlMillis(ttl), write }
-  }
+  const lifetime = (ttl: string, write: number): Lifetime => ({ ttl, millis: ttlMillis(ttl), write })
   return {
     read: isPriced ? read : USUAL.read,
-    lifetimes: [lifetime(0, isPriced ? short : USUAL.write), ...(isPriced && long > short ? [lifetime(1, long)] : [])],
-    minTokens: minTokens ?? USUAL.minTokens,
+    lifetimes: [
+      lifetime(ttls.usual, isPriced ? short : USUAL.write),
+      ...(isPriced && long > short ? [lifetime(ttls.long, long)] : [])
+    ],
+    minTokens: minTokens ?? USUAL_MINIMUM,
     isPriced
   }
 }
 
 export const shortestOnly = (tariff: Tariff): Tariff => ({ ...tariff, lifetimes: [tariff.lifetimes[0]] })
+
+/** Chat Completions cannot ask GPT for its long lifetime. */
+export const overProtocol = (tariff: Tariff, scheme: Scheme, protocol: Protocol): Tariff =>
+  scheme === "breakpoints" && protocol === "openai-chat" ? shortestOnly(tariff) : tariff
 
 /** For a point of the caller's own, whose lifetime may be one that has no price. */
 export const lifetimeOf = ({ lifetimes }: Tariff, ttl: string | undefined): Lifetime =>

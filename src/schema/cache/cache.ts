@@ -1,4 +1,4 @@
-import type { Block, Outline, Point } from "./outline.js"
+import { type Block, type Outline, type Point, tokensIn } from "./outline.js"
 import { type Prefix, prefixesOf, type Rules } from "./rules.js"
 
 interface Write {
@@ -121,6 +121,12 @@ interface Entry {
 /** Automatic caches match in steps of this many tokens. */
 export const STEP = 128
 
+/** The two lifetimes of each scheme that charges for writes, and the count of the writes that have the long one. */
+export const LIFETIMES = {
+  marks: { usual: "5m", long: "1h", longWrites: "cacheWrite1hTokens" },
+  breakpoints: { usual: "30m", long: "12h", longWrites: "cacheWrite12hTokens" }
+} as const
+
 export const ttlMillis = (ttl: string): number => parseInt(ttl) * (ttl.endsWith("h") ? 3_600_000 : 60_000)
 
 const isExpired = ({ ttl, usedAt }: Entry, now: number): boolean => now - usedAt >= ttlMillis(ttl)
@@ -192,7 +198,7 @@ export const makeCache = (capacity = 100_000): PrefixCache => {
     const isRead = matched >= rules.minTokens
     const keptNothing = readable.length === 0 && rules.scheme !== "none"
     return {
-      inputTokens: outline.blocks.reduce((sum, { tokens }) => sum + tokens, 0),
+      inputTokens: tokensIn(outline.blocks),
       readTokens: isRead ? matched - (isAutomatic ? matched % STEP : 0) : 0,
       readBlocks: isRead ? hit + 1 : 0,
       ...chargeWrites(isAutomatic ? [] : writes, prefixes, matched),

@@ -61,3 +61,10 @@ export const Outline = Schema.Struct({
   blocks: Schema.Array(Block)
 })
 export interface Outline extends Schema.Schema.Type<typeof Outline> {}
+
+/** Of the first `count` blocks. */
+export const tokensIn = (blocks: ReadonlyArray<Block>, count: number = blocks.length): number =>
+  blocks.slice(0, count).reduce((sum, { tokens }) => sum + tokens, 0)
+
+export const hasPoints = ({ automaticPoint, blocks }: Outline): boolean =>
+  automaticPoint !== undefined || blocks.some(({ point }) => point)

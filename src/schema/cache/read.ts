@@ -1,7 +1,8 @@
 import * as Record from "effect/Record"
 import { sha256 } from "../internal/digest.js"
 import type { JsonObject } from "../internal/json.js"
-import { isPresent, objectOf, textOf } from "../internal/wire.js"
+import { objectOf, textOf } from "../internal/wire.js"
+import { hasStoredHistory } from "../request/nativeBody.js"
 import { type Address, addressOf } from "./address.js"
 import { placeBlocks, type Placed, pointOf, ttlOf } from "./blocks.js"
 import { placeConverseBlocks } from "./converse.js"
@@ -43,14 +44,14 @@ const samplesOf = (text: string): Block["samples"] => {
   return [from(reach - SAMPLE_CHARS, "<"), from(text.length - reach, ">")]
 }
 
-const outlineBlock = ({ path, section, role, content }: Placed, hidden = 0): Block => {
+const outlineBlock = ({ path, section, role, content }: Placed, withSamples: boolean, hidden = 0): Block => {
   const { kind, text, identity, files, point } = content
   return {
     path,
     section,
     kind,
     digest: digest(JSON.stringify([role, kind, identity]) + text),
-    ...(text.length >= MIN_SAMPLED_CHARS && { samples: samplesOf(text) }),
+    ...(withSamples && text.length >= MIN_SAMPLED_CHARS && { samples: samplesOf(text) }),
     size: text.length,
     tokens: BLOCK_TOKENS + guessTokens(text) + files * FILE_TOKENS + hidden,
     ...(point && { point })
@@ -62,8 +63,11 @@ const place = ({ protocol, nativeProtocol }: Address, body: JsonObject): Readonl
   return nativeProtocol === "gemini" ? placeGeminiBlocks(body) : placeConverseBlocks(body)
 }
 
-/** Reads a request from any client, in one pass, and validates nothing. The body must pass `isJson`, which bounds its depth. */
-export const readBody = (address: Address, given: JsonObject): Reading => {
+/**
+ * Reads a request from any client, in one pass, and validates nothing. The body must pass `isJson`, which bounds its
+ * depth. Samples take two more hashes for each long block, and only the doctor reads them.
+ */
+export const readBody = (address: Address, given: JsonObject, { withSamples = true } = {}): Reading => {
   const body = address.nativeProtocol === "gemini" ? camelCased(given) : given
   // Gemini's clients may repeat the model in the body, as a resource name.
   const model = (address.nativeProtocol === undefined ? textOf(body.model) : undefined) ?? address.model
@@ -80,8 +84,8 @@ export const readBody = (address: Address, given: JsonObject): Reading => {
     explicitOnly: options.mode === "explicit" || undefined,
     ttl: ttlOf(options.ttl),
     retention: ttlOf(body.prompt_cache_retention),
-    storedHistory: isPresent(body.previous_response_id ?? body.conversation) || undefined,
-    blocks: placed.map((block, at) => outlineBlock(block, hidden[at]))
+    storedHistory: hasStoredHistory(body) || undefined,
+    blocks: placed.map((block, at) => outlineBlock(block, withSamples, hidden[at]))
   }
   return { outline, texts: placed.map(({ content }) => content.text), settings }
 }

@@ -5,7 +5,7 @@ import { sha256 } from "../internal/digest.js"
 import { isObject, type Json, type JsonObject } from "../internal/json.js"
 import { isPresent, objectOf, objectsOf } from "../internal/wire.js"
 import { formatFields } from "./blocks.js"
-import { type Block, type Outline, Section } from "./outline.js"
+import { type Block, hasPoints, type Outline, Section } from "./outline.js"
 
 /** For each setting, by its path in the body, the section from which a change of it loses the cache. */
 type Invalidation = Readonly<Record<string, Section>>
@@ -109,7 +109,7 @@ export interface Rules {
   readonly offering: Offering | undefined
 }
 
-const USUAL_MINIMUM = 1024
+export const USUAL_MINIMUM = 1024
 const GEMINI_MINIMUM = 4096
 
 const takesBreakpoints = (snapshot: Snapshot, outline: Outline, offering: Offering | undefined): boolean => {
@@ -127,8 +127,7 @@ const schemeOf = (snapshot: Snapshot, outline: Outline, offering: Offering | und
   if (isMessages || /claude/i.test(offering?.model ?? model) || familyOf(model) === "nova") return "marks"
   if (takesBreakpoints(snapshot, outline, offering)) return "breakpoints"
   // Of a model that the catalog lacks, the marks that its caller sends are the best evidence.
-  const isMarked = outline.automaticPoint !== undefined || outline.blocks.some(({ point }) => point)
-  if (offering === undefined && isMarked) return "marks"
+  if (offering === undefined && hasPoints(outline)) return "marks"
   return nativeProtocol === "bedrock" && offering?.promptCache !== true ? "none" : "automatic"
 }
 

@@ -44,3 +44,7 @@ export const otherModelsIn = (body: JsonObject): ReadonlyArray<OtherModel> => {
     ...read("models", listOf(models), limit)
   ]
 }
+
+/** On Responses, the provider may hold the earlier turns. */
+export const hasStoredHistory = (body: JsonObject = {}): boolean =>
+  isPresent(body.previous_response_id ?? body.conversation)

@@ -54,16 +54,15 @@ export const chargedUsd = ({ cost }: Pick<Spend, "cost">): string | undefined =>
 /** Whether there is anything to add to a total. */
 export const hasCharge = (spend: Spend): boolean => chargedUsage(spend).totalTokens > 0 || spend.cost !== undefined
 
+/** Without a cache a renewal would not have been sent, so its read is no saving. */
+export const asRenewal = (cost: Cost.Cost): Cost.Cost => ({ ...cost, saved: subtract("0", chargedUsd({ cost })!) })
+
 /** Completes `spend`. The cost of estimated counts is marked as such, unless the provider has stated its bill. */
 export const withCost = (spend: Spend, estimate: Usage.Usage | undefined, cost: Cost.Cost | undefined): Spend => {
   if (cost === undefined) return Object.assign(spend, estimate && { estimate })
-  const marks = {
-    ...(estimate && cost.reported === undefined && { estimatedRequests: 1 }),
-    ...(spend.renewal && { saved: subtract("0", chargedUsd({ cost })!) })
-  }
-  return Object.assign(spend, estimate && { estimate }, {
-    cost: estimate || spend.renewal ? { ...cost, ...marks } : cost
-  })
+  const charged = spend.renewal ? asRenewal(cost) : cost
+  const marked = estimate && cost.reported === undefined ? { ...charged, estimatedRequests: 1 } : charged
+  return Object.assign(spend, estimate && { estimate }, { cost: marked })
 }
 
 /** The sum of some attempts. Each was priced by itself, in its own tier. */

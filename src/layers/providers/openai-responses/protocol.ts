@@ -1,7 +1,8 @@
 import * as Struct from "effect/Struct"
 import { endpoints } from "../../../schema/catalog/endpoints.js"
 import { isList } from "../../../schema/internal/json.js"
-import { isPresent, listOf, objectOf } from "../../../schema/internal/wire.js"
+import { listOf, objectOf } from "../../../schema/internal/wire.js"
+import { hasStoredHistory } from "../../../schema/request/nativeBody.js"
 import { breakpointLayout, checkBreakpoint, finishCacheFields } from "../shared/openai/cache.js"
 import { dropFromThinking, fitReasoning, takesLaterSystem } from "../shared/openai/encode.js"
 import { addressOf, type CacheRules, type Protocol } from "../shared/protocol.js"
@@ -21,7 +22,7 @@ const fitThinking: Protocol["fitThinking"] = (requested, target, report) => {
 }
 
 const continuesStoredHistory: NonNullable<Protocol["continuesStoredHistory"]> = ({ extraBody }) =>
-  isPresent(extraBody?.previous_response_id ?? extraBody?.conversation)
+  hasStoredHistory(extraBody)
 
 const breakpoints: CacheRules = {
   check: checkBreakpoint,

@@ -6,7 +6,7 @@ import { identity } from "effect/Function"
 import * as Stream from "effect/Stream"
 import { STATUS_CODES } from "node:http"
 import { makeCache } from "../../../schema/cache/cache.js"
-import type { WireProtocol } from "../../../schema/cache/outline.js"
+import { tokensIn, type WireProtocol } from "../../../schema/cache/outline.js"
 import { protocolOf, readRequest } from "../../../schema/cache/read.js"
 import { rulesFor } from "../../../schema/cache/rules.js"
 import type { Snapshot } from "../../../schema/catalog/offering.js"
@@ -50,7 +50,7 @@ const receive = (
   const reading = readRequest({ url, body })!
   const { outline } = reading
   if (outline.model === "") return Either.left(refuse("model", "is required."))
-  const inputTokens = outline.blocks.reduce((sum, { tokens }) => sum + tokens, 0)
+  const inputTokens = tokensIn(outline.blocks)
   const received = { ...reading, body, headers, rules: rulesFor(catalog, outline), inputTokens }
   const [refusal] = endpoint.check(received)
   return refusal === undefined ? Either.right(received) : Either.left(refusal)

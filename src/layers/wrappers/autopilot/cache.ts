@@ -1,5 +1,5 @@
 import { constVoid } from "effect/Function"
-import { type Scheme, shortestOnly, type Tariff, tariffOf } from "../../../schema/autopilot/tariff.js"
+import { overProtocol, type Scheme, type Tariff, tariffOf } from "../../../schema/autopilot/tariff.js"
 import { embeddedSnapshot } from "../../../schema/catalog/embedded.js"
 import { Catalog } from "../../../services/Catalog.js"
 import { findService, type ServiceLookup } from "../../../services/internal/lookup.js"
@@ -38,7 +38,7 @@ export const cacheOf = (model: Service, given: ServiceLookup, at: number): Omit<
   const priced = tariffOf(scheme, profile.minCacheTokens, (usage) =>
     guardedPrice(pricing, catalog, { providerName, modelName, usage, at }, constVoid)
   )
-  const tariff = scheme === "breakpoints" && profile.protocol === "openai-chat" ? shortestOnly(priced) : priced
+  const tariff = overProtocol(priced, scheme, profile.protocol)
   const cache = needsMarks(model, tariff) ? { model, catalog, scheme, tariff } : undefined
   known.set(model, { pricing, cache })
   return cache

@@ -6,7 +6,6 @@ import type * as Fiber from "effect/Fiber"
 import * as FiberId from "effect/FiberId"
 import type * as Scope from "effect/Scope"
 import { LRUCache } from "lru-cache"
-import { RENEWAL_LEAD_MILLIS } from "../../../schema/autopilot/expectedCost.js"
 import type { Plan } from "../../../schema/autopilot/plan.js"
 import type { Cached } from "../../../schema/autopilot/policy.js"
 import type { Turn } from "../../../schema/autopilot/prefixes.js"
@@ -138,8 +137,7 @@ export class Keeper {
     const { cacheId, cached, request, turn, takenAt } = job
     return Effect.gen(this, function* () {
       for (;;) {
-        const due = cached.expiresAt - RENEWAL_LEAD_MILLIS
-        yield* this.#sleep(turn, Math.max(0, due - (yield* Clock.currentTimeMillis)))
+        yield* this.#sleep(turn, Math.max(0, cached.dueAt - (yield* Clock.currentTimeMillis)))
         const taken = yield* takenAt
         if (taken !== undefined) return cached.continued(taken)
         const now = yield* Clock.currentTimeMillis

@@ -66,7 +66,7 @@ export const readNative = (request: ModelRequest, native: Native, cache: Cache, 
   const body = protocol === "openai-chat" ? undefined : parseJson(text)
   if (!isObject(body) || !isJson(body) || isPresent(body.thread ?? body.prompt)) return undefined
   const { providerName: provider, modelName: model } = cache.model
-  const { outline } = readBody({ protocol, provider, model }, { ...body, model })
+  const { outline } = readBody({ protocol, provider, model }, { ...body, model }, { withSamples: false })
   if (outline.storedHistory) return undefined
   const rules = rulesFor(cache.catalog, outline)
   const prefixes = prefixesOf({ ...outline, model: cache.id }, rules)

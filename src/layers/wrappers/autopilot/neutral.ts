@@ -9,6 +9,7 @@ import type { ModelRequest } from "../../../schema/ModelRequest.js"
 import * as ModelSettings from "../../../schema/ModelSettings.js"
 import type * as Part from "../../../schema/Part.js"
 import { splitInstructions } from "../../../schema/request/instructions.js"
+import { hasStoredHistory } from "../../../schema/request/nativeBody.js"
 import { bytesOfParts, filesOf } from "../../../schema/spend/estimate.js"
 import { withTargetOverride } from "../../../services/internal/targetOverride.js"
 import { DERIVED_KEY_PREFIX } from "../../providers/shared/openai/cache.js"
@@ -176,8 +177,7 @@ export const readNeutral = (request: ModelRequest, cache: Cache, auto: boolean):
   const given = ModelSettings.merge(cache.model.defaultSettings, request.settings)
   const settings = ModelSettings.merge(given, { extraBody: request.extraBody })
   const { extraBody } = settings
-  if (hasManualMarks(extraBody) || isPresent(extraBody?.previous_response_id ?? extraBody?.conversation))
-    return undefined
+  if (hasManualMarks(extraBody) || hasStoredHistory(extraBody)) return undefined
   const layout = new Layout(request, settings, cache)
   const { prefixes, front, previousEnd, bytes } = layout
   const points = ownPoints(layout, settings, cache, auto)

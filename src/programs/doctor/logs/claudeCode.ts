@@ -1,8 +1,8 @@
 // Claude Code's transcripts. They hold neither the system prompt nor the tools, so only usage and times are taken.
 import * as Either from "effect/Either"
-import { LRUCache } from "lru-cache"
 import { readUsage } from "../../../layers/providers/anthropic/usage.js"
 import type { JsonObject } from "../../../schema/internal/json.js"
+import { lastUsed } from "../../../schema/internal/lastUsed.js"
 import { countOf, isPresent, objectOf, objectsOf, textOf } from "../../../schema/internal/wire.js"
 import { addressFor, notATime, type Read, timeOf, withoutPrompt } from "./request.js"
 
@@ -21,7 +21,7 @@ const MAX_LINKS = 1000
 
 /** For the lines of one file, in their order. */
 export const makeTranscriptReader = (): ((line: JsonObject) => Read) => {
-  const links = new LRUCache<string, Link>({ maxSize: MAX_LINKS, sizeCalculation: () => 1 })
+  const links = lastUsed<Link>(MAX_LINKS)
 
   /** A resumed session goes on from lines with another session's id, so a line's parent comes before its own ids. */
   const follow = (line: JsonObject, at: number | undefined): Link => {

@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Stream from "effect/Stream"
-import { LRUCache } from "lru-cache"
+import { lastUsed } from "../../../schema/internal/lastUsed.js"
 import type { LogItem, ParsedEntry } from "../entry.js"
 import type { Item } from "./formats.js"
 import { bytesOf, makeInterner } from "./intern.js"
@@ -46,8 +46,8 @@ export const inOrderOnce = <E, R>(items: Stream.Stream<Item, E, R>): Stream.Stre
   Stream.suspend(() => {
     const held: Array<Held> = []
     const heldById = new Map<string, Held>()
-    const passedIds = new LRUCache<string, true>({ maxSize: REMEMBERED_IDS, sizeCalculation: () => 1 })
-    const repeats = new LRUCache<string, boolean>({ maxSize: 2 * REMEMBERED_IDS, sizeCalculation: () => 1 })
+    const passedIds = lastUsed<true>(REMEMBERED_IDS)
+    const repeats = lastUsed<boolean>(2 * REMEMBERED_IDS)
     const intern = makeInterner()
     let [bytes, time, passedTime, late] = [0, 0, -Infinity, 0]
 

@@ -3,10 +3,10 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
-import { LRUCache } from "lru-cache"
 import { streamingBedrock } from "../../../layers/providers/bedrock/protocol.js"
 import { sha256 } from "../../../schema/internal/digest.js"
 import { isObject, type Json } from "../../../schema/internal/json.js"
+import { lastUsed } from "../../../schema/internal/lastUsed.js"
 import { SetupError } from "../../../schema/ModelError.js"
 import type { LogItem, Skip } from "../entry.js"
 import { type Item, itemsAt, makeReader, NOT_AN_OBJECT } from "./formats.js"
@@ -59,7 +59,7 @@ export const readEntries = <E, R>(entries: Stream.Stream<unknown, E, R>): Stream
 /** Like lines within one file are calls that started together. The same lines in another file are copies of them. */
 const withIds = <E>(items: Stream.Stream<Item, E>): Stream.Stream<Item, E> =>
   Stream.suspend(() => {
-    const counts = new LRUCache<string, number>({ maxSize: 1000, sizeCalculation: () => 1 })
+    const counts = lastUsed<number>(1000)
     return Stream.map(
       items,
       Either.map((entry) => {

@@ -1,7 +1,7 @@
 // What the readers of all formats share.
 import type * as Either from "effect/Either"
 import type { Address } from "../../../schema/cache/address.js"
-import type { Block, Outline } from "../../../schema/cache/outline.js"
+import { type Block, hasPoints, type Outline, tokensIn } from "../../../schema/cache/outline.js"
 import { readBody } from "../../../schema/cache/read.js"
 import { isJson, isObject, type Json, type JsonObject, parseJson } from "../../../schema/internal/json.js"
 import { textOf } from "../../../schema/internal/wire.js"
@@ -64,11 +64,9 @@ export const inclusiveUsage = (counts: Counts): Usage.Usage | undefined => {
   return Usage.make({ ...counts, inputTokens, cacheWrite1hTokens: Math.min(cacheWrite1hTokens, cacheWriteTokens) })
 }
 
-const sizeOf = (blocks: ReadonlyArray<Block>): number => blocks.reduce((sum, { tokens }) => sum + tokens, 0)
-
 /** The index of the block that ends nearest to this share of the prompt. */
 const blockAt = (blocks: ReadonlyArray<Block>, share: number): number => {
-  let rest = share * sizeOf(blocks)
+  let rest = share * tokensIn(blocks)
   const next = blocks.findIndex(({ tokens }) => (rest -= tokens) < -tokens / 2)
   return Math.max(0, (next < 0 ? blocks.length : next) - 1)
 }
@@ -76,8 +74,8 @@ const blockAt = (blocks: ReadonlyArray<Block>, share: number): number => {
 /** Claude reads and writes only up to a point, so its usage tells where the points stood. */
 const withPointsOf = (usage: Usage.Usage, outline: Outline): Outline => {
   const { inputTokens, cacheReadTokens, cacheWriteTokens, cacheWrite1hTokens } = usage
-  const { blocks, model, automaticPoint } = outline
-  if (!/claude/i.test(model) || automaticPoint || blocks.some(({ point }) => point)) return outline
+  const { blocks, model } = outline
+  if (!/claude/i.test(model) || hasPoints(outline)) return outline
   const ends = [cacheReadTokens, cacheReadTokens + cacheWriteTokens].filter((tokens) => tokens > 0)
   const marked = ends.map((tokens) => blockAt(blocks, tokens / inputTokens))
   const point = cacheWrite1hTokens > 0 && cacheWrite1hTokens === cacheWriteTokens ? "1h" : true
@@ -90,6 +88,6 @@ const withPointsOf = (usage: Usage.Usage, outline: Outline): Outline => {
  */
 export const retoldPrompt = (address: Address, body: JsonObject | undefined, usage: Usage.Usage): Prompt => {
   const reading = body && readBody(address, { ...body, model: address.model })
-  if (reading === undefined || 2 * sizeOf(reading.outline.blocks) < usage.inputTokens) return withoutPrompt(address)
+  if (reading === undefined || 2 * tokensIn(reading.outline.blocks) < usage.inputTokens) return withoutPrompt(address)
   return { ...reading, outline: withPointsOf(usage, reading.outline) }
 }

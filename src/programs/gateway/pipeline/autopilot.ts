@@ -6,9 +6,10 @@ import type { Service } from "../../../services/ModelAdapter.js"
 import { inSpendScope } from "../../../services/spendScope.js"
 import { type Account, isInCatalog, isListed, type Route } from "../routing/directory.js"
 import { mayCallModels } from "./authorize.js"
-import { chargeToKey } from "./budget.js"
+import { chargeToKey, countSpend } from "./budget.js"
 import { type RequestContext, tenantOf } from "./context.js"
-import { type AttemptRecord, recordFailure, recordRoute, recordSpend } from "./requestLog.js"
+import { sharedEntries } from "./entries.js"
+import { type AttemptRecord, recordFailure, recordRoute } from "./requestLog.js"
 
 const settingsOf = ({ key, snapshot: { config } }: RequestContext) => ({
   auto: key?.cache?.auto ?? config.cache?.auto ?? true,
@@ -20,8 +21,7 @@ const renewerFor = (first: RequestContext, routeId: string, accountId: string): 
   const { state, now, key: given, record } = first
   const { requestId } = record
   return {
-    // Replicas share Redis, or else the database.
-    shared: first.snapshot.config.store === undefined ? state.spend.database?.entries : state.store.owners,
+    shared: sharedEntries(first, "owners"),
     send: (renewal) =>
       Effect.gen(function* () {
         const { snapshot } = state
@@ -38,10 +38,7 @@ const renewerFor = (first: RequestContext, routeId: string, accountId: string): 
 
         yield* Effect.acquireRelease(Effect.sync(snapshot.retain), (release) => release())
         const model = yield* Effect.orElse(route.model(account), () => Effect.interrupt)
-        const onSpend = (spend: Spend): void => {
-          recordSpend(record, spend)
-          state.metrics.spent(tenantOf(context), route.id, spend)
-        }
+        const onSpend = (spend: Spend): void => countSpend(context, route, spend)
         recordRoute(record, route)
         const renewing = inSpendScope(model.request(renewal), [chargeToKey(context), { onSpend }])
         const attempt: AttemptRecord = { route: route.id, account: account.id || undefined, outcome: "interrupted" }

@@ -2,13 +2,16 @@ import * as Effect from "effect/Effect"
 import { BudgetExceeded, type ModelError } from "../../../schema/ModelError.js"
 import { toDecimal } from "../../../schema/spend/decimal.js"
 import { type Account, periodAt, reachedLimit } from "../../../schema/spend/limit.js"
+import type { Spend } from "../../../schema/spend/spend.js"
 import { checkLimit, needsPrice, readStanding } from "../../../services/internal/reserve.js"
 import type { Demand, Payer, SpendListener } from "../../../services/spendScope.js"
 import type { Limiter, SpendStore } from "../../../services/spendStore.js"
 import type { Key } from "../config/config.js"
 import { budgetUnreadable, GatewayError } from "../error.js"
+import type { Route } from "../routing/directory.js"
 import type { Candidate } from "../routing/plan.js"
-import type { RequestContext } from "./context.js"
+import { type RequestContext, tenantOf } from "./context.js"
+import { recordSpend } from "./requestLog.js"
 
 const termsOf = ({ budget }: Key): Pick<Account, "limit" | "unpriced"> => ({
   limit: budget,
@@ -73,4 +76,10 @@ export const checkBudget = (context: RequestContext): Effect.Effect<void, Gatewa
       return new GatewayError({ status: 402, code: "insufficient_quota", message })
     }
   })
+}
+
+/** Puts an attempt on this route into the request's log and the metrics. */
+export const countSpend = (context: RequestContext, route: Route, spend: Spend): void => {
+  recordSpend(context.record, spend)
+  context.state.metrics.spent(tenantOf(context), route.id, spend)
 }

@@ -16,9 +16,13 @@ type Kind = keyof typeof PREFIXES
 const keyOf = (context: RequestContext, kind: Kind, id: string): string =>
   sha256(`${PREFIXES[kind]}\n${tenantOf(context)}\n${id}`)
 
-/** In Redis, or else in the database, or else in this process. */
-const entriesOf = ({ state, snapshot }: RequestContext, kind: Kind): Entries =>
-  (snapshot.config.store === undefined ? state.spend.database?.entries : undefined) ?? state.store[kind]
+/** What replicas have in common: Redis, or else the database. */
+export const sharedEntries = ({ state, snapshot }: RequestContext, kind: Kind): Entries | undefined =>
+  snapshot.config.store === undefined ? state.spend.database?.entries : state.store[kind]
+
+/** Without either, they are in this process. */
+const entriesOf = (context: RequestContext, kind: Kind): Entries =>
+  sharedEntries(context, kind) ?? context.state.store[kind]
 
 export const readEntries = (
   context: RequestContext,

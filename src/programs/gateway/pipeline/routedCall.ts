@@ -19,11 +19,11 @@ import type { Account, Route } from "../routing/directory.js"
 import { type MeasuredCall, passesThrough } from "../routing/plan.js"
 import { classifyFailure, classifyResponse, lastError, type RouteFailure } from "../routing/policy.js"
 import { withAutopilot } from "./autopilot.js"
-import { chargeToKey, recheckBudget } from "./budget.js"
+import { chargeToKey, countSpend, recheckBudget } from "./budget.js"
 import { type RequestContext, tenantOf } from "./context.js"
 import { fitToRoute, nativeOf } from "./fitToRoute.js"
 import type { Placement } from "./ownership.js"
-import { type AttemptRecord, recordFailure, recordRoute, recordSpend } from "./requestLog.js"
+import { type AttemptRecord, recordFailure, recordRoute } from "./requestLog.js"
 import { nameUnenforced, unenforcedOn } from "./unenforced.js"
 
 const MAX_ATTEMPTS = 3
@@ -182,10 +182,7 @@ export class RoutedCall {
 
   #run<A>(calling: Effect.Effect<A, ModelError>): Effect.Effect<A, GatewayError> {
     const { context } = this
-    const onSpend = (spend: Spend): void => {
-      recordSpend(context.record, (this.#spend = spend))
-      context.state.metrics.spent(tenantOf(context), this.route.id, spend)
-    }
+    const onSpend = (spend: Spend): void => countSpend(context, this.route, (this.#spend = spend))
     const charged = inSpendScope(calling, [chargeToKey(context), { onSpend }])
     return Effect.mapError(charged, (error) => this.#classify(error).error)
   }
