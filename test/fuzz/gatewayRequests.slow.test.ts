@@ -101,7 +101,7 @@ for (const { name, protocols, bodyFor } of APIS)
             const offering = { ...route.offering, promptCache: !dice.oneIn(4) }
             const request = yield* checkRequest({
               ...fitToRoute(call.request, call, model, offering, {}),
-              native: nativeOf(call)
+              native: nativeOf(call, offering)
             })
             yield* Effect.catchTag(model.request(request), "MappingError", () => Effect.void)
           }

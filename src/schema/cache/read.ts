@@ -4,6 +4,7 @@ import type { JsonObject } from "../internal/json.js"
 import { objectOf, textOf } from "../internal/wire.js"
 import { hasStoredHistory } from "../request/nativeBody.js"
 import { type Address, addressOf } from "./address.js"
+import { isAttribution, removesAttribution } from "./attribution.js"
 import { placeBlocks, type Placed, pointOf, ttlOf } from "./blocks.js"
 import { placeConverseBlocks } from "./converse.js"
 import { camelCased, placeGeminiBlocks } from "./gemini.js"
@@ -63,6 +64,11 @@ const place = ({ protocol, nativeProtocol }: Address, body: JsonObject): Readonl
   return nativeProtocol === "gemini" ? placeGeminiBlocks(body) : placeConverseBlocks(body)
 }
 
+const withoutAttribution = (placed: ReadonlyArray<Placed>): ReadonlyArray<Placed> => {
+  const first = placed.find(({ section }) => section === "system")
+  return first && isAttribution(first.content.text) ? placed.filter((block) => block !== first) : placed
+}
+
 /**
  * Reads a request from any client, in one pass, and validates nothing. The body must pass `isJson`, which bounds its
  * depth. Samples take two more hashes for each long block, and only the doctor reads them.
@@ -71,7 +77,8 @@ export const readBody = (address: Address, given: JsonObject, { withSamples = tr
   const body = address.nativeProtocol === "gemini" ? camelCased(given) : given
   // Gemini's clients may repeat the model in the body, as a resource name.
   const model = (address.nativeProtocol === undefined ? textOf(body.model) : undefined) ?? address.model
-  const placed = place(address, body)
+  const sent = place(address, body)
+  const placed = removesAttribution(model) ? withoutAttribution(sent) : sent
   const hidden = /claude/i.test(model) ? hiddenTokens(placed, body, guessTokens) : []
   const settings = readSettings(body)
   const options = objectOf(body.prompt_cache_options)

@@ -1,6 +1,6 @@
 import { describe, expect, it } from "@effect/vitest"
 import { Doctor, Usage } from "../../../src/index.js"
-import { MARK, MARK_1H, sized, text, user } from "../../schema/cache/requests.js"
+import { attribution, MARK, MARK_1H, sized, text, user } from "../../schema/cache/requests.js"
 import { causesIn, claude, gpt, MANUAL, minute, prose, reportOn, said, system, tool, turnsOf } from "./logs.js"
 
 describe("a planted cause is found", () => {
@@ -36,6 +36,18 @@ describe("a planted cause is found", () => {
     const before = texts.length === 5 ? [...said(3).slice(0, 4), "Last"] : said(2)
     const after = texts.length === 5 ? [...texts.slice(0, 4), "Last", "Fine.", "More"] : texts
     expect(reportOn(claude(before), claude(after)).findings).toMatchObject([{ cause: "messagesChanged", path }])
+  })
+
+  it("but Claude Code's attribution is one only for a model whose server keeps it", () => {
+    const turn = (model: string, at: number, manual = MANUAL) =>
+      claude(said(at), { model, system: [attribution(at), text(manual, MARK)] })
+    const onClaude = [
+      turn("claude-sonnet-5-6", 1),
+      turn("claude-sonnet-5-6", 2),
+      turn("claude-sonnet-5-6", 3, prose("x"))
+    ]
+    expect(reportOn(...onClaude).findings).toMatchObject([{ line: 3, cause: "systemChanged", path: "system[1]" }])
+    expect(reportOn(turn("other", 1), turn("other", 2)).findings).toMatchObject([{ line: 2, path: "system[0]" }])
   })
 
   it("cacheKeyChanged", () =>

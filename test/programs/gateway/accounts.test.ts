@@ -1,6 +1,7 @@
 import { expect, it } from "@effect/vitest"
 import { Effect, Layer, TestClock } from "effect"
 import type { Gateway } from "../../../src/index.js"
+import { attribution } from "../../schema/cache/requests.js"
 import { json, responses, type Scripted, type Sent, status } from "../../support/provider.js"
 import { configOf, marked, row, serve, user, type Wire } from "./kit.js"
 
@@ -60,7 +61,7 @@ it.scoped(
       const { message, tried } = yield* start()
       const topics = Array.from({ length: 12 }, (_, at) => `Topic ${at}`)
       const first = yield* Effect.forEach(topics, (topic) =>
-        tried(message({ system: [marked("Be brief.")], messages: [user([marked(topic)])] }))
+        tried(message({ system: [attribution(1), marked("Be brief.")], messages: [user([marked(topic)])] }))
       )
       const rest = [{ role: "assistant", content: [{ type: "novel" }] }, user([marked("More")])]
       const later = yield* Effect.forEach(topics, (topic) =>

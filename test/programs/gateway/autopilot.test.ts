@@ -2,6 +2,7 @@ import { describe, expect, it } from "@effect/vitest"
 import { Effect, TestClock } from "effect"
 import { type Gateway, Simulator } from "../../../src/index.js"
 import { CLAUDE, GPT, isRenewal, long, marksIn, pass } from "../../layers/wrappers/autopilot/kit.js"
+import { attribution } from "../../schema/cache/requests.js"
 import { status } from "../../support/provider.js"
 import { as, configOf, keyFor, marked, row, serve, serveOver, user, weather, type Wire } from "./kit.js"
 
@@ -152,6 +153,44 @@ describe("a request that is passed through", () => {
       const replies = yield* Effect.forEach(["a", "b", "c"], call)
       expect(bodies.map((body) => marksIn(body).length)).toEqual([0, 1, 1])
       expect(replies[2]!.json.usage.input_tokens_details.cached_tokens).toBeGreaterThan(5000)
+    })
+  )
+})
+
+describe("Claude Code's attribution", () => {
+  const turn = (model: string, turns: number) => ({
+    model,
+    system: [attribution(turns), marked(long("manual"))],
+    messages: [...history(turns).slice(0, -1), user([marked(turns === 1 ? long("task") : `${2 * turns - 2}`)])]
+  })
+
+  it.scoped("does not make each turn a conversation to keep warm", () =>
+    Effect.gen(function* () {
+      const { message, renewals } = yield* simulated(() => ({ cache: { keepWarm: true } }))
+      const replies = yield* Effect.forEach([1, 2, 3, 4], (turns) => message(turn(CLAUDE, turns)))
+      yield* pass(6)
+      expect(replies[3]!.json.usage.cache_read_input_tokens).toBeGreaterThan(10_000)
+      expect(renewals().map(({ system }) => system[0])).toEqual([attribution(4)])
+    })
+  )
+
+  it.scoped.each([
+    { providerModel: "claude-tiny", blocks: 2 },
+    { providerModel: "tiny", blocks: 1 }
+  ])("leaves $providerModel with $blocks system blocks", ({ providerModel, blocks }) =>
+    Effect.gen(function* () {
+      const { message, sent } = yield* serve(configOf([row("claude", { providerModel })]))
+      const fields = turn("acme/tiny", 2)
+      yield* message(fields)
+      expect(sent[0]!.body).toMatchObject({ messages: fields.messages, system: fields.system.slice(-blocks) })
+    })
+  )
+
+  it.scoped("reaches a Claude model that the catalog lacks", () =>
+    Effect.gen(function* () {
+      const { message, bodies } = yield* simulated()
+      yield* message(turn("anthropic/claude-novel-9", 1))
+      expect(bodies[0].system[0]).toEqual(attribution(1))
     })
   )
 })

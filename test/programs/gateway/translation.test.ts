@@ -2,6 +2,7 @@ import { describe, expect, it } from "@effect/vitest"
 import { Effect, TestClock } from "effect"
 import { readFileSync } from "node:fs"
 import { objectsIn } from "../../formats/samples.js"
+import { attribution } from "../../schema/cache/requests.js"
 import { scratchFile } from "../../support/files.js"
 import { answers, anthropic, chat, json, responses, sse, status, textFrames } from "../../support/provider.js"
 import { as, configOf, keyFor, marked, row, serve, user, weather, type Wire } from "./kit.js"
@@ -22,7 +23,7 @@ describe("a Messages client", () => {
       const { message, sent } = yield* serve(on("chat", { promptCache: true }))
       const image = { type: "image", source: { type: "base64", media_type: "image/png", data: PNG } }
       const { headers } = yield* message({
-        system: [{ type: "text", text: "x-anthropic-billing-header: cch=1f;" }, marked("Be brief.")],
+        system: [attribution(1), marked("Be brief.")],
         messages: [
           user("Look"),
           { role: "assistant", content: [{ type: "tool_use", id: "t1", name: "weather", input: { city: "Oslo" } }] },

@@ -22,3 +22,6 @@ export const claude = reader("https://api.anthropic.com/v1/messages?beta=true", 
 export const gpt = reader("https://api.openai.com/v1/responses", "gpt-5.6-terra")
 export const chat = reader("https://api.openai.com/v1/chat/completions", "gpt-4o")
 export const openRouter = reader("https://openrouter.ai/api/v1/chat/completions", "anthropic/claude-sonnet-4.6")
+
+/** The block with which Claude Code opens its system prompt. */
+export const attribution = (call: number) => text(`x-anthropic-billing-header: cc_entrypoint=cli; cch=${call};`)

@@ -60,7 +60,9 @@ export interface Mention {
 }
 
 /** A call as a provider of the caller's own protocol gets it. */
-export interface NativeCall extends Native {
+export interface NativeCall extends Omit<Native, "body"> {
+  /** `model` is the provider's name for it. */
+  readonly bodyFor: (model: string) => string
   /** Why no other provider can get it. The call's `request` is then only good for estimates. */
   readonly refusal: GatewayError | undefined
   /** The ids of what the provider stores, which the request uses. */

@@ -40,7 +40,7 @@ export const handleCount = (
     const timeouts = { firstEventTimeoutMillis: COUNT_MILLIS }
     const fitted = fitToRoute(call.request, call, provider.model, route.offering, timeouts)
     const body = yield* Effect.matchEffect(
-      Effect.interruptible(provider.count({ ...fitted, native: nativeOf(call) })),
+      Effect.interruptible(provider.count({ ...fitted, native: nativeOf(call, route.offering) })),
       {
         onSuccess: ({ inputTokens, native }) => Effect.succeed(native ?? JSON.stringify({ input_tokens: inputTokens })),
         onFailure: (failure) => {

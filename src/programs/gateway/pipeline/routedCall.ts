@@ -155,7 +155,9 @@ export class RoutedCall {
           // An operator who limits each attempt wants the next route by then, pings or not.
           waitWhilePinged: this.call.stream && snapshot.millis.attempt === Infinity
         }
-        const native = passesThrough(this.call, route) ? nativeOf(this.call, this.placement.storedTokens) : undefined
+        const native = passesThrough(this.call, route)
+          ? nativeOf(this.call, offering, this.placement.storedTokens)
+          : undefined
         nameUnenforced(this.context, native ? [] : unenforcedOn(this.call, this.#protocol))
         const fitted = fitToRoute(request, this.call, model, offering, timeouts)
         return [withAutopilot(this.context, route, account, model), native ? { ...fitted, native } : fitted] as const

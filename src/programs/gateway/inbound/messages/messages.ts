@@ -1,5 +1,6 @@
 // These functions throw a `GatewayError`, which keeps the request from routes that need it translated.
 import * as Arr from "effect/Array"
+import { isAttribution } from "../../../../schema/cache/attribution.js"
 import type { Message } from "../../../../schema/Message.js"
 import * as Part from "../../../../schema/Part.js"
 import { withArguments } from "../../../../schema/request/toolText.js"
@@ -97,15 +98,12 @@ const readUser = (content: Wire.Content, at: string): ReadonlyArray<Message> => 
   return results.length === 0 ? [user] : [{ role: "tool", parts: results }, ...(said.length > 0 ? [user] : [])]
 }
 
-/** Claude Code's note to Anthropic, which removes it. It changes from call to call, and would defeat any other cache. */
-const ATTRIBUTION = /^x-anthropic-billing-header:[^\n]*\n?$/
-
 export const readSystem = (content: Wire.Content, at: string): Message => ({
   role: "system",
   parts: eachBlock(content, at, (type, block, at) => {
     if (type !== "text") throw untranslatable(`${at}.type`, "a system block of the type", type)
     const { text } = readText(block, at)
-    return ATTRIBUTION.test(text) ? [] : [Part.text(text)]
+    return isAttribution(text) ? [] : [Part.text(text)]
   })
 })
 

@@ -1,4 +1,5 @@
 // Anthropic's Messages API.
+import { isAttribution, removesAttribution } from "../../../../schema/cache/attribution.js"
 import { stringifyExact } from "../../../../schema/internal/exactJson.js"
 import type { Json, JsonObject } from "../../../../schema/internal/json.js"
 import { isPresent, listOf, objectOf, objectsOf, textOf } from "../../../../schema/internal/wire.js"
@@ -36,6 +37,11 @@ const withoutEnvelopes = (json: JsonObject): JsonObject => {
   return { ...json, messages }
 }
 
+const withoutAttribution = (json: JsonObject): JsonObject => {
+  const [first, ...rest] = listOf(json.system)
+  return isAttribution(textOf(objectOf(first).text) ?? "") ? { ...json, system: rest[0] && rest } : json
+}
+
 /** Only from places that the provider fills, since a model or a tool can be made to write any id. */
 const madeIds = ({ id, parts, metadata }: ModelResponse, isStored: boolean): ReadonlyArray<string> => {
   const files = parts.flatMap((part) => {
@@ -67,7 +73,10 @@ const decode = (
     ...translation,
     native: {
       protocol: "anthropic",
-      body: own === json ? text : stringifyExact(own),
+      bodyFor: (model) => {
+        const body = removesAttribution(model) ? own : withoutAttribution(own)
+        return body === json ? text : stringifyExact(body)
+      },
       headers: forwarded,
       refusal,
       storedIds: storedIdsIn(json),
@@ -78,7 +87,7 @@ const decode = (
     routing: routingTo(model),
     stream: stream === true,
     identity: () => ({ json, forwarded }),
-    opening: () => openingOf(json.system, json.messages),
+    opening: () => openingOf(withoutAttribution(json).system, json.messages),
     encodeResponse: (response, head) => encodeResponse(response, head, blocks),
     encodeStream: () => new MessagesStream(blocks)
   }

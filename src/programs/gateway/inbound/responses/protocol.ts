@@ -32,7 +32,7 @@ const decode = (text: string, headers: RequestHeaders, items: ReadonlyMap<string
     ...translation,
     native: {
       protocol: "openai-responses",
-      body: own === given ? text : stringifyExact(own),
+      bodyFor: () => (own === given ? text : stringifyExact(own)),
       headers: forwarded,
       refusal,
       storedIds: [...storedIdsIn(json), ...storedItems(json)],
