@@ -127,6 +127,7 @@ export const makeRequestIndex = (): RequestIndex => {
   })
   // Requests are known by a serial number, as lines repeat from file to file.
   const serials = new WeakMap<PastRequest, number>()
+  const parents = new WeakMap<PastRequest, number>()
   let count = 0
   const holders = new LRUCache<string, number>({ max: MAX_KEYS })
   const texts = new LRUCache<string, string>({ maxSize: MAX_TEXT, sizeCalculation: ({ length }) => length + 200 })
@@ -150,6 +151,13 @@ export const makeRequestIndex = (): RequestIndex => {
     )[0]
   }
 
+  /** A request outlives its first continuation, which may be a side call that its conversation does not go on from. */
+  const replace = ({ earlier, kind }: Relation, later: PastRequest): void => {
+    requests.delete(parents.get(earlier) ?? 0)
+    if (kind === "exact") parents.set(later, serials.get(earlier)!)
+    else requests.delete(serials.get(earlier)!)
+  }
+
   return {
     textOf: ({ digest }) => texts.get(digest),
     neighbour: (outline) => {
@@ -162,7 +170,7 @@ export const makeRequestIndex = (): RequestIndex => {
       const messages = messageKeys(outline)
       const relation = relate(outline, prefixes, messages)
       const remember = (seen: PastRequest): void => {
-        if (relation !== undefined && continues(relation)) requests.delete(serials.get(relation.earlier)!)
+        if (relation !== undefined && continues(relation)) replace(relation, seen)
         serials.set(seen, ++count)
         requests.set(count, seen)
         for (const key of [...outline.blocks.flatMap(keysOf), prefixes.at(-1), messages.at(-1)]) {

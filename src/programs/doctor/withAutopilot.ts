@@ -4,7 +4,7 @@ import { hasMarks, promptOf } from "../../schema/autopilot/outline.js"
 import { type Plan, type Prompt, writeWaitMillis } from "../../schema/autopilot/plan.js"
 import { type Cached, Policy } from "../../schema/autopilot/policy.js"
 import type { Turn } from "../../schema/autopilot/prefixes.js"
-import { lifetimeOf, overProtocol, type Tariff, tariffOf } from "../../schema/autopilot/tariff.js"
+import { besideRetention, lifetimeOf, overProtocol, type Tariff, tariffOf } from "../../schema/autopilot/tariff.js"
 import type { Prefix, Rules } from "../../schema/cache/rules.js"
 import { parseJson } from "../../schema/internal/json.js"
 import { objectOf } from "../../schema/internal/wire.js"
@@ -156,7 +156,7 @@ export const replayWithAutopilot = (): AutopilotReplay => {
       time = entry.at ?? time
       if ((scheme !== "marks" && scheme !== "breakpoints") || outline.storedHistory) return
       const priced = tariffs.get(offering) ?? tariffs.set(offering, tariffOf(scheme, minTokens, price)).get(offering)!
-      const tariff = overProtocol(priced, scheme, outline.protocol)
+      const tariff = besideRetention(overProtocol(priced, scheme, outline.protocol), outline.retention)
       const usage = countsOf(diagnosis.usage)
       if (!tariff.isPriced || usage.inputTokens === 0) return
       const prompt =

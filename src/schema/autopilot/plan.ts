@@ -122,7 +122,8 @@ const chooseForOpening = ({ terms, habits, turn }: Situation, opening: SeenPrefi
 const placePoints = (situation: Situation): ReadonlyArray<Point> => {
   const { prompt, terms, turn, seen, opening } = situation
   const end = prompt.prefixes.length - 1
-  const warm = seen.findLastIndex((prefix) => liveEntry(prefix, turn.at))
+  // A point below the minimum has left nothing in the cache.
+  const warm = seen.findLastIndex((prefix) => prefix.tokens >= terms.tariff.minTokens && liveEntry(prefix, turn.at))
   const rest = chooseForRest(situation, warm)
   const first = opening < 0 ? undefined : chooseForOpening(situation, seen[opening]!)
   const spare = prompt.isSparing ? undefined : rest

@@ -98,6 +98,7 @@ export class Policy {
       overtaken.kind = { ...overtaken.kind, isOvertaken: true }
       overtaken.pause.nextTables = habits.tablesOf(overtaken.kind)
     }
+    const lastBefore = seen.map(({ last }) => last)
     const prefixes = this.#remember(plan)
     const entries = enter(plan, prefixes)
     const begun = (): void => entries.forEach((entry) => (entry.writer = undefined))
@@ -128,6 +129,7 @@ export class Policy {
       for (const entry of entries)
         if (entry.writer === turn) Object.assign(entry, { usedAt: -Infinity, writer: undefined })
       if (continued) delete continued.end
+      for (const [index, prefix] of seen.entries()) if (prefix.last === turn) prefix.last = lastBefore[index]!
       forget()
     }
     return { begun, answered, failed }

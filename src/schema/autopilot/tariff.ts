@@ -57,11 +57,15 @@ export const tariffOf = (
   }
 }
 
-export const shortestOnly = (tariff: Tariff): Tariff => ({ ...tariff, lifetimes: [tariff.lifetimes[0]] })
+const shortestOnly = (tariff: Tariff): Tariff => ({ ...tariff, lifetimes: [tariff.lifetimes[0]] })
 
 /** Chat Completions cannot ask GPT for its long lifetime. */
 export const overProtocol = (tariff: Tariff, scheme: Scheme, protocol: Protocol): Tariff =>
   scheme === "breakpoints" && protocol === "openai-chat" ? shortestOnly(tariff) : tariff
+
+/** OpenAI may refuse a lifetime in a request that also has `prompt_cache_retention`. */
+export const besideRetention = (tariff: Tariff, retention: string | undefined): Tariff =>
+  retention === undefined ? tariff : shortestOnly(tariff)
 
 /** For a point of the caller's own, whose lifetime may be one that has no price. */
 export const lifetimeOf = ({ lifetimes }: Tariff, ttl: string | undefined): Lifetime =>

@@ -78,7 +78,7 @@ export const readBody = (address: Address, given: JsonObject, { withSamples = tr
   // Gemini's clients may repeat the model in the body, as a resource name.
   const model = (address.nativeProtocol === undefined ? textOf(body.model) : undefined) ?? address.model
   const sent = place(address, body)
-  const placed = removesAttribution(model) ? withoutAttribution(sent) : sent
+  const placed = removesAttribution({ ...address, model }) ? withoutAttribution(sent) : sent
   const hidden = /claude/i.test(model) ? hiddenTokens(placed, body, guessTokens) : []
   const settings = readSettings(body)
   const options = objectOf(body.prompt_cache_options)

@@ -38,7 +38,7 @@ describe("a planted cause is found", () => {
     expect(reportOn(claude(before), claude(after)).findings).toMatchObject([{ cause: "messagesChanged", path }])
   })
 
-  it("but Claude Code's attribution is one only for a model whose server keeps it", () => {
+  it("but Claude Code's attribution is one only where the server keeps it", () => {
     const turn = (model: string, at: number, manual = MANUAL) =>
       claude(said(at), { model, system: [attribution(at), text(manual, MARK)] })
     const onClaude = [
@@ -47,7 +47,24 @@ describe("a planted cause is found", () => {
       turn("claude-sonnet-5-6", 3, prose("x"))
     ]
     expect(reportOn(...onClaude).findings).toMatchObject([{ line: 3, cause: "systemChanged", path: "system[1]" }])
-    expect(reportOn(turn("other", 1), turn("other", 2)).findings).toMatchObject([{ line: 2, path: "system[0]" }])
+    const resold = (at: number) => ({
+      ...turn("anthropic/claude-sonnet-5-6", at),
+      url: "https://openrouter.ai/api/v1/messages"
+    })
+    for (const log of [
+      [turn("other", 1), turn("other", 2)],
+      [resold(1), resold(2)]
+    ])
+      expect(reportOn(...log).findings).toMatchObject([{ line: 2, path: "system[0]" }])
+  })
+
+  it("in a conversation from which a side call branches after each turn", () => {
+    const log = [1, 2, 3, 4].flatMap((turn) => {
+      const fields = { tools: turn < 3 ? [tool("a")] : [tool("a"), tool("b")] }
+      const aside = [...said(turn + 1).slice(0, -1), "Suggest the next question."]
+      return [claude(said(turn), fields), claude(aside, fields)]
+    })
+    expect(causesIn(...log)).toEqual(["5 toolsChanged"])
   })
 
   it("cacheKeyChanged", () =>

@@ -1,6 +1,6 @@
 import { describe, expect, it } from "@effect/vitest"
 import { Effect, TestClock } from "effect"
-import { type Gateway, Simulator } from "../../../src/index.js"
+import { Doctor, type Gateway, Simulator } from "../../../src/index.js"
 import { CLAUDE, GPT, isRenewal, long, marksIn, pass } from "../../layers/wrappers/autopilot/kit.js"
 import { attribution } from "../../schema/cache/requests.js"
 import { status } from "../../support/provider.js"
@@ -145,6 +145,33 @@ describe("a request that is passed through", () => {
     })
   )
 
+  it.scoped.each([
+    { fields: {}, options: { ttl: "12h" } },
+    { fields: { prompt_cache_options: { mode: "implicit" } }, options: { mode: "implicit", ttl: "12h" } },
+    { fields: { prompt_cache_retention: "24h" }, options: undefined }
+  ])("with $fields gets the options $options on GPT-5.6 after long pauses, as the doctor predicts", (row) =>
+    Effect.gen(function* () {
+      // A gateway's log also gets the lines of one that starts after it.
+      const [off, on] = [yield* simulated(() => ({ cache: { auto: false } })), yield* simulated()]
+      const log: Array<Wire> = []
+      for (let turns = 1; turns <= 14; turns++) {
+        const body = {
+          model: GPT,
+          tools: [{ type: "function", name, parameters }],
+          input: history(turns),
+          ...row.fields
+        }
+        const at = new Date(yield* TestClock.currentTimeMillis).toISOString()
+        const [, { json }] = yield* Effect.all([on.respond(body), off.respond(body)])
+        log.push({ at, url: "https://api.openai.com/v1/responses", body: off.bodies.at(-1), usage: json.usage })
+        yield* TestClock.adjust("40 minutes")
+      }
+      expect(on.bodies.at(-1).prompt_cache_options).toEqual(row.options)
+      const billed = on.logs.reduce((sum, { cost = 0 }) => sum + Number(cost), 0)
+      expect(Number((yield* Doctor.diagnose(log)).autopilot!.cost) / billed).toBeCloseTo(1, 1)
+    })
+  )
+
   it.scoped("gets a breakpoint on GPT-5.6 once its opening has been shared", () =>
     Effect.gen(function* () {
       const { respond, bodies } = yield* simulated()
@@ -175,12 +202,13 @@ describe("Claude Code's attribution", () => {
   )
 
   it.scoped.each([
-    { providerModel: "claude-tiny", blocks: 2 },
-    { providerModel: "tiny", blocks: 1 }
-  ])("leaves $providerModel with $blocks system blocks", ({ providerModel, blocks }) =>
+    { model: "acme/tiny", providerModel: "claude-tiny", blocks: 2 },
+    { model: "acme/claude-tiny", providerModel: "deployment", blocks: 2 },
+    { model: "acme/tiny", providerModel: "tiny", blocks: 1 }
+  ])("leaves $model, served as $providerModel, with $blocks system blocks", ({ model, providerModel, blocks }) =>
     Effect.gen(function* () {
-      const { message, sent } = yield* serve(configOf([row("claude", { providerModel })]))
-      const fields = turn("acme/tiny", 2)
+      const { message, sent } = yield* serve(configOf([row("claude", { model, providerModel })]))
+      const fields = turn(model, 2)
       yield* message(fields)
       expect(sent[0]!.body).toMatchObject({ messages: fields.messages, system: fields.system.slice(-blocks) })
     })
@@ -194,6 +222,24 @@ describe("Claude Code's attribution", () => {
     })
   )
 })
+
+it.scoped("a conversation that cannot be renewed gets a long lifetime, though its key's other calls are renewed", () =>
+  Effect.gen(function* () {
+    const { message, bodies, renewals } = yield* simulated(() => ({ cache: { keepWarm: true } }))
+    const fields = {
+      model: "anthropic/claude-haiku-4-5",
+      max_tokens: 4000,
+      tools: [{ name, input_schema: parameters }]
+    }
+    for (let turns = 1; turns <= 8; turns++) {
+      yield* message({ ...fields, thinking: { type: "enabled", budget_tokens: 2000 }, messages: history(turns) })
+      yield* TestClock.adjust("5 seconds")
+      yield* Effect.zipRight(message({ ...fields, messages: [user(long(`aside ${turns}`))] }), pass(8))
+    }
+    expect(renewals().length).toBeGreaterThan(0)
+    expect(marksIn(bodies.findLast(({ thinking }) => thinking))).toContain("1h")
+  })
+)
 
 it.scoped("sessions of a Chat client share their opening on GPT-5.6", () =>
   Effect.gen(function* () {

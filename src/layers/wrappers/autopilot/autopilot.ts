@@ -7,6 +7,7 @@ import * as Stream from "effect/Stream"
 import { type Plan, writeWaitMillis } from "../../../schema/autopilot/plan.js"
 import { Policy, type Sent } from "../../../schema/autopilot/policy.js"
 import type { Turn } from "../../../schema/autopilot/prefixes.js"
+import { sha256 } from "../../../schema/internal/digest.js"
 import { objectOf } from "../../../schema/internal/wire.js"
 import type { ModelError } from "../../../schema/ModelError.js"
 import type { ModelRequest } from "../../../schema/ModelRequest.js"
@@ -55,6 +56,8 @@ interface Shared {
 class Flight {
   /** As it is sent. */
   request: ModelRequest
+  /** Empty unless it is to be kept warm. */
+  readonly #kind: string
   #plan!: Plan
   #sent: Sent | undefined
   #wasRefused = false
@@ -68,6 +71,7 @@ class Flight {
     private readonly orders: Orders
   ) {
     this.request = given
+    this.#kind = orders.renewer ? sha256(JSON.stringify([cache.id, orders.owner, marking.traits()])) : ""
   }
 
   begin(deadline?: number): Effect.Effect<void> {
@@ -78,7 +82,7 @@ class Flight {
       const terms = {
         tariff: marking.tariff,
         writesUnasked: cache.scheme === "breakpoints",
-        renews: orders.renewer !== undefined && keeper.isReliable(cache.id, orders.owner, now)
+        renews: orders.renewer !== undefined && keeper.isReliable(cache.id, this.#kind, now)
       }
       const plan = (this.#plan = policy.plan({ ...marking.prompt, owner: orders.owner }, terms, now))
       const writer = orders.auto ? plan.writer : undefined
@@ -130,7 +134,7 @@ class Flight {
     else if (request !== this.given) this.shared.refusals.worked(cache.id)
     this.#letOthersGo()
     if (orders.renewer === undefined) return Effect.succeed(response)
-    const answered = { cacheId: cache.id, plan: this.#plan, cached, request, bytes: marking.bytes }
+    const answered = { cacheId: cache.id, kind: this.#kind, plan: this.#plan, cached, request, bytes: marking.bytes }
     const keeping = this.shared.keeper.keep(answered, orders.renewer)
     return Effect.as(Effect.mapInputContext(keeping, apartFromCall), response)
   }

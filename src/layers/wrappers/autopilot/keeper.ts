@@ -28,6 +28,8 @@ export interface Renewer {
 
 export interface Answered {
   readonly cacheId: string
+  /** The same for requests that a provider either renews or refuses alike. */
+  readonly kind: string
   readonly plan: Plan
   readonly cached: Cached | undefined
   /** As it was sent. */
@@ -64,7 +66,7 @@ const givingWay = <A, E>(renewal: Effect.Effect<A, E>): Effect.Effect<A | undefi
     return yield* Effect.raceFirst(inSpendScope(renewal, [{ onReserve }]), awaited)
   })
 
-interface Job extends Pick<Answered, "cacheId" | "request"> {
+interface Job extends Pick<Answered, "cacheId" | "kind" | "request"> {
   readonly cached: Cached
   readonly turn: Turn
   readonly takenAt: TakenAt
@@ -87,14 +89,14 @@ export class Keeper {
   readonly #keys = new WeakMap<Turn, string>()
   /** Renewals that paid for a write. */
   readonly #misses = new Strikes()
-  /** The owners whose latest prompt a provider could not renew. */
-  readonly #refused = new LRUCache<string, true>({ max: 256 })
+  /** The kinds of request whose latest one a provider could not renew. */
+  readonly #refused = new LRUCache<string, true>({ max: 1024 })
 
   constructor(private readonly scope: Scope.Scope) {}
 
   /** Whether a lifetime may be chosen that counts on renewals. */
-  isReliable(cacheId: string, owner: string, now: number): boolean {
-    return !this.#misses.isOut(cacheId, now) && !this.#refused.has(`${cacheId}\n${owner}`)
+  isReliable(cacheId: string, kind: string, now: number): boolean {
+    return !this.#misses.isOut(cacheId, now) && !this.#refused.has(kind)
   }
 
   #drop(turn: Turn): void {
@@ -104,7 +106,7 @@ export class Keeper {
 
   /** Takes the place of the request before it in its conversation, and of any that has the same last entry. */
   keep(answered: Answered, renewer: Renewer): Effect.Effect<void> {
-    const { cacheId, plan, cached, request, bytes } = answered
+    const { cacheId, kind, plan, cached, request, bytes } = answered
     const { turn, earlier, prompt, points } = plan
     if (earlier) this.#drop(earlier)
     if (cached === undefined) return Effect.void
@@ -114,7 +116,7 @@ export class Keeper {
     this.#keys.set(turn, key)
     this.#kept.set(key, { turn, bytes })
     return claim(renewer.shared, plan).pipe(
-      Effect.flatMap((takenAt) => this.#renew({ cacheId, request, cached, turn, takenAt }, renewer)),
+      Effect.flatMap((takenAt) => this.#renew({ cacheId, kind, request, cached, turn, takenAt }, renewer)),
       // While the store is down, other replicas may be renewing the same prompt.
       Effect.ignore,
       Effect.ensuring(Effect.sync(() => this.#drop(turn))),
@@ -134,7 +136,7 @@ export class Keeper {
   }
 
   #renew(job: Job, { send }: Renewer): Effect.Effect<void, StoreUnavailable> {
-    const { cacheId, cached, request, turn, takenAt } = job
+    const { cacheId, kind, cached, request, turn, takenAt } = job
     return Effect.gen(this, function* () {
       for (;;) {
         yield* this.#sleep(turn, Math.max(0, cached.dueAt - (yield* Clock.currentTimeMillis)))
@@ -145,10 +147,9 @@ export class Keeper {
         if (isLate || this.#misses.isOut(cacheId, now) || !cached.isWorthRenewing(now)) return
 
         const reply = yield* Effect.either(givingWay(send(toRenewal(request))))
-        if (Either.isLeft(reply) && reply.left._tag === "MappingError")
-          this.#refused.set(`${cacheId}\n${turn.owner}`, true)
+        if (Either.isLeft(reply) && reply.left._tag === "MappingError") this.#refused.set(kind, true)
         if (Either.isLeft(reply) || reply.right === undefined) return
-        this.#refused.delete(`${cacheId}\n${turn.owner}`)
+        this.#refused.delete(kind)
         if (reply.right.usage.cacheReadTokens < RENEWED_SHARE * cached.tokens) return this.#misses.failed(cacheId, now)
         this.#misses.worked(cacheId)
         cached.renewed(now)

@@ -19,6 +19,8 @@ export interface Marking {
   readonly prompt: Omit<Prompt, "owner">
   /** With the lifetimes that this form can ask for. */
   readonly tariff: Tariff
+  /** The settings and kinds of tool that decide whether a provider can renew it. */
+  readonly traits: () => unknown
   /** About what it takes to keep the request. */
   readonly bytes: number
   /** The request with the plan's points. */

@@ -1,7 +1,7 @@
 // A request in its provider's own protocol gets its marks in its text, and is otherwise sent as it was written.
 import { hasMarks, promptOf } from "../../../schema/autopilot/outline.js"
-import type { Plan } from "../../../schema/autopilot/plan.js"
-import { shortestOnly } from "../../../schema/autopilot/tariff.js"
+import type { Plan, Point } from "../../../schema/autopilot/plan.js"
+import { besideRetention } from "../../../schema/autopilot/tariff.js"
 import type { Block } from "../../../schema/cache/outline.js"
 import { readBody } from "../../../schema/cache/read.js"
 import { prefixesOf, rulesFor } from "../../../schema/cache/rules.js"
@@ -9,6 +9,7 @@ import { editAt, withFields } from "../../../schema/internal/editJson.js"
 import { isJson, isObject, type JsonObject, parseJson } from "../../../schema/internal/json.js"
 import { isPresent, listOf, objectOf } from "../../../schema/internal/wire.js"
 import type { ModelRequest, Native } from "../../../schema/ModelRequest.js"
+import { runsAtProvider, toolsIn } from "../../../schema/request/nativeBody.js"
 import type { Cache, Marking } from "./marking.js"
 
 /** A plain string has to become a list of one block to hold a mark. */
@@ -41,14 +42,21 @@ const markMessages = (text: string, blocks: ReadonlyArray<Block>, { points }: Pl
     text
   )
 
-/** OpenAI marks the end by itself. What it lacks is a point after a shared opening, and the sense to leave a one-off. */
+/**
+ * OpenAI marks the end by itself. What it lacks is a long lifetime, a point after a shared opening, and the sense to
+ * leave a one-off.
+ */
 const markResponses = (text: string, blocks: ReadonlyArray<Block>, plan: Plan, body: JsonObject): string => {
-  const { prompt, points, opening, writesAll } = plan
-  const isUnwritten = prompt.isOneOff && !writesAll && !isPresent(body.prompt_cache_options)
-  const base = isUnwritten ? withFields(text, { prompt_cache_options: { mode: "explicit" } }) : text
-  return opening < blocks.length - 1 && points.some(({ index }) => index === opening)
-    ? withMark(base, blocks[opening]!, "input_text", { prompt_cache_breakpoint: { mode: "explicit" } })
-    : base
+  const { prompt, terms, points, opening, writesAll } = plan
+  const ttlOf = ({ lifetime: { ttl } }: Point) => (ttl === terms.tariff.lifetimes[0].ttl ? undefined : ttl)
+  const given = body.prompt_cache_options
+  const ttl = writesAll ? ttlOf(points.at(-1)!) : undefined
+  const isUnwritten = prompt.isOneOff && !writesAll && !isPresent(given)
+  const options = isUnwritten ? { mode: "explicit" } : ttl && { ...objectOf(given), ttl }
+  const base = options ? withFields(text, { prompt_cache_options: options }) : text
+  const shared = points.find(({ index }) => index === opening && index < blocks.length - 1)
+  const mark = shared && { prompt_cache_breakpoint: { mode: "explicit", ttl: ttlOf(shared) } }
+  return mark ? withMark(base, blocks[opening]!, "input_text", mark) : base
 }
 
 /** A reply may be any number of items. One that ends the prompt is for the model to finish, and is no history. */
@@ -75,7 +83,7 @@ export const readNative = (request: ModelRequest, native: Native, cache: Cache, 
     !auto || hasMarks(outline) || (text.includes('"cache_control"') && /"cache_control"\s*:\s*\{/.test(text))
   const { blocks } = outline
   const isMessages = protocol === "anthropic"
-  const tariff = isMessages || keepsMarks ? cache.tariff : shortestOnly(cache.tariff)
+  const tariff = keepsMarks ? cache.tariff : besideRetention(cache.tariff, outline.retention)
   const places = isMessages
     ? { holds: (index: number) => claudeHolds(body, blocks[index]!) }
     : {
@@ -89,6 +97,7 @@ export const readNative = (request: ModelRequest, native: Native, cache: Cache, 
       ...places
     },
     tariff,
+    traits: () => [body.thinking, body.context_management, Object.keys(body), toolsIn(body).some(runsAtProvider)],
     // Up to two for each character, and the request holds its translation too.
     bytes: 4 * text.length,
     mark: (plan) => {

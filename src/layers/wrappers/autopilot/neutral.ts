@@ -197,6 +197,7 @@ export const readNeutral = (request: ModelRequest, cache: Cache, auto: boolean):
       holds: (index) => layout.places[index] !== undefined
     },
     tariff: cache.tariff,
+    traits: () => [settings.thinking, Object.keys(extraBody ?? {}), extraBody?.tools],
     bytes,
     mark: (plan) => {
       const isUnwritten = isGpt && points === undefined && !plan.writesAll

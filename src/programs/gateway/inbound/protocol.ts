@@ -1,5 +1,6 @@
 // All that the rest of the gateway knows of a wire format that callers speak. A protocol does no I/O.
 import type * as Either from "effect/Either"
+import type { Offering } from "../../../schema/catalog/offering.js"
 import type { HeaderMap } from "../../../schema/internal/headers.js"
 import type { JsonObject } from "../../../schema/internal/json.js"
 import type { Protocol } from "../../../schema/ModelProfile.js"
@@ -61,8 +62,7 @@ export interface Mention {
 
 /** A call as a provider of the caller's own protocol gets it. */
 export interface NativeCall extends Omit<Native, "body"> {
-  /** `model` is the provider's name for it. */
-  readonly bodyFor: (model: string) => string
+  readonly bodyFor: (offering: Offering) => string
   /** Why no other provider can get it. The call's `request` is then only good for estimates. */
   readonly refusal: GatewayError | undefined
   /** The ids of what the provider stores, which the request uses. */

@@ -53,12 +53,8 @@ const fitStrayReasoning = (part: Part.Thinking, provider: string, profile: Model
   return { ...part, providerData: field === undefined ? others : { "openai-chat": { field } } }
 }
 
-export const nativeOf = (
-  { native }: MeasuredCall,
-  { providerModel }: Offering,
-  storedTokens?: number
-): ModelRequest["native"] =>
-  native && { protocol: native.protocol, body: native.bodyFor(providerModel), headers: native.headers, storedTokens }
+export const nativeOf = ({ native }: MeasuredCall, offering: Offering, storedTokens?: number): ModelRequest["native"] =>
+  native && { protocol: native.protocol, body: native.bodyFor(offering), headers: native.headers, storedTokens }
 
 /** The output limit, where it is not simply the caller's. The estimate of the input may be half of the real count. */
 const limitFor = (call: MeasuredCall, profile: ModelProfile, thinking: Thinking | undefined): number | undefined => {

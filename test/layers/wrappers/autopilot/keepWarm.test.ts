@@ -51,6 +51,18 @@ it.scoped.each([
     })
 )
 
+it.scoped("a turn that is cancelled leaves the one before it to be renewed", () =>
+  Effect.gen(function* () {
+    const before = (body: unknown) => (JSON.stringify(body).includes("Oops") ? Effect.never : undefined)
+    const { ask } = yield* warm({ before })
+    const reply = ModelResponse.toMessage(yield* ask(task))
+    const next = (words: string) => ask({ tools, messages: [...task.messages, reply, Message.user(words)] })
+    yield* Effect.flatMap(Effect.fork(next("Oops")), (fiber) => Effect.zipRight(settle, Fiber.interrupt(fiber)))
+    yield* pass(8)
+    expect((yield* next("Go on")).usage.cacheReadTokens).toBeGreaterThan(5000)
+  })
+)
+
 it.scoped("a renewal is a marked Spend, and the sum of savings is net of it", () =>
   Effect.gen(function* () {
     const { conversation, spent } = yield* warm()

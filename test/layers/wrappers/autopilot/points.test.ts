@@ -165,6 +165,19 @@ describe("which requests are marked", () => {
     })
   )
 
+  it.scoped("a slow conversation gets an hour, though quick calls keep sending the short tools that it shares", () =>
+    Effect.gen(function* () {
+      const { ask, conversation } = yield* fly({ replies: text })
+      const turn = conversation(long("task"))
+      const quick = Effect.flatMap(TestClock.currentTimeMillis, (now) =>
+        ask({ tools, messages: [Message.user(`At ${now}`)] })
+      )
+      const wait = Effect.replicateEffect(Effect.zipRight(quick, TestClock.adjust("4 minutes")), 2)
+      const turns = yield* Effect.replicateEffect(Effect.zipLeft(turn, wait), 8)
+      expect(turns.at(-1)!.cacheReadTokens).toBeGreaterThan(5000)
+    })
+  )
+
   it.scoped("a request that fails is not remembered as seen", () =>
     Effect.gen(function* () {
       const { ask } = yield* fly({ replies: ({ call }) => (call === 1 ? { error: { status: 400 } } : "Fine.") })

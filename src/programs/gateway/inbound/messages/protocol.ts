@@ -1,5 +1,5 @@
 // Anthropic's Messages API.
-import { isAttribution, removesAttribution } from "../../../../schema/cache/attribution.js"
+import { isAttribution, readsAttribution } from "../../../../schema/cache/attribution.js"
 import { stringifyExact } from "../../../../schema/internal/exactJson.js"
 import type { Json, JsonObject } from "../../../../schema/internal/json.js"
 import { isPresent, listOf, objectOf, objectsOf, textOf } from "../../../../schema/internal/wire.js"
@@ -73,8 +73,8 @@ const decode = (
     ...translation,
     native: {
       protocol: "anthropic",
-      bodyFor: (model) => {
-        const body = removesAttribution(model) ? own : withoutAttribution(own)
+      bodyFor: (offering) => {
+        const body = [offering.model, offering.providerModel].some(readsAttribution) ? own : withoutAttribution(own)
         return body === json ? text : stringifyExact(body)
       },
       headers: forwarded,
