@@ -67,6 +67,10 @@ export const overProtocol = (tariff: Tariff, scheme: Scheme, protocol: Protocol)
 export const besideRetention = (tariff: Tariff, retention: string | undefined): Tariff =>
   retention === undefined ? tariff : shortestOnly(tariff)
 
+/** What a mark has to say for this lifetime. The shortest goes without saying, and some hosts refuse a ttl. */
+export const statedTtl = ({ lifetimes }: Tariff, { ttl }: Lifetime): string | undefined =>
+  ttl === lifetimes[0].ttl ? undefined : ttl
+
 /** For a point of the caller's own, whose lifetime may be one that has no price. */
 export const lifetimeOf = ({ lifetimes }: Tariff, ttl: string | undefined): Lifetime =>
   lifetimes.find((it) => it.ttl === ttl) ?? lifetimes[0]

@@ -15,6 +15,9 @@ export const protocolOf = (url: string): WireProtocol | undefined => {
 /** What a URL says of its request. `model` is "" where only the body names it. */
 export type Address = Pick<Outline, "protocol" | "nativeProtocol" | "provider" | "model">
 
+/** Every host keeps the word in its name for the model. */
+export const namesClaude = (model: string): boolean => /claude/i.test(model)
+
 /** The endpoints whose path names the model. The last two serve Claude at Bedrock and at Vertex. */
 const BY_MODEL: ReadonlyArray<readonly [RegExp, Pick<Address, "protocol" | "nativeProtocol">]> = [
   [/\/([^/:]+):(?:generate|streamGenerate)Content$/, { protocol: "openai-chat", nativeProtocol: "gemini" }],

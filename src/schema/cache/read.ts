@@ -3,7 +3,7 @@ import { sha256 } from "../internal/digest.js"
 import type { JsonObject } from "../internal/json.js"
 import { objectOf, textOf } from "../internal/wire.js"
 import { hasStoredHistory } from "../request/nativeBody.js"
-import { type Address, addressOf } from "./address.js"
+import { type Address, addressOf, namesClaude } from "./address.js"
 import { isAttribution, removesAttribution } from "./attribution.js"
 import { placeBlocks, type Placed, pointOf, ttlOf } from "./blocks.js"
 import { placeConverseBlocks } from "./converse.js"
@@ -11,8 +11,6 @@ import { camelCased, placeGeminiBlocks } from "./gemini.js"
 import { hiddenTokens } from "./hiddenTokens.js"
 import type { Block, Outline } from "./outline.js"
 import { readSettings } from "./rules.js"
-
-export { protocolOf } from "./address.js"
 
 /** An outline, and beside it the text that it leaves out. */
 export interface Reading {
@@ -79,7 +77,7 @@ export const readBody = (address: Address, given: JsonObject, { withSamples = tr
   const model = (address.nativeProtocol === undefined ? textOf(body.model) : undefined) ?? address.model
   const sent = place(address, body)
   const placed = removesAttribution({ ...address, model }) ? withoutAttribution(sent) : sent
-  const hidden = /claude/i.test(model) ? hiddenTokens(placed, body, guessTokens) : []
+  const hidden = namesClaude(model) ? hiddenTokens(placed, body, guessTokens) : []
   const settings = readSettings(body)
   const options = objectOf(body.prompt_cache_options)
   const outline: Outline = {

@@ -4,6 +4,7 @@ import type { Offering, Snapshot } from "../catalog/offering.js"
 import { sha256 } from "../internal/digest.js"
 import { isObject, type Json, type JsonObject } from "../internal/json.js"
 import { isPresent, objectOf, objectsOf } from "../internal/wire.js"
+import { namesClaude } from "./address.js"
 import { formatFields } from "./blocks.js"
 import { type Block, hasPoints, type Outline, Section } from "./outline.js"
 
@@ -124,7 +125,7 @@ const schemeOf = (snapshot: Snapshot, outline: Outline, offering: Offering | und
   const { protocol, nativeProtocol, model } = outline
   if (offering?.promptCache === false) return "none"
   const isMessages = protocol === "anthropic" && nativeProtocol === undefined
-  if (isMessages || /claude/i.test(offering?.model ?? model) || familyOf(model) === "nova") return "marks"
+  if (isMessages || namesClaude(offering?.model ?? model) || familyOf(model) === "nova") return "marks"
   if (takesBreakpoints(snapshot, outline, offering)) return "breakpoints"
   // Of a model that the catalog lacks, the marks that its caller sends are the best evidence.
   if (offering === undefined && hasPoints(outline)) return "marks"

@@ -1,5 +1,6 @@
 import { constVoid } from "effect/Function"
 import { overProtocol, type Scheme, type Tariff, tariffOf } from "../../../schema/autopilot/tariff.js"
+import { namesClaude } from "../../../schema/cache/address.js"
 import { embeddedSnapshot } from "../../../schema/catalog/embedded.js"
 import { Catalog } from "../../../services/Catalog.js"
 import { findService, type ServiceLookup } from "../../../services/internal/lookup.js"
@@ -20,7 +21,7 @@ const schemeOf = ({ providerName, profile }: Service): Scheme | undefined => {
 
 /** Many of OpenRouter's models take marks and have no use for them, as they cache every prefix at no charge. */
 const needsMarks = ({ profile, modelName }: Service, { isPriced, lifetimes }: Tariff): boolean =>
-  profile.cacheControlParts !== true || /claude/i.test(modelName) || (isPriced && lifetimes[0].write > 1)
+  profile.cacheControlParts !== true || namesClaude(modelName) || (isPriced && lifetimes[0].write > 1)
 
 const known = new WeakMap<Service, { readonly pricing: unknown; readonly cache: Omit<Cache, "id"> | undefined }>()
 

@@ -9,6 +9,7 @@ import { LRUCache } from "lru-cache"
 import type { Plan } from "../../../schema/autopilot/plan.js"
 import type { Cached } from "../../../schema/autopilot/policy.js"
 import type { Turn } from "../../../schema/autopilot/prefixes.js"
+import { lastUsed } from "../../../schema/internal/lastUsed.js"
 import type { ModelError } from "../../../schema/ModelError.js"
 import type { ModelRequest } from "../../../schema/ModelRequest.js"
 import type { ModelResponse } from "../../../schema/ModelResponse.js"
@@ -90,7 +91,7 @@ export class Keeper {
   /** Renewals that paid for a write. */
   readonly #misses = new Strikes()
   /** The kinds of request whose latest one a provider could not renew. */
-  readonly #refused = new LRUCache<string, true>({ max: 1024 })
+  readonly #refused = lastUsed<true>(1024)
 
   constructor(private readonly scope: Scope.Scope) {}
 

@@ -1,7 +1,7 @@
 // A request in its provider's own protocol gets its marks in its text, and is otherwise sent as it was written.
 import { hasMarks, promptOf } from "../../../schema/autopilot/outline.js"
-import type { Plan, Point } from "../../../schema/autopilot/plan.js"
-import { besideRetention } from "../../../schema/autopilot/tariff.js"
+import type { Plan } from "../../../schema/autopilot/plan.js"
+import { besideRetention, statedTtl } from "../../../schema/autopilot/tariff.js"
 import type { Block } from "../../../schema/cache/outline.js"
 import { readBody } from "../../../schema/cache/read.js"
 import { prefixesOf, rulesFor } from "../../../schema/cache/rules.js"
@@ -32,12 +32,11 @@ const gptHolds = (body: JsonObject, block: Block): boolean =>
   ["user", "developer", "system"].includes(roleOf(body, block) as string) &&
   (block.kind === "file" || (block.kind === "text" && block.size > 0))
 
-const markMessages = (text: string, blocks: ReadonlyArray<Block>, { points }: Plan): string =>
+const markMessages = (text: string, blocks: ReadonlyArray<Block>, { points, terms }: Plan): string =>
   points.reduce(
-    (marked, { index, lifetime: { ttl } }) =>
-      // Some hosts refuse a ttl.
+    (marked, { index, lifetime }) =>
       withMark(marked, blocks[index]!, "text", {
-        cache_control: { type: "ephemeral", ttl: ttl === "5m" ? undefined : ttl }
+        cache_control: { type: "ephemeral", ttl: statedTtl(terms.tariff, lifetime) }
       }),
     text
   )
@@ -48,14 +47,15 @@ const markMessages = (text: string, blocks: ReadonlyArray<Block>, { points }: Pl
  */
 const markResponses = (text: string, blocks: ReadonlyArray<Block>, plan: Plan, body: JsonObject): string => {
   const { prompt, terms, points, opening, writesAll } = plan
-  const ttlOf = ({ lifetime: { ttl } }: Point) => (ttl === terms.tariff.lifetimes[0].ttl ? undefined : ttl)
   const given = body.prompt_cache_options
-  const ttl = writesAll ? ttlOf(points.at(-1)!) : undefined
+  const ttl = writesAll ? statedTtl(terms.tariff, points.at(-1)!.lifetime) : undefined
   const isUnwritten = prompt.isOneOff && !writesAll && !isPresent(given)
   const options = isUnwritten ? { mode: "explicit" } : ttl && { ...objectOf(given), ttl }
   const base = options ? withFields(text, { prompt_cache_options: options }) : text
   const shared = points.find(({ index }) => index === opening && index < blocks.length - 1)
-  const mark = shared && { prompt_cache_breakpoint: { mode: "explicit", ttl: ttlOf(shared) } }
+  const mark = shared && {
+    prompt_cache_breakpoint: { mode: "explicit", ttl: statedTtl(terms.tariff, shared.lifetime) }
+  }
   return mark ? withMark(base, blocks[opening]!, "input_text", mark) : base
 }
 

@@ -1,6 +1,6 @@
 // A request in heddle's own form gets `cache: "auto"`, and further points only where that would place none.
 import type { Plan, Point } from "../../../schema/autopilot/plan.js"
-import { type Lifetime, lifetimeOf } from "../../../schema/autopilot/tariff.js"
+import { lifetimeOf, statedTtl } from "../../../schema/autopilot/tariff.js"
 import type { Prefix } from "../../../schema/cache/rules.js"
 import { sha256 } from "../../../schema/internal/digest.js"
 import { isPresent, objectOf, textOf } from "../../../schema/internal/wire.js"
@@ -130,13 +130,12 @@ const ownPoints = (
 const withPoints = (request: ModelRequest, layout: Layout, plan: Plan, { tariff }: Cache): ModelRequest => {
   const isWhole = plan.writesAll
   const isAutomatic = ({ index, lifetime }: Point): boolean =>
-    lifetime.ttl === tariff.lifetimes[0].ttl &&
+    statedTtl(tariff, lifetime) === undefined &&
     (layout.places[index] === "tools" ||
       index === layout.front ||
       index === layout.previousEnd ||
       index === plan.points.at(-1)!.index)
   const points = isWhole ? plan.points.filter((point) => !isAutomatic(point)) : plan.points
-  const ttlOf = ({ ttl }: Lifetime): string | undefined => (ttl === tariff.lifetimes[0].ttl ? undefined : ttl)
 
   const messages = [...request.messages]
   const settings: Record<string, unknown> = { cache: isWhole ? "auto" : "off" }
@@ -148,7 +147,7 @@ const withPoints = (request: ModelRequest, layout: Layout, plan: Plan, { tariff 
     else if (place === "tools") settings.anthropicCacheToolDefinitions = settings.bedrockCacheToolDefinitions = option
     else {
       const message = messages[place[0]]!
-      const point: Part.CachePoint = { type: "cachePoint", ttl: ttlOf(lifetime) }
+      const point: Part.CachePoint = { type: "cachePoint", ttl: statedTtl(tariff, lifetime) }
       messages[place[0]] = { ...message, parts: message.parts.toSpliced(place[1] + 1, 0, point) } as Message
     }
   }

@@ -1,6 +1,6 @@
 // What the readers of all formats share.
 import type * as Either from "effect/Either"
-import type { Address } from "../../../schema/cache/address.js"
+import { type Address, namesClaude } from "../../../schema/cache/address.js"
 import { type Block, hasPoints, type Outline, tokensIn } from "../../../schema/cache/outline.js"
 import { readBody } from "../../../schema/cache/read.js"
 import { isJson, isObject, type Json, type JsonObject, parseJson } from "../../../schema/internal/json.js"
@@ -47,7 +47,7 @@ export const withoutPrompt = (address: Address): Prompt => ({
 
 /** For a log that has no URL. */
 export const addressFor = (provider: string | undefined, model: string): Address => ({
-  protocol: /claude/i.test(model) ? "anthropic" : "openai-chat",
+  protocol: namesClaude(model) ? "anthropic" : "openai-chat",
   provider,
   model
 })
@@ -75,7 +75,7 @@ const blockAt = (blocks: ReadonlyArray<Block>, share: number): number => {
 const withPointsOf = (usage: Usage.Usage, outline: Outline): Outline => {
   const { inputTokens, cacheReadTokens, cacheWriteTokens, cacheWrite1hTokens } = usage
   const { blocks, model } = outline
-  if (!/claude/i.test(model) || hasPoints(outline)) return outline
+  if (!namesClaude(model) || hasPoints(outline)) return outline
   const ends = [cacheReadTokens, cacheReadTokens + cacheWriteTokens].filter((tokens) => tokens > 0)
   const marked = ends.map((tokens) => blockAt(blocks, tokens / inputTokens))
   const point = cacheWrite1hTokens > 0 && cacheWrite1hTokens === cacheWriteTokens ? "1h" : true

@@ -1,5 +1,6 @@
 // Anthropic's Messages API.
-import { isAttribution, readsAttribution } from "../../../../schema/cache/attribution.js"
+import { namesClaude } from "../../../../schema/cache/address.js"
+import { isAttribution } from "../../../../schema/cache/attribution.js"
 import { stringifyExact } from "../../../../schema/internal/exactJson.js"
 import type { Json, JsonObject } from "../../../../schema/internal/json.js"
 import { isPresent, listOf, objectOf, objectsOf, textOf } from "../../../../schema/internal/wire.js"
@@ -74,7 +75,7 @@ const decode = (
     native: {
       protocol: "anthropic",
       bodyFor: (offering) => {
-        const body = [offering.model, offering.providerModel].some(readsAttribution) ? own : withoutAttribution(own)
+        const body = [offering.model, offering.providerModel].some(namesClaude) ? own : withoutAttribution(own)
         return body === json ? text : stringifyExact(body)
       },
       headers: forwarded,
