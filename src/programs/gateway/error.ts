@@ -2,7 +2,7 @@ import * as Data from "effect/Data"
 
 /** An error reply. It holds no URL, no credential, and nothing about the operator's account. */
 export class GatewayError extends Data.TaggedError("GatewayError")<{
-  readonly status: 400 | 401 | 402 | 403 | 404 | 405 | 408 | 413 | 415 | 429 | 500 | 502 | 503 | 504
+  readonly status: 400 | 401 | 402 | 403 | 404 | 405 | 408 | 409 | 413 | 415 | 429 | 500 | 502 | 503 | 504
   readonly message: string
   /** The field at fault. */
   readonly param?: string | undefined
