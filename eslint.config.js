@@ -15,10 +15,15 @@ const gatewayLevels = [
   "inbound",
   "routing",
   "config",
+  "access",
+  "database.ts",
+  "stores.ts",
+  "monitor",
   "pipeline",
   "admin",
   "http",
   "start.ts",
+  "check.ts",
   "Gateway.ts"
 ]
 
@@ -50,7 +55,7 @@ const zones = [
     message: "The gateway reaches providers through Provider.layer and ModelAdapter alone."
   },
   {
-    target: ["routing", "config", "pipeline"].map((name) => `${gateway}/${name}`),
+    target: ["routing", "config", "access", "monitor", "pipeline"].map((name) => `${gateway}/${name}`),
     from: `${gateway}/inbound`,
     except: ["./protocol.ts"],
     message: "Only inbound/protocol.ts is known here, and no wire format."

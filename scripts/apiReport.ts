@@ -172,7 +172,7 @@ export const report = [
   section("Commands", await describeCommands()),
   section(
     "Gateway routes",
-    endpoints.map(({ method, path, scope }) => `${method} ${path} ${scope ?? "open"}`)
+    endpoints.map(({ methods, path, scope }) => `${methods.join(",")} ${path} ${scope ?? "open"}`)
   )
 ].join("\n")
 

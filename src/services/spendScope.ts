@@ -40,6 +40,16 @@ export interface Demand {
   readonly gap: PriceGap | undefined
 }
 
+/** An attempt whose usage the provider has reported, as it went over the wire. */
+export interface SentRequest {
+  readonly url: string
+  readonly body: Uint8Array
+  readonly spend: Spend
+  /** `cache: "auto"` placed all of its cache points. */
+  readonly hasAutomaticPoints: boolean
+  readonly endsInToolCall: boolean
+}
+
 /** Hears of the attempts that are made for a call. */
 export interface SpendListener {
   readonly payers?: ReadonlyArray<Payer>
@@ -51,6 +61,8 @@ export interface SpendListener {
   readonly lend?: (demand: Demand) => boolean
   readonly onReserve?: (demand: Demand, isLent: boolean) => Effect.Effect<void, ModelError>
   readonly onSpend?: (spend: Spend) => void
+  /** For work on the prompt that can wait, where an audit recorder would hold up the call. */
+  readonly onSent?: ((sent: SentRequest) => void) | undefined
 }
 
 /** The listeners that the present call runs under, outermost first. They are apart from `Ledger`, so that they hide none. */

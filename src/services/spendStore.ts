@@ -1,12 +1,12 @@
 import * as Context from "effect/Context"
-import * as Data from "effect/Data"
 import type * as Effect from "effect/Effect"
 import type { Account, Reservation, Standing } from "../schema/spend/limit.js"
 import type { Spend } from "../schema/spend/spend.js"
 import type { Tally, TimeRange } from "../schema/spend/totals.js"
+import type { GatewayRecords } from "./internal/gatewayRecords.js"
+import { StoreUnavailable } from "./internal/storeUnavailable.js"
 
-/** A store could not do what it was asked. The message names the cause, and holds no URL or password. */
-export class StoreUnavailable extends Data.TaggedError("StoreUnavailable")<{ readonly message: string }> {}
+export { StoreUnavailable }
 
 /** The part of a store that holds attempts to their limits. Each operation ends within seconds, whatever the store does. */
 export interface Limiter {
@@ -24,17 +24,12 @@ export interface Limiter {
   readonly settle: (spend: Spend) => Effect.Effect<void>
 }
 
-/** Texts under keys, each for a limited time. */
-export interface Entries {
-  /** Those of `keys` that are there. */
-  readonly get: (keys: ReadonlyArray<string>) => Effect.Effect<ReadonlyMap<string, string>, StoreUnavailable>
-  readonly set: (texts: ReadonlyMap<string, string>, ttlMillis: number) => Effect.Effect<void, StoreUnavailable>
-}
-
 export interface Service extends Limiter {
   /** Where the store is a database, a gateway keeps there what has to outlast its process. */
-  readonly entries?: Entries
+  readonly records?: GatewayRecords
   readonly standing: (account: Account) => Effect.Effect<Standing, StoreUnavailable>
+  /** For reports: many at once, in the same order. */
+  readonly standings: (accounts: ReadonlyArray<Account>) => Effect.Effect<ReadonlyArray<Standing>, StoreUnavailable>
   /** Covers the attempts that were sent in the range. Several tallies may have the same day, model and accounts. */
   readonly tallies: (range: TimeRange) => Effect.Effect<ReadonlyArray<Tally>, StoreUnavailable>
 }

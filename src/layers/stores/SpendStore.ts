@@ -7,7 +7,7 @@ import { checker } from "../../schema/internal/decodeInput.js"
 import { reveal } from "../../schema/internal/headers.js"
 import { isInstant } from "../../schema/internal/time.js"
 import type { SetupError } from "../../schema/ModelError.js"
-import { type Dimension, groupTallies, type Row } from "../../schema/spend/totals.js"
+import { type Dimension, DIMENSIONS, groupTallies, type Row } from "../../schema/spend/totals.js"
 import { SpendStore, StoreUnavailable } from "../../services/spendStore.js"
 import { PostgresUrl } from "./postgresUrl.js"
 import { connectRedis } from "./redisConnection.js"
@@ -88,7 +88,7 @@ const Time = Schema.declare(
 
 const checkQuery = checker(
   Schema.Struct({
-    by: Schema.optional(Schema.Array(Schema.Literal("account", "model", "day"))),
+    by: Schema.optional(Schema.Array(Schema.Literal(...DIMENSIONS))),
     since: Schema.optional(Time),
     until: Schema.optional(Time)
   })

@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import { LRUCache } from "lru-cache"
-import { GatewayStore, type TtlCache, type Window } from "../../services/gatewayStore.js"
-import type { Entries } from "../../services/spendStore.js"
+import { GatewayStore, type TtlCache } from "../../services/gatewayStore.js"
+import type { Entries, Leases, Window } from "../../services/internal/gatewayRecords.js"
 import type { RedisConnection } from "./redisConnection.js"
 
 /** Room for about 100,000 users. */
@@ -9,11 +9,12 @@ const STICKY_BYTES = 32 * 2 ** 20
 
 const OWNER_BYTES = 64 * 2 ** 20
 const ITEM_BYTES = 128 * 2 ** 20
+const LEASE_BYTES = 32 * 2 ** 20
 
 /** About what V8 and the cache need for an entry beside its text. */
 const ENTRY_BYTES = 200
 
-/** Rate windows in this process. They are keyed by what the config names, so callers cannot make them grow. */
+/** Rate windows in this process. They are keyed by key ids and teams, so callers cannot make them grow. */
 export class Windows {
   readonly #open = new Map<string, { count: number; readonly until: number }>()
 
@@ -42,6 +43,19 @@ const entriesIn = ({ get, set }: TtlCache): Entries => ({
   set: (texts, ttl) => Effect.asVoid(Effect.forEach(texts, ([key, text]) => set(key, text, ttl), TOGETHER))
 })
 
+/** For one process, in which no two ask for the same lease at once. */
+const leasesIn = ({ get, set }: TtlCache): Leases => ({
+  take: (name, holder, ttl) =>
+    Effect.flatMap(get(name), (found = holder) =>
+      Effect.as(found === holder ? set(name, holder, ttl) : Effect.void, found)
+    ),
+  assign: set
+})
+
+const TAKE_LEASE = `local found = redis.call("GET", KEYS[1]) or ARGV[1]
+if found == ARGV[1] then redis.call("SET", KEYS[1], found, "PX", ARGV[2]) end
+return found`
+
 export const makeMemoryGatewayStore = (replyBytes: number): Effect.Effect<GatewayStore["Type"]> =>
   Effect.map(Effect.clock, (clock) => {
     const now = (): number => clock.unsafeCurrentTimeMillis()
@@ -66,6 +80,7 @@ export const makeMemoryGatewayStore = (replyBytes: number): Effect.Effect<Gatewa
       stickyProviders: cache(STICKY_BYTES),
       owners: entriesIn(cache(OWNER_BYTES)),
       items: entriesIn(cache(ITEM_BYTES)),
+      leases: leasesIn(cache(LEASE_BYTES)),
       count: (key, millis) => Effect.sync(() => windows.count(key, millis, now()))
     })
   })
@@ -81,6 +96,17 @@ export const makeRedisGatewayStore = ({ run, keyOf }: RedisConnection): GatewayS
     stickyProviders: cache("sticky"),
     owners: entriesIn(cache("owner", "v2")),
     items: entriesIn(cache("item", "v2")),
+    leases: {
+      take: (name, holder, ttl) =>
+        run(
+          async (redis) =>
+            (await redis.eval(TAKE_LEASE, {
+              keys: [keyOf("lease", name, "v2")],
+              arguments: [holder, `${ttl}`]
+            })) as string
+        ),
+      assign: cache("lease", "v2").set
+    },
     count: (name, value) =>
       run(async (redis) => {
         const key = keyOf("rate", name)

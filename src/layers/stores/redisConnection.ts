@@ -9,7 +9,7 @@ import { inRealTime } from "./realTime.js"
 const TIMEOUT_MILLIS = 2000
 const CHECK_MILLIS = 500
 
-type Redis = Pick<RedisClientType, "get" | "set" | "multi">
+type Redis = Pick<RedisClientType, "get" | "set" | "multi" | "eval">
 
 export type Command = ReadonlyArray<string>
 

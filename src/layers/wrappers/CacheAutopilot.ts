@@ -27,7 +27,7 @@ const renewerFor = (model: Service, lookup: ServiceLookup): Renewer => {
   const listeners = lastingListeners(lookup[0])
   return {
     send: (renewal) => inSpendScope(model.request(renewal), listeners),
-    shared: findService(lookup, SpendStore)?.entries
+    shared: findService(lookup, SpendStore)?.records?.entries
   }
 }
 

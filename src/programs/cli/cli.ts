@@ -11,8 +11,9 @@ export const commands: ReadonlyMap<string, () => Promise<Command>> = new Map([
   ["models", async () => (await import("./commands/models.js")).models],
   ["doctor", async () => (await import("./commands/doctor.js")).doctor],
   ["simulate", async () => (await import("./commands/simulate.js")).simulate],
-  ["serve", async () => (await import("./commands/serve.js")).serve],
-  ["keys", async () => (await import("./commands/keys.js")).keys]
+  ["serve", async () => (await import("./commands/gateway/serve.js")).serve],
+  ["keys", async () => (await import("./commands/gateway/keys.js")).keys],
+  ["spend", async () => (await import("./commands/gateway/spend.js")).spend]
 ])
 
 const OPTIONS = [

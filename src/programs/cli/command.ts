@@ -21,7 +21,7 @@ type Option = { readonly short?: string; readonly description: string } & (
 /** By long name, without the dashes. */
 type Options = Readonly<Record<string, Option>>
 
-type Values<O extends Options> = { readonly [Name in keyof O]: ValueTypes[O[Name]["type"]] }
+export type Values<O extends Options> = { readonly [Name in keyof O]: ValueTypes[O[Name]["type"]] }
 
 /** The positional arguments that each arity allows. */
 interface Positionals {
@@ -43,6 +43,12 @@ interface Definition<O extends Options = Options, A extends Arity = Arity> {
 export interface Command extends Definition {
   readonly execute: (args: ReadonlyArray<string>) => Effect.Effect<void, Failure, Host>
 }
+
+export const textOption = (placeholder: string, description: string): Option & { readonly type: "string" } => ({
+  type: "string",
+  placeholder,
+  description
+})
 
 const HELP: Option = { type: "boolean", short: "h", description: "Show this help." }
 

@@ -5,6 +5,8 @@ import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
 import { type Rules, rulesFor } from "../../schema/cache/rules.js"
 import type { Snapshot } from "../../schema/catalog/offering.js"
+import type { Cost } from "../../schema/Cost.js"
+import type { Usage } from "../../schema/Usage.js"
 import * as Catalog from "../../services/Catalog.js"
 import { guardedPrice } from "../../services/internal/price.js"
 import * as Pricing from "../../services/Pricing.js"
@@ -12,12 +14,11 @@ import { type Explained, FIXES, usualTtl } from "./diagnosis.js"
 import type { LogItem, ParsedEntry } from "./entry.js"
 import { fromPrompts } from "./fromPrompts.js"
 import { fromUsage } from "./fromUsage.js"
-import { longerLifetime, type Price, priceMisses, savedByRead } from "./loss.js"
+import { type CostOfFix, longerLifetime, type Price, priceMisses, savedByRead } from "./loss.js"
 import { makePending } from "./pending.js"
 import type { Finding, Report } from "./report.js"
 import { type Found, ReportBuilder } from "./reportBuilder.js"
-import type { Position } from "./timeline.js"
-import { replayWithAutopilot } from "./withAutopilot.js"
+import { type ReplayCounts, replayWithAutopilot } from "./withAutopilot.js"
 
 const findingOf = (
   { file, line, owner }: ParsedEntry,
@@ -35,13 +36,38 @@ const findingOf = (
   mend
 })
 
-const makeAnalyzer = (catalog: Snapshot, pricing: Pricing.Service | undefined, now: number) => {
-  const builder = new ReportBuilder()
+/** What is told of each request. `P` is whatever it places a request by. */
+export interface Sink<P> {
+  readonly addRequest: (entry: ParsedEntry, usage: Usage, cost: Cost | undefined, isFirstTurn: boolean) => P
+  readonly addRenewal?: ReportBuilder["addRenewal"]
+  readonly addLongerLifetime?: ReportBuilder["addLongerLifetime"]
+  readonly addFinding: (found: Found<P>) => void
+  readonly addCostOfFix: (owner: string | undefined, cost: CostOfFix, position: P) => void
+  /** What the autopilot would have added to a request's price, or taken off it. */
+  readonly addReplayed: (position: P, withKeepWarm: boolean, extra: string) => void
+}
+
+export interface Analyzer {
+  readonly analyze: (entry: ParsedEntry) => void
+  /** Takes it that all requests until `time` have come. Misses that have been in doubt for `doubtMillis` then stand. */
+  readonly advance: (time: number, doubtMillis: number) => void
+  /** How many requests the autopilot has a say in. */
+  readonly replayed: ReplayCounts
+  readonly warnings: ReadonlySet<string>
+}
+
+/** `now` is the time of the prices for a request that has none of its own. */
+export const makeAnalyzer = <P>(
+  sink: Sink<P>,
+  catalog: Snapshot,
+  pricing: Pricing.Service | undefined,
+  now: number
+): Analyzer => {
   const [prompts, usageAlone] = [fromPrompts(), fromUsage()]
-  const confirm = (found: Found): void => builder.addFinding(found)
+  const confirm = (found: Found<P>): void => sink.addFinding(found)
   const pending = makePending(confirm)
-  const replay = replayWithAutopilot()
-  const firstTurns = new WeakMap<ParsedEntry, Position>()
+  const replay = replayWithAutopilot<P>((...replayed) => sink.addReplayed(...replayed))
+  const firstTurns = new WeakMap<ParsedEntry, P>()
   const warnings = new Set<string>()
 
   const priceOf =
@@ -58,19 +84,18 @@ const makeAnalyzer = (catalog: Snapshot, pricing: Pricing.Service | undefined, n
     const diagnoser = entry.outline.blocks.length > 0 ? prompts : usageAlone
     if (entry.isRenewal) {
       const usage = diagnoser.renew(entry, rules)
-      return builder.addRenewal(entry, usage, entry.cost ?? price(usage))
+      return sink.addRenewal?.(entry, usage, entry.cost ?? price(usage))
     }
 
     const diagnosis = diagnoser.diagnose(entry, rules)
     const { usage, prefixes, previous, misses, clearedBy } = diagnosis
-    const position = builder.addRequest(entry, usage, entry.cost ?? price(usage))
-    builder.conversations += Number(previous === undefined && !entry.outline.storedHistory)
-    replay.take(entry, rules, diagnosis, price)
+    const position = sink.addRequest(entry, usage, entry.cost ?? price(usage), previous === undefined)
+    replay.take(entry, rules, diagnosis, price, position)
     const longer = longerLifetime(diagnosis, rules, price)
-    if (longer !== undefined) builder.addLongerLifetime(entry.owner, usualTtl(rules), longer)
+    if (longer !== undefined) sink.addLongerLifetime?.(entry.owner, usualTtl(rules), longer)
 
     const { lostCosts, costsOfFixes } = priceMisses(diagnosis, rules, price)
-    for (const cost of costsOfFixes) builder.addCostOfFix(entry.owner, cost)
+    for (const cost of costsOfFixes) sink.addCostOfFix(entry.owner, cost, position)
     const findings = misses.map((miss, at) => ({
       finding: findingOf(entry, miss, lostCosts[at]),
       root: miss.root,
@@ -83,22 +108,17 @@ const makeAnalyzer = (catalog: Snapshot, pricing: Pricing.Service | undefined, n
     }
     pending.dismissContinued(prefixes)
     if (clearedBy === undefined) findings.forEach(confirm)
-    else pending.add(clearedBy, findings)
+    else pending.add(clearedBy, findings, entry.at ?? now)
   }
 
   return {
-    warnings,
-    take: (item: LogItem): void => {
-      if (Either.isLeft(item)) builder.skip(item.left)
-      else analyze(item.right)
+    analyze,
+    advance: (time, doubtMillis) => {
+      pending.confirmUntil(time - doubtMillis)
+      replay.renewUntil(time)
     },
-    finish: (): Report => {
-      pending.confirmAll()
-      const { cost, lostCost, ...rest } = builder.build()
-      // A log with renewals in it is the autopilot's own.
-      const autopilot = cost && rest.renewals.requests === 0 ? replay.finish(cost.total) : undefined
-      return { cost, lostCost, autopilot, ...rest }
-    }
+    replayed: replay.counts,
+    warnings
   }
 }
 
@@ -106,12 +126,16 @@ const makeAnalyzer = (catalog: Snapshot, pricing: Pricing.Service | undefined, n
 export const analyzeLog = <E, R>(items: Stream.Stream<LogItem, E, R>): Effect.Effect<Report, E, R> =>
   Effect.gen(function* () {
     const pricing = Option.getOrUndefined(yield* Effect.serviceOption(Pricing.Pricing))
-    const { take, finish, warnings } = makeAnalyzer(yield* Catalog.current, pricing, yield* Clock.currentTimeMillis)
+    const builder = new ReportBuilder()
+    const analyzer = makeAnalyzer(builder, yield* Catalog.current, pricing, yield* Clock.currentTimeMillis)
     yield* Stream.runForEachChunk(items, (chunk) =>
       Effect.sync(() => {
-        for (const item of chunk) take(item)
+        for (const item of chunk)
+          Either.match(item, { onLeft: (skip) => builder.skip(skip), onRight: analyzer.analyze })
       })
     )
-    yield* Effect.forEach(warnings, (message) => Effect.logWarning(message))
-    return finish()
+    // Renewals after a conversation's last turn are paid for too.
+    analyzer.advance(Infinity, 0)
+    yield* Effect.forEach(analyzer.warnings, (message) => Effect.logWarning(message))
+    return builder.build(analyzer.replayed)
   })

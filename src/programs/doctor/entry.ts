@@ -24,6 +24,8 @@ export interface ParsedEntry extends Pick<Reading, "outline">, Partial<Pick<Read
   readonly endsInToolCall?: boolean | undefined
   /** Its cache points are heddle's, and not its caller's. */
   readonly hasAutomaticPoints?: boolean | undefined
+  /** Stated where the texts, which would show it, have been left out. */
+  readonly isUnrenewable?: boolean | undefined
   /** It was sent only to keep the cache warm. */
   readonly isRenewal?: boolean | undefined
 }

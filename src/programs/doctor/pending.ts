@@ -5,9 +5,10 @@ const MAX_PENDING = 4000
 
 interface Pending<A> {
   /** The findings stand unless a later request goes on from one of these prefixes. */
-  readonly add: (keys: ReadonlyArray<string>, findings: ReadonlyArray<A>) => void
+  readonly add: (keys: ReadonlyArray<string>, findings: ReadonlyArray<A>, at: number) => void
   readonly dismissContinued: (prefixes: ReadonlyArray<Prefix>) => void
-  readonly confirmAll: () => void
+  /** Those that were added with this time or an earlier one. */
+  readonly confirmUntil: (time: number) => void
 }
 
 /**
@@ -15,17 +16,17 @@ interface Pending<A> {
  * that caches well. Its findings wait until later lines show which.
  */
 export const makePending = <A>(confirm: (finding: A) => void): Pending<A> => {
-  const open = new Map<number, ReadonlyArray<A>>()
+  const open = new Map<number, { readonly findings: ReadonlyArray<A>; readonly at: number }>()
   const ids = new LRUCache<string, ReadonlyArray<number>>({ max: 2 * MAX_PENDING })
   let count = 0
   return {
-    add: (keys, findings) => {
-      open.set(++count, findings)
+    add: (keys, findings, at) => {
+      open.set(++count, { findings, at })
       for (const key of keys) ids.set(key, [...(ids.get(key) ?? []).slice(-100), count])
       if (open.size <= MAX_PENDING) return
       const [id, oldest] = open.entries().next().value!
       open.delete(id)
-      oldest.forEach(confirm)
+      oldest.findings.forEach(confirm)
     },
     dismissContinued: (prefixes) => {
       for (const { key } of prefixes.slice(0, -1)) {
@@ -33,6 +34,12 @@ export const makePending = <A>(confirm: (finding: A) => void): Pending<A> => {
         ids.delete(key)
       }
     },
-    confirmAll: () => open.forEach((findings) => findings.forEach(confirm))
+    confirmUntil: (time) => {
+      for (const [id, { findings, at }] of open) {
+        if (at > time) return
+        open.delete(id)
+        findings.forEach(confirm)
+      }
+    }
   }
 }

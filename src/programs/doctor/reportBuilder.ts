@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache"
 import * as Cost from "../../schema/Cost.js"
-import { add, isAbove, subtract } from "../../schema/spend/decimal.js"
+import { add, addKnown, isAbove, subtract } from "../../schema/spend/decimal.js"
 import { asRenewal, chargedUsd } from "../../schema/spend/spend.js"
 import * as Usage from "../../schema/Usage.js"
 import { expiryRoot, type Root } from "./diagnosis.js"
@@ -8,12 +8,13 @@ import type { ParsedEntry, Skip } from "./entry.js"
 import type { CostOfFix } from "./loss.js"
 import type { Cause, Finding, Loss, Report, RootCause } from "./report.js"
 import { type Position, Timeline } from "./timeline.js"
+import type { ReplayCounts } from "./withAutopilot.js"
 
 /** A finding, with what places it among the others. */
-export interface Found {
+export interface Found<P = Position> {
   readonly finding: Finding
   readonly root: Root
-  readonly position: Position
+  readonly position: P
 }
 
 const MAX_FINDINGS = 10_000
@@ -29,9 +30,6 @@ const ranked = (findings: ReadonlyArray<Finding>): Array<Finding> =>
 
 const rankedRoots = (roots: ReadonlyMap<string, RootCause>): Array<[string, RootCause]> =>
   [...roots].sort(([, a], [, b]) => costlierFirst(a, b)).slice(0, MAX_ROOT_CAUSES)
-
-const addKnown = (a: string | undefined, b: string | undefined): string | undefined =>
-  a === undefined || b === undefined ? (a ?? b) : add(a, b)
 
 type Sum = Report["causes"][number]
 
@@ -49,7 +47,9 @@ type LongerLifetime = NonNullable<RootCause["longerLifetime"]>
 
 /** Accumulates a report in bounded memory. */
 export class ReportBuilder {
-  conversations = 0
+  #conversations = 0
+  /** What the autopilot would have added to the bill, without `keepWarm` and with it. */
+  readonly #extras = ["0", "0"]
   readonly #counts = { estimatedRequests: 0, undiagnosedRequests: 0, usageOnlyRequests: 0, ungroupedRequests: 0 }
   #usage = Usage.zero
   #renewalUsage = Usage.zero
@@ -69,8 +69,9 @@ export class ReportBuilder {
     if (++this.#skippedLines <= MAX_SKIPPED) this.#skipped.push(skip)
   }
 
-  addRequest(entry: ParsedEntry, usage: Usage.Usage, cost: Cost.Cost | undefined): Position {
+  addRequest(entry: ParsedEntry, usage: Usage.Usage, cost: Cost.Cost | undefined, isFirstTurn: boolean): Position {
     const { blocks, storedHistory = false } = entry.outline
+    this.#conversations += Number(isFirstTurn && !storedHistory)
     this.#counts.undiagnosedRequests += Number(storedHistory)
     this.#counts.usageOnlyRequests += Number(blocks.length === 0)
     this.#counts.ungroupedRequests += Number(blocks.length === 0 && entry.conversation === undefined)
@@ -110,21 +111,29 @@ export class ReportBuilder {
     if (this.#roots.size >= 10 * MAX_ROOT_CAUSES) this.#roots = new Map(rankedRoots(this.#roots))
   }
 
-  build(): Report {
+  addReplayed(_: Position, withKeepWarm: boolean, extra: string): void {
+    this.#extras[Number(withKeepWarm)] = add(this.#extras[Number(withKeepWarm)]!, extra)
+  }
+
+  build({ taken, markedRequests }: ReplayCounts): Report {
     const { requests, inputTokens, cacheReadTokens, cacheWriteTokens } = this.#usage
     const renewed = this.#renewalUsage
     const { causes, rootCauses } = this.#netLosses()
     const turnTokens = inputTokens - renewed.inputTokens
+    // A log with renewals in it is the autopilot's own.
+    const total = taken > 0 && renewed.requests === 0 ? this.#cost?.total : undefined
+    const [cost, keepWarmCost] = total === undefined ? [] : this.#extras.map((extra) => add(total, extra))
     return {
       cost: this.#cost && { ...this.#cost, ...(this.#unpriced > 0 && { unpricedRequests: this.#unpriced }) },
       lostCost: causes.length > 0 ? causes.map(({ lostCost }) => lostCost).reduce(addKnown) : this.#cost && "0",
+      autopilot: cost === undefined ? undefined : { cost, keepWarmCost: keepWarmCost!, markedRequests },
       rootCauses,
       causes,
       findings: ranked(this.#findings),
       requests,
       ...this.#counts,
       renewals: { requests: renewed.requests, cost: this.#renewalCost },
-      conversations: this.conversations,
+      conversations: this.#conversations,
       inputTokens,
       cacheReadTokens,
       cacheWriteTokens,

@@ -5,17 +5,17 @@ import { type Plan, type Prompt, writeWaitMillis } from "../../schema/autopilot/
 import { type Cached, Policy } from "../../schema/autopilot/policy.js"
 import type { Turn } from "../../schema/autopilot/prefixes.js"
 import { besideRetention, lifetimeOf, overProtocol, type Tariff, tariffOf } from "../../schema/autopilot/tariff.js"
+import type { Reading } from "../../schema/cache/read.js"
 import type { Prefix, Rules } from "../../schema/cache/rules.js"
 import { parseJson } from "../../schema/internal/json.js"
 import { objectOf } from "../../schema/internal/wire.js"
 import { runsAtProvider } from "../../schema/request/nativeBody.js"
-import { add, subtract } from "../../schema/spend/decimal.js"
+import { subtract } from "../../schema/spend/decimal.js"
 import * as Usage from "../../schema/Usage.js"
 import type { Diagnosis } from "./diagnosis.js"
 import type { ParsedEntry } from "./entry.js"
 import { CACHE_CAPACITY } from "./fromPrompts.js"
 import { countsOf, type Price, withRead } from "./loss.js"
-import type { Report } from "./report.js"
 
 interface Request {
   readonly at: number
@@ -27,6 +27,8 @@ interface Request {
   /** As the log has it. */
   readonly usage: Usage.Usage
   readonly price: Price
+  /** Takes an amount that the request, or a renewal of it, would have cost over what the log says. */
+  readonly addExtra: (withKeepWarm: boolean, usd: string) => void
 }
 
 const cachedBy = ({ cacheReadTokens, cacheWriteTokens }: Usage.Usage): number => cacheReadTokens + cacheWriteTokens
@@ -49,14 +51,12 @@ const usageUnder = ({ points, prompt: { prefixes }, read }: Plan, { usage, tarif
   return Usage.make({ ...usage, cacheReadTokens, ...writes })
 }
 
-interface Paused {
+interface Paused extends Pick<Request, "addExtra"> {
   readonly cached: Cached
   readonly cost: string
 }
 
 class Replay {
-  /** In US dollars, over what the log cost. */
-  extra = "0"
   readonly #policy = new Policy(CACHE_CAPACITY)
   /** By lifetime, so that each is in the order in which its renewals are due. */
   readonly #paused = new Map<number, Map<Turn, Paused>>()
@@ -70,14 +70,14 @@ class Replay {
   renewUntil(now: number): void {
     for (const queue of this.#paused.values()) {
       for (const [turn, paused] of queue) {
-        const { cached, cost } = paused
+        const { cached, cost, addExtra } = paused
         const due = cached.dueAt
         if (due > now) break
         queue.delete(turn)
         if (!cached.isWorthRenewing(due)) continue
         cached.renewed(due)
         this.#renewed.add(turn)
-        this.extra = add(this.extra, cost)
+        addExtra(this.keepWarm, cost)
         queue.set(turn, paused)
       }
     }
@@ -93,13 +93,13 @@ class Replay {
   }
 
   take(request: Request): void {
-    const { at, prompt, tariff, writesUnasked, endsInToolCall, price } = request
+    const { at, prompt, tariff, writesUnasked, endsInToolCall, price, addExtra } = request
     const renews = this.keepWarm && request.isRenewable
     this.renewUntil(at)
     const plan = this.#policy.plan(prompt, { tariff, writesUnasked, renews }, at)
     const usage = prompt.points ? this.#usageWithOwn(plan, request) : usageUnder(plan, request)
     const [paid, simulated] = usage === request.usage ? [] : [price(request.usage), price(usage)]
-    if (paid && simulated) this.extra = add(this.extra, subtract(simulated.total, paid.total))
+    if (paid && simulated) addExtra(this.keepWarm, subtract(simulated.total, paid.total))
 
     const { inputTokens, cacheReadTokens: readTokens } = usage
     const cachedTokens = cachedBy(usage)
@@ -109,40 +109,55 @@ class Replay {
     if (cached === undefined || cost === undefined) return
     const { millis } = plan.points.at(-1)!.lifetime
     const queue = this.#paused.get(millis) ?? this.#paused.set(millis, new Map()).get(millis)!
-    queue.set(plan.turn, { cached, cost })
+    queue.set(plan.turn, { cached, cost, addExtra })
   }
 }
 
-/** As far as the log shows. Digests and usage do not show a thinking budget or a provider's tool. */
-const isRenewable = (
-  { at, outline, texts = [], settings, conversation }: ParsedEntry,
-  { providerToolCalls }: Usage.Usage
-): boolean => {
+/** Whether it has a thinking budget or a provider's tool, which digests and usage do not show. */
+export const forbidsRenewal = ({
+  outline,
+  texts = [],
+  settings
+}: Pick<Reading, "outline"> & Partial<Reading>): boolean => {
   const isProviders = (text: string): boolean =>
     !/"(input_schema|parameters)":/.test(text) && runsAtProvider(objectOf(parseJson(text)))
   const hasBudget = settings?.thinking?.includes('"enabled"') === true
-  const hasTools = texts.some((text, index) => outline.blocks[index]!.kind === "tool" && isProviders(text))
+  return hasBudget || texts.some((text, index) => outline.blocks[index]!.kind === "tool" && isProviders(text))
+}
+
+/** As far as the log shows. */
+const isRenewable = (entry: ParsedEntry, { providerToolCalls }: Usage.Usage): boolean => {
+  const { at, outline, conversation, isUnrenewable = forbidsRenewal(entry) } = entry
   // Where a log does not show who came back, it would show the cost of renewals and not what they save.
   const showsPauses = at !== undefined && (outline.blocks.length > 0 || conversation !== undefined)
-  return showsPauses && !hasBudget && !hasTools && providerToolCalls === undefined
+  return showsPauses && !isUnrenewable && providerToolCalls === undefined
 }
 
-export interface AutopilotReplay {
-  readonly take: (entry: ParsedEntry, rules: Rules, diagnosis: Diagnosis, price: Price) => void
-  /** `total` is what the log cost. It gives nothing if the autopilot has a say in none of its requests. */
-  readonly finish: (total: string) => Report["autopilot"]
+export interface ReplayCounts {
+  /** The requests that the autopilot has a say in, and those of them with marks of their caller's. */
+  readonly taken: number
+  readonly markedRequests: number
 }
 
-export const replayWithAutopilot = (): AutopilotReplay => {
+export interface AutopilotReplay<P> {
+  readonly take: (entry: ParsedEntry, rules: Rules, diagnosis: Diagnosis, price: Price, position: P) => void
+  readonly renewUntil: (time: number) => void
+  readonly counts: ReplayCounts
+}
+
+export const replayWithAutopilot = <P>(
+  onExtra: (position: P, withKeepWarm: boolean, usd: string) => void
+): AutopilotReplay<P> => {
   const replays = [new Replay(false), new Replay(true)] as const
   const tariffs = new WeakMap<object, Tariff>()
   /** Where a log has only usage, each request stands for one prefix. */
   const ends = new WeakMap<ParsedEntry, Prefix>()
-  let [taken, markedRequests, time] = [0, 0, 0]
+  const counts = { taken: 0, markedRequests: 0 }
+  let time = 0
 
   const fromUsage = (entry: ParsedEntry, { usage, previous, sharedTokens, ttl }: Diagnosis, tariff: Tariff) => {
     const before = previous && ends.get(previous)
-    const end = { key: `${taken}`, tokens: usage.inputTokens }
+    const end = { key: `${counts.taken}`, tokens: usage.inputTokens }
     ends.set(entry, end)
     const prefixes = before && 2 * sharedTokens > before.tokens ? [before, end] : [end]
     const points = cachedBy(usage) > 0 ? [{ index: prefixes.length - 1, lifetime: lifetimeOf(tariff, ttl) }] : undefined
@@ -150,7 +165,7 @@ export const replayWithAutopilot = (): AutopilotReplay => {
   }
 
   return {
-    take: (entry, rules, diagnosis, price) => {
+    take: (entry, rules, diagnosis, price, position) => {
       const { outline, owner = "", endsInToolCall = false, hasAutomaticPoints } = entry
       const { scheme, minTokens, offering = outline } = rules
       time = entry.at ?? time
@@ -164,8 +179,8 @@ export const replayWithAutopilot = (): AutopilotReplay => {
           ? fromUsage(entry, diagnosis, tariff)
           : promptOf(outline, rules, diagnosis.prefixes, tariff, hasMarks(outline) && !hasAutomaticPoints)
       if (prompt.points?.length === 0) return
-      taken++
-      markedRequests += Number(prompt.points !== undefined)
+      counts.taken++
+      counts.markedRequests += Number(prompt.points !== undefined)
       const request = {
         at: time,
         prompt: { ...prompt, owner, wantsCache: hasAutomaticPoints },
@@ -174,16 +189,12 @@ export const replayWithAutopilot = (): AutopilotReplay => {
         isRenewable: isRenewable(entry, diagnosis.usage),
         endsInToolCall,
         usage,
-        price
+        price,
+        addExtra: onExtra.bind(undefined, position)
       }
       for (const replay of replays) replay.take(request)
     },
-    finish: (total) => {
-      // Renewals after a conversation's last turn are paid for too.
-      replays[1].renewUntil(Infinity)
-      return taken === 0
-        ? undefined
-        : { cost: add(total, replays[0].extra), keepWarmCost: add(total, replays[1].extra), markedRequests }
-    }
+    renewUntil: (time) => replays[1].renewUntil(time),
+    counts
   }
 }

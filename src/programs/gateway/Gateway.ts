@@ -2,23 +2,14 @@ import type * as HttpApp from "@effect/platform/HttpApp"
 import type { HttpClient } from "@effect/platform/HttpClient"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import * as Either from "effect/Either"
 import * as FiberSet from "effect/FiberSet"
 import * as Layer from "effect/Layer"
-import { dirname, resolve } from "node:path"
 import type { Offering } from "../../schema/catalog/offering.js"
 import type { SetupError } from "../../schema/ModelError.js"
 import type { ModelAdapter } from "../../services/ModelAdapter.js"
-import { parseYaml } from "../spec/yaml.js"
-import { readTextFile } from "../textFile.js"
-import {
-  badConfig,
-  type Config as ConfigSchema,
-  decodeConfig,
-  isDatabaseFile,
-  isLoopback,
-  parseListen
-} from "./config/config.js"
+import { checkListen } from "./access/checks.js"
+import { type Config as ConfigSchema, decodeConfig, parseListen } from "./config/config.js"
+import { readConfigFile } from "./config/file.js"
 import type { Wrapping } from "./config/route.js"
 import { toHttpApp } from "./http/app.js"
 import { makeHandler } from "./http/handle.js"
@@ -68,20 +59,8 @@ export class Gateway extends Context.Tag("heddle/Gateway")<
 /** The gateway's own server. */
 export class Server extends Context.Tag("heddle/Gateway/Server")<Server, { readonly url: string }>() {}
 
-const besideFile = (path: string, { database, ...config }: Config): Config =>
-  typeof database === "string" && isDatabaseFile(database)
-    ? { ...config, database: resolve(dirname(path), database) }
-    : { ...config, ...(database && { database }) }
-
 /** Reads a YAML file. An unknown key or a wrong value fails, and the error names its path. */
-export const readConfig = (path: string): Effect.Effect<Config, SetupError> =>
-  Effect.flatMap(readTextFile(path), (text) =>
-    Either.mapLeft(parseYaml(text), badConfig).pipe(
-      Either.flatMap(decodeConfig),
-      Either.map((config) => besideFile(path, config)),
-      Either.mapLeft(({ message }) => badConfig(`${path}: ${message}`))
-    )
-  )
+export const readConfig = (path: string): Effect.Effect<Config, SetupError> => readConfigFile(path)
 
 /** The gateway's layer asks for what `wrap` needs beside the model, and builds each route among those services. */
 const open = (source: Source, options: Options<unknown>) =>
@@ -111,13 +90,9 @@ export const layerServer = <R = never>(
   Layer.scopedContext(
     Effect.gen(function* () {
       const { state, handler, gateway } = yield* open(source, options)
-      const { config, keys } = state.snapshot
+      const { config } = state.snapshot
+      yield* checkListen(config, state.spend.keyring)
       const address = parseListen(config.listen)!
-      if (keys.size === 0 && !isLoopback(address.host)) {
-        return yield* badConfig(
-          "config.listen is not on loopback, so anyone who can reach it could spend. Add config.keys: `heddle keys new` makes one."
-        )
-      }
       return Context.add(Context.make(Gateway, gateway), Server, { url: yield* listen(state, handler, address) })
     })
   )

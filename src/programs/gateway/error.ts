@@ -38,3 +38,6 @@ export const budgetUnreadable = (): GatewayError =>
     message:
       "This key's budget cannot be read just now, so nothing was sent. The gateway's log says what is wrong with its spend store."
   })
+
+export const noDatabase = (): GatewayError =>
+  new GatewayError({ status: 400, message: "This gateway has no database for that. Set database in its config." })

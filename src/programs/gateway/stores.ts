@@ -1,22 +1,21 @@
-// Where a gateway keeps its spend, its rate windows and its cached replies.
+// Where a gateway keeps its spend, its keys, its rate windows and its cached replies.
 import * as HttpClient from "@effect/platform/HttpClient"
-import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as ExecutionStrategy from "effect/ExecutionStrategy"
-import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import * as Scope from "effect/Scope"
-import { resolve } from "node:path"
 import { makeMemoryGatewayStore, makeRedisGatewayStore } from "../../layers/stores/gatewayStore.js"
 import { connectRedis } from "../../layers/stores/redisConnection.js"
 import { makeRedisSpendStore } from "../../layers/stores/spend/redis.js"
-import * as SpendStore from "../../layers/stores/SpendStore.js"
 import { reveal } from "../../schema/internal/headers.js"
 import type { SetupError } from "../../schema/ModelError.js"
 import type { GatewayStore } from "../../services/gatewayStore.js"
+import type { GatewayRecords } from "../../services/internal/gatewayRecords.js"
 import { isOffline } from "../../services/internal/httpClientMarks.js"
-import type { Service } from "../../services/spendStore.js"
-import { type Config, defaultDatabase, isDatabaseFile } from "./config/config.js"
+import { type Service, SpendStore } from "../../services/spendStore.js"
+import { type Keyring, openKeyring } from "./access/keyring.js"
+import { type Config, defaultDatabase } from "./config/config.js"
+import { type OpenDatabase, openDatabase, withRecords } from "./database.js"
 
 const DEFAULT_CACHE_MIB = 256
 
@@ -25,11 +24,10 @@ export interface SpendStores {
   readonly database: Service | undefined
   /** Keeps the keys' budgets: Redis, or else the database. There is one wherever a key has a budget. */
   readonly limits: Service | undefined
-}
-
-const layerAt = (database: string): Layer.Layer<SpendStore.SpendStore, SetupError> => {
-  if (isDatabaseFile(database)) return SpendStore.layerSqlite(resolve(database))
-  return database === "memory" ? SpendStore.layerMemory() : SpendStore.layerPostgres({ url: database })
+  readonly records: GatewayRecords | undefined
+  /** The same where they are all that replicas share: in a file or in PostgreSQL, with no Redis. */
+  readonly shared: GatewayRecords | undefined
+  readonly keyring: Keyring
 }
 
 export interface Stores {
@@ -49,16 +47,21 @@ export const openStores = ({
     const isSimulated = isOffline(yield* HttpClient.HttpClient)
     const redis = url === undefined ? undefined : yield* connectRedis(reveal(url), storePrefix)
     const inRedis = redis && (yield* makeRedisSpendStore(redis))
-    const withDatabase = (database: Service | undefined): SpendStores => ({ database, limits: inRedis ?? database })
-    let spend = withDatabase(Option.getOrUndefined(yield* Effect.serviceOption(SpendStore.SpendStore)))
+    const storesOn = ({ spend: database, records, keyChanges }: Partial<OpenDatabase>) =>
+      Effect.map(openKeyring(keyChanges), (keyring): SpendStores => {
+        const shared = redis === undefined ? database?.records : undefined
+        return { database, limits: inRedis ?? database, records, shared, keyring }
+      })
+    const given = Option.getOrUndefined(yield* Effect.serviceOption(SpendStore))
+    let spend = yield* storesOn(given ? withRecords(given) : {})
 
-    const spendFor: Stores["spendFor"] = ({ database, keys = [] }) =>
+    const spendFor: Stores["spendFor"] = ({ database, keys = [], teams = {} }) =>
       Effect.gen(function* () {
-        const isNeeded = redis === undefined && keys.some(({ budget }) => budget !== undefined)
+        const isNeeded =
+          redis === undefined && [...keys, ...Object.values(teams)].some((it) => it?.budget !== undefined)
         const place = reveal(database) ?? (isNeeded ? defaultDatabase(isSimulated) : undefined)
         if (spend.database !== undefined || place === undefined) return spend
-        const services = yield* Layer.buildWithScope(layerAt(place), scope)
-        return (spend = withDatabase(Context.get(services, SpendStore.SpendStore)))
+        return (spend = yield* Effect.flatMap(Scope.extend(openDatabase(place), scope), storesOn))
       })
     const bytes = (responseCache?.maxMiB ?? DEFAULT_CACHE_MIB) * 2 ** 20
     return { store: redis ? makeRedisGatewayStore(redis) : yield* makeMemoryGatewayStore(bytes), spendFor }

@@ -53,6 +53,26 @@ const combine = (a: string, b: string, sign: bigint): string => {
 
 export const add = (a: string, b: string): string => combine(a, b, 1n)
 
+/** Absent only if both are. */
+export const addKnown = (a: string | undefined, b: string | undefined): string | undefined =>
+  a === undefined || b === undefined ? (a ?? b) : add(a, b)
+
+/** For long sums, which would spend most of their time in writing each step as text. */
+export class DecimalSum {
+  #units = 0n
+  #scale = 0
+
+  add(decimal: string): void {
+    const scale = Math.max(this.#scale, scaleOf(decimal))
+    if (scale > this.#scale) this.#units *= 10n ** BigInt(scale - this.#scale)
+    this.#units += toUnits(decimal, (this.#scale = scale))
+  }
+
+  get value(): string {
+    return fromUnits(this.#units, this.#scale)
+  }
+}
+
 export const subtract = (a: string, b: string): string => combine(a, b, -1n)
 
 export const times = (a: string, b: string): string =>

@@ -1,4 +1,4 @@
-import { add, subtract } from "./decimal.js"
+import { add, DecimalSum, subtract } from "./decimal.js"
 import { chargedUsage, chargedUsd, mayBeBilled, type Spend } from "./spend.js"
 
 /** What some attempts add up to. Money is exact US dollars. */
@@ -38,11 +38,13 @@ export interface Tally extends Sums {
   readonly accounts: ReadonlyArray<string>
 }
 
+export const modelOf = ({ providerName, modelName }: Spend): string => `${providerName}/${modelName}`
+
 export const tallyOf = (spend: Spend): Tally => {
   const { inputTokens, cacheReadTokens, cacheWriteTokens, outputTokens, totalTokens } = chargedUsage(spend)
   return {
     day: spend.at.slice(0, 10),
-    model: `${spend.providerName}/${spend.modelName}`,
+    model: modelOf(spend),
     accounts: spend.accounts ?? [],
     requests: 1,
     estimatedRequests: Number(spend.estimate !== undefined),
@@ -70,39 +72,97 @@ const combine = <A extends Sums>(a: A, b: Sums, sign: 1 | -1): A => {
 export const addSums = <A extends Sums>(a: A, b: Sums): A => combine(a, b, 1)
 export const subtractSums = <A extends Sums>(a: A, b: Sums): A => combine(a, b, -1)
 
+/** Who made some attempts, and of what. */
+export interface Party {
+  /** Of a gateway. Either is absent for the attempts that had none. */
+  readonly team?: string | undefined
+  readonly key?: string | undefined
+  /** `provider/model`. */
+  readonly model?: string | undefined
+}
+
+export const PARTIES = ["team", "key", "model"] as const
+
+export const accountOf = (kind: "key" | "team", name: string): string => `${kind}:${name}`
+
+const nameAmong = (accounts: ReadonlyArray<string>, start: string): string | undefined =>
+  accounts.find((account) => account.startsWith(start))?.slice(start.length)
+
+export const partyOf = ({ accounts, model }: Tally): Party => ({
+  team: nameAmong(accounts, "team:"),
+  key: nameAmong(accounts, "key:"),
+  model
+})
+
+/** A range, and filters. An empty text stands for no team, or no key. */
+export interface Selection extends TimeRange, Party {}
+
+export const isSelected = (filters: Party, party: Party): boolean =>
+  PARTIES.every((name) => filters[name] === undefined || filters[name] === (party[name] ?? ""))
+
+export const DIMENSIONS = ["account", ...PARTIES, "day"] as const
+
 /** What totals can be grouped by. */
-export type Dimension = "account" | "model" | "day"
+export type Dimension = (typeof DIMENSIONS)[number]
 
 /** The sums of one group, with its value for each dimension that was asked for. */
-export interface Row extends Omit<Sums, "cost"> {
+export interface Row extends Party, Omit<Sums, "cost"> {
   /** Absent in the group of attempts that no account paid for. */
   readonly account?: string
-  /** `provider/model`. */
-  readonly model?: string
   /** In UTC, as in `2026-01-31`. */
   readonly day?: string
   /** Absent when no cost in the group is known. */
   readonly cost?: string
 }
 
-/** Sorted by the dimensions in their order. By account, an attempt counts under each of its accounts. */
-export const groupTallies = (tallies: ReadonlyArray<Tally>, by: ReadonlyArray<Dimension>): ReadonlyArray<Row> => {
-  const groups = new Map<string, Row & Sums>()
-  for (const { day, model, accounts, ...sums } of tallies) {
-    for (const account of by.includes("account") && accounts.length > 0 ? accounts : [undefined]) {
-      const values = { account, model, day }
-      const key = by.map((name) => values[name]).join("\0")
-      const group = groups.get(key)
-      const names = () => Object.fromEntries(by.flatMap((name) => (values[name] ? [[name, values[name]]] : [])))
-      groups.set(key, group ? addSums(group, sums) : { ...names(), ...sums })
+export const NO_COUNTS = Object.fromEntries(COUNTS.map((name) => [name, 0])) as Readonly<Omit<Sums, "cost" | "saved">>
+
+interface Group {
+  readonly names: ReadonlyArray<string | undefined>
+  readonly counts: Record<(typeof COUNTS)[number], number>
+  readonly cost: DecimalSum
+  readonly saved: DecimalSum
+}
+
+/** Adds tallies up by some dimensions. By account, an attempt counts under each of its accounts. */
+export class Grouping {
+  readonly #groups = new Map<string, Group>()
+
+  constructor(private readonly by: ReadonlyArray<Dimension>) {}
+
+  add(tally: Tally, party: Party = partyOf(tally)): void {
+    const { by } = this
+    for (const account of by.includes("account") && tally.accounts.length > 0 ? tally.accounts : [undefined]) {
+      const names = by.map((name) => (name === "account" ? account : name === "day" ? tally.day : party[name]))
+      const key = names.join("\0")
+      if (!this.#groups.has(key))
+        this.#groups.set(key, { names, counts: { ...NO_COUNTS }, cost: new DecimalSum(), saved: new DecimalSum() })
+      const { counts, cost, saved } = this.#groups.get(key)!
+      for (const name of COUNTS) counts[name] += tally[name]
+      cost.add(tally.cost)
+      saved.add(tally.saved)
     }
   }
-  return [...groups.keys()]
-    .sort()
-    .map((key) => groups.get(key)!)
-    .filter(({ requests }) => requests > 0)
-    .map(({ cost, ...row }) => (cost === "0" && row.unpricedRequests > 0 ? row : { ...row, cost }))
+
+  /** Sorted by the dimensions in their order. */
+  *rows(): Iterable<Row> {
+    for (const key of [...this.#groups.keys()].sort()) {
+      const { names, counts, cost, saved } = this.#groups.get(key)!
+      if (counts.requests === 0) continue
+      const isKnown = cost.value !== "0" || counts.unpricedRequests === 0
+      const named = Object.fromEntries(this.by.flatMap((name, at) => (names[at] ? [[name, names[at]]] : [])))
+      yield { ...named, ...counts, ...(isKnown && { cost: cost.value }), saved: saved.value }
+    }
+  }
 }
+
+export const groupTallies = (tallies: ReadonlyArray<Tally>, by: ReadonlyArray<Dimension>): ReadonlyArray<Row> => {
+  const grouping = new Grouping(by)
+  for (const tally of tallies) grouping.add(tally)
+  return [...grouping.rows()]
+}
+
+export const HOUR_MILLIS = 3_600_000
 
 export const DAY_MILLIS = 86_400_000
 

@@ -35,7 +35,7 @@ it.effect.each([NOON, new Date(NOON), DateTime.unsafeMake(NOON), "1970-01-02", "
 )
 
 it.effect.each([
-  [{ by: ["key"] }, "query.by[0] must be"],
+  [{ by: ["user"] }, "query.by[0] must be"],
   [{ since: "1970-01-02T12:00" }, "query.since must be"],
   [{ until: new Date(NaN) }, "query.until must be"],
   [{ from: 0 }, "query.from is not a known field"]

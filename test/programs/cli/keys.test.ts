@@ -15,7 +15,7 @@ it.scoped("keys new prints a key, and a config line that lets just that key in",
 )
 
 it.effect.each([
-  ["keys", "To make a key, run: heddle keys new"],
+  ["keys", "Say what to do with keys. Use one of: add, list, revoke, log, new."],
   ["keys new --id a:b", "--id must be a name of 1 to 64 letters, digits, and . _ @ -."],
   ["serve --port 70000", "--port must be a whole number from 0 to 65535."],
   ["serve --config missing.yaml", "missing.yaml cannot be read: no such file or directory."]

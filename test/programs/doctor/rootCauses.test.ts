@@ -70,7 +70,7 @@ it("another block, owner or setting is another row", () => {
 
 it("of countless root causes the costliest are kept, and the totals hold all", () => {
   const builder = new ReportBuilder()
-  const position = builder.addRequest(entryOf(claude(["Hi"])), Usage.make({}), undefined)
+  const position = builder.addRequest(entryOf(claude(["Hi"])), Usage.make({}), undefined, true)
   for (const line of upTo(25_000)) {
     const lostCost = line === 3 ? "9" : "1"
     const finding = {
@@ -84,7 +84,7 @@ it("of countless root causes the costliest are kept, and the totals hold all", (
     } as const
     builder.addFinding({ finding, position, root: { place: "", summary: "" } })
   }
-  const report = builder.build()
+  const report = builder.build({ taken: 0, markedRequests: 0 })
   expect([report.rootCauses.length, report.rootCauses[0]!.owner, report.lostCost]).toEqual([1000, "3", "25008"])
   expect(Doctor.toText(report)).toContain("And 980 smaller root causes.")
 })

@@ -65,7 +65,7 @@ it.scoped("tells requests apart by all but the order of keys, of only and of ign
 it.each(["100", "9223372036854775807", "9223372036854775806"])(
   "makes a key from the request's text alone, so that replicas share it: maximum %s",
   (maximum) => {
-    const context: Wire = { snapshot: { id: "g", config: cached }, headers: {} }
+    const context: Wire = { snapshot: { id: "g", config: cached }, headers: {}, holders: [] }
     const tools = `[{"function":{"parameters":{"type":"integer","maximum":${maximum}},"name":"f"}}]`
     const body = `{"tools":${tools},"model":"m","messages":[{"role":"user","content":"Hi"}]}`
     const sorted = `[{"function":{"name":"f","parameters":{"maximum":${maximum},"type":"integer"}}}]`

@@ -16,7 +16,7 @@ import { runListener } from "../../../services/internal/callbacks.js"
 import { errorOf } from "../../../services/internal/exit.js"
 import { findServices } from "../../../services/internal/lookup.js"
 import { likeBill } from "../../../services/internal/quote.js"
-import { identifySpend, inTurn, reportSpend } from "../../../services/spendScope.js"
+import { identifySpend, inTurn, listenersIn, reportSpend } from "../../../services/spendScope.js"
 import type { Attempt, CallContext } from "./attempt.js"
 import { costOf, withAssumedTerms, withTerms } from "./price.js"
 import { outlookAfter, outputLimitOf } from "./quote.js"
@@ -72,6 +72,21 @@ const audit = (
     const tell = (recorder: Recorder) => () => recorder.record({ ...base, ...payloadFor(recorder, call, attempt) })
     return inTurn(recorders.map((recorder) => runListener("The audit recorder", tell(recorder), call.trace.span)))
   })
+}
+
+const tellSent = (
+  { lookup, outgoing: { url, body }, prepared }: CallContext,
+  { reply }: Attempt,
+  spend: Spend
+): void => {
+  for (const { onSent } of listenersIn(lookup[0]))
+    onSent?.({
+      url,
+      body,
+      spend,
+      hasAutomaticPoints: prepared.prompt.automaticPoints?.areAll === true,
+      endsInToolCall: reply.drafts.some(({ kind }) => kind === "toolCall")
+    })
 }
 
 type Ending = Exit.Exit<void, ModelError>
@@ -134,6 +149,7 @@ export const account = (call: CallContext, attempt: Attempt, exit: Ending): Effe
     Object.assign(unpriced, { usage: withAssumedTerms(prepared, unpriced.usage) })
   const spend = withCost(unpriced, estimate, cost)
   if (attempt.sent) trace.attempt(spend)
+  if (reported) tellSent(call, attempt, spend)
   if (Exit.isSuccess(exit)) call.client.last = outlookAfter(attempt, call, spend)
   const charge = attempt.sent ? reportSpend(lookup, spend, trace.span) : hold?.release
   return Effect.as(inTurn([charge, audit(call, attempt, spend, errorOf(exit)), warning]), spend)

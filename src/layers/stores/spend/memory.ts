@@ -26,6 +26,7 @@ export const ATTEMPTS_KEPT = 10_000
 
 export const partOfDayGone = (): StoreUnavailable =>
   new StoreUnavailable({
+    isDropped: true,
     message: `This store keeps only its latest attempts, and daily totals of the rest. Give since and until as whole UTC days, such as "2026-01-31".`
   })
 
@@ -75,6 +76,7 @@ export const makeMemorySpendStore = (attemptsKept = ATTEMPTS_KEPT): Effect.Effec
 
     return SpendStore.of({
       standing: (account) => Effect.sync(() => standing(account)),
+      standings: (accounts) => Effect.sync(() => accounts.map(standing)),
       reserve: (reservation) =>
         Effect.sync(() => {
           const { spend, accounts, amount } = reservation

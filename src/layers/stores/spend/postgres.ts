@@ -74,8 +74,11 @@ const openDatabase = (url: string, driver: typeof Driver): Effect.Effect<Databas
     }
   })
 
-export const openPostgresSpendStore = (url: string): Effect.Effect<SpendStore["Type"], SetupError, Scope.Scope> =>
+export const openPostgres = (url: string): Effect.Effect<Database, StoreUnavailable | SetupError, Scope.Scope> =>
   Effect.flatMap(
     loadOptional("A spend store in PostgreSQL", "@effect/sql-pg@0.53", () => import("../postgresConnection.js")),
-    (driver) => openSqlSpendStore(openDatabase(url, driver))
+    (driver) => openDatabase(url, driver)
   )
+
+export const openPostgresSpendStore = (url: string): Effect.Effect<SpendStore["Type"], SetupError, Scope.Scope> =>
+  openSqlSpendStore(openPostgres(url))

@@ -212,6 +212,7 @@ export const makeRedisSpendStore = (
 
     return SpendStore.of({
       standing: (account) => Effect.map(standings([account]), ([standing]) => standing!),
+      standings: (accounts) => standings(accounts),
       reserve,
       release,
       settle: (spend) => Effect.ignore(write(() => share.settle(spend))),

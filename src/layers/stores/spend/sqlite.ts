@@ -40,9 +40,10 @@ const createFile = (path: string): void => {
 const forOneItem = (statement: string, width: number): string =>
   statement.replace("IN (?)", "= ?").replace("?", `(${Array(width).fill("?").join()})`)
 
-/** `path` is absolute, so libsql cannot take it for a URL. */
-const openDatabase = (path: string): Effect.Effect<Database, StoreUnavailable, Scope.Scope> =>
+/** A file's path has to be absolute, so that libsql cannot take it for a URL. Without one, it is in memory. */
+export const openSqlite = (file?: string): Effect.Effect<Database, StoreUnavailable, Scope.Scope> =>
   Effect.gen(function* () {
+    const path = file ?? ":memory:"
     const explain = (error: unknown) =>
       new StoreUnavailable({ message: `${path} ${PROBLEMS[codeOf(error)] ?? `cannot be used: ${String(error)}.`}` })
 
@@ -59,13 +60,13 @@ const openDatabase = (path: string): Effect.Effect<Database, StoreUnavailable, S
     }
 
     yield* Effect.try({
-      try: () => createFile(path),
+      try: () => file && createFile(file),
       catch: (error) =>
         new StoreUnavailable({
           message: `${fileProblem(path, "written", error).message} Name a file that this user can write.`
         })
     })
-    if (fs.statSync(path).isDirectory())
+    if (file && fs.statSync(file).isDirectory())
       return yield* new StoreUnavailable({ message: `${path} is a folder. Name a file in it, such as heddle.db.` })
     const { default: Connection } = yield* Effect.tryPromise({ try: () => import("libsql"), catch: explain })
     const connection = yield* Effect.acquireRelease(
@@ -114,7 +115,7 @@ const openDatabase = (path: string): Effect.Effect<Database, StoreUnavailable, S
       attempt(() => connection.exec("ROLLBACK"), 0)
     ]
     // SQLite would go on writing to a file that has no name, and all of that would be lost at the next start.
-    const fileId = (): number | undefined => fs.statSync(path, { throwIfNoEntry: false })?.ino
+    const fileId = (): number | undefined => (file ? fs.statSync(file, { throwIfNoEntry: false })?.ino : undefined)
     const opened = fileId()
     const checkFile = Effect.filterOrFail(
       attempt(fileId, 0),
@@ -144,4 +145,4 @@ const openDatabase = (path: string): Effect.Effect<Database, StoreUnavailable, S
   })
 
 export const openSqliteSpendStore = (file: string): Effect.Effect<SpendStore["Type"], SetupError, Scope.Scope> =>
-  Effect.suspend(() => openSqlSpendStore(openDatabase(resolve(file)), sideFileAt(`${resolve(file)}-unsaved`)))
+  Effect.suspend(() => openSqlSpendStore(openSqlite(resolve(file)), sideFileAt(`${resolve(file)}-unsaved`)))

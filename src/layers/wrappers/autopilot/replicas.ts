@@ -3,7 +3,8 @@ import * as Effect from "effect/Effect"
 import { randomUUID } from "node:crypto"
 import { HORIZON_MILLIS } from "../../../schema/autopilot/pauses.js"
 import type { Plan } from "../../../schema/autopilot/plan.js"
-import type { Entries, StoreUnavailable } from "../../../services/spendStore.js"
+import type { Entries } from "../../../services/internal/gatewayRecords.js"
+import type { StoreUnavailable } from "../../../services/spendStore.js"
 
 /** When another request took over the claim, if one has. */
 export type TakenAt = Effect.Effect<number | undefined, StoreUnavailable>

@@ -3,8 +3,9 @@ import { pricesAt, ratesFor } from "../../../schema/catalog/estimate.js"
 import type { Offering } from "../../../schema/catalog/offering.js"
 import type { JsonObject } from "../../../schema/internal/json.js"
 import { fromUnits, scaleOf, toUnits } from "../../../schema/spend/decimal.js"
+import { mayUse } from "../access/holders.js"
 import type { RequestContext } from "../pipeline/context.js"
-import { isListed, type Route } from "../routing/directory.js"
+import type { Route } from "../routing/directory.js"
 
 /** OpenRouter's way of saying that a price is not known. */
 const UNKNOWN_PRICE = "-1"
@@ -32,13 +33,13 @@ const pricingOf = (offering: Offering, now: number) => {
 }
 
 /** The offerings that this key may use, the cheapest first. */
-export const visible = ({ key, now }: RequestContext, routes: ReadonlyArray<Route>): Offerings | undefined => {
+export const visible = ({ holders, now }: RequestContext, routes: ReadonlyArray<Route>): Offerings | undefined => {
   const price = (offering: Offering): number => {
     const { prompt } = pricingOf(offering, now())
     return prompt === UNKNOWN_PRICE ? Number.MAX_VALUE : Number(prompt)
   }
   const [first, ...rest] = routes
-    .filter((route) => key?.models === undefined || isListed(key.models, route))
+    .filter((route) => mayUse(holders, route))
     .map(({ offering }) => offering)
     .sort((a, b) => price(a) - price(b))
   return first && [first, ...rest]

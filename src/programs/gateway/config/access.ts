@@ -2,7 +2,7 @@
 import * as Schema from "effect/Schema"
 import { randomBytes } from "node:crypto"
 import { matching } from "../../../schema/internal/decodeInput.js"
-import { Count, Instant, ModelNames, optional, Usd, VariableName } from "./fields.js"
+import { Count, Expiry, ModelNames, optional, Usd, VariableName } from "./fields.js"
 
 export const Scope = Schema.Literal("chat:write", "models:read", "metrics:read", "admin", "*")
 export type Scope = typeof Scope.Type
@@ -58,7 +58,7 @@ const keyFields = {
   team: optional(TeamName),
   scopes: optional(Schema.Array(Scope)),
   active: optional(Schema.Boolean),
-  expires: optional(Instant),
+  expires: optional(Expiry),
   storedIds: optional(Schema.Array(Schema.NonEmptyString)),
   ...limits
 }

@@ -1,15 +1,14 @@
-import * as Duration from "effect/Duration"
 import * as Either from "effect/Either"
-import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import { PostgresUrl } from "../../../layers/stores/postgresUrl.js"
 import { RedisPrefix, RedisUrl } from "../../../layers/stores/redisUrl.js"
 import { Offering } from "../../../schema/catalog/offering.js"
 import { checker, matching } from "../../../schema/internal/decodeInput.js"
 import { headerMapOf, HeaderValue, secret } from "../../../schema/internal/headers.js"
-import { isInstant } from "../../../schema/internal/time.js"
 import { SetupError } from "../../../schema/ModelError.js"
 import { Protocol } from "../../../schema/ModelProfile.js"
+import { Cache, ConfiguredKey, Team, TeamName } from "./access.js"
+import { Count, ModelNames, optional, spanOf, VariableName } from "./fields.js"
 
 export interface Address {
   readonly host: string
@@ -26,24 +25,7 @@ export const formatAddress = ({ host, port }: Address): string => `${host.includ
 
 export const isLoopback = (host: string): boolean => /^(localhost|(::ffff:)?127(\.\d{1,3}){3}|::1|\[::1\])$/i.test(host)
 
-/** In YAML a key with nothing after it is null, as when all the lines under it are commented out. */
-const optional = <A, I>(schema: Schema.Schema<A, I>) => Schema.optionalWith(schema, { nullable: true })
-
-const Count = Schema.Number.pipe(
-  Schema.filter((count) => Number.isSafeInteger(count) && count > 0, { description: "a whole number from 1 up" })
-)
-
-const isSpan = (input: unknown): input is Duration.DurationInput =>
-  typeof input !== "number" &&
-  Option.exists(Duration.decodeUnknown(input), Duration.between({ minimum: 1, maximum: "366 days" }))
-
-/** A bare number is refused, as some would mean seconds by it and some milliseconds. */
-const Span = Schema.declare(isSpan, { description: 'a duration with its unit, such as "90 seconds" or "1 hour"' })
-
-const Names = Schema.Array(matching(/^[^\s*]*\*$|^[^\s*]+$/, 'a model id or a route id, or the start of one and "*"'))
-
-export const Scope = Schema.Literal("chat:write", "models:read", "metrics:read", "admin", "*")
-export type Scope = typeof Scope.Type
+const Span = spanOf({ minimum: 1, maximum: "366 days" }, 'a duration with its unit, such as "90 seconds" or "1 hour"')
 
 const credential = {
   apiKeyEnv: optional(matching(/^[A-Z_][A-Z\d_]*$/, "the name of a variable in capitals, and not the key itself")),
@@ -58,43 +40,39 @@ const Account = Schema.Struct({
 const Provider = Schema.Struct({
   protocol: optional(Protocol),
   baseUrl: optional(Schema.String),
+  baseUrlEnv: optional(VariableName),
   ...credential,
   accounts: optional(Schema.Array(Account).pipe(Schema.minItems(1, { description: "a list of at least one account" }))),
   region: optional(Schema.String),
-  headers: optional(headerMapOf(secret(HeaderValue, "one line of ASCII text")))
+  headers: optional(headerMapOf(secret(HeaderValue, "one line of ASCII text"))),
+  headersEnv: optional(headerMapOf(VariableName))
 })
 export type Provider = typeof Provider.Type
 
-const Budget = Schema.Struct({
-  usd: optional(Schema.Finite.pipe(Schema.nonNegative({ description: "US dollars, zero or more" }))),
-  tokens: optional(Schema.NonNegativeInt),
-  per: Schema.Literal("day", "week", "month"),
-  unpriced: optional(Schema.Literal("refuse", "allow"))
-}).pipe(Schema.filter(({ usd, tokens }) => (usd ?? tokens) !== undefined, { description: "given usd, tokens or both" }))
-export type Budget = typeof Budget.Type
+const URL_TEXT = "a URL that starts with https:// or http://"
 
-export const KeyId: Schema.Schema<string> = matching(
-  /^[\w.@-]{1,64}$/,
-  "a name of 1 to 64 letters, digits, and . _ @ -"
+export const WebhookUrl: Schema.Schema<string> = Schema.String.pipe(
+  Schema.filter((url) => /^https?:\/\/\S+$/.test(url) && URL.canParse(url), { description: URL_TEXT })
 )
 
-const Cache = Schema.Struct({ auto: optional(Schema.Boolean), keepWarm: optional(Schema.Boolean) })
+/** Someone who writes 80 means 0.8, and would never hear. */
+const Threshold = Schema.Number.pipe(
+  Schema.filter((share) => share > 0 && share <= 1, {
+    description: "a share of the budget above 0 and up to 1, such as 0.8"
+  })
+)
 
-const Key = Schema.Struct({
-  id: KeyId,
-  sha256: matching(/^[\da-f]{64}$/i, "the 64 hex digits that `heddle keys new` prints, and not the key itself"),
-  scopes: optional(Schema.Array(Scope)),
-  active: optional(Schema.Boolean),
-  expires: optional(
-    Schema.String.pipe(Schema.filter(isInstant, { description: 'a time such as "2027-01-31" or "2027-01-31T12:00Z"' }))
-  ),
-  models: optional(Names),
-  storedIds: optional(Schema.Array(Schema.NonEmptyString)),
-  requestsPerMinute: optional(Count),
-  budget: optional(Budget),
-  cache: optional(Cache)
+const Alerts = Schema.Struct({
+  webhook: optional(secret(WebhookUrl, URL_TEXT)),
+  webhookEnv: optional(VariableName),
+  at: optional(Schema.Array(Threshold).pipe(Schema.minItems(1, { description: "a list of at least one share" })))
 })
-export type Key = typeof Key.Type
+
+const Teams = Schema.Record({ key: Schema.String, value: Schema.NullOr(Team) }).pipe(
+  Schema.filter((teams) => Object.keys(teams).every(Schema.is(TeamName)), {
+    description: "teams by their names, each one line of 1 to 64 characters"
+  })
+)
 
 const Listen = Schema.Union(Schema.String, Schema.Number).pipe(
   Schema.filter((listen) => parseListen(listen) !== undefined),
@@ -104,7 +82,7 @@ const Listen = Schema.Union(Schema.String, Schema.Number).pipe(
 const PLACES = 'the name of a SQLite file, a URL such as postgres://user:password@host/database, or "memory"'
 
 /** Any other kind of connection string would become a file, with its password in the name. */
-const Database = Schema.Union(
+export const Database = Schema.Union(
   PostgresUrl,
   matching(/^(?!file:|:memory:$|.*(:\/\/|password=|\$\{))[^\0\n]+$/i, PLACES)
 ).annotations({
@@ -122,11 +100,13 @@ export const Config = Schema.Struct({
   offerings: optional(Schema.Array(Offering)),
   // Not nullable: commenting out the last key must not open the gateway to all.
   keys: Schema.optional(
-    Schema.Array(Key).pipe(
+    Schema.Array(ConfiguredKey).pipe(
       Schema.minItems(1),
       Schema.annotations({ description: "a list of at least one key. To run without keys, leave it out" })
     )
   ),
+  teams: optional(Teams),
+  alerts: optional(Alerts),
   requestsPerMinute: optional(Count),
   cache: optional(Cache),
   responseCache: Schema.optional(
@@ -135,12 +115,18 @@ export const Config = Schema.Struct({
         ttl: optional(Span),
         maxMiB: optional(Count),
         deterministicOnly: optional(Schema.Boolean),
-        skipModels: optional(Names)
+        skipModels: optional(ModelNames)
       })
     )
   ),
   database: optional(Database),
+  databaseEnv: optional(VariableName),
+  retention: optional(
+    spanOf({ minimum: "1 day", maximum: "36500 days" }, 'a duration of a day or more, such as "90 days"')
+  ),
+  doctor: optional(Schema.Boolean),
   store: optional(RedisUrl),
+  storeEnv: optional(VariableName),
   storePrefix: optional(RedisPrefix),
   whenStoreIsDown: optional(Schema.Literal("refuse", "allow")),
   audit: optional(Schema.Struct({ file: Schema.NonEmptyString, prompts: optional(Schema.Boolean) })),

@@ -32,8 +32,16 @@ export const spanOf = (
     { description }
   )
 
+const TIME = { description: 'a time such as "2027-01-31" or "2027-01-31T12:00Z"', jsonSchema: {} }
+
+export const Expiry: Schema.Schema<string> = Schema.String.pipe(Schema.filter(isInstant, TIME))
+
+/** `Date.parse` takes the 31st of February for a day in March. */
 export const Instant: Schema.Schema<string> = Schema.String.pipe(
-  Schema.filter(isInstant, { description: 'a time such as "2027-01-31" or "2027-01-31T12:00Z"', jsonSchema: {} })
+  Schema.filter(
+    (time) => isInstant(time) && new Date(time.slice(0, 10)).getUTCDate() === Number(time.slice(8, 10)),
+    TIME
+  )
 )
 
 export const ModelNames: Schema.Schema<ReadonlyArray<string>> = Schema.Array(

@@ -1,4 +1,5 @@
 import * as HttpClient from "@effect/platform/HttpClient"
+import * as Clock from "effect/Clock"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
@@ -6,13 +7,15 @@ import * as ExecutionStrategy from "effect/ExecutionStrategy"
 import * as Exit from "effect/Exit"
 import * as Record from "effect/Record"
 import * as Scope from "effect/Scope"
+import type { Snapshot } from "../../../schema/catalog/offering.js"
 import { digestJson } from "../../../schema/internal/digest.js"
 import type { SetupError } from "../../../schema/ModelError.js"
 import * as Catalog from "../../../services/Catalog.js"
 import { isOffline } from "../../../services/internal/httpClientMarks.js"
 import { type Directory, makeDirectory } from "../routing/directory.js"
-import { badConfig, type Config, type Key } from "./config.js"
+import { badConfig, type Config } from "./config.js"
 import { catalogFor, resolveProviders } from "./providers.js"
+import { type Roster, rosterOf } from "./roster.js"
 import { checkProvider, makeNewRoute, makeRoute, type Wrapping } from "./route.js"
 
 /** As long as the official SDKs wait. */
@@ -46,35 +49,19 @@ const bytesOf = (config: Config): Either.Either<ConfigSnapshot["bytes"], SetupEr
 }
 
 /** A config and its catalog at one moment. A request takes one at its start and keeps it to its end. */
-export interface ConfigSnapshot extends Directory {
+export interface ConfigSnapshot extends Directory, Roster {
   /** A hash of the offerings and of where each provider is. */
   readonly id: string
   readonly config: Config
+  readonly loadedAt: number
   readonly millis: Readonly<Record<keyof NonNullable<Config["timeouts"]>, number>>
   /** The most for one request's body, and for all large ones at once. */
   readonly bytes: { readonly body: number; readonly allBodies: number }
   readonly providers: ReadonlyArray<string>
-  /** By their hash. Empty on a gateway without keys. */
-  readonly keys: ReadonlyMap<string, Key>
+  readonly catalog: Snapshot
   readonly simulated: boolean
   /** Keeps its routes open until what it gives is called and run. They close when nobody holds them any longer. */
   readonly retain: () => () => Effect.Effect<void>
-}
-
-const indexKeys = ({ keys = [], cors = [] }: Config): Either.Either<ConfigSnapshot["keys"], SetupError> => {
-  if (keys.length === 0 && cors.includes("*"))
-    return Either.left(badConfig('config.cors has "*", which without keys lets any web page spend. List the origins.'))
-  const byHash = new Map<string, Key>()
-  const ids = new Set<string>()
-  for (const [at, key] of keys.entries()) {
-    const hash = key.sha256.toLowerCase()
-    const repeated = ids.has(key.id) ? "id" : byHash.has(hash) ? "sha256" : undefined
-    if (repeated !== undefined)
-      return Either.left(badConfig(`config.keys[${at}].${repeated} repeats an earlier key's. Give each its own.`))
-    ids.add(key.id)
-    byHash.set(hash, key)
-  }
-  return Either.right(byHash)
 }
 
 export const loadSnapshot = (
@@ -82,7 +69,7 @@ export const loadSnapshot = (
   wrapping: Wrapping = {}
 ): Effect.Effect<ConfigSnapshot, SetupError, HttpClient.HttpClient | Scope.Scope> =>
   Effect.gen(function* () {
-    const keys = yield* indexKeys(config)
+    const roster = yield* rosterOf(config)
     const bytes = yield* bytesOf(config)
     const providers = yield* resolveProviders(config)
     const catalog = yield* catalogFor(config, yield* Catalog.current, providers)
@@ -111,10 +98,12 @@ export const loadSnapshot = (
       ),
       id: digestJson([catalog.generation, Object.fromEntries(places)]),
       config,
+      loadedAt: yield* Clock.currentTimeMillis,
       millis,
       bytes,
       providers: [...providers.keys()],
-      keys,
+      ...roster,
+      catalog,
       simulated: isOffline(yield* HttpClient.HttpClient),
       retain: () => (holders++, release)
     }

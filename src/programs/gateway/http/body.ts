@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import type { IncomingMessage } from "node:http"
 import { GatewayError } from "../error.js"
-import { type RequestContext, tenantOf } from "../pipeline/context.js"
+import { isOpen, type RequestContext, tenantOf } from "../pipeline/context.js"
 import { type BodyMemory, UNCOUNTED_BYTES } from "./bodyMemory.js"
 
 /** Each of these that arrives earns an upload one more second, up to `timeouts.upload` ahead. */
@@ -105,14 +105,14 @@ export const readBody = (
   context: RequestContext,
   bodies: BodyMemory
 ): Effect.Effect<string, GatewayError> => {
-  const { keys, bytes } = context.snapshot
+  const { bytes } = context.snapshot
   const {
     "content-type": type = "",
     "content-length": length = bytes.body,
     "content-encoding": encoding = "identity"
   } = request.headers
   // A page can send any other type without asking first.
-  if (keys.size === 0 && !/^application\/json\s*(;|$)/i.test(type))
+  if (isOpen(context) && !/^application\/json\s*(;|$)/i.test(type))
     return refuse(415, "The body must be declared as JSON. Send the header Content-Type: application/json.")
   if (encoding !== "identity") return refuse(415, "The body must not be compressed.")
   return Number(length) > bytes.body ? tooLarge(bytes.body) : receive(request, context, bodies, Number(length))

@@ -2,7 +2,7 @@
 import type { IncomingMessage } from "node:http"
 import { isLoopback } from "../config/config.js"
 import { GatewayError } from "../error.js"
-import type { RequestContext } from "../pipeline/context.js"
+import { isOpen, type RequestContext } from "../pipeline/context.js"
 
 const EXPOSED = [
   ...["X-Cache", "X-Cache-Age", "X-Cache-Write-Cost", "X-Cache-Read-Cost", "X-Cache-Total-Cost"],
@@ -22,12 +22,28 @@ export const checkOrigin = (
   const { host = "", origin } = headers
   const refuse = (what: string, fix: string): GatewayError =>
     new GatewayError({ status: 403, message: `A gateway without keys refuses ${what}. ${fix}` })
-  if (context.snapshot.keys.size > 0) return undefined
-  if (!isLoopback(socket.remoteAddress ?? "")) return refuse("other machines", "Add keys to its config.")
+  if (!isOpen(context)) return undefined
+  if (!isLoopback(socket.remoteAddress ?? "")) return refuse("other machines", "Add a key with `heddle keys add`.")
   if (!isLoopback(host.replace(/:\d+$/, ""))) return refuse("a foreign Host", "Call it as 127.0.0.1 or localhost.")
   return origin === undefined || origin === `http://${host}` || isListed(context, origin)
     ? undefined
     : refuse("a foreign Origin", "List the origin under cors in its config.")
+}
+
+const hostOf = (origin: string): string | undefined => (URL.canParse(origin) ? new URL(origin).host : undefined)
+
+/** The admin routes are for the dashboard and for programs, and for no other page, be its origin listed or not. */
+export const checkAdminOrigin = (context: RequestContext, { headers }: IncomingMessage): GatewayError | undefined => {
+  const { origin, host, "sec-fetch-site": site, "x-forwarded-host": forwardedHost } = headers
+  const refuse = (message: string) => new GatewayError({ status: 403, message })
+  // A proxy on this machine makes every caller look like loopback.
+  if (isOpen(context) && (headers.forwarded ?? headers["x-forwarded-for"] ?? headers["x-real-ip"] ?? forwardedHost))
+    return refuse("Through a proxy, the admin routes need a key. Add one with `heddle keys add`.")
+  // Browsers say where a request comes from only over HTTPS and on loopback.
+  const isOwn = site
+    ? site === "same-origin" || site === "none"
+    : origin === undefined || [host, forwardedHost].includes(hostOf(origin) ?? "")
+  return isOwn ? undefined : refuse("The admin routes do not answer the pages of other sites.")
 }
 
 /** Sets the CORS headers, and tells whether they are all that the request asks for. */

@@ -1,5 +1,7 @@
+import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import { unescape } from "node:querystring"
+import { allHolders, budgetUses } from "../access/holders.js"
 import { anthropicModelEntry, anthropicModelPage } from "../admin/anthropicModels.js"
 import {
   endpointList,
@@ -10,40 +12,40 @@ import {
   visible,
   visibleModels
 } from "../admin/listings.js"
-import type { Scope } from "../config/config.js"
 import { GatewayError } from "../error.js"
 import { openAiChat, openRouterChat } from "../inbound/chat/protocol.js"
 import { countTokens, messages } from "../inbound/messages/protocol.js"
 import type { InboundProtocol, RequestHeaders } from "../inbound/protocol.js"
 import { responses } from "../inbound/responses/protocol.js"
-import { type GatewayReply, jsonReply, type RequestContext } from "../pipeline/context.js"
+import type { Need } from "../pipeline/authorize.js"
+import {
+  type EndpointRequest,
+  type GatewayReply,
+  jsonReply,
+  type Method,
+  type RequestContext,
+  tryStore
+} from "../pipeline/context.js"
 import { handleCount } from "../pipeline/countTokens.js"
 import { handleModelCall } from "../pipeline/handle.js"
 
 export interface Endpoint {
-  readonly method: "GET" | "POST"
-  /** `{id}` stands for a model's name, slashes and all. */
+  readonly methods: ReadonlyArray<Method>
+  /** `{id}` stands for any text, such as a model's name with its slashes. */
   readonly path: string
   readonly pattern: RegExp
   /** Absent where no key is needed. */
-  readonly scope: Scope | undefined
+  readonly scope: Need | undefined
   readonly answer: (context: RequestContext, request: EndpointRequest) => Effect.Effect<GatewayReply, GatewayError>
 }
 
-interface EndpointRequest {
-  /** What stands in the place of `{id}`. */
-  readonly id: string
-  readonly query: string
-  readonly readBody: () => Effect.Effect<string, GatewayError>
-}
-
 const endpoint = (
-  method: Endpoint["method"],
+  methods: Method | ReadonlyArray<Method>,
   path: string,
-  scope: Scope | undefined,
+  scope: Need | undefined,
   answer: Endpoint["answer"]
 ): Endpoint => ({
-  method,
+  methods: Arr.ensure(methods),
   path,
   pattern: new RegExp(`^${path.replace("{id}", "(.{1,768}?)")}/?$`),
   scope,
@@ -79,23 +81,28 @@ const ready: Endpoint["answer"] = ({ state, snapshot }) =>
     ? new GatewayError({ status: 503, message: "The gateway is shutting down." })
     : json({ status: "ready", generation: snapshot.id })
 
-const refresh: Endpoint["answer"] = ({ state }) =>
-  Effect.matchEffect(state.reload, {
-    onSuccess: (generation) => json({ data: { generation } }),
-    onFailure: ({ message }) => new GatewayError({ status: 400, message: `The old config stays. ${message}` })
+const metrics: Endpoint["answer"] = (context) =>
+  Effect.gen(function* () {
+    const { state, snapshot, now } = context
+    const { registry, setBudgets } = state.metrics
+    const holders = allHolders(state.spend.keyring, snapshot, now())
+    setBudgets((yield* tryStore(context, budgetUses(state.spend.limits, holders, now()))) ?? [])
+    return { status: 200, type: registry.contentType, body: yield* Effect.promise(() => registry.metrics()) }
   })
 
-const metrics: Endpoint["answer"] = ({ state }) => {
-  const { registry } = state.metrics
-  return Effect.promise(async () => ({ status: 200, type: registry.contentType, body: await registry.metrics() }))
-}
+/** Loaded on use, as most gateways are seldom asked. */
+const adminApp = Effect.promise(() => import("../admin/app.js"))
+
+const admin: Endpoint["answer"] = (context, request) =>
+  Effect.flatMap(adminApp, ({ answerAdmin }) => answerAdmin(context, request))
+
+const MODEL_PROTOCOLS = [openRouterChat, openAiChat, messages, responses]
+
+export const isModelCall = (path: string): boolean => MODEL_PROTOCOLS.some((protocol) => protocol.path === path)
 
 export const endpoints: ReadonlyArray<Endpoint> = [
-  modelCall(openRouterChat),
-  modelCall(openAiChat),
-  modelCall(messages),
+  ...MODEL_PROTOCOLS.map((protocol) => modelCall(protocol)),
   modelCall(countTokens, handleCount),
-  modelCall(responses),
   listing("/api/v1/models", (context) => {
     const data = visibleModels(context).map((offerings) => modelEntry(offerings, context.now()))
     return { data, total_count: data.length, links: { next: null } }
@@ -110,7 +117,12 @@ export const endpoints: ReadonlyArray<Endpoint> = [
   ),
   listing("/api/v1/providers", (context) => ({ data: providerList(context) })),
   listing("/api/v1/catalog", ({ snapshot }) => ({ data: { generation: snapshot.id } })),
-  endpoint("POST", "/api/v1/admin/catalog/refresh", "admin", refresh),
+  endpoint("GET", "/api/v1/key", "anyKey", admin),
+  endpoint(["GET", "POST"], "/api/v1/keys", "admin", admin),
+  endpoint(["GET", "PATCH", "DELETE"], "/api/v1/keys/{id}", "admin", admin),
+  endpoint("GET", "/api/v1/openapi.json", undefined, () => Effect.flatMap(adminApp, ({ openApi }) => json(openApi()))),
+  endpoint("POST", "/api/v1/admin/catalog/refresh", "admin", admin),
+  endpoint("GET", "/api/v1/admin/{id}", "admin", admin),
   endpoint("GET", "/health/live", undefined, () => json({ status: "live" })),
   endpoint("GET", "/health/ready", undefined, ready),
   endpoint("GET", "/metrics", "metrics:read", metrics)

@@ -7,18 +7,20 @@ import type { IncomingMessage } from "node:http"
 import { errorOf, withExit } from "../../../services/internal/exit.js"
 import { GatewayError } from "../error.js"
 import type { InboundProtocol } from "../inbound/protocol.js"
+import { keepRequest } from "../pipeline/activity.js"
 import { authorize } from "../pipeline/authorize.js"
 import {
   type GatewayReply,
   type GatewayState,
+  isOpen,
   jsonReply,
   type RequestContext,
   type WholeReply
 } from "../pipeline/context.js"
 import { readBody } from "./body.js"
 import { BodyMemory } from "./bodyMemory.js"
-import { applyCors, checkOrigin } from "./cors.js"
-import { endpoints, protocolAt } from "./endpoints.js"
+import { applyCors, checkAdminOrigin, checkOrigin } from "./cors.js"
+import { endpoints, isModelCall, protocolAt } from "./endpoints.js"
 import { ReplyWriter, type Responder } from "./reply.js"
 
 /** nginx's status for a caller that hung up, which is never sent. */
@@ -40,20 +42,26 @@ const dispatch = (
   context.record.endpoint = endpoint?.path ?? context.record.endpoint
   const foreign = checkOrigin(context, request)
   if (foreign !== undefined) return foreign
-  if (applyCors(context, request) === "preflight") return Effect.succeed(jsonReply("", 204))
+  const stranger = endpoint?.scope === "admin" ? checkAdminOrigin(context, request) : undefined
+  if (stranger !== undefined) return stranger
+  if (endpoint?.scope !== "admin" && applyCors(context, request) === "preflight")
+    return Effect.succeed(jsonReply("", 204))
   if (endpoint === undefined)
     return new GatewayError({
       status: 404,
       message:
         "There is no such path. The gateway serves /v1/chat/completions, /v1/messages and /v1/responses. A base URL ends in /v1 for OpenAI's clients, and has no path for Anthropic's."
     })
-  const { method, scope, pattern, answer } = endpoint
-  if (method !== (request.method === "HEAD" ? "GET" : request.method)) {
-    context.replyHeaders.Allow = method
-    return new GatewayError({ status: 405, message: `${endpoint.path} takes ${method} only.` })
+  const { methods, scope, pattern, answer } = endpoint
+  const method = methods.find((it) => it === (request.method === "HEAD" ? "GET" : request.method))
+  if (method === undefined) {
+    context.replyHeaders.Allow = methods.join(", ")
+    return new GatewayError({ status: 405, message: `${endpoint.path} takes ${methods.join(", ")} only.` })
   }
   return Effect.flatMap(scope === undefined ? Effect.succeed(context) : authorize(context, scope), (authorized) =>
     answer(authorized, {
+      method,
+      path,
       id: pattern.exec(path)?.[1] ?? "",
       query: request.url?.replace(/^[^?]*\??/, "") ?? "",
       readBody: () => Effect.interruptible(readBody(request, authorized, bodies))
@@ -95,14 +103,17 @@ const unexpectedError = (isDefect: boolean): GatewayError =>
     ? new GatewayError({ status: 500, message: "The gateway failed. Its log has this request's id." })
     : new GatewayError({ status: 503, message: "The gateway is shutting down." })
 
-const log = (
-  { state, record, now, arrivedAt }: RequestContext,
-  status: number,
-  defect?: string
-): Effect.Effect<void> => {
+/** What is asked again and again, by a supervisor, a scraper or the dashboard. */
+const ROUTINE = /^\/(health|metrics|dashboard|api\/v1\/admin\/\{id\})/
+
+const log = (context: RequestContext, status: number, defect?: string): Effect.Effect<void> => {
+  const { state, record, now, arrivedAt } = context
+  // Without a key, anyone could push out the requests of those who have one.
+  const isKnown = record.key !== undefined || (isOpen(context) && status !== 403)
+  if (isKnown && isModelCall(record.endpoint)) keepRequest(context, status)
   const millis = now() - arrivedAt
   state.metrics.ended(record, status, millis / 1000)
-  const isRoutine = status === 200 && /^\/(health|metrics)/.test(record.endpoint)
+  const isRoutine = status === 200 && ROUTINE.test(record.endpoint)
   const write = defect !== undefined ? Effect.logError : isRoutine ? Effect.logDebug : Effect.logInfo
   return write("request", Object.assign(record, { status, millis, defect }))
 }
@@ -121,6 +132,8 @@ export const makeHandler = (state: GatewayState): Handler => {
           snapshot,
           headers,
           key: undefined,
+          holders: [],
+          spends: [],
           now: () => clock.unsafeCurrentTimeMillis(),
           arrivedAt: clock.unsafeCurrentTimeMillis(),
           record: { requestId, endpoint: "unknown", attempts: [] },

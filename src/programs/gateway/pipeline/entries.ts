@@ -1,7 +1,7 @@
 // Texts that the gateway keeps for a tenant, by id. The store sees only a digest of each id.
 import * as Effect from "effect/Effect"
 import { sha256 } from "../../../schema/internal/digest.js"
-import type { Entries } from "../../../services/spendStore.js"
+import type { Entries } from "../../../services/internal/gatewayRecords.js"
 import { GatewayError } from "../error.js"
 import { type RequestContext, tenantOf, tryStore } from "./context.js"
 
@@ -18,7 +18,7 @@ const keyOf = (context: RequestContext, kind: Kind, id: string): string =>
 
 /** What replicas have in common: Redis, or else the database. */
 export const sharedEntries = ({ state, snapshot }: RequestContext, kind: Kind): Entries | undefined =>
-  snapshot.config.store === undefined ? state.spend.database?.entries : state.store[kind]
+  snapshot.config.store === undefined ? state.spend.shared?.entries : state.store[kind]
 
 /** Without either, they are in this process. */
 const entriesOf = (context: RequestContext, kind: Kind): Entries =>

@@ -4,6 +4,7 @@ import type { ModelError } from "../../../schema/ModelError.js"
 import { add } from "../../../schema/spend/decimal.js"
 import { chargedUsage, chargedUsd, hasCharge, type Spend } from "../../../schema/spend/spend.js"
 import { nameOfError } from "../../../services/internal/callbacks.js"
+import type { BudgetUse } from "../access/holders.js"
 import { isInCatalog, type Route } from "../routing/directory.js"
 
 export interface AttemptRecord {
@@ -23,6 +24,7 @@ export interface RequestRecord {
   /** The route's pattern, since a path may hold anything. */
   endpoint: string
   key?: string | undefined
+  team?: string | undefined
   model?: string
   provider?: string
   cache?: "HIT" | "MISS"
@@ -71,9 +73,11 @@ export interface Metrics {
   readonly ended: (record: RequestRecord, status: number, seconds: number) => void
   readonly spent: (key: string, route: string, spend: Spend) => void
   readonly storeFailed: () => void
+  /** In place of those before, so that a budget that is gone leaves no series. */
+  readonly setBudgets: (uses: ReadonlyArray<BudgetUse>) => void
 }
 
-/** Every label's values come from the config, the catalog or a fixed list, so callers cannot add series. */
+/** Every label's values come from the config, the keys, the catalog or a fixed list, so callers cannot add series. */
 export const makeMetrics = (circuits: ReadonlyMap<string, Circuit>): Metrics => {
   const registry = new Registry()
   const metric = (name: string, help: string, ...labelNames: Array<string>) => ({
@@ -95,6 +99,9 @@ export const makeMetrics = (circuits: ReadonlyMap<string, Circuit>): Metrics => 
   const cost = new Counter(metric("cost_usd_total", "US dollars spent, where known", "key", "route"))
   const cache = new Counter(metric("response_cache_total", "Lookups in the response cache", "result"))
   const storeFailures = new Counter(metric("store_failures_total", "Store operations that got no answer"))
+  const budgets = new Gauge(
+    metric("budget_used_ratio", "What is used of a budget in its present period; 1 is all", "kind", "name", "unit")
+  )
   new Gauge({
     ...metric("circuit_open", "1 while a route's circuit is open, for one key or for all", "route"),
     collect() {
@@ -121,6 +128,10 @@ export const makeMetrics = (circuits: ReadonlyMap<string, Circuit>): Metrics => 
       count("cache_write", usage.cacheWriteTokens)
       if (usd !== undefined) cost.inc({ key, route }, Number(usd))
     },
-    storeFailed: () => storeFailures.inc()
+    storeFailed: () => storeFailures.inc(),
+    setBudgets: (uses) => {
+      budgets.reset()
+      for (const { kind, name, unit, share } of uses) budgets.set({ kind, name, unit }, share)
+    }
   }
 }

@@ -7,6 +7,7 @@ import { digestExact } from "../../../schema/internal/exactJson.js"
 import { objectOf, pickPresent } from "../../../schema/internal/wire.js"
 import { Protocol } from "../../../schema/ModelProfile.js"
 import { ModelResponse } from "../../../schema/ModelResponse.js"
+import { modelListsOf } from "../access/holders.js"
 import type { InboundProtocol, ReplyHead } from "../inbound/protocol.js"
 import { isListed } from "../routing/directory.js"
 import type { Candidate, MeasuredCall } from "../routing/plan.js"
@@ -42,7 +43,15 @@ export const cacheKeyFor = (
   if (deterministicOnly && call.request.settings?.temperature !== 0) return undefined
   if (candidates.some(({ route }) => isListed(skipModels, route))) return undefined
   if (/no-(cache|store)/i.test(String([headers["x-cache-control"], headers["cache-control"]]))) return undefined
-  return digestExact([KEY_VERSION, tenantOf(context), snapshot.id, key?.models, path, call.identity()])
+  return digestExact([
+    KEY_VERSION,
+    tenantOf(context),
+    snapshot.id,
+    key?.models,
+    path,
+    call.identity(),
+    ...modelListsOf(context.holders.slice(1))
+  ])
 }
 
 /** A store that is down, and an entry that is damaged, are misses. */

@@ -11,15 +11,16 @@ import type { ModelResponse } from "../../../schema/ModelResponse.js"
 import type { Spend } from "../../../schema/spend/spend.js"
 import type { StreamEvent } from "../../../schema/StreamEvent.js"
 import { type Calls, forEachChunk, unwrap } from "../../../services/internal/eventStream.js"
-import { inSpendScope } from "../../../services/spendScope.js"
+import { inSpendScope, type SentRequest } from "../../../services/spendScope.js"
 import type { GatewayError } from "../error.js"
 import type { InboundProtocol, ReplyHead } from "../inbound/protocol.js"
 import { accountFailureOf } from "../routing/accounts.js"
 import type { Account, Route } from "../routing/directory.js"
 import { type MeasuredCall, passesThrough } from "../routing/plan.js"
 import { classifyFailure, classifyResponse, lastError, type RouteFailure } from "../routing/policy.js"
+import { countSpend, examine } from "./activity.js"
 import { withAutopilot } from "./autopilot.js"
-import { chargeToKey, countSpend, recheckBudget } from "./budget.js"
+import { chargeToKey, recheckBudgets } from "./budget.js"
 import { type RequestContext, tenantOf } from "./context.js"
 import { fitToRoute, nativeOf } from "./fitToRoute.js"
 import type { Placement } from "./ownership.js"
@@ -136,7 +137,7 @@ export class RoutedCall {
   #prepare(route: Route, account: Account, request: ModelRequest): Attempt {
     this.account = account
     this.#attempt = { route: route.id, account: account.id || undefined, outcome: "interrupted" }
-    const check = this.context.record.attempts.length > 0 ? recheckBudget(this.context) : undefined
+    const check = this.context.record.attempts.length > 0 ? recheckBudgets(this.context) : undefined
     return check ? Effect.flatMap(check, () => this.#begin(route, request)) : this.#begin(route, request)
   }
 
@@ -185,7 +186,8 @@ export class RoutedCall {
   #run<A>(calling: Effect.Effect<A, ModelError>): Effect.Effect<A, GatewayError> {
     const { context } = this
     const onSpend = (spend: Spend): void => countSpend(context, this.route, (this.#spend = spend))
-    const charged = inSpendScope(calling, [chargeToKey(context), { onSpend }])
+    const onSent = (sent: SentRequest): void => examine(context, sent)
+    const charged = inSpendScope(calling, [chargeToKey(context), { onSpend, onSent }])
     return Effect.mapError(charged, (error) => this.#classify(error).error)
   }
 

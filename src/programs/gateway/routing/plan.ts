@@ -134,14 +134,14 @@ const siblingOf = (route: Route, name: string, directory: Directory): Route => {
   return known ?? { ...route, id, offering: { ...route.offering, model: id } }
 }
 
-/** The routes that may serve a request. `allowedModels` is its key's list. */
+/** The routes that may serve a request. They are in each of `modelLists`: its key's and its team's. */
 export const candidatesFor = (
   call: MeasuredCall,
   directory: Directory,
-  allowedModels: ReadonlyArray<string> | undefined,
+  modelLists: ReadonlyArray<ReadonlyArray<string>>,
   now: number
 ): Either.Either<ReadonlyArray<Candidate>, GatewayError> => {
-  const isAllowed = (route: Route): boolean => allowedModels === undefined || isListed(allowedModels, route)
+  const isAllowed = (route: Route): boolean => modelLists.every((models) => isListed(models, route))
   const all = named(call, directory, now)
   if (all.length === 0) return Either.left(unknownModel(call, directory, isAllowed))
   const allowed = all.filter(({ route }) => isAllowed(route))
@@ -151,7 +151,7 @@ export const candidatesFor = (
     (name: string) =>
     ({ route }: Candidate) =>
       isAllowed(siblingOf(route, name, directory))
-  const forbidden = allowedModels && call.native?.otherModels.find(({ value }) => !allowed.every(isOpenTo(value)))
+  const forbidden = modelLists[0] && call.native?.otherModels.find(({ value }) => !allowed.every(isOpenTo(value)))
   if (forbidden !== undefined) {
     const { param } = forbidden
     return Either.left(new GatewayError({ status: 403, param, message: `This key may not use the model in ${param}.` }))

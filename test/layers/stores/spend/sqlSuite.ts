@@ -149,13 +149,15 @@ export const sqlSuite = (fresh: Effect.Effect<Database, unknown, Scope.Scope>) =
       const [store, other] = [yield* open, yield* open]
       const many = new Map(Array.from({ length: 1500 }, (_, at) => [`key${at}`, `text${at}`]))
       yield* Effect.all(
-        [store.entries!.set(many, 1000), reserve(store, [a], "0.1"), reserve(store, [a], "0.1")],
+        [store.records!.entries.set(many, 1000), reserve(store, [a], "0.1"), reserve(store, [a], "0.1")],
         atOnce
       )
-      yield* store.entries!.set(new Map([["key0", "later"]]), 2000)
-      expect(yield* other.entries!.get([...many.keys(), "absent"])).toEqual(new Map([...many, ["key0", "later"]]))
+      yield* store.records!.entries.set(new Map([["key0", "later"]]), 2000)
+      expect(yield* other.records!.entries.get([...many.keys(), "absent"])).toEqual(
+        new Map([...many, ["key0", "later"]])
+      )
       yield* TestClock.adjust(1000)
-      expect(yield* other.entries!.get([...many.keys()])).toEqual(new Map([["key0", "later"]]))
+      expect(yield* other.records!.entries.get([...many.keys()])).toEqual(new Map([["key0", "later"]]))
     }))
 
   test("opens a stored database of version 1", ({ open, run }) =>

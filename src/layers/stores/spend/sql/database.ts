@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect"
 import { hash } from "node:crypto"
 import { StoreUnavailable } from "../../../../services/spendStore.js"
+import { inRealTime } from "../../realTime.js"
 
 export type Query<A> = Effect.Effect<A, StoreUnavailable>
 
@@ -49,6 +50,19 @@ const MIGRATIONS: ReadonlyArray<ReadonlyArray<string>> = [
   [
     "CREATE TABLE heddle_entries (key text PRIMARY KEY, expires_at bigint NOT NULL, value text NOT NULL)",
     "CREATE INDEX heddle_entries_by_expiry ON heddle_entries (expires_at)"
+  ],
+  [
+    "CREATE TABLE heddle_key_changes (number bigint PRIMARY KEY, change text NOT NULL)",
+    // With all that it is filtered by in its key, a search reads only the index.
+    `CREATE TABLE heddle_requests (
+      at bigint NOT NULL, id text NOT NULL, team text NOT NULL, key text NOT NULL, model text NOT NULL,
+      request text NOT NULL, PRIMARY KEY (at, id, team, key, model))`,
+    "CREATE TABLE heddle_losses (day bigint NOT NULL, key text NOT NULL, losses text NOT NULL, PRIMARY KEY (day, key))",
+    "CREATE TABLE heddle_digests (at bigint NOT NULL, id text NOT NULL, digests text NOT NULL, PRIMARY KEY (at, id))",
+    "CREATE TABLE heddle_leases (name text PRIMARY KEY, expires_at bigint NOT NULL, holder text NOT NULL)",
+    "CREATE TABLE heddle_windows (name text PRIMARY KEY, ends_at bigint NOT NULL, count integer NOT NULL)",
+    "CREATE TABLE heddle_dropped (until bigint NOT NULL)",
+    `INSERT INTO heddle_dropped VALUES (${Number.MIN_SAFE_INTEGER})`
   ]
 ]
 
@@ -66,16 +80,35 @@ export const selectIfCurrent = <A>(database: Database, sql: Sql, expression: str
     ([version, value]) => (version > VERSION ? tooNew(database, version) : Effect.succeed(value))
   )
 
+/** A transaction on tables that no other process has migrated. */
+export const write = <A>(database: Database, body: (sql: Sql) => Query<A>): Query<A> =>
+  inRealTime(
+    database.transaction((sql) => Effect.zipRight(selectIfCurrent(database, sql, "1"), body(sql)), LOCK_WAIT_MILLIS)
+  )
+
 /** It always writes, so a database that is read-only is found at once. */
+const upgrade = (database: Database, sql: Sql): Query<void> =>
+  Effect.gen(function* () {
+    yield* sql.all("CREATE TABLE IF NOT EXISTS heddle_version (version integer NOT NULL)")
+    const [[version] = [0]] = yield* sql.all<[number]>("DELETE FROM heddle_version RETURNING version")
+    if (version > VERSION) return yield* tooNew(database, version)
+    for (const statement of MIGRATIONS.slice(version).flat()) yield* sql.all(statement)
+    yield* sql.all("INSERT INTO heddle_version VALUES (?)", [VERSION])
+  })
+
 export const migrate = (database: Database): Query<void> =>
+  database.transaction((sql) => upgrade(database, sql), LOCK_WAIT_MILLIS)
+
+/** Reads from the tables as they would be after `migrate`, and leaves them as they were, for older replicas to go on with. */
+export const tryMigration = <A>(database: Database, read: (sql: Sql) => Query<A>): Query<A> =>
   database.transaction(
     (sql) =>
-      Effect.gen(function* () {
-        yield* sql.all("CREATE TABLE IF NOT EXISTS heddle_version (version integer NOT NULL)")
-        const [[version] = [0]] = yield* sql.all<[number]>("DELETE FROM heddle_version RETURNING version")
-        if (version > VERSION) return yield* tooNew(database, version)
-        for (const statement of MIGRATIONS.slice(version).flat()) yield* sql.all(statement)
-        yield* sql.all("INSERT INTO heddle_version VALUES (?)", [VERSION])
-      }),
+      sql
+        .all("SAVEPOINT trial")
+        .pipe(
+          Effect.zipRight(upgrade(database, sql)),
+          Effect.zipRight(read(sql)),
+          Effect.zipLeft(sql.all("ROLLBACK TO SAVEPOINT trial"))
+        ),
     LOCK_WAIT_MILLIS
   )

@@ -1,20 +1,37 @@
+import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import { SetupError } from "../../../../schema/ModelError.js"
+import type { Account, Standing } from "../../../../schema/spend/limit.js"
 import { type Meter, NO_METER, standingOf } from "../../../../schema/spend/meter.js"
+import { nextTurn } from "../../../../services/internal/nextTurn.js"
 import { SpendStore, type StoreUnavailable } from "../../../../services/spendStore.js"
 import { inRealTime } from "../../realTime.js"
+import { makeRecords } from "../../records/records.js"
 import { RENEW } from "./changes.js"
-import { type Database, migrate, type Query, selectIfCurrent, toKey } from "./database.js"
-import { makeEntries } from "./entries.js"
+import { type Database, migrate, type Query, selectIfCurrent, type Sql, toKey } from "./database.js"
+import { PAGE_ROWS } from "./pages.js"
 import type { SideFile } from "./sideFile.js"
 import { readTallies } from "./totals.js"
 import { makeWriter } from "./writer.js"
 
 const METER = "(SELECT meter FROM heddle_meters WHERE account = ?)"
 
+const METERS = "SELECT account, meter FROM heddle_meters WHERE account IN (?)"
+
+const readStandings = (sql: Sql, accounts: ReadonlyArray<Account>, now: number): Query<ReadonlyArray<Standing>> =>
+  Effect.gen(function* () {
+    const meters = new Map<string, Meter>()
+    for (const page of Arr.chunksOf(new Set(accounts.map(({ id }) => toKey(id))), PAGE_ROWS)) {
+      if (meters.size > 0) yield* nextTurn
+      for (const [key, json] of yield* sql.each<[string, string]>(METERS, page.map(Arr.of)))
+        meters.set(key, JSON.parse(json) as Meter)
+    }
+    return accounts.map(({ id, limit }) => standingOf(meters.get(toKey(id)) ?? NO_METER, limit?.per, now))
+  })
+
 export const openSqlSpendStore = (
-  open: Effect.Effect<Database, StoreUnavailable, Scope.Scope>,
+  open: Effect.Effect<Database, StoreUnavailable | SetupError, Scope.Scope>,
   sideFile?: SideFile
 ): Effect.Effect<SpendStore["Type"], SetupError, Scope.Scope> =>
   Effect.gen(function* () {
@@ -35,14 +52,13 @@ export const openSqlSpendStore = (
       return Effect.tapError(readMeter(key), () => Effect.forkDaemon(Effect.ignore(write(RENEW))))
     }
 
+    const now = (): number => clock.unsafeCurrentTimeMillis()
     return SpendStore.of({
-      entries: makeEntries(database, () => clock.unsafeCurrentTimeMillis()),
+      records: makeRecords(database, now),
+      standings: (accounts) => Effect.suspend(() => readStandings(database, accounts, now())),
       standing: ({ id, limit }) =>
-        Effect.suspend(() =>
-          Effect.map(meterOf(toKey(id)), (meter) => standingOf(meter, limit?.per, clock.unsafeCurrentTimeMillis()))
-        ),
-      reserve: (reservation) =>
-        Effect.suspend(() => write({ _tag: "Reserve", ...reservation, now: clock.unsafeCurrentTimeMillis() })),
+        Effect.suspend(() => Effect.map(meterOf(toKey(id)), (meter) => standingOf(meter, limit?.per, now()))),
+      reserve: (reservation) => Effect.suspend(() => write({ _tag: "Reserve", ...reservation, now: now() })),
       release: (id) => Effect.ignore(release(id)),
       settle: (spend) => Effect.ignore(write({ _tag: "Settle", spend })),
       tallies: (range) => Effect.zipRight(write(RENEW), readTallies(database, range))

@@ -3,6 +3,7 @@ import type { Spend } from "../../../../schema/spend/spend.js"
 import {
   addSums,
   DAY_MILLIS,
+  HOUR_MILLIS,
   keyOfTally,
   splitRange,
   subtractSums,
@@ -10,10 +11,12 @@ import {
   tallyOf,
   type TimeRange
 } from "../../../../schema/spend/totals.js"
+import { StoreUnavailable } from "../../../../services/spendStore.js"
 import { type Query, type Sql, toKey } from "./database.js"
+import { forEachRow } from "./pages.js"
 
 /** Totals are kept by the hour too, as a busy day has too many attempts to read for a range that ends within it. */
-const SPANS = [DAY_MILLIS, DAY_MILLIS / 24]
+const SPANS = [DAY_MILLIS, HOUR_MILLIS]
 
 const addTo = (tallies: Map<string, Tally>, key: string, tally: Tally): void => {
   const before = tallies.get(key)
@@ -48,39 +51,33 @@ export const updateTotals = (sql: Sql, added: ReadonlyArray<Spend>, removed: Rea
     )
   })
 
-/** Few enough that other work does not wait long for a page. */
-const PAGE_ROWS = 1000
-
 const TOTALS = `SELECT start, key, tally FROM heddle_totals
-  WHERE span = ? AND (start, key) > (?, ?) AND start < ? ORDER BY start, key LIMIT ${PAGE_ROWS}`
+  WHERE span = ? AND (start, key) > (?, ?) AND start < ? ORDER BY start, key`
 
-const ATTEMPTS = `SELECT at, id, spend FROM heddle_attempts
-  WHERE (at, id) > (?, ?) AND at < ? ORDER BY at, id LIMIT ${PAGE_ROWS}`
+const ATTEMPTS = "SELECT at, id, spend FROM heddle_attempts WHERE (at, id) > (?, ?) AND at < ? ORDER BY at, id"
 
-export const nextTurn: Effect.Effect<void> = Effect.async((resume) => void setImmediate(resume, Effect.void))
-
-const toBigint = (time: number): number =>
-  Math.max(Number.MIN_SAFE_INTEGER, Math.min(Math.ceil(time), Number.MAX_SAFE_INTEGER))
+const checkKept = (sql: Sql, parts: ReadonlyArray<TimeRange>): Query<void> =>
+  Effect.flatMap(sql.one<[number]>("SELECT until FROM heddle_dropped"), ([until]) =>
+    parts.every(({ since }) => since >= Number(until))
+      ? Effect.void
+      : new StoreUnavailable({
+          isDropped: true,
+          message: `Only daily totals are kept of the time before ${new Date(Number(until)).toISOString().slice(0, 10)}. Give since and until as whole UTC days.`
+        })
+  )
 
 /** Reads whole days from their totals, then whole hours, and only the rest from the attempts. */
 export const readTallies = (sql: Sql, all: TimeRange): Query<ReadonlyArray<Tally>> =>
   Effect.gen(function* () {
-    const tallies = new Map<string, Tally>()
-    const read = (statement: string, first: ReadonlyArray<number>, range: TimeRange, parse: (json: string) => Tally) =>
-      Effect.gen(function* () {
-        for (let after = [toBigint(range.since), ""]; ; yield* nextTurn) {
-          const rows = yield* sql.all<[number, string, string]>(statement, [...first, ...after, toBigint(range.until)])
-          for (const tally of rows.map((row) => parse(row[2]))) addTo(tallies, keyOfTally(tally), tally)
-          if (rows.length < PAGE_ROWS) return
-          after = rows.at(-1)!.slice(0, 2)
-        }
-      })
-    let rest = [all]
-    for (const span of SPANS) {
-      const splits = rest.map((range) => splitRange(range, span))
-      for (const { whole } of splits) if (whole) yield* read(TOTALS, [span], whole, (json) => JSON.parse(json) as Tally)
-      rest = splits.flatMap(({ parts }) => parts)
+    const { whole, parts } = splitRange(all)
+    const [days, ends] = [[] as Array<Tally>, new Map<string, Tally>()]
+    const add = (tally: Tally): void => addTo(ends, keyOfTally(tally), tally)
+    if (whole) yield* forEachRow<Tally>(sql, TOTALS, [DAY_MILLIS], whole, (tally) => days.push(tally))
+    for (const { whole: hours, parts: rest } of parts.map((part) => splitRange(part, HOUR_MILLIS))) {
+      if (hours) yield* forEachRow(sql, TOTALS, [HOUR_MILLIS], hours, add)
+      for (const range of rest) yield* forEachRow<Spend>(sql, ATTEMPTS, [], range, (spend) => add(tallyOf(spend)))
     }
-    for (const range of rest) yield* read(ATTEMPTS, [], range, (json) => tallyOf(JSON.parse(json) as Spend))
-    return [...tallies.values()]
+    // Last, as they may have been dropped meanwhile.
+    yield* checkKept(sql, parts)
+    return [...days, ...ends.values()]
   })

@@ -50,7 +50,7 @@ export const KeyEntry = Schema.Struct({
   hash: describe(Schema.String, "The key's SHA-256, which names it in paths"),
   name: Schema.String,
   disabled: Schema.Boolean,
-  created_at: describe(Schema.String, "For a key of the config, when the gateway started"),
+  created_at: describe(Schema.String, "For a key of the config, when that was read"),
   updated_at: NullOr(Schema.String),
   external_user: Schema.Null,
   ...useFields,

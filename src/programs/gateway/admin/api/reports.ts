@@ -104,6 +104,8 @@ const Losses = Schema.Struct({
   keys: describe(Schema.Array(KeyLosses), "The costliest first")
 })
 
+export type LossReport = typeof Losses.Type
+
 export const reportsGroup = HttpApiGroup.make("reports")
   .add(
     HttpApiEndpoint.get("spend", "/spend")

@@ -11,6 +11,7 @@ const ERROR_TYPES = {
   404: "not_found_error",
   405: "invalid_request_error",
   408: "timeout_error",
+  409: "invalid_request_error",
   413: "request_too_large",
   415: "invalid_request_error",
   429: "rate_limit_error",

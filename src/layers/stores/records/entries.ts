@@ -1,8 +1,8 @@
 import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
-import type { Entries } from "../../../../services/spendStore.js"
-import { inRealTime } from "../../realTime.js"
-import { type Database, LOCK_WAIT_MILLIS } from "./database.js"
+import type { Entries } from "../../../services/internal/gatewayRecords.js"
+import { inRealTime } from "../realTime.js"
+import { type Database, write } from "../spend/sql/database.js"
 
 /** PostgreSQL limits the values of one statement. */
 const BATCH = 1000
@@ -25,11 +25,9 @@ export const makeEntries = (database: Database, now: () => number): Entries => (
       inRealTime
     ),
   set: (texts, ttlMillis) =>
-    database
-      .transaction((sql) => {
-        const rows = [...texts].map(([key, value]) => [key, now() + ttlMillis, value])
-        const written = Effect.forEach(Arr.chunksOf(rows, BATCH), (batch) => sql.each(UPSERT, batch))
-        return Effect.zipRight(sql.all(PRUNE, [now(), 2 * rows.length]), written)
-      }, LOCK_WAIT_MILLIS)
-      .pipe(Effect.asVoid, inRealTime)
+    write(database, (sql) => {
+      const rows = [...texts].map(([key, value]) => [key, now() + ttlMillis, value])
+      const written = Effect.forEach(Arr.chunksOf(rows, BATCH), (batch) => sql.each(UPSERT, batch))
+      return Effect.zipRight(sql.all(PRUNE, [now(), 2 * rows.length]), written)
+    })
 })

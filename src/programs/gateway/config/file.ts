@@ -1,0 +1,21 @@
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import { dirname, resolve } from "node:path"
+import type { SetupError } from "../../../schema/ModelError.js"
+import { parseYaml } from "../../spec/yaml.js"
+import { readTextFile } from "../../textFile.js"
+import { badConfig, type Config, decodeConfig, isDatabaseFile } from "./config.js"
+
+const besideFile = (path: string, config: Config): Config =>
+  typeof config.database === "string" && isDatabaseFile(config.database)
+    ? { ...config, database: resolve(dirname(path), config.database) }
+    : config
+
+export const readConfigFile = (path: string): Effect.Effect<Config, SetupError> =>
+  Effect.flatMap(readTextFile(path), (text) =>
+    Either.mapLeft(parseYaml(text), badConfig).pipe(
+      Either.flatMap(decodeConfig),
+      Either.map((config) => besideFile(path, config)),
+      Either.mapLeft(({ message }) => badConfig(`${path}: ${message}`))
+    )
+  )
