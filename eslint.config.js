@@ -21,6 +21,7 @@ const gatewayLevels = [
   "monitor",
   "pipeline",
   "admin",
+  "dashboard",
   "http",
   "start.ts",
   "check.ts",

@@ -1,6 +1,6 @@
 // Effect is hundreds of modules, and loading them one by one took most of the command's start-up time.
 import { build, type Plugin } from "esbuild"
-import { readdirSync, readFileSync, writeFileSync } from "node:fs"
+import { cpSync, readdirSync, readFileSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import manifest from "../package.json" with { type: "json" }
 
@@ -64,6 +64,12 @@ const { metafile } = await build({
   logLevel: "warning",
   plugins: [standIns, outside]
 })
+
+// The module that serves the dashboard reads these from beside itself, in the bundle and in the library.
+const DASHBOARD = "programs/gateway/dashboard"
+for (const folder of [OUT, join("dist", DASHBOARD)]) {
+  cpSync(join("src", DASHBOARD, "public"), join(folder, "public"), { recursive: true })
+}
 
 const bundled = Object.values(metafile.outputs)
   .flatMap(({ inputs }) => Object.entries(inputs).filter(([, { bytesInOutput }]) => bytesInOutput > 0))

@@ -1,22 +1,34 @@
 // The errors of tsc, Effect's language service and ESLint. Working out the types is most of what each does, so they
 // share one TypeScript program. The service's own command makes a new one for every 50 files, and takes minutes.
-import { createRequire } from "node:module"
 import { ESLint } from "eslint"
+import { createRequire } from "node:module"
 
 const require = createRequire(import.meta.url)
 const ts = require("typescript")
 const { default: effectTransform } = require("@effect/language-service/transform")
 const { definitions } = require("@effect/language-service/schema.json")
 
-const config = ts.getParsedCommandLineOfConfigFile("tsconfig.json", undefined, {
-  ...ts.sys,
-  onUnRecoverableConfigFileDiagnostic: ({ messageText }) => {
-    throw new Error(messageText)
-  }
-})
+const readConfig = (path) =>
+  ts.getParsedCommandLineOfConfigFile(path, undefined, {
+    ...ts.sys,
+    onUnRecoverableConfigFileDiagnostic: ({ messageText }) => {
+      throw new Error(messageText)
+    }
+  })
+
+const hostFor = ({ options }, jsDocParsingMode) => ({ ...ts.createCompilerHost(options), jsDocParsingMode })
+
+const config = readConfig("tsconfig.json")
 // Effect's declarations are mostly comments.
-const host = { ...ts.createCompilerHost(config.options), jsDocParsingMode: ts.JSDocParsingMode.ParseNone }
+const host = hostFor(config, ts.JSDocParsingMode.ParseNone)
 const program = ts.createProgram(config.fileNames, config.options, host, undefined, config.errors)
+
+/** The dashboard runs in a browser, and has its types in comments. */
+const dashboardDiagnostics = () => {
+  const config = readConfig("src/programs/gateway/dashboard/tsconfig.json")
+  const host = hostFor(config, ts.JSDocParsingMode.ParseForTypeErrors)
+  return ts.getPreEmitDiagnostics(ts.createProgram(config.fileNames, config.options, host, undefined, config.errors))
+}
 
 const effectDiagnostics = () => {
   // Only errors fail the check, so the other rules need not run.
@@ -31,7 +43,7 @@ const effectDiagnostics = () => {
   return found
 }
 
-const errors = [...ts.getPreEmitDiagnostics(program), ...effectDiagnostics()].filter(
+const errors = [...dashboardDiagnostics(), ...ts.getPreEmitDiagnostics(program), ...effectDiagnostics()].filter(
   ({ category }) => category === ts.DiagnosticCategory.Error
 )
 process.stdout.write(ts.formatDiagnostics(errors, host))

@@ -45,6 +45,7 @@ const FAULTS = {
   ...Object.fromEntries(Object.entries(LAYOUT).map(([file, [code]]) => [file, code])),
   "src/programs/unawaited.ts": "export const go = (): void => {\n  Promise.resolve()\n}\n",
   "test/loose.ts": "export const same = (a: unknown) => a == 1\n",
+  [`${G}/dashboard/public/misread.js`]: "/** @param {HTMLElement} node */\nexport const read = (node) => node.text\n",
   "test/mistyped.ts": 'export const count: number = "one"\n',
   "src/programs/floating.ts": `import * as Effect from "effect/Effect"
 export const program = Effect.gen(function* () {
@@ -61,6 +62,7 @@ beforeAll(async () => {
   for (const file of [
     "package.json",
     "tsconfig.json",
+    `${G}/dashboard/tsconfig.json`,
     "eslint.config.js",
     "scripts/check.js",
     "scripts/lintRules.js"
@@ -78,7 +80,7 @@ beforeAll(async () => {
 
 it("npm run check fails, and counts each fault as an error", () => {
   expect(result).toMatchObject({ code: 1, stderr: "" })
-  expect(result.stdout).toContain("Types and Effect: 2 errors ")
+  expect(result.stdout).toContain("Types and Effect: 3 errors ")
   expect(result.stdout).toContain(`ESLint: ${Object.keys(LAYOUT).length + 2} errors `)
 })
 
@@ -93,5 +95,7 @@ it("the linter knows the types of the source, and reads the tests", () => {
 })
 
 it("the compiler finds a wrong type", () => expect(result.stdout).toMatch(/mistyped\.ts.*TS2322/))
+
+it("the compiler reads the dashboard's scripts", () => expect(result.stdout).toMatch(/misread\.js.*TS2339/))
 
 it("the Effect check finds a floating Effect", () => expect(result.stdout).toMatch(/floating\.ts.*floatingEffect/))

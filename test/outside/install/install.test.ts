@@ -1,6 +1,6 @@
 // It installs a tarball, or with INSTALL_FROM=git a git URL.
 import { once } from "node:events"
-import { mkdirSync, writeFileSync } from "node:fs"
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs"
 import { createServer, type ServerResponse } from "node:http"
 import type { AddressInfo } from "node:net"
 import { join } from "node:path"
@@ -142,7 +142,7 @@ describe(`installed in an empty folder from ${fromGit ? "a git URL" : "the tarba
     }
   )
 
-  it("heddle serve answers from heddle simulate", async () => {
+  it("heddle serve answers from heddle simulate, and has its dashboard", async () => {
     const urlOf = async (...args: Array<string>) => {
       const { child, ended } = start(folder, ["node_modules/.bin/heddle", ...args, "--port", "0"])
       onTestFinished(() => void child.kill("SIGKILL"))
@@ -151,12 +151,16 @@ describe(`installed in an empty folder from ${fromGit ? "a git URL" : "the tarba
     }
     const anthropic = { baseUrl: await urlOf("simulate"), apiKey: "dummy" }
     writeFileSync(join(folder, "gateway.yaml"), JSON.stringify({ providers: { anthropic } }))
-    const reply = await fetch(`${await urlOf("serve", "--config", "gateway.yaml")}/v1/chat/completions`, {
+    const url = await urlOf("serve", "--config", "gateway.yaml")
+    const reply = await fetch(`${url}/v1/chat/completions`, {
       method: "POST",
       headers: { "content-type": "application/json" },
       body: JSON.stringify({ model: "anthropic/claude-sonnet-5-6", messages: [{ role: "user", content: "Hi" }] })
     })
     expect(await reply.json()).toMatchObject({ choices: [{ message: { content: "Simulated reply to: Hi" } }] })
+    // The command and the library each have a copy.
+    const inLibrary = join(folder, "node_modules/heddle/dist/programs/gateway/dashboard/public/views/keys.js")
+    expect(await (await fetch(`${url}/dashboard/views/keys.js`)).text()).toBe(readFileSync(inLibrary, "utf8"))
   })
 
   it("internal files are out of reach", async () => {

@@ -12,6 +12,7 @@ import {
   visible,
   visibleModels
 } from "../admin/listings.js"
+import { ASSETS, serveFile, servePage } from "../dashboard/dashboard.js"
 import { GatewayError } from "../error.js"
 import { openAiChat, openRouterChat } from "../inbound/chat/protocol.js"
 import { countTokens, messages } from "../inbound/messages/protocol.js"
@@ -125,7 +126,9 @@ export const endpoints: ReadonlyArray<Endpoint> = [
   endpoint("GET", "/api/v1/admin/{id}", "admin", admin),
   endpoint("GET", "/health/live", undefined, () => json({ status: "live" })),
   endpoint("GET", "/health/ready", undefined, ready),
-  endpoint("GET", "/metrics", "metrics:read", metrics)
+  endpoint("GET", "/metrics", "metrics:read", metrics),
+  endpoint("GET", "/dashboard", undefined, servePage),
+  ...ASSETS.map((file) => endpoint("GET", `/dashboard/${file.name}`, undefined, serveFile(file)))
 ]
 
 /** Whose form the errors of a path take, be it served or not. */
