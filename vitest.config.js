@@ -1,8 +1,8 @@
 import { defineConfig } from "vitest/config"
 import { sourcesByImport } from "./test/support/sources.ts"
 
-/** Checks that need more than the checkout: recorded traffic, real servers, an install, the linters, or minutes. */
-const outside = ["traffic", "faults", "server", "services", "install", "checks", "soak"]
+/** Checks that need more than the checkout: recorded traffic, real servers, a browser, an install, or minutes. */
+const outside = ["traffic", "faults", "server", "services", "browser", "install", "checks", "soak"]
 
 /** Kept out of `npm test`, which is to take under a minute. */
 const slow = "test/**/*.slow.test.ts"
