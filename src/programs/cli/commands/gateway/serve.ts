@@ -4,6 +4,7 @@ import * as FiberRef from "effect/FiberRef"
 import * as HashSet from "effect/HashSet"
 import * as Layer from "effect/Layer"
 import * as Logger from "effect/Logger"
+import * as LogLevel from "effect/LogLevel"
 import * as Runtime from "effect/Runtime"
 import type { Writable } from "node:stream"
 import { reveal } from "../../../../schema/internal/headers.js"
@@ -11,7 +12,8 @@ import { formatCount } from "../../../doctor/text.js"
 import { badConfig, type Config, formatAddress, isDatabaseFile, parseListen } from "../../../gateway/config/config.js"
 import * as Gateway from "../../../gateway/Gateway.js"
 import { type Command, makeCommand } from "../../command.js"
-import { Host, print } from "../../host.js"
+import { UsageError } from "../../failure.js"
+import { Host, note, print } from "../../host.js"
 import { asCommand, CONFIG_OPTION, configFile, defaultPlace, loadConfig, wantsSimulator } from "./setup.js"
 
 /** Flat, unlike Effect's own JSON logger and cheaper. The gateway logs a text and an object of fields. */
@@ -22,6 +24,10 @@ const jsonLines = (output: Writable): Logger.Logger<unknown, unknown> =>
       `${JSON.stringify(Object.assign({ time: date.toISOString(), level: logLevel.label, message }, fields))}\n`
     )
   })
+
+const logAsJson = Effect.flatMap(Host, ({ stderr }) =>
+  Effect.locallyScoped(FiberRef.currentLoggers, HashSet.make(jsonLines(stderr)))
+)
 
 const simulator = Layer.unwrapEffect(
   Effect.promise(async () => (await import("../../../../layers/testing/simulator/Simulator.js")).layer())
@@ -40,7 +46,7 @@ const withPort = (config: Config, port: number | undefined): Config =>
 const prepare = (file: string | undefined, port: number | undefined) =>
   Effect.gen(function* () {
     const host = yield* Host
-    yield* Effect.locallyScoped(FiberRef.currentLoggers, HashSet.make(jsonLines(host.stderr)))
+    yield* logAsJson
     const isSimulated = yield* wantsSimulator(yield* loadConfig(file))
     const database = defaultPlace(file, isSimulated)
     const source = loadConfig(file).pipe(
@@ -70,6 +76,16 @@ const check = (file: string | undefined, port: number | undefined) =>
     yield* print(`${lines.join("\n")}\n`)
   })
 
+/** A signal is a server's normal way to stop, so it exits with 0. */
+const serveUntilSignal = (url: string, ...notes: ReadonlyArray<string>) =>
+  Effect.gen(function* () {
+    const host = yield* Host
+    host.process.exitCode = 0
+    yield* print(`${url}\n`)
+    yield* Effect.forEach(notes, note)
+    return yield* Effect.never
+  })
+
 const run = (file: string | undefined, port: number | undefined) =>
   Effect.gen(function* () {
     const host = yield* Host
@@ -87,10 +103,21 @@ const run = (file: string | undefined, port: number | undefined) =>
     // A reload that fails is logged by the gateway.
     reload = () => void fork(Effect.ignore(Context.get(services, Gateway.Gateway).reload))
     yield* Effect.logInfo("listening", { url, dashboard: `${url}/dashboard`, config: file })
-    // A signal is a server's normal way to stop, so it exits with 0.
-    host.process.exitCode = 0
-    yield* print(`${url}\n`)
-    return yield* Effect.never
+    return yield* serveUntilSignal(url)
+  })
+
+const demo = (port: number | undefined) =>
+  Effect.gen(function* () {
+    yield* logAsJson
+    const { serveDemo } = yield* Effect.promise(() => import("../../../demo/demo.js"))
+    // A line for each request would bury the notes.
+    const url = yield* Logger.withMinimumLogLevel(serveDemo(port), LogLevel.Warning)
+    return yield* serveUntilSignal(
+      url,
+      `Open ${url}/dashboard in a browser.`,
+      "Everything in it is simulated: the company, its traffic and its spend. No provider is called, and no file is written.",
+      `Your own requests to ${url}/v1 need no key, and show up there too. Ctrl-C stops it.`
+    )
   })
 
 export const serve: Command = makeCommand(
@@ -107,9 +134,24 @@ export const serve: Command = makeCommand(
       check: {
         type: "boolean",
         description: "Check the config, its variables, the database and Redis, and exit. It changes nothing."
+      },
+      demo: {
+        type: "boolean",
+        description:
+          "Fill the dashboard with simulated traffic. It reads no config, calls no provider and writes no file."
       }
     },
-    examples: ["heddle serve", "heddle serve --config gateway.yaml --port 9000", "heddle serve --check"]
+    examples: [
+      "heddle serve",
+      "heddle serve --demo",
+      "heddle serve --config gateway.yaml --port 9000",
+      "heddle serve --check"
+    ]
   },
-  (given) => asCommand((given.check ? check : run)(configFile(given.config), given.port))
+  (given) => {
+    if (!given.demo) return asCommand((given.check ? check : run)(configFile(given.config), given.port))
+    return given.check || given.config !== undefined
+      ? new UsageError({ message: `--demo reads no config, so leave out ${given.check ? "--check" : "--config"}.` })
+      : asCommand(demo(given.port))
+  }
 )
