@@ -4,6 +4,7 @@ import Sqlite from "libsql"
 import { readFileSync } from "node:fs"
 import { parse } from "yaml"
 import { Gateway } from "../../src/index.js"
+import { adminOf, bearer } from "../programs/gateway/company/kit.js"
 import { as, serve, user, weather } from "../programs/gateway/kit.js"
 import { REASONING } from "../programs/gateway/thinkers.js"
 import { scratchFile } from "../support/files.js"
@@ -144,4 +145,35 @@ it.scoped(
       yield* respond({ model: "acme/gpt", previous_response_id: "resp_1", tools }, as("a"))
       expect(sent).toMatchObject([{ headers: { authorization: "Bearer dummy-second-key" } }])
     })
+)
+
+it.scoped("a company's config, and the keys, requests and losses in its database, still work", () =>
+  Effect.gen(function* () {
+    yield* TestClock.setTime(Date.parse("2027-01-31T12:00:30Z"))
+    const DATABASE = yield* scratchFile("heddle.db")
+    const connection = new Sqlite(DATABASE)
+    connection.exec(textOf("v2/company.sql"))
+    connection.close()
+    const [ADMIN_KEY, url] = ["a".repeat(32), "http://127.0.0.1:1/claude"]
+    const given = yield* Gateway.readConfig(pathOf("v2/heddle-company.yaml"))
+    const env = { DATABASE, ADMIN_KEY, BASE_URL: url, WEBHOOK: url, TOKEN: "token" }
+    const gateway = yield* serve({ ...given, listen: 0 }, {}, env)
+    const { read } = adminOf(gateway, bearer(ADMIN_KEY))
+    const who = { key: "Night-job", team: "search" }
+    expect(yield* read("admin/spend")).toMatchObject([{ ...who, keyName: "Night job", requests: 2, cost: "0.02518" }])
+    expect(yield* read("admin/requests")).toMatchObject([
+      { ...who, attempts: [{ cost: "0.0126" }] },
+      { cost: "0.01258" }
+    ])
+    expect((yield* read("admin/losses")).keys).toMatchObject([{ ...who, lostCost: "0.0120192" }])
+    expect(yield* read("admin/key-changes")).toHaveLength(4)
+    expect(yield* read("keys?workspace_id=search")).toMatchObject([{ limit: 7, limit_reset: null, usage: 0.02518 }])
+
+    const ask = (key: string) => gateway.message({ model: "claude-sonnet-5-6" }, bearer(key))
+    expect(yield* ask("hd-73BdNQ8_BZpGhYAK2EHS2IvsSC83FWLRKI-UiL6A2nY")).toMatchObject({
+      status: 200,
+      headers: { "x-ratelimit-remaining": "6" }
+    })
+    expect((yield* ask("hd-negVQ14XjyP6ng7yeENdl-l3-hG8XUvXqhSp24_RzKg")).text).toContain("has been revoked")
+  })
 )

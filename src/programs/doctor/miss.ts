@@ -222,20 +222,23 @@ export const findMisses = (
   if (!lapse || whole.cause === "unexplained" || (whole.missed && whole.cause !== "expired")) return { misses, change }
 
   const neighbour = index.neighbour(entry.outline)
+  const difference = neighbour && firstDifference(neighbour.earlier.outline, entry.outline, rules)
   const alive = [
     missesWithin(request, lapse.liveTokens).at(-1),
     missesWithin(request, Infinity, [unreadOf(request)]).at(-1),
-    neighbour &&
-      missesWithin(
-        {
-          ...request,
-          // That its own entries have expired says nothing of what it shares with the neighbour.
-          outcome: { ...request.outcome, missed: undefined },
-          relation: neighbour,
-          difference: firstDifference(neighbour.earlier.outline, entry.outline, rules)
-        },
-        lapseOf(neighbour.earlier, entry)?.liveTokens ?? Infinity
-      ).at(-1)
+    // Each model has a cache of its own, so a neighbour on another keeps nothing warm.
+    neighbour && difference?.cause !== "modelChanged"
+      ? missesWithin(
+          {
+            ...request,
+            // That its own entries have expired says nothing of what it shares with the neighbour.
+            outcome: { ...request.outcome, missed: undefined },
+            relation: neighbour,
+            difference
+          },
+          lapseOf(neighbour.earlier, entry)?.liveTokens ?? Infinity
+        ).at(-1)
+      : undefined
   ]
     .filter((miss) => miss !== undefined)
     .filter((miss) => miss.lostTokens > 0 && miss.cause !== "expired")

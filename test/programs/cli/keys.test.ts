@@ -1,6 +1,9 @@
 import { expect, it } from "@effect/vitest"
 import { Effect } from "effect"
+import { existsSync } from "node:fs"
+import { userInfo } from "node:os"
 import { parse } from "yaml"
+import { bearer, eventually, onDisk, SHORT } from "../gateway/company/kit.js"
 import { configOf, row, serve } from "../gateway/kit.js"
 import { heddle, refused } from "./harness.js"
 
@@ -14,7 +17,60 @@ it.scoped("keys new prints a key, and a config line that lets just that key in",
   })
 )
 
+it.scoped("keys add, list, revoke and log work on the database of a running gateway", () =>
+  Effect.gen(function* () {
+    const { file, config } = yield* onDisk({ teams: { search: null } })
+    const keys = (line: string) => heddle(`keys ${line} --config ${file}`)
+    const json = (line: string) => Effect.map(keys(`${line} --json`), ({ stdout }) => JSON.parse(stdout))
+    const { ask } = yield* serve(config)
+    const added = yield* json("add --id ci --team search --budget 1 --per week --models acme/tiny,acme/b*")
+    expect(added).toEqual({ id: "ci", key: expect.stringMatching(/^hd-/) })
+    const status = Effect.map(ask(SHORT, bearer(added.key)), (reply) => reply.status)
+    expect([yield* status, yield* status]).toEqual([200, 402])
+    expect(yield* json("list")).toMatchObject([
+      {
+        id: "ci",
+        team: "search",
+        budget: { usd: 1, per: "week" },
+        models: ["acme/tiny", "acme/b*"],
+        source: "database"
+      },
+      { id: "root", source: "config" }
+    ])
+    expect((yield* keys("list")).stdout).toMatch(
+      /^ci +search +chat:write,models:read +\$1 a week +active +1970-01-01 by cli:/m
+    )
+    expect((yield* keys("add --id ci")).stderr).toContain("There is a key with the id ci.")
+    expect((yield* keys(`revoke ${added.key}`)).stderr).not.toContain(added.key)
+
+    for (const id of ["ci", "root"]) expect((yield* keys(`revoke ${id}`)).stdout).toBe(`Revoked ${id}.\n`)
+    yield* eventually(status, (it) => it === 401)
+    expect((yield* keys("revoke ci")).stderr).toContain("It has been revoked.")
+    const by = `cli:${userInfo().username}`
+    expect(yield* json("log")).toMatchObject([
+      { by, action: "add", id: "ci" },
+      { by, action: "revoke", id: "ci" },
+      { by, action: "revoke", id: "root" }
+    ])
+  })
+)
+
+it.scoped("a key from a variable that this shell lacks is listed, and not revoked under a wrong hash", () =>
+  Effect.gen(function* () {
+    const { file, database } = yield* onDisk({ keys: [{ id: "boot", keyEnv: "BOOT" }] })
+    expect((yield* heddle(`keys list --config ${file}`)).stdout).toContain("boot")
+    expect(yield* heddle(`keys revoke boot --config ${file}`)).toEqual(
+      refused("config.keys[1].keyEnv names BOOT, which is not set.")
+    )
+    expect(existsSync(database)).toBe(false)
+  })
+)
+
 it.effect.each([
+  ["keys revoke", "Give the id of one key: heddle keys revoke ID"],
+  ["keys list --team a", "--team is for heddle keys add."],
+  ["keys add --per day", "--per needs --budget."],
+  ["keys add --budget $5", "--budget must be US dollars, such as 50 or 0.25."],
   ["keys", "Say what to do with keys. Use one of: add, list, revoke, log, new."],
   ["keys new --id a:b", "--id must be a name of 1 to 64 letters, digits, and . _ @ -."],
   ["serve --port 70000", "--port must be a whole number from 0 to 65535."],

@@ -17,6 +17,7 @@ import {
   UndiciHttpClient
 } from "../../../src/index.js"
 import { anthropic, chat, json, sse, status } from "../../support/provider.js"
+import { bearer, companyConfig } from "./company/kit.js"
 import { configOf, keyFor, marked, row, serve, serveOver, weather, type Wire } from "./kit.js"
 
 const CLAUDE = "anthropic/claude-haiku-4-5"
@@ -124,6 +125,30 @@ it.scopedLive.each([1, 2])(
 describe("OpenRouter's SDK", () => {
   const clientOf = (url: string, key = apiKey) =>
     new OpenRouter({ serverURL: `${url}/api/v1`, apiKey: key, retryConfig: { strategy: "none" } })
+  it.scoped("manages keys, and reads a key's own limit", () =>
+    Effect.flatMap(serve(companyConfig({ teams: { search: null } })), ({ url, ask }) =>
+      Effect.promise(async () => {
+        const { apiKeys } = clientOf(url, "key-of-root")
+        const expiresAt = new Date("2030-01-01")
+        const settings = { name: "Night job", limit: 5, limitReset: "daily", workspaceId: "search", expiresAt } as const
+        const { key, data } = await apiKeys.create({ requestBody: settings })
+        const { hash } = data
+        expect(data).toMatchObject({ ...settings, disabled: false, usage: 0 })
+        await Effect.runPromise(ask({}, bearer(key)))
+        const own = await clientOf(url, key).apiKeys.getCurrentKeyMetadata()
+        expect(own.data).toMatchObject({ limit: 5, limitRemaining: 4, usageDaily: 1, isManagementKey: false })
+        await apiKeys.update({ hash, requestBody: { limit: null, disabled: true } })
+        expect((await apiKeys.get({ hash })).data).toMatchObject({ limit: null, disabled: true, usage: 1 })
+        expect((await apiKeys.list({ includeDisabled: true })).data.map(({ name }) => name)).toEqual([
+          "Night job",
+          "root"
+        ])
+        expect(await apiKeys.delete({ hash })).toEqual({ deleted: true })
+        await expect(apiKeys.get({ hash })).rejects.toThrow(OpenRouterErrors.NotFoundResponseError)
+      })
+    )
+  )
+
   const send = (url: string, chatRequest: Wire, key?: string): Promise<Wire> =>
     clientOf(url, key).chat.send({ chatRequest })
   const chunksOf = async (stream: Promise<AsyncIterable<Wire>>) => {

@@ -86,11 +86,10 @@ export const spendTables = (
 
 const FIGURES = [...(Object.keys(NO_COUNTS) as Array<keyof typeof NO_COUNTS>), "hitRate", "cost", "saved"] as const
 
-/** A spreadsheet takes what starts with one of these for a formula, also in their wide forms and after a space. */
-const FORMULA = /^\s*[=+\-@＝＋－＠]/
+/** Where a spreadsheet would see a formula start. In some countries it splits at a semicolon, whatever the quotes. */
+const FORMULA = /(?<=^|;)(?=\s*[=+\-@＝＋－＠])/g
 
-/** Always in quotes, as some spreadsheets split at a semicolon. */
-const textCell = (text = ""): string => text && `"${FORMULA.test(text) ? "'" : ""}${text.replaceAll('"', '""')}"`
+const textCell = (text = ""): string => text && `"${text.replace(FORMULA, "'").replaceAll('"', '""')}"`
 
 /** An unknown cost is an empty cell. */
 export const toCsv = (rows: ReadonlyArray<ReportRow>, by: ReadonlyArray<Dimension>): string => {
