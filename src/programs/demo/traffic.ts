@@ -41,12 +41,12 @@ const block = (path: string, section: Block["section"], digest: string, tokens: 
   tokens
 })
 
-/** All that comes before the messages. It is too short to be cached by itself. */
+/** What comes before a conversation's messages. It is too short to be cached by itself. */
 const openingOf = ({ id, turns, fault }: Client, turn: number, at: number): ReadonlyArray<Block> => {
   const shift = fault === "reorderedTools" ? turn >> 1 : 0
   const tool = (index: number) => block(`tools[${index}]`, "tools", `${id} tool ${(index + shift) % TOOLS}`, 80)
   const system = block("system[0]", "system", fault === "clockInPrompt" ? `${id} at ${at}` : id, 200)
-  return turns > 1 ? [...Arr.makeBy(TOOLS, tool), system] : [system]
+  return turns > 1 ? [...Arr.makeBy(TOOLS, tool), system] : []
 }
 
 export const sentTo = (route: string): Pick<Outline, "protocol" | "provider" | "model"> => {
