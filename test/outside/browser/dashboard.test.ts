@@ -219,6 +219,8 @@ describe("figures", () => {
       for (const text of names) await textOf(page.getByRole("main")).toContain(text)
       expect(await page.locator("main :is(img, script, [onload])").count()).toBe(0)
     }
+    // Its model has no price.
+    await textOf(card(page, "Keys").getByRole("row", { name })).toContain(" unknown ")
     await goTo(page, "Overview")
     await link(card(page, "By team"), team).click()
     await textOf(namesIn(page, "By key")).toBe(name)

@@ -41,7 +41,8 @@ it.scoped("no other file is served", () =>
 type Api = typeof AdminApi extends HttpApi.HttpApi<string, infer Groups, infer _E, infer _R> ? Groups : never
 type Endpoints = HttpApiGroup.HttpApiGroup.Endpoints<Api>
 type Reply<Name extends string> = HttpApiEndpoint.HttpApiEndpoint.SuccessWithName<Endpoints, Name>
-type Sent = { [Name in keyof Replies]: Reply<Name extends "keys" ? "list" : Name> }
+type EndpointOf<Name> = Name extends "keys" ? "list" : Name extends "month" ? "spend" : Name
+type Sent = { [Name in keyof Replies]: Exclude<Reply<EndpointOf<Name>>, string> }
 
 // The compiler checks that the page's types fit the API's schemas.
 expectTypeOf<Sent>().toExtend<{ [Name in keyof Replies]: { data: Replies[Name] } }>()

@@ -85,7 +85,6 @@ export interface Key {
   expires_at: string | null
   limit: number | null
   limit_reset: "daily" | "weekly" | "monthly" | null
-  usage_monthly: number
   source: "database" | "config"
 }
 
@@ -104,5 +103,6 @@ export interface Replies {
   losses: Losses
   requests: ReadonlyArray<Request>
   keys: ReadonlyArray<Key>
+  month: ReadonlyArray<SpendRow>
   changes: ReadonlyArray<KeyChange>
 }

@@ -17,9 +17,9 @@ let showsSaving = true
 
 /** Round amounts, from no lower than `low` to no lower than `high`. @param {number} low @param {number} high */
 const ticksFor = (low, high) => {
-  const rough = (high - low || 1) / 4
+  const rough = (high - low || 1) / 5
   const power = 10 ** Math.floor(Math.log10(rough))
-  const step = power * ([1, 2, 2.5, 5].find((factor) => factor * power >= rough) ?? 10)
+  const step = power * ([1, 2, 5].find((factor) => factor * power >= rough) ?? 10)
   const [first, last] = [Math.ceil(low / step), Math.max(1, Math.ceil(high / step))]
   return Array.from({ length: last - first + 1 }, (_, index) => (first + index) * step)
 }
@@ -82,9 +82,11 @@ export const chart = (allRows, { from, to }) => {
     return h("g", { key: row.day }, saving, rect("spent", 0, spent))
   }
 
+  const step = ticks.find((tick) => tick > 0) ?? 1
+  const label = step >= 0.01 && step < 1 ? money : roundMoney
   const gridLines = ticks.map((tick) => [
     h("line", { class: tick === 0 && "zero", x2: "100%", y1: `${y(tick)}%`, y2: `${y(tick)}%` }),
-    h("text.amount", { x: -8, y: `${y(tick)}%` }, roundMoney(tick))
+    h("text.amount", { x: -8, y: `${y(tick)}%` }, label(tick))
   ])
 
   const every = Math.ceil(length / MOST_DATE_LABELS)

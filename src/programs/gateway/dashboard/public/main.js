@@ -1,6 +1,6 @@
 // Draws the page, and decides when to ask the gateway for what.
 import { h, render } from "./dom.js"
-import { currentRoute, selection } from "./route.js"
+import { currentRoute, firstOfMonth, selection } from "./route.js"
 import { brand, header, staleNotice, toolbar } from "./shell.js"
 import { answerTo, events, isPending, load, redraw, refusal, reload } from "./store.js"
 import { onSystemTheme } from "./theme.js"
@@ -22,14 +22,14 @@ const currentView = () => VIEWS.find(({ id }) => id === currentRoute().view) ?? 
 /** The browser's clock may be wrong. @param {import("../replies.js").Status} status */
 const todayOf = ({ now }) => now.slice(0, 10)
 
-/** @param {string} query @returns {Record<import("./store.js").Name, string>} */
-const pathsFor = (query) => ({
-  status: "admin/status",
-  overview: `admin/overview?${query}`,
-  losses: `admin/losses?${query}`,
-  requests: `admin/requests?${query}&limit=200`,
+/** @param {string} today @returns {Record<import("./shell.js").Need, string>} */
+const pathsFor = (today) => ({
+  overview: `admin/overview?${selection(today)}`,
+  losses: `admin/losses?${selection(today)}`,
+  requests: `admin/requests?${selection(today)}&limit=200`,
   budgets: "admin/budgets",
   keys: "keys?include_disabled=true&limit=10000",
+  month: `admin/spend?by=key&since=${firstOfMonth(today)}`,
   changes: "admin/key-changes?limit=200"
 })
 
@@ -64,12 +64,12 @@ const draw = () => {
 const loadView = (isRegular = false) => {
   const status = answerTo("status").data
   if (status === undefined) return
-  const paths = pathsFor(selection(todayOf(status)))
+  const paths = pathsFor(todayOf(status))
   for (const name of currentView().needs) if (!isRegular || !isPending(name)) void load(name, paths[name])
 }
 
 const refresh = async (isRegular = false) => {
-  await load("status", pathsFor("").status)
+  await load("status", "admin/status")
   loadView(isRegular)
 }
 

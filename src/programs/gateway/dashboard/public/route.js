@@ -14,7 +14,7 @@ export const addDays = (day, count) => new Date(Date.parse(day) + count * DAY_MI
 export const daysBetween = (from, to) => (Date.parse(to) - Date.parse(from)) / DAY_MILLIS
 
 /** @param {string} day */
-const firstOfMonth = (day) => `${day.slice(0, 8)}01`
+export const firstOfMonth = (day) => `${day.slice(0, 8)}01`
 
 /** @param {number} count @returns {(today: string) => Days} */
 const last = (count) => (to) => ({ from: addDays(to, 1 - count), to })

@@ -11,11 +11,12 @@ import { badge, button, icon, name, nameOrNone, notice } from "./widgets.js"
 /** @import { Child } from "./dom.js" */
 /** @import { Status } from "../replies.js" */
 /** @import { Answer, Name } from "./store.js" */
+/** @typedef {Exclude<Name, "status">} Need */
 /**
  * @typedef {object} View
  * @property {string} id
  * @property {string} title
- * @property {Array<Name>} needs
+ * @property {Array<Need>} needs
  * @property {(status: Status, today: string) => Child} draw
  * @property {boolean} [hasRange] Whether the range and the filters apply to it.
  * @property {() => boolean} [isPaused] Whether to hold back the regular refresh.

@@ -3,7 +3,7 @@ import { h } from "../dom.js"
 import { clock, date, money } from "../format.js"
 import { answerTo } from "../store.js"
 import { searchBox, table } from "../table.js"
-import { badge, button, empty, icon, name, nameOrNone, panel } from "../widgets.js"
+import { badge, button, cost, empty, icon, name, nameOrNone, panel, spentIn } from "../widgets.js"
 import { budgetBar, useOf } from "./budgets.js"
 import { addKey, editKey, revokeKey } from "./keyDialogs.js"
 
@@ -49,6 +49,14 @@ const keyTable = (rows, status) => {
     if (budget) return [h("span", useOf(budget)), budgetBar(budget)]
     return limit === null ? h("span.muted", "None of its own") : `${money(limit)} ${reset ?? "in all"}`
   }
+  // A key's own usage figures say zero for requests that have no price.
+  const month = answerTo("month").data
+  const spends = new Map(month?.map((row) => [row.key, row]))
+  /** @param {Key} key */
+  const spent = ({ id }) => {
+    const row = spends.get(id)
+    return row ? spentIn(row) : cost(month && "0")
+  }
   return table({
     id: "keys",
     rows,
@@ -73,8 +81,8 @@ const keyTable = (rows, status) => {
       {
         title: "This month",
         class: "number extra",
-        value: (it) => it.usage_monthly,
-        cell: (it) => money(it.usage_monthly)
+        value: (it) => Number(spends.get(it.id)?.cost ?? 0),
+        cell: spent
       },
       { title: "Source", class: "extra muted", value: (it) => it.source, cell: (it) => it.source },
       { title: "Actions", class: "actions", cell: (it) => actions(it, status) }
@@ -128,7 +136,7 @@ const changeTable = (rows) =>
 export const keysView = {
   id: "keys",
   title: "Keys",
-  needs: ["keys", "budgets", "changes"],
+  needs: ["keys", "budgets", "month", "changes"],
   draw: (status) => {
     const add = button({ class: "primary", onclick: () => addKey(status) }, icon("plus"), "Add key")
     const note = "Who may call the gateway. Only a hash of each key is stored."

@@ -65,7 +65,9 @@ const attemptItem = (attempt) => {
     h(
       "div.line.wraps",
       name(route),
-      badge(outcome === "success" ? "good" : outcome === "interrupted" ? "plain" : "bad", outcome),
+      outcome === "success" || outcome === "interrupted"
+        ? badge(outcome === "success" ? "good" : "plain", outcome)
+        : badge("bad", `failed: ${outcome}`),
       estimated && badge("plain", "estimated"),
       unpriced && badge("plain", "no price"),
       h("strong", cost(attempt.cost, attempt, fineMoney))
