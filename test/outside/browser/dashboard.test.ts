@@ -202,6 +202,15 @@ describe("figures", () => {
     await textOf(page.locator(".dates")).toBe("Dec 30, 2023 – Feb 29, 2024 UTC")
   })
 
+  it("simulated figures say so", async () => {
+    await openBusy()
+    await textOf(page.getByRole("banner")).toMatch(/Keys Updated/)
+    const status = { ...(await run(busy.data("admin/status"))), simulated: true }
+    await page.route("**/admin/status", (route) => route.fulfill({ json: { data: status } }))
+    await button(page, "Refresh").click()
+    await textOf(page.getByRole("banner")).toContain("Simulated")
+  })
+
   it("a request shows its attempts after a fallback", async () => {
     await openBusy("#requests")
     await page.getByRole("row", { name: "2 attempts" }).getByRole("button").click()

@@ -49,7 +49,7 @@ const totals = ({ lostCost, examinedRequests, skippedRequests, keys }) => {
       stat(
         "keepWarm would save",
         money(helped.reduce((sum, saving) => sum + saving)),
-        `simulated, for the ${plural(helped.length, "key")} that it helps`
+        `on ${plural(helped.length, "key")}, by a simulation`
       )
   )
 }

@@ -5,7 +5,7 @@ import { compact, count, money, percent, plural } from "../format.js"
 import { currentRange, currentRoute, daysBetween, isFiltered, linkTo } from "../route.js"
 import { answerTo } from "../store.js"
 import { searchBox, table } from "../table.js"
-import { bar, cost, nameOrNone, panel, savingOf, spentIn, stat } from "../widgets.js"
+import { bar, cost, empty, nameOrNone, panel, savingOf, spentIn, stat } from "../widgets.js"
 import { fullestBudgets } from "./budgets.js"
 import { worstLosses } from "./losses.js"
 import { welcome } from "./welcome.js"
@@ -39,7 +39,7 @@ const caveats = ({ estimatedRequests, unpricedRequests }) =>
 const spend = (days) =>
   panel("overview", { title: "What did we spend?", class: "spend" }, ({ total, days: rows }) => [
     totals(total, days),
-    chart(rows, days),
+    rows.length === 0 ? empty("No requests", "None was made in this range, with these filters.") : chart(rows, days),
     caveats(total)
   ])
 
