@@ -302,9 +302,11 @@ describe("keys", () => {
 
     await button(page, "Edit Nightly evals").click()
     await page.getByLabel("Budget in US dollars").fill("40")
+    await page.getByLabel("keepWarm").selectOption("On")
     await button(page, "Save").click()
     const row = card(page, "Keys").getByRole("row", { name: "Nightly evals" })
     await textOf(row).toContain("search chat:write models:read $0.02 of $40 a week")
+    await textOf(card(page, "Changes").locator("tbody")).toContain("cache: keepWarm true")
 
     await button(page, "Revoke Nightly evals").click()
     await button(page, "Revoke key").click()

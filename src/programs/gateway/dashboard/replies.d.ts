@@ -85,6 +85,7 @@ export interface Key {
   expires_at: string | null
   limit: number | null
   limit_reset: "daily" | "weekly" | "monthly" | null
+  cache: { auto?: boolean | undefined; keep_warm?: boolean | undefined } | null
   source: "database" | "config"
 }
 

@@ -104,7 +104,7 @@ const unexpectedError = (isDefect: boolean): GatewayError =>
     : new GatewayError({ status: 503, message: "The gateway is shutting down." })
 
 /** What is asked again and again, by a supervisor, a scraper or the dashboard. */
-const ROUTINE = /^\/(health|metrics|dashboard|api\/v1\/admin\/\{id\})/
+const ROUTINE = /^\/(health|metrics|dashboard|api\/v1\/(keys$|admin\/\{id\}))/
 
 const log = (context: RequestContext, status: number, defect?: string): Effect.Effect<void> => {
   const { state, record, now, arrivedAt } = context

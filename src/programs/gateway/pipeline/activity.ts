@@ -1,6 +1,6 @@
 // What a request tells the log, the metrics and the work in the background.
 import type { StoredAttempt } from "../../../schema/gateway/requests.js"
-import { chargedUsd, hasCharge, type Spend } from "../../../schema/spend/spend.js"
+import { chargedUsd, hasCharge, mayBeBilled, type Spend } from "../../../schema/spend/spend.js"
 import { addSums, modelOf, tallyOf } from "../../../schema/spend/totals.js"
 import type { SentRequest } from "../../../services/spendScope.js"
 import type { Route } from "../routing/directory.js"
@@ -29,7 +29,7 @@ const storedAttempt = (
   { providerRequestId: _, ...attempt }: AttemptRecord,
   spends: ReadonlyArray<Spend>
 ): StoredAttempt => {
-  if (!spends.some(hasCharge)) return attempt
+  if (!spends.some((it) => hasCharge(it) || mayBeBilled(it))) return Object.assign(attempt, { cost: "0" })
   const sums = spends.map(tallyOf).reduce(addSums)
   const { inputTokens, cacheReadTokens, cacheWriteTokens, outputTokens } = sums
   return Object.assign(attempt, {
@@ -46,10 +46,12 @@ const storedAttempt = (
 /** Puts a model request that has ended among the recent ones. */
 export const keepRequest = ({ state, record, spends, arrivedAt, now }: RequestContext, status: number): void => {
   if (state.spend.records === undefined) return
-  const { requestId: id, endpoint, team, key, cache, brokeOff, cost } = record
+  const { requestId: id, endpoint, team, key, cache, brokeOff } = record
   const spendsOf = (attempt: AttemptRecord) => spends.flatMap(([it, spend]) => (it === attempt ? spend : []))
   const [lastAttempt, lastSpend] = spends.at(-1) ?? []
   const last = record.attempts.at(-1)
+  const attempts = record.attempts.map((attempt) => storedAttempt(attempt, spendsOf(attempt)))
+  const isFree = attempts.length > 0 && attempts.every(({ cost }) => cost === "0")
   state.monitor.requests.add({
     id,
     at: new Date(arrivedAt).toISOString(),
@@ -62,7 +64,7 @@ export const keepRequest = ({ state, record, spends, arrivedAt, now }: RequestCo
     millis: now() - arrivedAt,
     cache,
     brokeOff,
-    cost,
-    attempts: record.attempts.map((attempt) => storedAttempt(attempt, spendsOf(attempt)))
+    cost: isFree ? "0" : record.cost,
+    attempts
   })
 }

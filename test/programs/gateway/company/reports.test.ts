@@ -137,7 +137,7 @@ it.scoped("recent requests have their attempts, and include refusals but not str
         model: "other/tiny",
         cost: "1",
         attempts: [
-          { route: "chat/tiny", status: 503 },
+          { route: "chat/tiny", status: 503, cost: "0" },
           { route: "other/tiny", outcome: "success", outputTokens: 5, cost: "1" }
         ]
       }

@@ -86,18 +86,33 @@ export const addKey = (status) => {
   })
 }
 
+const KEEP_WARM = { undefined: "As its team or the config says", true: "On", false: "Off" }
+
+/** @param {Key} key */
+const keepWarmField = ({ cache }) => {
+  const options = Object.entries(KEEP_WARM).map(([value, label]) =>
+    h("option", { value, selected: value === String(cache?.keep_warm) }, label)
+  )
+  return field("keepWarm", h("select", { name: "keepWarm" }, options), "Renews the cache of paused conversations.")
+}
+
 /** @param {Key} key @param {Status} status */
 export const editKey = (key, status) =>
   openDialog({
     title: "Edit the key",
     action: "Save",
-    body: () => [h("p", h("strong", h("bdi", key.name))), limitFields(status, key)],
+    body: () => [h("p", h("strong", h("bdi", key.name))), limitFields(status, key), keepWarmField(key)],
     submit: async (fields) => {
       const { team, ...budget } = limitsOf(fields)
       // What is left as it was is not sent, so that the log of changes stays true.
       const isSameBudget =
         budget.limit === key.limit && (budget.limit === null || budget.limit_reset === key.limit_reset)
-      const body = { ...(team !== key.team && { team }), ...(!isSameBudget && budget) }
+      const keepWarm = fields.keepWarm === "undefined" ? undefined : fields.keepWarm === "true"
+      const body = {
+        ...(team !== key.team && { team }),
+        ...(!isSameBudget && budget),
+        ...(keepWarm !== key.cache?.keep_warm && { cache: { ...key.cache, keep_warm: keepWarm } })
+      }
       if (Object.keys(body).length > 0) await call(`keys/${key.hash}`, { method: "PATCH", body })
       reload()
     }
