@@ -48,6 +48,8 @@ export const startPostgres = async ({ fsync = false } = {}) => {
     "--no-sync"
   )
   const settings = [`--port=${port}`, "--listen_addresses=127.0.0.1", "--unix_socket_directories=", `--fsync=${fsync}`]
+  // Each gateway may open ten, and many run at once.
+  settings.push("--max_connections=300")
   let server: ChildProcess
   // pg_ctl would detach the server, which would then outlive a run that is interrupted.
   const start = () =>
