@@ -10,12 +10,13 @@ import type { SentRequest } from "../../services/spendScope.js"
 import { makeAnalyzer } from "./analyze.js"
 import type { Root } from "./diagnosis.js"
 import type { ParsedEntry } from "./entry.js"
-import type { Cause } from "./report.js"
+import type { Cause, Finding } from "./report.js"
 import { forbidsRenewal } from "./withAutopilot.js"
 
 /** Where a request's losses are counted. */
 export interface Origin extends Omit<DailyLosses, keyof Losses> {
   readonly hasKeepWarm: boolean
+  readonly hasAutopilot?: boolean
 }
 
 /** A request with no text of its prompt in it. It is JSON. */
@@ -43,11 +44,16 @@ const DOUBT_MILLIS = Duration.toMillis("1 hour")
 
 const nameOfRoot = (cause: Cause, { place }: Root): string => `${cause} ${place}`
 
+const fixOf = ({ cause, mend }: Finding, { hasAutopilot }: Origin): string =>
+  cause === "noCachePoint" && hasAutopilot
+    ? "Put a cache point after the part that repeats. The autopilot adds none to a request that has its own, or that looks like a one-off."
+    : mend
+
 /** Sums of losses, until they are stored. */
 export class LossSums {
   #rows = new Map<string, DailyLosses>()
 
-  add({ day, team, key, model }: Omit<Origin, "hasKeepWarm">, losses: Partial<Losses>): void {
+  add({ day, team, key, model }: Omit<DailyLosses, keyof Losses>, losses: Partial<Losses>): void {
     const row = { ...NO_LOSSES, ...losses, day, team, key, model }
     const before = this.#rows.get(nameOfRow(row))
     this.#rows.set(nameOfRow(row), before ? addLosses(before, row) : row)
@@ -71,10 +77,11 @@ export const makeLiveAnalyzer = (sums: LossSums, catalog: Snapshot, pricing?: Pr
   const analyzer = makeAnalyzer<Origin>(
     {
       addRequest: ({ origin }: ParsedEntry & Partial<Digest>) => (sums.add(origin!, { examined: 1 }), origin!),
-      addFinding: ({ finding: { cause, mend: fix, lostTokens, lostCost }, root, position }) =>
-        sums.add(position, {
-          roots: { [nameOfRoot(cause, root)]: { cause, summary: root.summary, fix, requests: 1, lostTokens, lostCost } }
-        }),
+      addFinding: ({ finding, root, position: origin }) => {
+        const { cause, lostTokens, lostCost } = finding
+        const loss = { cause, summary: root.summary, fix: fixOf(finding, origin), requests: 1, lostTokens, lostCost }
+        sums.add(origin, { roots: { [nameOfRoot(cause, root)]: loss } })
+      },
       addCostOfFix: (_, { cause, root, amount }, origin) =>
         sums.add(origin, { costsOfFixes: { [nameOfRoot(cause, root)]: amount } }),
       addReplayed: (origin, withKeepWarm, extra) => {

@@ -272,7 +272,7 @@ describe.concurrent.each(Object.keys(SHARING))("replicas that share %s", (name) 
 })
 
 describe.concurrent("the doctor", () => {
-  const TURNS = 4
+  const TURNS = 6
 
   /** By key. */
   const SYSTEM: Record<string, (turn: number) => string> = {
@@ -301,8 +301,8 @@ describe.concurrent("the doctor", () => {
           expect((yield* all[turn % count]!.ask(body, as(key))).status).toBe(200)
         }
         history.push({ role: "assistant", content: "Fine." }, user(long(`${turn}.`)))
-        // Turns that are less than a second apart may reach the doctor out of order.
-        yield* lossesAfter(turn + 1)
+        // Once the lease is taken, the rest come within one round, and so reach the doctor out of order.
+        if (turn === 0) yield* lossesAfter(1)
       }
       return yield* lossesAfter(TURNS)
     })

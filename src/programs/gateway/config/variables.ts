@@ -8,7 +8,7 @@ import { RedisUrl } from "../../../layers/stores/redisUrl.js"
 import { readConfig, variable } from "../../../layers/variables.js"
 import { checker, matching } from "../../../schema/internal/decodeInput.js"
 import { sha256 } from "../../../schema/internal/digest.js"
-import { HeaderValue, reveal } from "../../../schema/internal/headers.js"
+import { HeaderValue } from "../../../schema/internal/headers.js"
 import type { SetupError } from "../../../schema/ModelError.js"
 import type { ConfiguredKey } from "./access.js"
 import { badConfig, type Config, Database, isDatabaseFile, type Provider, WebhookUrl } from "./config.js"
@@ -37,8 +37,8 @@ const either = <A, B, I>(
 }
 
 /** A relative path would name another file in each folder that a command is run from. */
-const Place = Database.pipe(
-  Schema.filter((place) => !isDatabaseFile(reveal(place)) || isAbsolute(reveal(place)), {
+const Place = Schema.String.pipe(
+  Schema.filter((place) => Schema.is(Database)(place) && (!isDatabaseFile(place) || isAbsolute(place)), {
     description: 'an absolute path, a URL such as postgres://user:password@host/database, or "memory"'
   })
 )

@@ -33,6 +33,9 @@ const LEASE_MILLIS = 15_000
 /** Other replicas' requests, and those that take long, come after their time. */
 const LAG_MILLIS = 120_000
 
+/** A turn waits this long for the one before it, which another replica passes on in its next round. */
+const HOLD_MILLIS = 2 * ROUND_MILLIS
+
 interface Waiting {
   readonly origin: Origin
   readonly at: number
@@ -50,8 +53,9 @@ export const startDoctor = (gateway: Watched): Effect.Effect<LiveDoctor, never, 
     const pricing = Option.getOrUndefined(yield* Effect.serviceOption(Pricing))
     const self = randomUUID()
     const sums = new LossSums()
-    const waiting: Array<Waiting> = []
+    const waiting: Array<Waiting & { readonly since: number }> = []
     let waitingBytes = 0
+    let isClosing = false
     let allowance = { millis: BURST_MILLIS, at: performance.now() }
     let lease: { readonly isOwn: boolean; readonly at: number } | undefined
     let current: { readonly generation: string; readonly analyzer: LiveAnalyzer } | undefined
@@ -59,7 +63,7 @@ export const startDoctor = (gateway: Watched): Effect.Effect<LiveDoctor, never, 
     const enqueue = (item: Waiting): void => {
       if (item.bytes > MAX_BODY_BYTES || waitingBytes + item.bytes > MAX_WAITING_BYTES)
         return sums.add(item.origin, { skipped: 1 })
-      waiting.push(item)
+      waiting.push({ ...item, since: performance.now() })
       waitingBytes += item.bytes
     }
 
@@ -71,12 +75,13 @@ export const startDoctor = (gateway: Watched): Effect.Effect<LiveDoctor, never, 
       return current.analyzer
     }
 
-    const workOff = (use: (digest: Digest) => void): Effect.Effect<void> =>
+    const workOff = (use: (digest: Digest) => void, until = Infinity): Effect.Effect<void> =>
       Effect.gen(function* () {
         const at = performance.now()
         allowance = { millis: Math.min(BURST_MILLIS, allowance.millis + TIME_SHARE * (at - allowance.at)), at }
         waiting.sort((a, b) => a.at - b.at)
-        for (let left = waiting.length; left > 0 && allowance.millis > 0; left--, yield* nextTurn) {
+        const due = waiting.filter(({ at }) => at <= until).length
+        for (let done = 0; done < due && allowance.millis > 0; done++, yield* nextTurn) {
           const [item, began] = [waiting.shift()!, performance.now()]
           waitingBytes -= item.bytes
           const digest = item.digest()
@@ -87,11 +92,13 @@ export const startDoctor = (gateway: Watched): Effect.Effect<LiveDoctor, never, 
 
     const lead = ({ digests }: GatewayRecords) =>
       Effect.gen(function* () {
+        const held = performance.now() - HOLD_MILLIS
+        const until = waiting.reduce((last, { at, since }) => (since <= held ? Math.max(last, at) : last), -Infinity)
         for (const digest of (yield* digests.take).flatMap((text) => JSON.parse(text) as Array<Digest>)) {
           const { origin, entry } = digest
           enqueue({ origin, at: entry.at!, bytes: BLOCK_BYTES * entry.outline.blocks.length, digest: () => digest })
         }
-        yield* workOff((digest) => analyzer().analyze(digest))
+        yield* workOff((digest) => analyzer().analyze(digest), isClosing ? Infinity : until)
         current?.analyzer.advance((waiting[0]?.at ?? (yield* Clock.currentTimeMillis)) - LAG_MILLIS)
       })
 
@@ -122,6 +129,7 @@ export const startDoctor = (gateway: Watched): Effect.Effect<LiveDoctor, never, 
 
     yield* Effect.addFinalizer(() =>
       Effect.gen(function* () {
+        isClosing = true
         yield* round
         const { records } = gateway.spend
         for (const { origin } of waiting) sums.add(origin, { skipped: 1 })

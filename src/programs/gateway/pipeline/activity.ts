@@ -20,8 +20,8 @@ export const examine = (context: RequestContext, sent: SentRequest): void => {
   if (snapshot.config.doctor === false || state.spend.records === undefined) return
   const { spend } = sent
   const party = { team: key?.team, key: key?.id, model: modelOf(spend) }
-  const hasKeepWarm = cacheSettingsOf(context).keepWarm
-  state.monitor.doctor.examine(sent, { day: spend.at.slice(0, 10), ...party, hasKeepWarm })
+  const { keepWarm: hasKeepWarm, auto: hasAutopilot } = cacheSettingsOf(context)
+  state.monitor.doctor.examine(sent, { day: spend.at.slice(0, 10), ...party, hasKeepWarm, hasAutopilot })
 }
 
 /** A wrapper may have made several calls for one attempt. */

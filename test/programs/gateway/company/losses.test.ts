@@ -5,7 +5,7 @@ import { dirname, join } from "node:path"
 import { expect } from "vitest"
 import { Doctor, Simulator } from "../../../../src/index.js"
 import { CLAUDE, long, pass } from "../../../layers/wrappers/autopilot/kit.js"
-import { as, keyFor, marked, serveOver, type Wire } from "../kit.js"
+import { as, keyFor, marked, serveOver, user, type Wire } from "../kit.js"
 import { ADMIN, adminOf, eventually, onDisk, realPause } from "./kit.js"
 
 /** Replicas on one file and one simulator. */
@@ -43,8 +43,8 @@ describe.concurrent("the live doctor", () => {
           yield* turn("a", at, `It is 12:0${at}. ${long("marzipan")}`)
           yield* turn("b", at, long("steady"))
           yield* TestClock.adjust("10 seconds")
-          // As real turns take longer than a replica does to pass on its digests.
-          if (count > 1) yield* losses(2 * at + 2)
+          // The first replica has the lease from here on.
+          if (at === 0) yield* losses(2)
         }
         const { rootCauses, lostCost } = yield* Doctor.diagnoseFile(audit.file)
         const { cause, summary, fix, requests, lostTokens } = rootCauses[0]!
@@ -87,6 +87,25 @@ describe.concurrent("the live doctor", () => {
       expect(Math.abs(savings.a / (cold - warm) - 1)).toBeLessThan(0.1)
       expect([savings.b, savings.warm]).toEqual([0, undefined])
       expect(keys).toMatchObject(["a", "b"].map((key) => ({ key, rootCauses: [{ cause: "expired", requests: 7 }] })))
+    })
+  )
+
+  it.scoped("does not offer the autopilot as the fix to a key that has it", () =>
+    Effect.gen(function* () {
+      const { turn, losses } = yield* company(1, { teams: { search: { cache: { auto: false } }, warm: null } })
+      for (const [id, history] of ["a", "b"].flatMap(
+        (id) =>
+          [
+            [id, []],
+            [id, [user(long(id)), { role: "assistant", content: "Yes" }]]
+          ] as const
+      ))
+        yield* turn(id, 0, "Hi", { messages: history.length > 0 ? [...history, user("And?")] : [user(long(id))] })
+      const fixes = (yield* losses(4)).keys.map(({ key, rootCauses }: Wire) => `${key}: ${rootCauses[0].fix}`).sort()
+      expect(fixes).toEqual([
+        expect.stringMatching(/^a: .*autopilot does so/),
+        expect.stringMatching(/^b: .*a one-off/)
+      ])
     })
   )
 
