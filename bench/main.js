@@ -10,6 +10,8 @@ const SUITES = [
   "bodies",
   "redis",
   "spend",
+  "dashboard",
+  "monitor",
   "autopilot"
 ]
 

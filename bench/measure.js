@@ -1,4 +1,7 @@
 import { fork } from "node:child_process"
+import { mkdtempSync, rmSync } from "node:fs"
+import { tmpdir } from "node:os"
+import { join } from "node:path"
 import { setTimeout } from "node:timers/promises"
 
 export const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1]
@@ -54,6 +57,31 @@ export const withProvider = async (use) => {
   } finally {
     provider.stop()
   }
+}
+
+export const withFolder = async (use) => {
+  const folder = mkdtempSync(join(tmpdir(), "heddle-bench-"))
+  try {
+    return await use(folder)
+  } finally {
+    rmSync(folder, { recursive: true })
+  }
+}
+
+/**
+ * Starts `call` at a steady rate until `work` has ended, and gives how long each took, in milliseconds. A call does not
+ * wait for the one before, so a stall counts against every call that falls in it.
+ */
+export const steadily = async (call, perSecond, work) => {
+  const [calls, began] = [[], performance.now()]
+  let isOver = false
+  const ended = work.finally(() => (isOver = true))
+  while (!isOver) {
+    const sent = performance.now()
+    calls.push(call().then(() => performance.now() - sent))
+    await Promise.race([ended, setTimeout(Math.max(0, began + (calls.length * 1000) / perSecond - performance.now()))])
+  }
+  return Promise.all(calls)
 }
 
 export const row = (label, ...cells) =>

@@ -1,63 +1,22 @@
 // What SQLite adds to a gateway's request, and how it does with many attempts stored.
 import * as Effect from "effect/Effect"
-import Connection from "libsql"
 import assert from "node:assert/strict"
-import { mkdtempSync, rmSync, statfsSync, statSync } from "node:fs"
-import { tmpdir } from "node:os"
+import { statSync } from "node:fs"
 import { join } from "node:path"
 import { monitorEventLoopDelay } from "node:perf_hooks"
-import { openSqliteSpendStore } from "../../dist/layers/stores/spend/sqlite.js"
 import { SpendStore, totals } from "../../dist/layers/stores/SpendStore.js"
-import { NO_METER, withSpend } from "../../dist/schema/spend/meter.js"
 import { DAY_MILLIS } from "../../dist/schema/spend/totals.js"
-import { attempt, CHECKS, KEYS, MODELS } from "../jobs/spend.js"
-import { inTurns, median, row, times, withProvider } from "../measure.js"
+import { CHECKS, KEYS, MODELS } from "../jobs/spend.js"
+import { inTurns, median, row, times, withFolder, withProvider } from "../measure.js"
+import { DAYS, fill, MANY, START, withStore } from "../stored.js"
 import { compare, open, SMALL_CALLS } from "./gateway.js"
 
-const DAYS = 30
-const [FEW, MANY] = [10_000, 10_000_000]
-const NEEDED_BYTES = 8e9
+const FEW = 10_000
 
 const SETUPS = {
   "no budget": { database: "memory", budget: null },
   memory: { database: "memory" },
   SQLite: {}
-}
-
-const START = (Math.floor(Date.now() / DAY_MILLIS) - DAYS) * DAY_MILLIS
-
-const dayOf = (time) => new Date(time).toISOString().slice(0, 10)
-
-const withStore = (file, use) => Effect.runPromise(Effect.scoped(Effect.flatMap(openSqliteSpendStore(file), use)))
-
-/** Records one day through the store, and copies it to the others. Gives the times of that day's attempts. */
-const fill = async (file, count) => {
-  const daily = Math.ceil(count / DAYS)
-  const firstDay = Array.from({ length: daily }, (_, at) => START + Math.floor((at * DAY_MILLIS) / daily))
-  await withStore(file, (store) =>
-    Effect.forEach(firstDay, (time, at) => store.settle(attempt(at, time)), { concurrency: 250, discard: true })
-  )
-  const database = new Connection(file)
-  for (let shift = DAY_MILLIS; shift < DAYS * DAY_MILLIS; shift += DAY_MILLIS) {
-    const moved = (json) => `replace(${json}, '${dayOf(START)}', '${dayOf(START + shift)}')`
-    const id = `'${shift.toString(16).padStart(8, "0")}' || substr(id, 9)`
-    database.exec(`
-      INSERT INTO heddle_attempts SELECT at + ${shift}, ${id}, ${moved(`replace(spend, id, ${id})`)}
-        FROM heddle_attempts WHERE at < ${START + DAY_MILLIS};
-      INSERT INTO heddle_totals SELECT span, start + ${shift}, key, ${moved("tally")}
-        FROM heddle_totals WHERE start < ${START + DAY_MILLIS}`)
-  }
-  const meters = new Map()
-  for (const { tally } of database.prepare("SELECT tally FROM heddle_totals WHERE span = ?").all(DAY_MILLIS)) {
-    const { day, accounts, totalTokens, cost } = JSON.parse(tally)
-    const spend = { at: day, usage: { totalTokens }, cost: { total: cost } }
-    meters.set(accounts[0], withSpend(meters.get(accounts[0]) ?? NO_METER, spend))
-  }
-  for (const [account, meter] of meters)
-    database.prepare("UPDATE heddle_meters SET meter = ? WHERE account = ?").run(JSON.stringify(meter), account)
-  database.exec("PRAGMA wal_checkpoint(TRUNCATE)")
-  database.close()
-  return firstDay
 }
 
 const measureTotals = (file, firstDay) =>
@@ -107,8 +66,6 @@ const WORKLOADS = {
       }
     }),
   stored: async (folder) => {
-    const { bavail, bsize } = statfsSync(folder)
-    assert(bavail * bsize > NEEDED_BYTES, `This needs ${NEEDED_BYTES / 1e9} GB free in ${tmpdir()}.`)
     const files = [FEW, MANY].map((count) => join(folder, `${count}.db`))
     await fill(files[0], FEW)
     await measureTotals(files[1], await fill(files[1], MANY))
@@ -127,10 +84,5 @@ const WORKLOADS = {
 }
 
 export const run = async (workload) => {
-  const folder = mkdtempSync(join(tmpdir(), "heddle-bench-"))
-  try {
-    for (const name of workload ? [workload] : Object.keys(WORKLOADS)) await WORKLOADS[name](folder)
-  } finally {
-    rmSync(folder, { recursive: true })
-  }
+  for (const name of workload ? [workload] : Object.keys(WORKLOADS)) await withFolder(WORKLOADS[name])
 }
