@@ -37,6 +37,12 @@ const answer = <A>(
 const withData = <A>(handle: (context: RequestContext) => Effect.Effect<A, GatewayError | StoreUnavailable>) =>
   Effect.map(answer(handle), (data) => ({ data }))
 
+/** For long replies, which hold only what their schema lists. To encode them by it would hold up other requests. */
+const withManyRows = <A>(
+  handle: (context: RequestContext) => Effect.Effect<A, GatewayError | StoreUnavailable>
+): Effect.Effect<{ data: A } | HttpServerResponse.HttpServerResponse, GatewayError> =>
+  Effect.map(withData(handle), (body) => HttpServerResponse.unsafeJson(body))
+
 const needed = <A>(part: A | undefined): Either.Either<A & {}, GatewayError> => Either.fromNullable(part, noDatabase)
 
 const editorOf = ({ state, key }: RequestContext): Editor => ({
@@ -60,7 +66,7 @@ const keys = HttpApiBuilder.group(AdminApi, "keys", (handlers) =>
       )
     )
     .handle("list", ({ urlParams: { include_disabled, workspace_id, offset = 0, limit = 100 } }) =>
-      withData((context) =>
+      withManyRows((context) =>
         Effect.flatMap(freshEditor(context), ({ keyring, roster }) => {
           const isAsked = ({ key: { active, team = "" } }: LiveKey) =>
             (include_disabled || active !== false) && team === (workspace_id ?? team)
@@ -137,7 +143,6 @@ const reports = HttpApiBuilder.group(AdminApi, "reports", (handlers) =>
         Effect.gen(function* () {
           const by = yield* Either.mapLeft(parseDimensions(urlParams.by), (problem) => badField("by", problem))
           const [rows = []] = yield* tablesOf(context, urlParams, [{ by }])
-          // As they are: to encode many rows by their schema would hold up other requests.
           return urlParams.format === "csv"
             ? HttpServerResponse.text(toCsv(rows, by), { contentType: "text/csv; charset=utf-8" })
             : HttpServerResponse.unsafeJson({ data: rows })
@@ -145,7 +150,7 @@ const reports = HttpApiBuilder.group(AdminApi, "reports", (handlers) =>
       )
     )
     .handle("overview", ({ urlParams }) =>
-      withData((context) =>
+      withManyRows((context) =>
         Effect.map(
           tablesOf(context, urlParams, OVERVIEW),
           ([total = [], days = [], teams = [], keys = [], models = []]) => ({
@@ -159,12 +164,12 @@ const reports = HttpApiBuilder.group(AdminApi, "reports", (handlers) =>
       )
     )
     .handle("budgets", () =>
-      withData(({ state: { spend }, snapshot, now }) =>
+      withManyRows(({ state: { spend }, snapshot, now }) =>
         budgetUses(spend.limits, allHolders(spend.keyring, snapshot, now()), now())
       )
     )
     .handle("requests", ({ urlParams: { limit = 50, ...given } }) =>
-      withData(({ state }) =>
+      withManyRows(({ state }) =>
         Effect.gen(function* () {
           const [records, selection] = yield* Either.all([needed(state.spend.records), selectionOf(given)])
           yield* Effect.ignore(state.monitor.requests.flush)
@@ -173,7 +178,7 @@ const reports = HttpApiBuilder.group(AdminApi, "reports", (handlers) =>
       )
     )
     .handle("losses", ({ urlParams }) =>
-      withData(({ state: { spend } }) =>
+      withManyRows(({ state: { spend } }) =>
         Effect.flatMap(Either.all([needed(spend.records), selectionOf(urlParams)]), ([records, selection]) =>
           lossReport(records, spend.keyring, selection)
         )

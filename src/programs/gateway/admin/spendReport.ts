@@ -6,12 +6,14 @@ import {
   Grouping,
   isSelected,
   NO_COUNTS,
+  PARTIES,
   type Party,
   partyOf,
   type Row,
-  type Selection
+  type Selection,
+  type Tally
 } from "../../../schema/spend/totals.js"
-import { nextTurn } from "../../../services/internal/nextTurn.js"
+import { giveWay } from "../../../services/internal/giveWay.js"
 import type { Service, StoreUnavailable } from "../../../services/spendStore.js"
 import type { Keyring } from "../access/keyring.js"
 
@@ -54,7 +56,16 @@ export interface Table {
 }
 
 /** How many tallies or rows are worked on before other requests get their turn. */
-const STEP = 1000
+const STEP = 250
+
+const inSteps = <A>(items: Iterable<A>, use: (item: A) => void): Effect.Effect<void> =>
+  Effect.gen(function* () {
+    let count = 0
+    for (const item of items) {
+      use(item)
+      if (++count % STEP === 0) yield* giveWay
+    }
+  })
 
 /** Several tables from one read of the totals. */
 export const spendTables = (
@@ -65,23 +76,31 @@ export const spendTables = (
   Effect.gen(function* () {
     const groupings = tables.map(({ by, ignoring }) => ({
       grouping: new Grouping(by),
+      isDaily: by.includes("day"),
       filters: { ...selection, ...(ignoring && { [ignoring]: undefined }) }
     }))
-    for (const [at, tally] of (yield* database.tallies(selection)).entries()) {
-      if (at % STEP === 0) yield* nextTurn
-      const party = partyOf(tally)
-      for (const { grouping, filters } of groupings) if (isSelected(filters, party)) grouping.add(tally, party)
+    const [others, daily] = Arr.partition(groupings, ({ isDaily }) => isDaily)
+    const addTo = (some: typeof groupings, tally: Tally, party: Party): void => {
+      for (const { grouping, filters } of some) if (isSelected(filters, party)) grouping.add(tally, party)
     }
-    return yield* Effect.forEach(groupings, ({ grouping }) =>
-      Effect.gen(function* () {
-        const rows: Array<ReportRow> = []
-        for (const row of grouping.rows()) {
-          const [keyName, hitRate] = [keyNameOf(keyring, row.key), row.cacheReadTokens / (row.inputTokens || 1)]
-          if (rows.push({ ...row, hitRate, ...(keyName && { keyName }) }) % STEP === 0) yield* nextTurn
-        }
-        return rows
-      })
+    // The tables that do not tell days apart share the work of adding the days up.
+    const allDays = new Grouping(PARTIES)
+    yield* inSteps(yield* database.tallies(selection), (tally) => {
+      const party = partyOf(tally)
+      addTo(daily, tally, party)
+      if (others.length > 0) allDays.add(tally, party)
+    })
+    yield* inSteps(allDays.rows(), (row) =>
+      addTo(others, { day: "", accounts: [], cost: "0", ...row, model: row.model! }, row)
     )
+    return yield* Effect.forEach(groupings, ({ grouping }) => {
+      const rows: Array<ReportRow> = []
+      const adding = inSteps(grouping.rows(), (row) => {
+        const [keyName, hitRate] = [keyNameOf(keyring, row.key), row.cacheReadTokens / (row.inputTokens || 1)]
+        rows.push({ ...row, hitRate, ...(keyName && { keyName }) })
+      })
+      return Effect.as(adding, rows)
+    })
   })
 
 const FIGURES = [...(Object.keys(NO_COUNTS) as Array<keyof typeof NO_COUNTS>), "hitRate", "cost", "saved"] as const

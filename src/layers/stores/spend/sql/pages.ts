@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
 import type { TimeRange } from "../../../../schema/spend/totals.js"
-import { nextTurn } from "../../../../services/internal/nextTurn.js"
+import { giveWay } from "../../../../services/internal/giveWay.js"
 import type { Query, Sql, Values } from "./database.js"
 
 /** Few enough that other work does not wait long for a page. */
@@ -22,7 +22,7 @@ export const forEachRow = <A>(
 ): Query<void> =>
   Effect.gen(function* () {
     const statement = `${select} LIMIT ${PAGE_ROWS}`
-    for (let after = [toBigint(since), ""]; ; yield* nextTurn) {
+    for (let after = [toBigint(since), ""]; ; yield* giveWay) {
       const rows = yield* sql.all<[number, string, string]>(statement, [...first, ...after, toBigint(until)])
       for (const [, , json] of rows) use(JSON.parse(json) as A)
       if (rows.length < PAGE_ROWS) return
