@@ -24,8 +24,9 @@ const checkWritable = (path: string): Effect.Effect<void, SetupError> =>
   Effect.try({
     try: () => {
       const found = nearestThatExists(resolve(path))
+      if (found === resolve(path)) fs.closeSync(fs.openSync(found, "a"))
       // With a slash at its end, the name of a file fails where a folder is needed.
-      fs.accessSync(found === resolve(path) ? found : `${found}/`, fs.constants.W_OK)
+      else fs.accessSync(`${found}/`, fs.constants.W_OK)
     },
     catch: (error) => badConfig(fileProblem(path, "written", error).message)
   })

@@ -53,6 +53,7 @@ it.scoped("--check fails for what would fail a start, or leave a key without its
     expect(yield* problemOf({ ...config, audit: { file: join(file, "audit.jsonl") } })).toMatch(
       /^2 .*cannot be written/
     )
+    expect(yield* problemOf({ ...config, audit: { file: dirname(file) } })).toMatch(/^2 .*cannot be written/)
     expect(yield* problemOf(config)).toBe("0 ")
     yield* heddle(`keys add --id a --team search --config ${file}`)
     expect(yield* problemOf({ ...keyless, listen: "0.0.0.0:8080" })).toBe("0 ")

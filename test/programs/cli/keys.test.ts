@@ -55,13 +55,29 @@ it.scoped("keys add, list, revoke and log work on the database of a running gate
   })
 )
 
-it.scoped("a key from a variable that this shell lacks is listed, and not revoked under a wrong hash", () =>
+it.scoped("keys rotate gives a new secret under the same limits", () =>
+  Effect.gen(function* () {
+    const { file, config } = yield* onDisk({ teams: { search: null } })
+    const keys = (line: string) => Effect.map(heddle(`keys ${line} --config ${file}`), ({ stdout }) => stdout.trim())
+    const { ask } = yield* serve(config)
+    const old = yield* keys("add --id ci --team search --budget 1")
+    yield* ask(SHORT, bearer(old))
+    expect((yield* ask(SHORT, bearer(yield* keys("rotate ci")))).status).toBe(402)
+    expect((yield* ask(SHORT, bearer(old))).status).toBe(401)
+    expect(JSON.parse(yield* keys("list --json"))[0]).toMatchObject({ id: "ci", team: "search" })
+  })
+)
+
+it.scoped("keys revoke does not claim what it cannot bring about", () =>
   Effect.gen(function* () {
     const { file, database } = yield* onDisk({ keys: [{ id: "boot", keyEnv: "BOOT" }] })
-    expect((yield* heddle(`keys list --config ${file}`)).stdout).toContain("boot")
-    expect(yield* heddle(`keys revoke boot --config ${file}`)).toEqual(
-      refused("config.keys[1].keyEnv names BOOT, which is not set.")
-    )
+    const keys = (line: string) => heddle(`keys ${line} --config ${file}`, { env: { BOOT: "b".repeat(32) } })
+    expect((yield* keys("list")).stdout).toContain("boot")
+    expect(yield* keys("revoke boot")).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining("gateway's environment")
+    })
+    expect(yield* keys("revoke root")).toMatchObject({ code: 2, stderr: expect.stringContaining("No gateway uses") })
     expect(existsSync(database)).toBe(false)
   })
 )
@@ -71,7 +87,7 @@ it.effect.each([
   ["keys list --team a", "--team is for heddle keys add."],
   ["keys add --per day", "--per needs --budget."],
   ["keys add --budget $5", "--budget must be US dollars, such as 50 or 0.25."],
-  ["keys", "Say what to do with keys. Use one of: add, list, revoke, log, new."],
+  ["keys", "Say what to do with keys. Use one of: add, list, revoke, rotate, log, new."],
   ["keys new --id a:b", "--id must be a name of 1 to 64 letters, digits, and . _ @ -."],
   ["serve --port 70000", "--port must be a whole number from 0 to 65535."],
   ["serve --config missing.yaml", "missing.yaml cannot be read: no such file or directory."]

@@ -10,7 +10,7 @@ export const readKeyChanges = (sql: Sql, after = 0): Query<ReadonlyArray<string>
   Effect.map(sql.all<[string]>(SELECT, [after]), (rows) => rows.flat())
 
 export const makeKeyChanges = (database: Database): Journal => ({
-  after: (count) => readKeyChanges(database, count),
+  after: (count) => Effect.zipRight(database.checkCurrent, readKeyChanges(database, count)),
   append: (count, text) =>
     write(database, (sql) => Effect.map(sql.all(INSERT, [count + 1, text]), (added) => added.length > 0))
 })

@@ -21,14 +21,16 @@ export const countInWindow = (database: Database, now: () => number): GatewayRec
     Effect.suspend(() => {
       if (performance.now() < restsUntil) return tooSlow()
       const time = now()
-      return database.all<[number, number]>(COUNT, [toKey(name), time + millis, time, time]).pipe(
-        Effect.timeoutFail({
-          duration: WAIT_MILLIS,
-          onTimeout: () => ((restsUntil = performance.now() + REST_MILLIS), tooSlow())
-        }),
-        Effect.map(([row]) => ({ count: row![0], leftMillis: Number(row![1]) - time })),
-        Effect.interruptible,
-        inRealTime
-      )
+      return database
+        .writeAlone<[number, number]>(COUNT, [toKey(name), time + millis, time, time], 2 * WAIT_MILLIS)
+        .pipe(
+          Effect.timeoutFail({
+            duration: WAIT_MILLIS,
+            onTimeout: () => ((restsUntil = performance.now() + REST_MILLIS), tooSlow())
+          }),
+          Effect.map(([row]) => ({ count: row![0], leftMillis: Number(row![1]) - time })),
+          Effect.interruptible,
+          inRealTime
+        )
     })
 }

@@ -58,8 +58,13 @@ const openDatabase = (url: string, driver: typeof Driver): Effect.Effect<Databas
       }
     }
 
+    const pooled = sqlOn((statement, values) =>
+      Effect.withTracerEnabled(client.unsafe(statement, values).values, false)
+    )
     return {
-      ...sqlOn((statement, values) => Effect.withTracerEnabled(client.unsafe(statement, values).values, false)),
+      ...pooled,
+      writeAlone: pooled.all,
+      checkCurrent: Effect.void,
       name: "PostgreSQL",
       now: "CAST(extract(epoch FROM clock_timestamp()) * 1000 AS bigint)",
       transaction: (body, waitMillis) =>

@@ -124,9 +124,12 @@ export const openSqlite = (file?: string): Effect.Effect<Database, StoreUnavaila
     )
     // One connection cannot hold two transactions.
     const oneAtATime = Effect.unsafeMakeSemaphore(1).withPermits(1)
-    return {
+    const database: Database = {
       ...sql,
       name: path,
+      checkCurrent: checkFile,
+      // libsql leaves a statement that met the lock under way, and no later transaction could commit.
+      writeAlone: (text, values, waitMillis) => database.transaction((sql) => sql.all(text, values), waitMillis),
       now: "CAST(unixepoch('subsec') * 1000 AS integer)",
       transaction: (body, waitMillis) =>
         Effect.suspend(() => {
@@ -142,6 +145,7 @@ export const openSqlite = (file?: string): Effect.Effect<Database, StoreUnavaila
           )
         })
     }
+    return database
   })
 
 export const openSqliteSpendStore = (file: string): Effect.Effect<SpendStore["Type"], SetupError, Scope.Scope> =>

@@ -46,18 +46,16 @@ const noAnswer = () => new StoreUnavailable({ message: "The database did not ans
 export class Keyring {
   /** Each with the key as it was before. */
   readonly changes: Array<KeyChange & { readonly before: Key | undefined }> = []
+  /** It stays true when they have all been revoked. */
+  hasHadKeys = false
   readonly #stored = new Map<string, LiveKey>()
   readonly #revoked = new Set<string>()
   readonly #latestById = new Map<string, Key>()
+  #lastText: string | undefined
   #readAt = -Infinity
   readonly #inTurn = Effect.unsafeMakeSemaphore(1).withPermits(1)
 
   constructor(readonly journal?: Journal) {}
-
-  /** It stays true when they have all been revoked. */
-  get hasHadKeys(): boolean {
-    return this.changes.length > 0
-  }
 
   get isStale(): boolean {
     return this.journal !== undefined && performance.now() - this.#readAt > STALE_MILLIS
@@ -69,8 +67,11 @@ export class Keyring {
     if (journal === undefined) return Effect.void
     return Effect.gen(this, function* () {
       if (this.#readAt > askedAt) return
-      const [began, known] = [performance.now(), this.changes.length]
-      for (const [at, text] of (yield* journal.after(known)).entries()) this.take(known + at, yield* this.#decode(text))
+      const [began, known, lastText] = [performance.now(), this.changes.length, this.#lastText]
+      const texts = yield* journal.after(Math.max(0, known - 1))
+      if (known === 0) yield* this.#takeAll(0, texts)
+      else if (texts[0] === lastText) yield* this.#takeAll(known, texts.slice(1))
+      else yield* Effect.flatMap(journal.after(0), (all) => this.#startAgain(all))
       this.#readAt = began
     }).pipe(
       this.#inTurn,
@@ -80,19 +81,36 @@ export class Keyring {
     )
   })
 
+  #takeAll(count: number, texts: ReadonlyArray<string>): Either.Either<void, StoreUnavailable> {
+    return Either.map(Either.all(texts.map((text) => this.#decode(text))), (changes) =>
+      changes.forEach((change, at) => this.take(count + at, change, texts[at]!))
+    )
+  }
+
+  /** The database has been restored from a backup, or has lost its latest changes in a failover. */
+  #startAgain(texts: ReadonlyArray<string>): Effect.Effect<void, StoreUnavailable> {
+    this.changes.length = 0
+    for (const known of [this.#stored, this.#revoked, this.#latestById]) known.clear()
+    const warning =
+      "The database has lost changes to its keys. Check with `heddle keys list` that none is back that was revoked."
+    return Effect.zipRight(this.#takeAll(0, texts), Effect.logWarning(warning))
+  }
+
   #decode(text: string): Either.Either<KeyChange, StoreUnavailable> {
     return Either.mapLeft(
       decodeChange(parseJson(text), "change"),
       ({ message }) =>
         new StoreUnavailable({
-          message: `Change ${this.changes.length + 1} of the database's keys is damaged, or from a newer heddle: ${message}`
+          message: `A change to the database's keys is damaged, or from a newer heddle: ${message}`
         })
     )
   }
 
   /** Takes in the change that follows the first `count`, unless it has already. */
-  take(count: number, change: KeyChange): void {
+  take(count: number, change: KeyChange, text: string): void {
     if (this.changes.length !== count) return
+    this.hasHadKeys = true
+    this.#lastText = text
     const { action, key } = change
     const before = this.#stored.get(key.sha256)
     this.changes.push({ ...change, before: before?.key })

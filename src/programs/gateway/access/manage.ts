@@ -16,7 +16,9 @@ export interface Editor {
   readonly by: string
 }
 
-export const MAX_KEYS = 10_000
+const MAX_KEYS = 10_000
+
+const IN_CONFIG = "This key is in the config, so change it there."
 
 type Decision = Either.Either<Pick<KeyChange, "action" | "key">, GatewayError>
 
@@ -34,8 +36,9 @@ const commit = ({ keyring, by }: Editor, decide: (now: number) => Decision): Cha
       const now = yield* Clock.currentTimeMillis
       const [count, decision] = [keyring.changes.length, decide(now)]
       const change: KeyChange = { version: 1, at: new Date(now).toISOString(), by, ...(yield* decision) }
-      if (!(yield* keyring.journal.append(count, JSON.stringify(change)))) continue
-      keyring.take(count, change)
+      const text = JSON.stringify(change)
+      if (!(yield* keyring.journal.append(count, text))) continue
+      keyring.take(count, change, text)
       return { key: change.key, added: change }
     }
   })
@@ -91,7 +94,7 @@ export const updateKey = (
   commit(editor, () =>
     Either.gen(function* () {
       const { key: before, added } = yield* findKey(editor, hash)
-      if (added === undefined) return yield* refuse(409, "This key is in the config, so change it there.")
+      if (added === undefined) return yield* refuse(409, IN_CONFIG)
       const key = yield* change(before)
       if (key.team !== before.team) yield* checkTeam(editor, key)
       return { action: "update", key } as const
@@ -101,6 +104,18 @@ export const updateKey = (
 /** A key of the config can be revoked too. Its line may stay there, and lets nobody in. */
 export const revokeKey = (editor: Editor, hash: string): Changing<void> =>
   commit(editor, () => Either.map(findKey(editor, hash), ({ key }) => ({ action: "revoke", key })))
+
+/** Gives a stored key a new secret, with all its settings. The old one is revoked first, since it may have leaked. */
+export const rotateKey = (editor: Editor, hash: string): ReturnType<typeof addKey> =>
+  Effect.gen(function* () {
+    const { key, added } = yield* findKey(editor, hash)
+    if (added === undefined) return yield* refuse(409, IN_CONFIG)
+    if (hasExpired(key, yield* Clock.currentTimeMillis))
+      return yield* refuse(400, "This key has expired. Add a new one.")
+    yield* checkTeam(editor, key)
+    yield* revokeKey(editor, hash)
+    return yield* addKey(editor, key)
+  })
 
 /** The settings that a change gave, with null for those that it took away. */
 export const changedSettings = ({ action, key, before }: Keyring["changes"][number]): Record<string, unknown> => {

@@ -4,8 +4,9 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Layer from "effect/Layer"
+import { isSelected } from "../../../schema/spend/totals.js"
 import type { StoreUnavailable } from "../../../services/spendStore.js"
-import { allHolders, budgetUses } from "../access/holders.js"
+import { allHolders, budgetUses, type Holder } from "../access/holders.js"
 import type { LiveKey } from "../access/keyring.js"
 import { addKey, changedSettings, type Editor, findKey, revokeKey, updateKey } from "../access/manage.js"
 import { badField, GatewayError, noDatabase } from "../error.js"
@@ -65,20 +66,22 @@ const keys = HttpApiBuilder.group(AdminApi, "keys", (handlers) =>
           : Effect.flatMap(findKey(editorOf(context), context.key.sha256), (own) => currentKey(context, own))
       )
     )
-    .handle("list", ({ urlParams: { include_disabled, workspace_id, offset = 0, limit = 100 } }) =>
-      withManyRows((context) =>
-        Effect.flatMap(freshEditor(context), ({ keyring, roster }) => {
-          const isAsked = ({ key: { active, team = "" } }: LiveKey) =>
-            (include_disabled || active !== false) && team === (workspace_id ?? team)
-          return keyEntries(
-            context,
-            keyring
-              .list(roster)
-              .filter(isAsked)
-              .slice(offset, offset + limit)
-          )
-        })
-      )
+    .handle(
+      "list",
+      ({ urlParams: { include_disabled, workspace_id, team: asked = workspace_id, offset = 0, limit = 100 } }) =>
+        withManyRows((context) =>
+          Effect.flatMap(freshEditor(context), ({ keyring, roster }) => {
+            const isAsked = ({ key: { active, team = "" } }: LiveKey) =>
+              (include_disabled || active !== false) && team === (asked ?? team)
+            return keyEntries(
+              context,
+              keyring
+                .list(roster)
+                .filter(isAsked)
+                .slice(offset, offset + limit)
+            )
+          })
+        )
     )
     .handle("add", ({ payload }) =>
       answer((context) =>
@@ -163,10 +166,11 @@ const reports = HttpApiBuilder.group(AdminApi, "reports", (handlers) =>
         )
       )
     )
-    .handle("budgets", () =>
-      withManyRows(({ state: { spend }, snapshot, now }) =>
-        budgetUses(spend.limits, allHolders(spend.keyring, snapshot, now()), now())
-      )
+    .handle("budgets", ({ urlParams }) =>
+      withData(({ state: { spend }, snapshot, now }) => {
+        const isAsked = ({ kind, name, team }: Holder) => isSelected(urlParams, { team: kind === "team" ? name : team })
+        return budgetUses(spend.limits, allHolders(spend.keyring, snapshot, now()).filter(isAsked), now())
+      })
     )
     .handle("requests", ({ urlParams: { limit = 50, ...given } }) =>
       withManyRows(({ state }) =>

@@ -34,6 +34,7 @@ export const spanOf = (
 
 const TIME = { description: 'a time such as "2027-01-31" or "2027-01-31T12:00Z"', jsonSchema: {} }
 
+/** Looser than `Instant`, as every config that a release has taken must still open. */
 export const Expiry: Schema.Schema<string> = Schema.String.pipe(Schema.filter(isInstant, TIME))
 
 /** `Date.parse` takes the 31st of February for a day in March. */

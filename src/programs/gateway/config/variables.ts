@@ -49,10 +49,7 @@ export const databaseOf = ({ database, databaseEnv }: Config): Read<Config["data
 /** Only its hash is kept, and that of a short one could be worked back. */
 const Secret = matching(/^[\x21-\x7e]{32,}$/, "at least 32 characters with no space, as `heddle keys new` makes them")
 
-export const withHash = (
-  { keyEnv, ...key }: typeof ConfiguredKey.Type,
-  index: number
-): Read<typeof ConfiguredKey.Type> => {
+const withHash = ({ keyEnv, ...key }: typeof ConfiguredKey.Type, index: number): Read<typeof ConfiguredKey.Type> => {
   const at = `config.keys[${index}]`
   if ((keyEnv === undefined) === (key.sha256 === undefined))
     return badConfig(`${at} needs either sha256, which \`heddle keys new\` prints, or keyEnv.`)

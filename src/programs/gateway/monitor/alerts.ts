@@ -2,12 +2,12 @@
 // picks the one that sends it.
 import * as FetchHttpClient from "@effect/platform/FetchHttpClient"
 import * as HttpClient from "@effect/platform/HttpClient"
-import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Schedule from "effect/Schedule"
 import type * as Scope from "effect/Scope"
 import { LRUCache } from "lru-cache"
 import { randomUUID } from "node:crypto"
+import { isDeepStrictEqual } from "node:util"
 import { inRealTime } from "../../../layers/stores/realTime.js"
 import { reveal } from "../../../schema/internal/headers.js"
 import { times, toDecimal } from "../../../schema/spend/decimal.js"
@@ -16,7 +16,8 @@ import { accountOf, DAY_MILLIS } from "../../../schema/spend/totals.js"
 import type { Leases } from "../../../services/internal/gatewayRecords.js"
 import { isOffline } from "../../../services/internal/httpClientMarks.js"
 import type { StoreUnavailable } from "../../../services/spendStore.js"
-import { allHolders, budgetUses, type Holder } from "../access/holders.js"
+import { allHolders, type BudgetUse, budgetUses, type Holder, holdersOf } from "../access/holders.js"
+import type { Budget, Key } from "../config/access.js"
 import type { Config } from "../config/config.js"
 import { repeatEvery } from "./repeat.js"
 import type { Watched } from "./watched.js"
@@ -39,13 +40,31 @@ const MAX_WAIT_MILLIS = 300_000
 
 const SENT = "sent"
 
+/** After its period, for a replica that is still trying to send it. */
+const KEEP_MILLIS = DAY_MILLIS
+
 /** A budget with no period never starts again. */
 const FOREVER_MILLIS = 3650 * DAY_MILLIS
 
 export interface Alerts {
-  /** Has the budgets of these looked at soon. It takes no time of the request's. */
-  readonly spentBy: (holders: ReadonlyArray<Holder>) => void
+  /** Has the budgets of the key and its team looked at soon. It takes no time of the request's. */
+  readonly spentBy: (key: Key) => void
 }
+
+interface Alert {
+  readonly use: BudgetUse
+  readonly threshold: number
+  /** A budget that has been changed has its alerts to come again. */
+  readonly budget: Budget
+}
+
+const hasBudgetOf =
+  ({ use, budget }: Alert) =>
+  ({ kind, name, limits }: Holder): boolean =>
+    kind === use.kind && name === use.name && isDeepStrictEqual(limits.budget, budget)
+
+const nameOf = ({ use: { kind, name, per, startedAt }, budget, threshold }: Alert): string =>
+  `alert:${JSON.stringify([accountOf(kind, name), per, startedAt, budget.usd, budget.tokens, threshold])}`
 
 export const startAlerts = (gateway: Watched): Effect.Effect<Alerts, never, HttpClient.HttpClient | Scope.Scope> =>
   Effect.gen(function* () {
@@ -55,81 +74,80 @@ export const startAlerts = (gateway: Watched): Effect.Effect<Alerts, never, Http
       isOffline(given) ? yield* Effect.provide(HttpClient.HttpClient, FetchHttpClient.layer) : given,
       false
     )
+    const clock = yield* Effect.clock
     const self = randomUUID()
     const inTurn = (yield* Effect.makeSemaphore(1)).withPermits(1)
     /** Those that have been sent, or are under way. */
     const known = new LRUCache<string, true>({ max: 100_000 })
-    const active = new Map<string, { readonly holder: Holder; readonly at: number }>()
+    /** When each key last spent, by its hash. */
+    const active = new Map<string, number>()
     let swept: { readonly config: Config; readonly keyChanges: number; readonly at: number } | undefined
 
     const leases = (): Leases => gateway.spend.shared?.leases ?? gateway.store.leases
 
-    const attempt = (name: string, text: string, keepMillis: number): Effect.Effect<void, NotSent | StoreUnavailable> =>
+    const now = (): number => clock.unsafeCurrentTimeMillis()
+
+    const attempt = (alert: Alert): Effect.Effect<void, NotSent | StoreUnavailable> =>
       Effect.gen(function* () {
-        const webhook = gateway.snapshot.config.alerts?.webhook
-        if (webhook === undefined) return void known.delete(name)
+        const [{ snapshot, spend }, { use, threshold }, name] = [gateway, alert, nameOf(alert)]
+        const webhook = snapshot.config.alerts?.webhook
+        const stillHolds = allHolders(spend.keyring, snapshot, now()).some(hasBudgetOf(alert))
+        if (webhook === undefined || !stillHolds) return void known.delete(name)
         const holder = yield* leases().take(name, self, LEASE_MILLIS)
         if (holder === SENT) return
         if (holder !== self) return yield* new NotSent({})
-        // A shutdown waits for these two, or the next start would send it again.
+        const text = `${snapshot.simulated ? "(Simulated) " : ""}${describeAlert(use, threshold, now())}`
+        const keepMillis = use.resetsAt ? Math.max(0, Date.parse(use.resetsAt) - now()) + KEEP_MILLIS : FOREVER_MILLIS
         const mark = Effect.retry(leases().assign(name, SENT, keepMillis), Schedule.spaced(1000))
         const sending = Effect.zipRight(
           postAlert(client, reveal(webhook), text),
           Effect.timeoutOption(mark, POST_MILLIS)
         )
-        const sender = yield* Effect.forkDaemon(sending)
-        yield* Effect.uninterruptible(sender)
+        // A shutdown waits for these two, or the next start would send it again.
+        yield* Effect.uninterruptible(yield* Effect.forkDaemon(sending))
         yield* Effect.logInfo("alert", { text })
       }).pipe(inTurn)
 
-    const deliver = (name: string, text: string, keepMillis: number): Effect.Effect<void> =>
+    const deliver = (alert: Alert): Effect.Effect<void> =>
       Effect.gen(function* () {
         for (let backOff = 1000; ; backOff = Math.min(2 * backOff, MAX_WAIT_MILLIS)) {
-          const error = yield* Effect.merge(attempt(name, text, keepMillis))
+          const error = yield* Effect.merge(attempt(alert))
           if (error === undefined) return
           const { problem, waitMillis = 0 }: Partial<NotSent> = error._tag === "NotSent" ? error : {}
-          if (problem) yield* Effect.logWarning(`The webhook ${problem}. The alert will be sent again.`, { text })
+          const about = { [alert.use.kind]: alert.use.name, threshold: alert.threshold }
+          if (problem) yield* Effect.logWarning(`The webhook ${problem}. The alert will be sent again.`, about)
           yield* Effect.sleep(Math.max(backOff, Math.min(waitMillis, MAX_WAIT_MILLIS)))
         }
       }).pipe(inRealTime)
 
-    const due = (now: number): ReadonlyArray<Holder> => {
+    /** With the limits that they have now, which may not be those of their requests. */
+    const due = (): ReadonlyArray<Holder> => {
       const { snapshot, spend } = gateway
       const [{ config }, keyChanges, at] = [snapshot, spend.keyring.changes.length, performance.now()]
-      const holders = [...active.values()].map(({ holder }) => holder)
-      for (const [account, last] of active) if (at - last.at > SETTLE_MILLIS) active.delete(account)
-      if (swept?.config === config && swept.keyChanges === keyChanges && at - swept.at < SWEEP_MILLIS) return holders
+      const keys = [...active.keys()].flatMap((hash) => spend.keyring.find(snapshot, hash)?.key ?? [])
+      for (const [hash, last] of active) if (at - last > SETTLE_MILLIS) active.delete(hash)
+      if (swept?.config === config && swept.keyChanges === keyChanges && at - swept.at < SWEEP_MILLIS)
+        return keys.flatMap((key) => holdersOf(key, snapshot) ?? [])
       swept = { config, keyChanges, at }
-      return allHolders(spend.keyring, snapshot, now)
+      return allHolders(spend.keyring, snapshot, now())
     }
 
     const check = Effect.gen(function* () {
-      const { snapshot, spend } = gateway
-      const { alerts } = snapshot.config
+      const { alerts } = gateway.snapshot.config
       if (alerts === undefined) return active.clear()
-      const now = yield* Clock.currentTimeMillis
-      const holders = due(now)
-      const budgets = new Map(holders.map(({ kind, name, limits }) => [accountOf(kind, name), limits.budget]))
-      for (const use of yield* budgetUses(spend.limits, holders, now)) {
-        const account = accountOf(use.kind, use.name)
-        const { usd, tokens } = budgets.get(account)!
+      const holders = new Map(due().map((holder) => [accountOf(holder.kind, holder.name), holder]))
+      for (const use of yield* budgetUses(gateway.spend.limits, [...holders.values()], now())) {
+        const budget = holders.get(accountOf(use.kind, use.name))!.limits.budget!
         for (const threshold of (alerts.at ?? DEFAULT_THRESHOLDS).toSorted((a, b) => a - b)) {
-          // A budget that has been raised has its alerts to come again.
-          const name = `alert:${JSON.stringify([account, use.per, use.startedAt, usd, tokens, threshold])}`
-          if (known.has(name) || use.used === "0" || !isReached(use.used, times(use.limit, toDecimal(threshold))))
-            continue
-          known.set(name, true)
-          const keepMillis = use.resetsAt ? Date.parse(use.resetsAt) - now + DAY_MILLIS : FOREVER_MILLIS
-          yield* Effect.forkIn(deliver(name, describeAlert(use, threshold, snapshot.simulated), keepMillis), scope)
+          const alert = { use, threshold, budget }
+          const isDue = use.used !== "0" && isReached(use.used, times(use.limit, toDecimal(threshold)))
+          if (!isDue || known.has(nameOf(alert))) continue
+          known.set(nameOf(alert), true)
+          yield* Effect.forkIn(deliver(alert), scope)
         }
       }
     })
 
     yield* repeatEvery(CHECK_MILLIS, "Reading the budgets for their alerts", check)
-    return {
-      spentBy: (holders) => {
-        for (const holder of holders)
-          if (holder.limits.budget) active.set(accountOf(holder.kind, holder.name), { holder, at: performance.now() })
-      }
-    }
+    return { spentBy: ({ sha256 }) => void active.set(sha256, performance.now()) }
   })

@@ -67,11 +67,17 @@ export const startDoctor = (gateway: Watched): Effect.Effect<LiveDoctor, never, 
       waitingBytes += item.bytes
     }
 
+    /** As at the end of a log, the misses that are in doubt then stand. */
+    const endAnalysis = (): void => {
+      current?.analyzer.advance(Infinity)
+      current = undefined
+    }
+
     /** A new catalog has other rules and prices. */
     const analyzer = (): LiveAnalyzer => {
       const { id: generation, catalog } = gateway.snapshot
-      if (current?.generation !== generation)
-        current = { generation, analyzer: makeLiveAnalyzer(sums, catalog, pricing) }
+      if (current?.generation !== generation) endAnalysis()
+      current ??= { generation, analyzer: makeLiveAnalyzer(sums, catalog, pricing) }
       return current.analyzer
     }
 
@@ -104,7 +110,7 @@ export const startDoctor = (gateway: Watched): Effect.Effect<LiveDoctor, never, 
 
     const follow = ({ digests }: GatewayRecords) =>
       Effect.gen(function* () {
-        current = undefined
+        endAnalysis()
         const made: Array<Digest> = []
         yield* workOff((digest) => made.push(digest))
         const skip = Effect.sync(() => made.forEach(({ origin }) => sums.add(origin, { skipped: 1 })))
@@ -130,7 +136,8 @@ export const startDoctor = (gateway: Watched): Effect.Effect<LiveDoctor, never, 
     yield* Effect.addFinalizer(() =>
       Effect.gen(function* () {
         isClosing = true
-        yield* round
+        yield* Effect.ignore(round)
+        endAnalysis()
         const { records } = gateway.spend
         for (const { origin } of waiting) sums.add(origin, { skipped: 1 })
         if (records) yield* save(records)

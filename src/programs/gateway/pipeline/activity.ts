@@ -8,11 +8,11 @@ import { cacheSettingsOf, type RequestContext, tenantOf } from "./context.js"
 import { type AttemptRecord, recordSpend } from "./requestLog.js"
 
 export const countSpend = (context: RequestContext, route: Route, spend: Spend): void => {
-  const { record, spends, state, holders } = context
+  const { record, spends, state, key } = context
   recordSpend(record, spend)
   spends.push([record.attempts.at(-1), spend])
   state.metrics.spent(tenantOf(context), route.id, spend)
-  state.monitor.alerts.spentBy(holders)
+  if (key) state.monitor.alerts.spentBy(key)
 }
 
 export const examine = (context: RequestContext, sent: SentRequest): void => {

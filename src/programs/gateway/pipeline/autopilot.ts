@@ -23,7 +23,10 @@ const renewerFor = (first: RequestContext, routeId: string, accountId: string): 
       Effect.gen(function* () {
         const { snapshot } = state
         const { keyring } = state.spend
-        const key = given && keyring.find(snapshot, given.sha256)?.key
+        const find = () => given && keyring.find(snapshot, given.sha256)
+        // A stored key that cannot be read may have been revoked.
+        if (find()?.added && keyring.isStale && !(yield* Effect.isSuccess(keyring.refresh))) return
+        const key = find()?.key
         const holders = (key && holdersOf(key, snapshot)) ?? []
         const record: RequestRecord = { requestId, endpoint: "renewal", key: key?.id, team: key?.team, attempts: [] }
         const request = { headers: {}, replyHeaders: {}, spends: [], arrivedAt: now() }

@@ -3,7 +3,7 @@ import { Effect, TestClock } from "effect"
 import { expect } from "vitest"
 import { type Scripted, scriptedClient, silence, status } from "../../../support/provider.js"
 import { as, keyFor, sayOk, serveOver, until, type Wire } from "../kit.js"
-import { adminOf, companyConfig, onDisk, realPause, SHORT } from "./kit.js"
+import { adminOf, bearer, companyConfig, onDisk, realPause, SHORT } from "./kit.js"
 
 const WEBHOOK = "http://127.0.0.1:1/hook/T0/secret-part"
 
@@ -14,7 +14,7 @@ const slack = (failures: Array<Scripted> = []) => {
     if (one.url !== WEBHOOK) return sayOk(one)
     return failures.shift() ?? (texts.push((one.body as Wire).text), status(200, "ok"))
   })
-  return { layer, texts, posts: () => sent.filter(({ url }) => url === WEBHOOK).length }
+  return { layer, sent, texts, posts: () => sent.filter(({ url }) => url === WEBHOOK).length }
 }
 
 const budgeted = (usd: number) => ({
@@ -59,6 +59,32 @@ describe.concurrent("an alert", () => {
       expect(posts()).toBe(2)
       expect(JSON.stringify(logs)).toContain("The webhook answered 429")
       expect(JSON.stringify(logs)).not.toContain("secret-part")
+    })
+  )
+
+  it.scoped("that is retried is dropped if its budget has been raised, and says so if its period has ended", () =>
+    Effect.gen(function* () {
+      const { layer, texts, posts } = slack([status(500), status(500)])
+      const gateway = yield* serveOver(companyConfig({ alerts: { webhook: WEBHOOK, at: [1] } }), layer)
+      const { add, call } = adminOf(gateway)
+      const keys = yield* Effect.forEach(["raised", "late"], (name) => add({ name, limit: 1, limit_reset: "daily" }))
+      for (const { key } of keys) yield* gateway.ask(SHORT, bearer(key))
+      yield* until(() => posts() === 2)
+      yield* call("PATCH", `keys/${keys[0].hash}`, { limit: 500 })
+      yield* TestClock.adjust("1 day")
+      yield* until(() => texts.length > 0)
+      yield* anotherLook
+      expect(texts).toEqual([expect.stringMatching(/^The key late .* That was before it started again on 1970-01-02/)])
+    })
+  )
+
+  it.scoped("carries the user and the password of its URL", () =>
+    Effect.gen(function* () {
+      const { layer, texts, sent } = slack()
+      const alerts = { webhook: WEBHOOK.replace("//", "//bot:p%40ss@"), at: [1] }
+      yield* (yield* serveOver(companyConfig({ ...budgeted(1), alerts }), layer)).ask(SHORT, as("a"))
+      yield* until(() => texts.length > 0)
+      expect(sent.at(-1)!.headers.authorization).toBe(`Basic ${btoa("bot:p@ss")}`)
     })
   )
 

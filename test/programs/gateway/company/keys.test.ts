@@ -1,8 +1,9 @@
 import { describe, expect, it } from "@effect/vitest"
 import { Effect, Either, TestClock } from "effect"
 import Connection from "libsql"
-import { readFileSync } from "node:fs"
+import { readFileSync, renameSync } from "node:fs"
 import { sha256 } from "../../../../src/schema/internal/digest.js"
+import { heddle } from "../../cli/harness.js"
 import { as, configOf, keyFor, row, serve } from "../kit.js"
 import { adminOf, bearer, companyConfig, eventually, onDisk, SHORT } from "./kit.js"
 
@@ -29,6 +30,38 @@ describe.concurrent("stored keys", () => {
         false,
         false
       ])
+    })
+  )
+
+  it.scoped("follow a database that has lost its latest changes, and are refused if its file is replaced", () =>
+    Effect.gen(function* () {
+      const { config, database, file } = yield* onDisk()
+      const gateway = yield* serve(config)
+      const [kept, , lost] = yield* Effect.forEach("abc", (name) => adminOf(gateway).add({ name }))
+      const connection = new Connection(database)
+      connection.exec("PRAGMA busy_timeout = 5000; DELETE FROM heddle_key_changes WHERE number > 1")
+      connection.close()
+      expect((yield* heddle(`keys revoke a --config ${file}`)).code).toBe(0)
+      for (const { key } of [kept, lost])
+        yield* eventually(gateway.ask({}, bearer(key)), ({ status }) => status === 401)
+      const { key } = yield* adminOf(gateway).add({ name: "d" })
+      expect(yield* adminOf(gateway).read("admin/key-changes")).toHaveLength(3)
+      renameSync(database, `${database}.old`)
+      yield* eventually(gateway.ask({}, bearer(key)), ({ status }) => status === 503)
+    })
+  )
+
+  it.scoped("can still be changed after a rate limit's count has given up on the lock", () =>
+    Effect.gen(function* () {
+      const { config, database } = yield* onDisk({ keys: [keyFor("a", { requestsPerMinute: 9 })] })
+      const gateway = yield* serve(config)
+      const connection = new Connection(database)
+      connection.exec("PRAGMA busy_timeout = 5000; BEGIN IMMEDIATE")
+      const listed = yield* gateway.get("/v1/models", as("a"))
+      connection.exec("COMMIT")
+      connection.close()
+      expect([listed.status, listed.headers["x-ratelimit-remaining"]]).toEqual([200, "8"])
+      expect((yield* adminOf(gateway).call("POST", "keys", { name: "b" })).status).toBe(201)
     })
   )
 
@@ -186,6 +219,8 @@ it.scoped("the list has pages, and disabled keys only on request", () =>
     const ids = (query: string) =>
       Effect.map(admin.read(`keys?${query}`), (keys) => keys.map(({ id }: { id: string }) => id))
     expect(yield* ids("")).toEqual(["a", "c", "root"])
+    expect([yield* ids("team=search"), yield* ids("team=&limit=1")]).toEqual([[], ["a"]])
+    expect((yield* admin.call("GET", "keys?group=search")).status).toBe(400)
     expect(yield* ids("include_disabled=true&offset=1&limit=2")).toEqual(["b", "c"])
   })
 )

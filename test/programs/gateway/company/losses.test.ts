@@ -90,6 +90,19 @@ describe.concurrent("the live doctor", () => {
     })
   )
 
+  it.scoped("keeps the misses that are in doubt when it is stopped", () =>
+    Effect.gen(function* () {
+      const { database } = yield* onDisk()
+      const { lostCost, findings } = yield* Effect.gen(function* () {
+        const { turn, audit } = yield* company(1, { database })
+        for (const at of [1, 2, 3]) yield* turn("a", 0, `It is 12:0${at}. ${long("marzipan")}`)
+        return yield* Doctor.diagnoseFile(audit.file)
+      }).pipe(Effect.scoped)
+      expect(findings).toHaveLength(2)
+      expect(yield* (yield* company(1, { database })).losses(3)).toMatchObject({ lostCost })
+    })
+  )
+
   it.scoped("does not offer the autopilot as the fix to a key that has it", () =>
     Effect.gen(function* () {
       const { turn, losses } = yield* company(1, { teams: { search: { cache: { auto: false } }, warm: null } })

@@ -25,6 +25,10 @@ export interface Database extends Sql {
   readonly now: string
   /** One runs at a time, among all processes. It waits for the others for up to `waitMillis`. */
   readonly transaction: <A>(body: (sql: Sql) => Query<A>, waitMillis: number) => Query<A>
+  /** For one statement that writes, and needs no turn among the transactions. */
+  readonly writeAlone: <Row>(statement: string, values: Values, waitMillis: number) => Query<ReadonlyArray<Row>>
+  /** Fails if reads would no longer see what other processes write. */
+  readonly checkCurrent: Query<unknown>
 }
 
 export const LOCK_WAIT_MILLIS = 3_000

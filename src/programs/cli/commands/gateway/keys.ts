@@ -9,12 +9,11 @@ import { suggestName } from "../../../../schema/internal/nearest.js"
 import { escapeInvisible } from "../../../doctor/text.js"
 import { formatBudget } from "../../../gateway/access/holders.js"
 import { type LiveKey, openKeyring } from "../../../gateway/access/keyring.js"
-import { addKey, changedSettings, type Editor, revokeKey } from "../../../gateway/access/manage.js"
+import { addKey, changedSettings, type Editor, revokeKey, rotateKey } from "../../../gateway/access/manage.js"
 import { DEFAULT_SCOPES, hasExpired, KeyId, KeyName, makeSecret, Per, Scope } from "../../../gateway/config/access.js"
-import { type Config, isDatabaseFile } from "../../../gateway/config/config.js"
+import { isDatabaseFile } from "../../../gateway/config/config.js"
 import { Count, Instant, ModelNames } from "../../../gateway/config/fields.js"
 import { rosterOf } from "../../../gateway/config/roster.js"
-import { withHash } from "../../../gateway/config/variables.js"
 import { openDatabase, placeOfKeys } from "../../../gateway/database.js"
 import { type Command, makeCommand, textOption, type Values } from "../../command.js"
 import { UsageError } from "../../failure.js"
@@ -37,6 +36,8 @@ const OPTIONS = {
 
 type Given = Values<typeof OPTIONS>
 
+const usage = (message: string) => new UsageError({ message })
+
 const option = <A, I>(schema: Schema.Schema<A, I>, value: unknown, name: keyof Given) =>
   checker(Schema.UndefinedOr(schema))(value, `--${name}`)
 
@@ -47,7 +48,7 @@ const Dollars = matching(/^\d{1,12}(\.\d+)?$/, "US dollars, such as 50 or 0.25")
 const settingsOf = (given: Given) =>
   Effect.gen(function* () {
     const [usd, per] = [yield* option(Dollars, given.budget, "budget"), yield* option(Per, given.per, "per")]
-    if (per && usd === undefined) return yield* new UsageError({ message: "--per needs --budget." })
+    if (per && usd === undefined) return yield* usage("--per needs --budget.")
     const rate = given["requests-per-minute"]
     return {
       id: yield* option(KeyId, given.id, "id"),
@@ -67,21 +68,25 @@ const user = Effect.orElseSucceed(
   () => String(process.getuid?.())
 )
 
-/** A key's variable may be set only where the gateway runs. Its id is all that most commands need. */
-const withHashes = ({ keys = [] }: Config) =>
-  Effect.forEach(keys, (key, at) => Effect.orElseSucceed(withHash(key, at), () => ({ ...key, sha256: `?${key.id}` })))
+/** Stands for the hash of a key from a variable, which in this shell may be unset or hold another value. */
+const UNKNOWN = "?"
 
-const openEditor = (given: Given, { writes }: { readonly writes: boolean }) =>
+const openEditor = (given: Given, { creates }: { readonly creates: boolean }) =>
   Effect.gen(function* () {
     const file = configFile(given.config)
     const config = yield* loadConfig(file)
-    const roster = yield* rosterOf({ ...config, keys: yield* withHashes(config) })
-    const place = placeOfKeys((yield* namedPlace(config)) ?? defaultPlace(file, false))
+    const keys = config.keys?.map((key, at) => ({ ...key, sha256: key.sha256 ?? `${UNKNOWN}${at}` }))
+    const named = yield* namedPlace(config)
+    const place = placeOfKeys(named ?? defaultPlace(file, false))
     const isFile = isDatabaseFile(place)
-    const database = writes || !isFile || existsSync(place) ? yield* openDatabase(place) : undefined
-    const editor: Editor = { keyring: yield* openKeyring(database?.keyChanges), roster, by: `cli:${yield* user}` }
-    return { editor, config, where: isFile ? place : "PostgreSQL" }
+    const isInUse = !isFile || existsSync(place) || existsSync(named ?? defaultPlace(file, true))
+    const database = creates || isInUse ? yield* openDatabase(place) : undefined
+    const [keyring, roster] = [yield* openKeyring(database?.keyChanges), yield* rosterOf({ ...config, keys })]
+    const editor: Editor = { keyring, roster, by: `cli:${yield* user}` }
+    return { editor, where: isFile ? place : "PostgreSQL" }
   })
+
+const printKey = ({ json }: Given, id: string, key: string) => (json ? printJson({ id, key }) : print(`${key}\n`))
 
 const printTable = (head: ReadonlyArray<string>, rows: ReadonlyArray<ReadonlyArray<string>>) =>
   print(`${columns([head, ...rows.map((row) => row.map(escapeInvisible))]).join("\n")}\n`)
@@ -89,28 +94,29 @@ const printTable = (head: ReadonlyArray<string>, rows: ReadonlyArray<ReadonlyArr
 const add = (given: Given) =>
   Effect.gen(function* () {
     const settings = yield* settingsOf(given)
-    const { editor, where } = yield* openEditor(given, { writes: true })
+    const { editor, where } = yield* openEditor(given, { creates: true })
     const isFirst = editor.roster.keys.size === 0 && !editor.keyring.hasHadKeys
     const { key, secret } = yield* addKey(editor, settings)
-    yield* given.json ? printJson({ id: key.id, key: secret }) : print(`${secret}\n`)
+    yield* printKey(given, key.id, secret)
     const budget = key.budget ? `, with a budget of ${formatBudget(key.budget, "usd")}` : ""
     yield* note(`Added ${key.id} to ${where}${budget}. The key is shown only this once.`)
     if (isFirst) yield* note("From now on every caller needs a key, and the dashboard one with --scopes admin.")
   })
 
-const summaryOf = ({ key, added }: LiveKey, now: number) => {
+const summaryOf = ({ key, added }: LiveKey, { keyring }: Editor, now: number) => {
   const { id, sha256: hash, active, scopes = DEFAULT_SCOPES, ...settings } = key
-  const status = active === false ? "disabled" : hasExpired(key, now) ? "expired" : "active"
+  const mayBeRevoked = hash.startsWith(UNKNOWN) && keyring.latest(id) !== undefined
+  const status = mayBeRevoked ? "unknown" : active === false ? "disabled" : hasExpired(key, now) ? "expired" : "active"
   const source = added ? "database" : "config"
-  const origin = { hash: hash.startsWith("?") ? undefined : hash, source, addedAt: added?.at, addedBy: added?.by }
+  const origin = { hash: hash.startsWith(UNKNOWN) ? undefined : hash, source, addedAt: added?.at, addedBy: added?.by }
   return { id, status, scopes, ...settings, ...origin }
 }
 
 const list = (given: Given) =>
   Effect.gen(function* () {
-    const { editor, where } = yield* openEditor(given, { writes: false })
+    const { editor, where } = yield* openEditor(given, { creates: false })
     const now = yield* Clock.currentTimeMillis
-    const keys = editor.keyring.list(editor.roster).map((key) => summaryOf(key, now))
+    const keys = editor.keyring.list(editor.roster).map((key) => summaryOf(key, editor, now))
     if (given.json) return yield* printJson(keys)
     if (keys.length === 0)
       return yield* note(`There is no key in the config or in ${where}. heddle keys add makes one.`)
@@ -122,25 +128,40 @@ const list = (given: Given) =>
     yield* printTable(["Id", "Name", "Team", "Scopes", "Budget", "Status", "Added"], rows)
   })
 
+/** Those with this id. There are two only if the config and the database conflict. */
+const openKeys = (given: Given, id: string) =>
+  Effect.gen(function* () {
+    const { editor, where } = yield* openEditor(given, { creates: false })
+    const hashes = editor.keyring.list(editor.roster).flatMap(({ key }) => (key.id === id ? key.sha256 : []))
+    const hint = editor.keyring.latest(id) ? "It has been revoked." : "heddle keys list shows the ids."
+    // What was given is not repeated, as it may be the key itself.
+    if (hashes.length === 0) return yield* usage(`No key in the config or in ${where} has that id. ${hint}`)
+    if (hashes.some((hash) => hash.startsWith(UNKNOWN)))
+      return yield* usage(
+        "This key comes from the gateway's environment. Change it there, or revoke it in the dashboard."
+      )
+    if (editor.keyring.journal === undefined)
+      return yield* usage(`No gateway uses ${where}, so none would hear of it. Change this key in the config.`)
+    return { editor, hashes }
+  })
+
 const revoke = (given: Given, id: string) =>
   Effect.gen(function* () {
-    const { editor, config, where } = yield* openEditor(given, { writes: false })
-    const all = editor.keyring.list(editor.roster)
-    const found = all.filter(({ key }) => key.id === id)
-    if (found.length === 0) {
-      const hint = editor.keyring.latest(id) ? "It has been revoked." : "heddle keys list shows the ids."
-      // What was given is not repeated, as it may be the key itself.
-      return yield* new UsageError({ message: `No key in the config or in ${where} has that id. ${hint}` })
-    }
-    yield* Effect.forEach(config.keys ?? [], (key, at) => (key.id === id ? withHash(key, at) : Effect.void))
-    const writer = editor.keyring.journal ? editor : (yield* openEditor(given, { writes: true })).editor
-    for (const { key } of found) yield* revokeKey(writer, key.sha256)
+    const { editor, hashes } = yield* openKeys(given, id)
+    for (const hash of hashes) yield* revokeKey(editor, hash)
     yield* given.json ? printJson({ id, revoked: true }) : print(`Revoked ${id}.\n`)
+  })
+
+const rotate = (given: Given, id: string) =>
+  Effect.gen(function* () {
+    const { editor, hashes } = yield* openKeys(given, id)
+    yield* printKey(given, id, (yield* rotateKey(editor, hashes[0]!)).secret)
+    yield* note(`Revoked the old key of ${id}. The new one has its settings, and is shown only this once.`)
   })
 
 const log = (given: Given) =>
   Effect.gen(function* () {
-    const { editor } = yield* openEditor(given, { writes: false })
+    const { editor } = yield* openEditor(given, { creates: false })
     const changes = editor.keyring.changes.map((change) => {
       const { at, by, action, key } = change
       return { at, by, action, id: key.id, changed: changedSettings(change) }
@@ -160,9 +181,7 @@ const makeNew = (given: Given) =>
     yield* note("The first line is the key, which is kept nowhere. Put the second under keys: in heddle.yaml.")
   })
 
-const ACTIONS = { add, list, revoke, log, new: makeNew }
-
-const usage = (message: string) => new UsageError({ message })
+const ACTIONS = { add, list, revoke, rotate, log, new: makeNew }
 
 export const keys: Command = makeCommand(
   {
@@ -171,7 +190,8 @@ export const keys: Command = makeCommand(
     argument: {
       name: "ACTION",
       arity: "repeated",
-      description: "add, list, revoke ID, log (who changed what), or new (a key and its line for the config)."
+      description:
+        "add, list, revoke ID, rotate ID, log (who changed what), or new (a key and its line for the config)."
     },
     options: OPTIONS,
     examples: [
@@ -183,10 +203,11 @@ export const keys: Command = makeCommand(
   (given, [action = "", ...ids]) => {
     if (!Object.hasOwn(ACTIONS, action))
       return usage(`Say what to do with keys. ${suggestName(action, Object.keys(ACTIONS))}`)
+    const takesId = action === "revoke" || action === "rotate"
     const taken = ["config", "json", ...(action === "new" ? ["id"] : [])]
     const [stray] = Object.entries(given).find(([name, value]) => value && !taken.includes(name)) ?? []
-    if (action === "revoke" && ids.length !== 1) return usage("Give the id of one key: heddle keys revoke ID")
-    if (action !== "revoke" && ids.length > 0) return usage("There are too many arguments. See heddle keys --help.")
+    if (takesId && ids.length !== 1) return usage(`Give the id of one key: heddle keys ${action} ID`)
+    if (!takesId && ids.length > 0) return usage("There are too many arguments. See heddle keys --help.")
     if (stray !== undefined && action !== "add") return usage(`--${stray} is for heddle keys add.`)
     return asCommand(ACTIONS[action as keyof typeof ACTIONS](given, ids[0]!))
   }

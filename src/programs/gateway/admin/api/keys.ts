@@ -128,11 +128,12 @@ const KeyChangeEntry = Schema.Struct({
 
 const ByHash = Schema.Struct({ hash: Schema.String })
 
-const Page = Schema.Struct({
+const Page = strict({
   include_disabled: optional(Schema.BooleanFromString),
   offset: optional(Schema.NumberFromString.pipe(Schema.int(), Schema.nonNegative())),
   limit: optional(PageSize(10_000, 100)),
-  workspace_id: optional(describe(Schema.String, "Only this team's keys"))
+  team: optional(describe(Schema.String, "Only this team's keys. An empty text stands for no team")),
+  workspace_id: optional(describe(Schema.String, "The same as team"))
 })
 
 const [notFound, conflict] = [errorReply(404), errorReply(409)]
@@ -184,7 +185,7 @@ export const keysGroup = HttpApiGroup.make("keys")
   )
   .add(
     HttpApiEndpoint.get("changes", "/admin/key-changes")
-      .setUrlParams(Schema.Struct({ offset: Page.fields.offset, limit: Page.fields.limit }))
+      .setUrlParams(strict({ offset: Page.fields.offset, limit: Page.fields.limit }))
       .addSuccess(data(Schema.Array(KeyChangeEntry)))
       .annotate(OpenApi.Summary, "Who changed which key, the latest first")
   )

@@ -128,6 +128,7 @@ export const reportsGroup = HttpApiGroup.make("reports")
   )
   .add(
     HttpApiEndpoint.get("budgets", "/budgets")
+      .setUrlParams(strict({ team: optional(describe(Schema.String, "Only this team's, and those of its keys")) }))
       .addSuccess(data(Schema.Array(BudgetEntry)))
       .annotate(OpenApi.Summary, "Each budget's use, the fullest first. One in both units comes twice")
   )
