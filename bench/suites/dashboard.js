@@ -43,7 +43,7 @@ const LOSSES = {
   costsOfFixes: {}
 }
 
-export const prepare = async (file, keys) => {
+const prepare = async (file, keys) => {
   const attemptAt = attemptAmong(keys)
   await fill(file, MANY, attemptAt)
   const parties = range(keys * MODELS).map((number) => partyOf(tallyOf(attemptAt(number, START))))
@@ -106,7 +106,7 @@ const viewFor = async (gateway, millis) => {
   for (const until = performance.now() + millis; performance.now() < until;) await view(gateway)
 }
 
-export const measureViews = async (serve, keys) => {
+const measureViews = async (serve, keys) => {
   const [first, later] = [[], []]
   for (let round = 0; round < 5; round++)
     await serve({}, async (gateway) => {
@@ -121,7 +121,7 @@ export const measureViews = async (serve, keys) => {
     row(label, median(samples).toFixed(0), Math.max(...samples).toFixed(0))
 }
 
-export const measureCalls = (serve) =>
+const measureCalls = (serve) =>
   serve({}, async (gateway) => {
     await warmUp(gateway)
     const [duringFirst, alone, beside] = [await callsDuring(gateway, view(gateway)), [], []]
@@ -136,7 +136,7 @@ export const measureCalls = (serve) =>
   })
 
 /** The gateway begins as soon as it has started, so the warm-up falls within the time too. */
-export const measureRetention = (serve, file) =>
+const measureRetention = (serve, file) =>
   serve({ retention: `${DAYS - 2} days` }, async (gateway) => {
     const [database, began] = [new Connection(file), performance.now()]
     const oldest = database.prepare("SELECT min(at) FROM heddle_attempts").raw()
@@ -151,7 +151,7 @@ export const measureRetention = (serve, file) =>
     checkView(await view(gateway), KEYS)
   })
 
-export const serving = (origin, folder, database) => (config, use) =>
+const serving = (origin, folder, database) => (config, use) =>
   withGateway(`${origin}/by-prompt`, folder, { database, teams, ...config }, use)
 
 export const run = (workload) =>

@@ -14,8 +14,9 @@ const INSTRUCTIONS = "Answer briefly, and say where the answer comes from. ".rep
 
 const ask = (url: string, { client: { id, model }, secret }: Caller): Effect.Effect<void> =>
   Effect.tryPromise(async (signal) => {
+    const system = { type: "text", text: `You are ${id}. ${INSTRUCTIONS}`, cache_control: { type: "ephemeral" } }
     const messages = [
-      { role: "system", content: `You are ${id}. ${INSTRUCTIONS}` },
+      { role: "system", content: [system] },
       { role: "user", content: "What is new today?" }
     ]
     const headers = { authorization: `Bearer ${secret}`, "content-type": "application/json" }
