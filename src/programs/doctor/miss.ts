@@ -108,6 +108,7 @@ const changeOf = (relation: Relation, difference: Difference, request: AnalyzedR
     const isAllKept = overlap.keptTokens === overlap.tokens
     return { cause, difference, wanted: isAllKept ? tokensIn(entry.outline.blocks, overlap.last + 1) : repeated }
   }
+  if (repeated < request.rules.minTokens) return undefined
   // Another conversation can read only as far as a point within what the two share.
   const point = pointsOf(earlier.outline, earlier.rules).writes.findLast(({ block }) => block <= overlap.lastEarlier)
   const wanted = Math.min(repeated, tokensIn(earlier.outline.blocks, (point?.block ?? -1) + 1))

@@ -172,3 +172,10 @@ describe("a renewal", () => {
       { cause: "systemChanged" }
     ]))
 })
+
+it("one-off requests that share too little to be cached lose nothing by going to different models", () => {
+  const models = ["claude-sonnet-5-6", "claude-opus-5-6"]
+  const oneOff = (at: number) =>
+    claude([`${at} ${prose(`${at}`)} ${at}`], { system: prose("rules", 20), model: models[at % 2] }, minute(at))
+  expect(causesIn(...upTo(6).map(oneOff))).toEqual([])
+})

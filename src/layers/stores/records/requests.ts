@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import { REQUESTS_KEPT, type StoredRequest } from "../../../schema/gateway/requests.js"
 import { PARTIES } from "../../../schema/spend/totals.js"
 import type { GatewayRecords } from "../../../services/internal/gatewayRecords.js"
-import { nextTurn } from "../../../services/internal/nextTurn.js"
+import { giveWay } from "../../../services/internal/giveWay.js"
 import { type Database, toKey, write } from "../spend/sql/database.js"
 import { PAGE_ROWS, toBigint } from "../spend/sql/pages.js"
 import { deleteBefore } from "./retention.js"
@@ -28,7 +28,7 @@ export const makeRequests = (database: Database): GatewayRecords["requests"] => 
         for (const page of Arr.chunksOf(requests, PAGE_ROWS)) {
           const rows = page.map(rowOf)
           yield* write(database, (sql) => sql.each("INSERT INTO heddle_requests VALUES ? ON CONFLICT DO NOTHING", rows))
-          yield* nextTurn
+          yield* giveWay
         }
         if ((added += requests.length) < ADDED_BETWEEN_PRUNINGS) return
         added = 0

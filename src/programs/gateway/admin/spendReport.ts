@@ -17,13 +17,13 @@ import { giveWay } from "../../../services/internal/giveWay.js"
 import type { Service, StoreUnavailable } from "../../../services/spendStore.js"
 import type { Keyring } from "../access/keyring.js"
 
-const DIMENSIONS = ["team", "key", "model", "day"] as const
-export type Dimension = (typeof DIMENSIONS)[number]
+const REPORT_DIMENSIONS = ["team", "key", "model", "day"] as const
+export type ReportDimension = (typeof REPORT_DIMENSIONS)[number]
 
 /** A problem completes a sentence that starts with the option's name. */
-export const parseDimensions = (list = "team,key"): Either.Either<ReadonlyArray<Dimension>, string> => {
+export const parseDimensions = (list = "team,key"): Either.Either<ReadonlyArray<ReportDimension>, string> => {
   const names = Arr.dedupe(list.split(",").map((name) => name.trim()))
-  return names.every((name): name is Dimension => DIMENSIONS.some((known) => known === name))
+  return names.every((name): name is ReportDimension => REPORT_DIMENSIONS.some((known) => known === name))
     ? Either.right(names)
     : Either.left("must be some of team, key, model and day, with commas between them.")
 }
@@ -50,7 +50,7 @@ export const keyNameOf = (keyring: Keyring, id: string | undefined): string | un
 }
 
 export interface Table {
-  readonly by: ReadonlyArray<Dimension>
+  readonly by: ReadonlyArray<ReportDimension>
   /** A filter that does not apply to it, so that it still shows what else could be chosen. */
   readonly ignoring?: keyof Party
 }
@@ -111,7 +111,7 @@ const FORMULA = /(?<=^|;)(?=\s*[=+\-@＝＋－＠])/g
 const textCell = (text = ""): string => text && `"${text.replace(FORMULA, "'").replaceAll('"', '""')}"`
 
 /** An unknown cost is an empty cell. */
-export const toCsv = (rows: ReadonlyArray<ReportRow>, by: ReadonlyArray<Dimension>): string => {
+export const toCsv = (rows: ReadonlyArray<ReportRow>, by: ReadonlyArray<ReportDimension>): string => {
   const names = by.flatMap((name) => (name === "key" ? ([name, "keyName"] as const) : [name]))
   const cellsOf = (row: ReportRow) => [
     ...names.map((name) => textCell(row[name])),

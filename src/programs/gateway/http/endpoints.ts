@@ -91,7 +91,7 @@ const metrics: Endpoint["answer"] = (context) =>
     return { status: 200, type: registry.contentType, body: yield* Effect.promise(() => registry.metrics()) }
   })
 
-/** Loaded on use, as most gateways are seldom asked. */
+/** Loaded on use, so that a program that imports the gateway does not pay for it. */
 const adminApp = Effect.promise(() => import("../admin/app.js"))
 
 const admin: Endpoint["answer"] = (context, request) =>

@@ -6,7 +6,7 @@ import * as Option from "effect/Option"
 import type * as Scope from "effect/Scope"
 import { randomUUID } from "node:crypto"
 import type { GatewayRecords } from "../../../services/internal/gatewayRecords.js"
-import { nextTurn } from "../../../services/internal/nextTurn.js"
+import { giveWay } from "../../../services/internal/giveWay.js"
 import { Pricing } from "../../../services/Pricing.js"
 import type { SentRequest } from "../../../services/spendScope.js"
 import { type Digest, digestOf, type LiveAnalyzer, LossSums, makeLiveAnalyzer, type Origin } from "../../doctor/live.js"
@@ -87,7 +87,7 @@ export const startDoctor = (gateway: Watched): Effect.Effect<LiveDoctor, never, 
         allowance = { millis: Math.min(BURST_MILLIS, allowance.millis + TIME_SHARE * (at - allowance.at)), at }
         waiting.sort((a, b) => a.at - b.at)
         const due = waiting.filter(({ at }) => at <= until).length
-        for (let done = 0; done < due && allowance.millis > 0; done++, yield* nextTurn) {
+        for (let done = 0; done < due && allowance.millis > 0; done++, yield* giveWay) {
           const [item, began] = [waiting.shift()!, performance.now()]
           waitingBytes -= item.bytes
           const digest = item.digest()

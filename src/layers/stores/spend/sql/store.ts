@@ -4,7 +4,7 @@ import type * as Scope from "effect/Scope"
 import { SetupError } from "../../../../schema/ModelError.js"
 import type { Account, Standing } from "../../../../schema/spend/limit.js"
 import { type Meter, NO_METER, standingOf } from "../../../../schema/spend/meter.js"
-import { nextTurn } from "../../../../services/internal/nextTurn.js"
+import { giveWay } from "../../../../services/internal/giveWay.js"
 import { SpendStore, type StoreUnavailable } from "../../../../services/spendStore.js"
 import { inRealTime } from "../../realTime.js"
 import { makeRecords } from "../../records/records.js"
@@ -23,7 +23,7 @@ const readStandings = (sql: Sql, accounts: ReadonlyArray<Account>, now: number):
   Effect.gen(function* () {
     const meters = new Map<string, Meter>()
     for (const page of Arr.chunksOf(new Set(accounts.map(({ id }) => toKey(id))), PAGE_ROWS)) {
-      if (meters.size > 0) yield* nextTurn
+      if (meters.size > 0) yield* giveWay
       for (const [key, json] of yield* sql.each<[string, string]>(METERS, page.map(Arr.of)))
         meters.set(key, JSON.parse(json) as Meter)
     }

@@ -97,6 +97,8 @@ const run = (file: string | undefined, port: number | undefined) =>
       Effect.sync(() => host.process.on("SIGHUP", onHangUp)),
       () => Effect.sync(() => host.process.off("SIGHUP", onHangUp))
     )
+    // Now, as it would hold up model calls when the dashboard is first opened.
+    yield* Effect.promise(() => import("../../../gateway/admin/app.js"))
     const services = yield* Layer.build(Layer.provide(Gateway.layerServer(source), client))
     const { url } = Context.get(services, Gateway.Server)
     const fork = Runtime.runFork(yield* Effect.runtime())

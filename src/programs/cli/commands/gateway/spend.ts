@@ -6,9 +6,9 @@ import { checker } from "../../../../schema/internal/decodeInput.js"
 import { escapeInvisible, formatCount, formatDollars, formatPercent } from "../../../doctor/text.js"
 import { openKeyring } from "../../../gateway/access/keyring.js"
 import {
-  type Dimension,
   parseDimensions,
   parseSelection,
+  type ReportDimension,
   type ReportRow,
   spendTables,
   toCsv
@@ -52,7 +52,7 @@ const DOUBTS = [
   ["unpricedRequests", "Unpriced", "without a price, and not in the cost"]
 ] as const
 
-const toTable = (rows: ReadonlyArray<ReportRow>, total: ReportRow, by: ReadonlyArray<Dimension>): string => {
+const toTable = (rows: ReadonlyArray<ReportRow>, total: ReportRow, by: ReadonlyArray<ReportDimension>): string => {
   const doubts = DOUBTS.filter(([field]) => total[field] > 0)
   const line = (names: ReadonlyArray<string>, row: ReportRow) => [
     ...names,
