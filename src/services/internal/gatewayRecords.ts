@@ -39,8 +39,8 @@ export interface Journal {
 export interface GatewayRecords {
   readonly entries: Entries
   readonly leases: Leases
-  /** Counts a request. The first one opens a window of `millis`. */
-  readonly count: (name: string, millis: number) => Query<Window>
+  /** Counts a request. The first one opens a window of `millis`. Above `limit`, the count need not be exact. */
+  readonly count: (name: string, millis: number, limit: number) => Query<Window>
   readonly keyChanges: Journal
   readonly requests: {
     /** Only the latest `REQUESTS_KEPT` stay. */

@@ -74,7 +74,7 @@ const identify = (
 const checkRate = (context: RequestContext, name: string, limit: number, whose: string) => {
   const { state, now, replyHeaders } = context
   const { count } = state.spend.shared ?? state.store
-  return Effect.flatMap(tryStore(context, count(name, WINDOW_MILLIS)), (shared) => {
+  return Effect.flatMap(tryStore(context, count(name, WINDOW_MILLIS, limit)), (shared) => {
     if (shared !== undefined) state.ownWindows.set(name, shared, now())
     const { count, leftMillis } = shared ?? state.ownWindows.count(name, WINDOW_MILLIS, now())
     // The headers tell of the limit that is nearer.

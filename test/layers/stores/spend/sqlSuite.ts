@@ -160,6 +160,20 @@ export const sqlSuite = (fresh: Effect.Effect<Database, unknown, Scope.Scope>) =
       expect(yield* other.records!.entries.get([...many.keys()])).toEqual(new Map([["key0", "later"]]))
     }))
 
+  test("lets processes that count a burst together use their limit, and not pass it", ({ open }) =>
+    Effect.gen(function* () {
+      const stores = [yield* open, yield* open]
+      const burst = (requests: number, limit: number) =>
+        Effect.forEach(Array(requests).keys(), (at) => stores[at % 2]!.records!.count("a", 60_000, limit), {
+          concurrency: 4
+        }).pipe(Effect.map((windows) => windows.map(({ count }) => count).filter((count) => count <= limit)))
+      const admitted = yield* burst(700, 600)
+      expect([admitted.length, new Set(admitted).size]).toEqual([600, 600])
+      expect((yield* burst(4, 610)).length).toBe(4)
+      yield* TestClock.adjust("1 minute")
+      expect(yield* burst(1, 600)).toEqual([1])
+    }))
+
   test("opens a stored database of version 1", ({ open, run }) =>
     Effect.gen(function* () {
       yield* run(textOf("v2/spend.sql"))
