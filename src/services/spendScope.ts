@@ -3,6 +3,8 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import { ParentSpan, type Span } from "effect/Tracer"
 import { randomUUID } from "node:crypto"
+import { redactJson } from "../schema/audit/redact/json.js"
+import type { JsonObject } from "../schema/internal/json.js"
 import type { BudgetExceeded, ModelError } from "../schema/ModelError.js"
 import type { ModelRequest } from "../schema/ModelRequest.js"
 import type { Account } from "../schema/spend/limit.js"
@@ -57,6 +59,8 @@ export interface SpendListener {
   readonly store?: Limiter | undefined
   /** The ids for attempts whose requests lack their own. */
   readonly owner?: Owner
+  /** The run's, for requests that lack their own and for the ledger. */
+  readonly metadata?: JsonObject | undefined
   /** Whether the attempt may run under a reservation that was made for its call. */
   readonly lend?: (demand: Demand) => boolean
   readonly onReserve?: (demand: Demand, isLent: boolean) => Effect.Effect<void, ModelError>
@@ -87,15 +91,25 @@ export const inSpendScope = <A, E, R>(
 ): Effect.Effect<A, E, R> =>
   Effect.mapInputContext(effect, (caller: Context.Context<R>) => withListeners(caller, listeners))
 
+const metadataIn = (caller: Context.Context<never>): JsonObject | undefined =>
+  listenersIn(caller).findLast(({ metadata }) => metadata !== undefined)?.metadata
+
+/** A request that a tool or a compaction makes belongs to its run's customer too, as far as budgets and hooks go. */
+export const withRunMetadata = (caller: Context.Context<never>, request: ModelRequest): ModelRequest => {
+  const metadata = metadataIn(caller)
+  return metadata === undefined || request.metadata !== undefined ? request : { ...request, metadata }
+}
+
 /** For work that outlasts the call that started it. */
 export const apartFromCall = (caller: Context.Context<never>): Context.Context<never> =>
   Context.omit(SpendScope, ParentSpan)(caller as Context.Context<SpendScope | ParentSpan>)
 
 /** What such work is still charged to: the call's budgets and stores, but not the limits of its run. */
 export const lastingListeners = (caller: Context.Context<never>): ReadonlyArray<SpendListener> =>
-  listenersIn(caller).map(({ payers = [], store }) => ({
+  listenersIn(caller).map(({ payers = [], store, metadata }) => ({
     payers: payers.filter(({ isUnlisted }) => !isUnlisted),
-    store
+    store,
+    metadata
   }))
 
 /** Runs one after another. Most lists are empty or have one member, and those take no steps of their own. */
@@ -168,9 +182,11 @@ export const reportSpend = (lookup: ServiceLookup, spend: Spend, span?: Span): E
   const ledgers = findServices(lookup, Ledger).filter((ledger) => !told.includes(ledger))
   if (spend.outcome === "success" && spend.usage.requests > 0)
     receipts.set(spend.usage, { spend, isCharged: listeners.length > 0, ledgers })
+  const metadata = ledgers.length > 0 ? metadataIn(lookup[0]) : undefined
+  const entry = metadata ? { ...spend, metadata: redactJson(metadata) as JsonObject } : spend
   for (const { onSpend } of listeners) onSpend?.(spend)
   return inTurn([
     ...settle(lookup, spend),
-    ...ledgers.map((ledger) => runListener("The ledger", () => ledger.record(spend), span))
+    ...ledgers.map((ledger) => runListener("The ledger", () => ledger.record(entry), span))
   ])
 }

@@ -2,8 +2,8 @@ import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import type { RedisClientType } from "redis"
 import { SetupError } from "../../schema/ModelError.js"
+import { loadOptional } from "../../services/internal/optionalPackage.js"
 import { StoreUnavailable } from "../../services/spendStore.js"
-import { loadOptional } from "../optionalPackage.js"
 import { inRealTime } from "./realTime.js"
 
 const TIMEOUT_MILLIS = 2000

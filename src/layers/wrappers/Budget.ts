@@ -15,6 +15,7 @@ import { findService, makeServiceLookup } from "../../services/internal/lookup.j
 import { checkLimit } from "../../services/internal/reserve.js"
 import { markReporting, withSpendScope } from "../../services/internal/scopedCall.js"
 import { ModelAdapter, type Service } from "../../services/ModelAdapter.js"
+import { withRunMetadata } from "../../services/spendScope.js"
 import { SpendStore } from "../../services/spendStore.js"
 import { makeMemorySpendStore } from "../stores/spend/memory.js"
 
@@ -90,7 +91,8 @@ export const layer = (options: Options): Layer.Layer<ModelAdapter, SetupError, M
 
       const modelFor = (request: ModelRequest): Effect.Effect<Service, ModelError> =>
         Effect.gen(function* () {
-          const [name, lookup] = [yield* nameFor(account, request), yield* services]
+          const lookup = yield* services
+          const name = yield* nameFor(account, withRunMetadata(lookup[0], request))
           const provided = findService(lookup, SpendStore)
           const store = name === undefined ? own : (provided ?? own)
           const payer = { ...terms, id: `budget:${name ?? unnamed}`, store, wait }

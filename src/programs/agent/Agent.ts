@@ -1,76 +1,116 @@
+import type { StandardSchemaV1 } from "@standard-schema/spec"
 import * as Effect from "effect/Effect"
-import type * as Schema from "effect/Schema"
+import * as Schema from "effect/Schema"
 import type * as Stream from "effect/Stream"
 import type { Json } from "../../schema/internal/json.js"
 import type { ModelAdapter } from "../../services/ModelAdapter.js"
+import type { Compact } from "./compact/compact.js"
 import { decoderOf } from "./output/compiledSchema.js"
-import type { OutputPolicy } from "./output/policy.js"
+import type { Output, OutputPolicy } from "./output/policy.js"
 import { formatProblemList } from "./output/problems.js"
+import type { SchemaOf } from "./output/schema.js"
+import { standardDecoder } from "./output/standardSchema.js"
 import * as OutputMedia from "./OutputMedia.js"
 import type { OutputSchema } from "./OutputSchema.js"
-import { type AgentCheckpoint, type Decisions, decodeCheckpoint, type Sink } from "./run/checkpoint.js"
+import { type AgentCheckpoint, decodeCheckpoint, type Sink } from "./run/checkpoint.js"
 import type { AgentData, RunData } from "./run/config.js"
+import type { Decisions } from "./run/decisions.js"
+import type { Event, Result } from "./run/events.js"
 import { eventsOf, execute } from "./run/loop.js"
-import type { Event, Result } from "./run/run.js"
+import type { AgentConfig } from "./run/plan.js"
 import { beforeStart, type Options as AnyOptions, type Prompt } from "./run/start.js"
 import { latestReply } from "./run/state.js"
 import { type RunError, StructuredOutputError } from "./RunError.js"
 import type { Requirements, Tool } from "./Tool.js"
+import { type ChildOptions, childTool } from "./tools/child.js"
+import type { Requires, Toolset } from "./Toolset.js"
 
 export { EndStrategy, Limits } from "./run/config.js"
-export { Decision } from "./run/checkpoint.js"
-export type { Draft } from "./run/run.js"
-export type { Event, Prompt, Result }
+export { Decision } from "./run/decisions.js"
+export type { Draft } from "./run/events.js"
+export type { ChildOptions, Event, Prompt, Result }
 
 /** An immutable description of work for a model. `A` is its output, `R` what it requires, `I` the output as JSON. */
 export interface Agent<out A = string, out R = never, out I = unknown> extends AgentData {
   readonly tools: ReadonlyArray<Tool<R>>
+  readonly toolsets?: ReadonlyArray<Toolset<R>> | undefined
+  readonly compact?: Compact<R> | undefined
   readonly output: OutputPolicy<A, R, I> | OutputSchema | undefined
 }
 
 /** What `make` takes besides `output`. */
-export interface Options<T extends Tool<unknown> = Tool> extends AgentData {
+export interface Options<
+  T extends Tool<unknown> = Tool,
+  S extends Toolset<unknown> = Toolset,
+  CompactR = never
+> extends AgentData {
   readonly tools?: ReadonlyArray<T> | undefined
+  /** Their tools are offered after `tools`, in this order. */
+  readonly toolsets?: ReadonlyArray<S> | undefined
+  /** Called when the next request is near the model's limit. */
+  readonly compact?: Compact<CompactR> | undefined
 }
 
 /** Describes an agent. Its schemas and options are checked when it runs, before the first request. */
-export function make<T extends Tool<unknown> = never, A = string, R = never, I = never>(
-  options?: Options<T> & { readonly output?: OutputPolicy<A, R, I> | undefined }
-): Agent<NoInfer<A>, R | Requirements<T>, NoInfer<I>>
-export function make<T extends Tool<unknown> = never>(
-  options: Options<T> & { readonly output: OutputSchema }
-): Agent<Json, Requirements<T>, Json>
-export function make(options: Options<Tool<unknown>> & Partial<Pick<AnyAgent, "output">> = {}): AnyAgent {
-  return { ...options, tools: options.tools ?? [], output: options.output }
+export function make<
+  T extends Tool<unknown> = never,
+  A = string,
+  R = never,
+  I = never,
+  S extends Toolset<unknown> = never,
+  CompactR = never
+>(
+  options?: Options<T, S, CompactR> & { readonly output?: Output<A, R, I> | undefined }
+): Agent<NoInfer<A>, R | Requirements<T> | Requires<S> | CompactR, NoInfer<I>>
+export function make<T extends Tool<unknown> = never, S extends Toolset<unknown> = never, CompactR = never>(
+  options: Options<T, S, CompactR> & { readonly output: OutputSchema }
+): Agent<Json, Requirements<T> | Requires<S> | CompactR, Json>
+export function make(options: Partial<AgentConfig> | Options<Tool<unknown>, Toolset<unknown>, unknown> = {}): AnyAgent {
+  return { output: undefined, ...options, tools: options.tools ?? [] } as AnyAgent
 }
 
 type AnyAgent = Agent<unknown, unknown>
 
+/** An agent as a tool of another. Its spend, limits, events and approvals are part of its parent's run. */
+export const asTool = <
+  R,
+  Args = { readonly prompt: string },
+  Encoded = Args,
+  DecodeR = never,
+  ModelR = never,
+  RuleR = never
+>(
+  child: Agent<unknown, R>,
+  options: ChildOptions<Args, Encoded, DecodeR, ModelR, RuleR>
+): Tool<R | DecodeR | ModelR | RuleR> => childTool(child, options as never) as Tool
+
 /** What one run may set. None of it changes the agent. */
-export interface RunOptions<R = never> extends RunData {
+export interface RunOptions<R = never, CompactR = never> extends RunData {
   /** Is handed each checkpoint of the run. */
   readonly onCheckpoint?: Sink<R> | undefined
   /** For a suspended checkpoint: what becomes of each pending call, by its `id`. A call with no decision never runs. */
   readonly decisions?: Decisions | undefined
+  /** In place of the agent's. */
+  readonly compact?: Compact<CompactR> | undefined
 }
 
-/** The three forms of a call: with the agent's output, with a policy for this run alone, and with a raw schema. */
+/** The three forms of a call: with the agent's output, with one for this run alone, and with a raw schema. */
 interface Runner<Input, Fixed extends keyof RunOptions> {
-  <A, R, SinkR = never>(
+  <A, R, SinkR = never, CompactR = never>(
     agent: Agent<A, R>,
     input: Input,
-    options?: Omit<RunOptions<SinkR>, Fixed> & { readonly output?: undefined }
-  ): Effect.Effect<Result<A>, RunError, ModelAdapter | R | SinkR>
-  <R, B, OutputR, SinkR = never>(
+    options?: Omit<RunOptions<SinkR, CompactR>, Fixed> & { readonly output?: undefined }
+  ): Effect.Effect<Result<A>, RunError, ModelAdapter | R | SinkR | CompactR>
+  <R, B, I, OutputR = never, SinkR = never, CompactR = never>(
     agent: Agent<unknown, R>,
     input: Input,
-    options: Omit<RunOptions<SinkR>, Fixed> & { readonly output: OutputPolicy<B, OutputR> }
-  ): Effect.Effect<Result<B>, RunError, ModelAdapter | R | OutputR | SinkR>
-  <R, SinkR = never>(
+    options: Omit<RunOptions<SinkR, CompactR>, Fixed> & { readonly output: Output<B, OutputR, I> }
+  ): Effect.Effect<Result<B>, RunError, ModelAdapter | R | OutputR | SinkR | CompactR>
+  <R, SinkR = never, CompactR = never>(
     agent: Agent<unknown, R>,
     input: Input,
-    options: Omit<RunOptions<SinkR>, Fixed> & { readonly output: OutputSchema }
-  ): Effect.Effect<Result<Json>, RunError, ModelAdapter | R | SinkR>
+    options: Omit<RunOptions<SinkR, CompactR>, Fixed> & { readonly output: OutputSchema }
+  ): Effect.Effect<Result<Json>, RunError, ModelAdapter | R | SinkR | CompactR>
 }
 
 /** Asks the model, and runs the tools that it calls, until it gives a valid output. */
@@ -88,21 +128,21 @@ export const resume = ((agent: AnyAgent, checkpoint: AgentCheckpoint, options?: 
   })) as Runner<AgentCheckpoint, "history" | "runId" | "sessionId" | "conversationId">
 
 /** `run`, or `resume` if it is given a checkpoint, as events. Leaving the stream interrupts the run. */
-export function stream<A, R, I, SinkR = never>(
+export function stream<A, R, I, SinkR = never, CompactR = never>(
   agent: Agent<A, R, I>,
   input: Prompt | AgentCheckpoint,
-  options?: RunOptions<SinkR> & { readonly output?: undefined }
-): Stream.Stream<Event<A, I>, RunError, ModelAdapter | R | SinkR>
-export function stream<R, B, OutputR, I, SinkR = never>(
+  options?: RunOptions<SinkR, CompactR> & { readonly output?: undefined }
+): Stream.Stream<Event<A, I>, RunError, ModelAdapter | R | SinkR | CompactR>
+export function stream<R, B, I, OutputR = never, SinkR = never, CompactR = never>(
   agent: Agent<unknown, R>,
   input: Prompt | AgentCheckpoint,
-  options: RunOptions<SinkR> & { readonly output: OutputPolicy<B, OutputR, I> }
-): Stream.Stream<Event<B, I>, RunError, ModelAdapter | R | OutputR | SinkR>
-export function stream<R, SinkR = never>(
+  options: RunOptions<SinkR, CompactR> & { readonly output: Output<B, OutputR, I> }
+): Stream.Stream<Event<B, I>, RunError, ModelAdapter | R | OutputR | SinkR | CompactR>
+export function stream<R, SinkR = never, CompactR = never>(
   agent: Agent<unknown, R>,
   input: Prompt | AgentCheckpoint,
-  options: RunOptions<SinkR> & { readonly output: OutputSchema }
-): Stream.Stream<Event<Json, Json>, RunError, ModelAdapter | R | SinkR>
+  options: RunOptions<SinkR, CompactR> & { readonly output: OutputSchema }
+): Stream.Stream<Event<Json, Json>, RunError, ModelAdapter | R | SinkR | CompactR>
 export function stream(
   agent: AnyAgent,
   input: Prompt | AgentCheckpoint,
@@ -112,17 +152,20 @@ export function stream(
 }
 
 /** Decodes a result's JSON as `type`. Properties that `type` does not name are left out. */
-export const structured = <A, I, R>(
+export const structured = <A, I, R = never>(
   { json }: Result<unknown>,
-  type: Schema.Schema<A, I, R>
+  type: SchemaOf<A, I, R>
 ): Effect.Effect<A, StructuredOutputError, R> =>
   json === undefined
     ? Effect.fail(new StructuredOutputError({ message: "The run has no structured output. Give it an output schema." }))
-    : Effect.mapBoth(decoderOf(type, "ignore")(json), {
-        onFailure: (problems) =>
-          new StructuredOutputError({ message: formatProblemList("The output does not fit the type:", problems) }),
-        onSuccess: (value) => value as A
-      })
+    : Effect.mapBoth(
+        (Schema.isSchema(type) ? decoderOf(type, "ignore") : standardDecoder(type as StandardSchemaV1))(json),
+        {
+          onFailure: (problems) =>
+            new StructuredOutputError({ message: formatProblemList("The output does not fit the type:", problems) }),
+          onSuccess: (value) => value as A
+        }
+      )
 
 /** The files of a run's last reply, in order. */
 export const mediaOutputs = (result: Result<unknown>): ReadonlyArray<OutputMedia.OutputMedia> =>

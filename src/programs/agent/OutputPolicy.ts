@@ -1,6 +1,5 @@
 import * as Effect from "effect/Effect"
 import { dual } from "effect/Function"
-import type * as Schema from "effect/Schema"
 import type { Json } from "../../schema/internal/json.js"
 import type { OutputMode } from "../../schema/ModelRequest.js"
 import {
@@ -11,6 +10,7 @@ import {
   OutputRetry,
   type Validator
 } from "./output/policy.js"
+import type { SchemaOf } from "./output/schema.js"
 import type { OutputSchema } from "./OutputSchema.js"
 import type { RunState } from "./run/state.js"
 import { OutputRejected } from "./RunError.js"
@@ -37,8 +37,8 @@ export const structured = (schema: OutputSchema, options: Options = {}): OutputP
   makePolicy({ format: { raw: schema }, mode: options.mode, retries: options.retries })
 
 /** The output is a decoded value. `type` gives both the JSON Schema that the model sees and the decoder. */
-export const typed = <A, I, R>(
-  type: Schema.Schema<A, I, R>,
+export const typed = <A, I, R = never>(
+  type: SchemaOf<A, I, R>,
   { mode, retries, ...naming }: Options & Omit<OutputSchema, "schema"> = {}
 ): OutputPolicy<A, R, I, unknown> => makePolicy({ format: { type, ...naming }, mode, retries })
 
@@ -73,12 +73,12 @@ export const withValidator: {
  * type before the validators; the types hold you to that.
  */
 export const withFunction: {
-  <Args, Encoded, DecodeR, B, R2>(
+  <Args, Encoded, B, DecodeR = never, R2 = never>(
     fn: OutputFunction<Args, Encoded, DecodeR, B, R2>
   ): <A, R, I, V>(
     self: OutputPolicy<A, R, I, V> & OutputPolicy<unknown, unknown, unknown, NoInfer<B>>
   ) => OutputPolicy<A | B, R | DecodeR | R2, I, V>
-  <A, R, I, V, Args, Encoded, DecodeR, B extends V, R2>(
+  <A, R, I, V, Args, Encoded, B extends V, DecodeR = never, R2 = never>(
     self: OutputPolicy<A, R, I, V>,
     fn: OutputFunction<Args, Encoded, DecodeR, B, R2>
   ): OutputPolicy<A | B, R | DecodeR | R2, I, V>

@@ -1,9 +1,9 @@
 import * as Schema from "effect/Schema"
-import type { Message } from "../../schema/Message.js"
 import type { ModelError, SetupError } from "../../schema/ModelError.js"
 import { DecimalText } from "../../schema/spend/decimal.js"
-import type { Totals } from "../../schema/spend/spend.js"
-import type { AgentCheckpoint, PendingCall } from "./run/checkpoint.js"
+import type { AgentCheckpoint } from "./run/checkpoint.js"
+import type { PendingCall } from "./run/decisions.js"
+import type { Progress } from "./run/state.js"
 
 /** The model gave no valid output, and the retry budget is spent. */
 export class OutputRetryLimitExceeded extends Schema.TaggedError<OutputRetryLimitExceeded>()(
@@ -59,14 +59,17 @@ export class ModelRefused extends Schema.TaggedError<ModelRefused>()("ModelRefus
 
 /** A stored session was changed from elsewhere after its history had been read. That change stands. */
 export class SessionConflict extends Schema.TaggedError<SessionConflict>()("SessionConflict", {
-  id: Schema.String
+  id: Schema.String,
+  /** `decided`: the checkpoint that was to be resumed has been resumed already. */
+  reason: Schema.optional(Schema.Literal("decided"))
 }) {
   override get message(): string {
+    if (this.reason === "decided") return "The run has had its decisions and gone on, so nothing was run again."
     return "The session was changed from elsewhere in the meantime, and nothing was overwritten. Try again on its new history."
   }
 }
 
-/** A checkpoint sink paused the run. It goes on when it is resumed with `decisions`. */
+/** A call needs approval, or a checkpoint sink paused the run. It goes on when it is resumed with `decisions`. */
 export class RunSuspended extends Schema.TaggedError<RunSuspended>()("RunSuspended", { reason: Schema.String }) {
   override get message(): string {
     return `The run was suspended: ${this.reason}`
@@ -96,12 +99,7 @@ export type Reason =
   | RunSuspended
   | SessionConflict
 
-/** How far a run got. */
-export interface Progress extends Totals {
-  readonly runId: string
-  /** The history so far, with every tool call answered. It is not enumerable, so logs and JSON leave it out. */
-  readonly messages: ReadonlyArray<Message>
-}
+export type { Progress }
 
 /** The error that ended a run, with its own class and tag, and with the run's progress added. */
 export type RunError = (Exclude<Reason, RunSuspended> | (RunSuspended & Suspension)) & Progress

@@ -1,5 +1,6 @@
 import * as Schema from "effect/Schema"
 import * as Cost from "../Cost.js"
+import { JsonObject } from "../internal/json.js"
 import * as Usage from "../Usage.js"
 import { subtract } from "./decimal.js"
 import { foldIterations } from "./iterations.js"
@@ -31,6 +32,8 @@ export const Spend = Schema.Struct({
   providerName: Schema.String,
   modelName: Schema.String,
   ...ownerFields,
+  /** The `metadata` of the run that it was made for, without credentials. Only a ledger's entry has it. */
+  metadata: optional(JsonObject),
   /** The gateway key and the budgets that it was charged to, such as `key:team-a`. */
   accounts: optional(Schema.Array(Schema.String)),
   /** Nobody made the request: it kept a prompt cached. All that it cost counts against `cost.saved`. */

@@ -29,7 +29,8 @@ import {
   receiptOf,
   reportSpend,
   type SpendListener,
-  withListeners
+  withListeners,
+  withRunMetadata
 } from "../spendScope.js"
 import { type Calls, forEachChunk, fromProducer, mapFinalResult, type Push, unwrap } from "./eventStream.js"
 import { findService, type ServiceLookup } from "./lookup.js"
@@ -253,11 +254,10 @@ export const withSpendScope = (
 ): Model => {
   const habit = habitOf(model)
   const begin = (request: ModelRequest): Effect.Effect<ScopedCall> =>
-    Effect.zipWith(
-      Effect.context<never>(),
-      Clock.currentTimeMillis,
-      (caller, now) => new ScopedCall(model, habit, request, [withListeners(caller, listeners), layer], now)
-    )
+    Effect.zipWith(Effect.context<never>(), Clock.currentTimeMillis, (given, now) => {
+      const caller = withListeners(given, listeners)
+      return new ScopedCall(model, habit, withRunMetadata(caller, request), [caller, layer], now)
+    })
   return markReporting<Model>({
     ...model,
     request: (request) => Effect.flatMap(begin(request), (call) => call.request()),

@@ -17,7 +17,6 @@ describe("before the first request", () => {
     ["a type with no JSON form", { output: OutputPolicy.typed(Schema.BigIntFromSelf) }, /cannot be used: .*bigint/],
     ["a bad name", { output: OutputPolicy.typed(Answer, { name: "my answer" }) }, /output\.name .*1 to 64 letters/],
     ["a long name", { output: { name: "a".repeat(65), schema: {} } }, /output\.name .*1 to 64 letters/],
-    ["a bare Schema", { output: Answer }, /OutputPolicy\.typed\(schema\)/],
     ["a bare JSON Schema", { output: { type: "object" } }, /output\.(schema|type)/],
     ["an output of null", { output: null }, /^output must be/],
     ["the older package", { output: OutputPolicy.typed(OldSchema.String as never) }, /older @effect\/schema/],

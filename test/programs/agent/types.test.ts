@@ -2,8 +2,16 @@
 import type { KeyValueStore } from "@effect/platform/KeyValueStore"
 import { Context, Effect, Schema, type Stream } from "effect"
 import { expectTypeOf, it } from "vitest"
-import { Agent, AgentCheckpoint, type ModelAdapter, OutputPolicy, type Part } from "../../../src/index.js"
-import { type RunError, Session, Tool } from "../../../src/index.js"
+import {
+  Agent,
+  AgentCheckpoint,
+  type ModelAdapter,
+  OutputPolicy,
+  type Part,
+  type RunError,
+  Session,
+  Tool
+} from "../../../src/index.js"
 import { rawAnswer } from "./kit.js"
 
 class Orders extends Context.Tag("Orders")<Orders, { readonly orders: 1 }>() {}
@@ -35,8 +43,7 @@ it("the output comes from the policy", () => {
   expectTypeOf(Agent.run(Agent.make(), "?", { output: rawAnswer })).toEqualTypeOf<Run<Part.Json>>()
   // @ts-expect-error A text agent passes for no other.
   Agent.make() satisfies Agent.Agent<Trip>
-  // @ts-expect-error A Schema is no policy.
-  Agent.make({ output: Trip })
+  expectTypeOf(Agent.run(Agent.make({ output: Trip }), "?")).toEqualTypeOf<Run<Trip>>()
 })
 
 it("what tools, validators and sinks require is in the run's type", () => {

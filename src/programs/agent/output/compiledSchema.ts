@@ -9,11 +9,13 @@ import { isList, isObject, type Json, type JsonObject, pointerKey, setData } fro
 import { SetupError } from "../../../schema/ModelError.js"
 import { memoizedDecoder } from "./memoizedDecoder.js"
 import { describeIssue, formatProblem, MAX_PROBLEMS } from "./problems.js"
+import { type AnySchema, isStandardSchema, RawSchema } from "./schema.js"
+import { converterOf, standardDecoder } from "./standardSchema.js"
 
 /** The JSON Schema that the model is shown, and the decoder for what it writes. */
 export interface CompiledSchema {
   readonly jsonSchema: JsonObject
-  /** Fails with what is wrong, a sentence for each problem. None of them quotes the value. */
+  /** Fails with what is wrong, a sentence for each problem. Only those of a Standard Schema may quote the value. */
   readonly decode: (value: Json) => Effect.Effect<unknown, ReadonlyArray<string>>
 }
 
@@ -38,8 +40,7 @@ const compileValidator = async (jsonSchema: JsonObject): Promise<CompiledSchema>
 
 const compiledJsonSchemas = new WeakMap<object, Promise<CompiledSchema>>()
 
-/** `what` names the schema in an error. */
-export const compileJsonSchema = (jsonSchema: object, what: string): Effect.Effect<CompiledSchema, SetupError> =>
+const compileJsonSchema = (jsonSchema: object, what: string): Effect.Effect<CompiledSchema, SetupError> =>
   Effect.tryPromise({
     try: () => {
       const compiled = compiledJsonSchemas.get(jsonSchema) ?? compileValidator(jsonSchema as JsonObject)
@@ -104,8 +105,8 @@ const hoistRoot = (root: JsonObject): JsonObject => {
   return { ...definition, ...rest, ...(Object.keys(kept).length > 0 && { $defs: kept }) }
 }
 
-const jsonSchemaOf = (type: Schema.Schema.Any): JsonObject => {
-  const { $schema, ...root } = JSON.parse(JSON.stringify(JSONSchema.make(type))) as JsonObject
+const tidy = (written: unknown): JsonObject => {
+  const { $schema, ...root } = JSON.parse(JSON.stringify(written)) as JsonObject
   const { $id, anyOf, ...annotations } = hoistRoot(root)
   // Effect reads an empty struct as TypeScript reads `{}`, which admits arrays too.
   return $id === "/schemas/%7B%7D" ? { ...annotations, ...NO_FIELDS } : hoistRoot(root)
@@ -122,28 +123,35 @@ export const decoderOf = (type: Schema.Schema.Any, onExcessProperty: "error" | "
   )
 }
 
-const compiledEffectSchemas = new WeakMap<object, CompiledSchema>()
+const compiledSchemas = new WeakMap<object, CompiledSchema>()
 
-/** `what` names the schema in an error. */
-export const compileEffectSchema = (
-  type: Schema.Schema.Any,
-  what: string
-): Either.Either<CompiledSchema, SetupError> => {
-  if (!Schema.isSchema(type)) {
-    const fix = "For a raw JSON Schema, or a schema of the older @effect/schema, see OutputPolicy.structured."
-    return Either.left(new SetupError({ message: `${what} must be a Schema from the effect package. ${fix}` }))
-  }
-  return Either.try({
-    try: () => {
-      const compiled = compiledEffectSchemas.get(type) ?? {
-        jsonSchema: jsonSchemaOf(type),
-        decode: decoderOf(type, "error")
-      }
-      compiledEffectSchemas.set(type, compiled)
-      return compiled
-    },
+const compileOnce = (
+  schema: object,
+  what: string,
+  compile: () => CompiledSchema
+): Either.Either<CompiledSchema, SetupError> =>
+  Either.try({
+    try: () => compiledSchemas.get(schema) ?? compiledSchemas.set(schema, compile()).get(schema)!,
     catch: (cause) => invalidSchemaError(what, cause)
   })
+
+/** `what` names the schema in an error. */
+export const compileSchema = (schema: AnySchema, what: string): Effect.Effect<CompiledSchema, SetupError> => {
+  if (schema instanceof RawSchema) return compileJsonSchema(schema.jsonSchema, what)
+  if (Schema.isSchema(schema)) {
+    return compileOnce(schema, what, () => ({
+      jsonSchema: tidy(JSONSchema.make(schema)),
+      decode: decoderOf(schema, "error")
+    }))
+  }
+  if (isStandardSchema(schema)) {
+    return Effect.flatMap(converterOf(schema), (convert) =>
+      compileOnce(schema, what, () => ({ jsonSchema: tidy(convert()), decode: standardDecoder(schema) }))
+    )
+  }
+  const fix =
+    "For a raw JSON Schema, or a schema of the older @effect/schema, see Tool.fromJsonSchema and OutputPolicy.structured."
+  return new SetupError({ message: `${what} must be a Schema from the effect package, or a Standard Schema. ${fix}` })
 }
 
 /** A class carries its identifier on the type that it decodes to. */
@@ -151,8 +159,8 @@ const identifierOf = (ast: AST.AST): string | undefined =>
   Option.getOrUndefined(AST.getJSONIdentifier(ast)) ?? (AST.isTransformation(ast) ? identifierOf(ast.to) : undefined)
 
 /** `Order.Summary` gives `order_summary`. */
-export const nameOf = (type: Schema.Schema.Any): string | undefined =>
-  identifierOf(type.ast)
+export const nameOf = (type: AnySchema): string | undefined =>
+  (Schema.isSchema(type) ? identifierOf(type.ast) : undefined)
     ?.toLowerCase()
     .replace(/[^a-z0-9]+/g, "_")
     .slice(0, 64) || undefined

@@ -2,8 +2,10 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import { longNumbersIn, parseExact, toPlainJson } from "../../../schema/internal/exactJson.js"
 import { isJson, type Json, MAX_JSON_DEPTH } from "../../../schema/internal/json.js"
+import type * as Part from "../../../schema/Part.js"
+import { exactArguments } from "../../../schema/request/toolText.js"
 import type { CompiledSchema } from "./compiledSchema.js"
-import { formatProblem } from "./problems.js"
+import { formatProblem, formatProblemList } from "./problems.js"
 
 /** Some thirty times what any model can write in one reply. */
 export const MAX_OUTPUT_LENGTH = 16 * 1024 * 1024
@@ -83,3 +85,17 @@ export const decodeExact = (schema: CompiledSchema, exact: Json): ReturnType<Com
     )
   )
 }
+
+export const unreadableCall = ({ error, name }: Part.InvalidToolCall): string =>
+  `${error} Call ${name} again, with its whole arguments as JSON.`
+
+/** Fails with the error message for the model. */
+export const decodeArguments = (
+  call: Part.ToolCall | Part.InvalidToolCall,
+  schema: CompiledSchema
+): Effect.Effect<unknown, string> =>
+  call.type === "invalidToolCall"
+    ? Effect.fail(unreadableCall(call))
+    : Effect.mapError(decodeExact(schema, exactArguments(call)), (problems) =>
+        formatProblemList(`The arguments do not fit the schema. Correct these and call ${call.name} again:`, problems)
+      )

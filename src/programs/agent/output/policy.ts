@@ -1,9 +1,9 @@
 import type * as Effect from "effect/Effect"
 import { type Pipeable, pipeArguments } from "effect/Pipeable"
-import type * as Schema from "effect/Schema"
 import type { OutputMode } from "../../../schema/ModelRequest.js"
 import type { OutputSchema } from "../OutputSchema.js"
 import type { RunState } from "../run/state.js"
+import type { AnySchema, SchemaOf } from "./schema.js"
 
 /** What `OutputPolicy.retry` fails with. The run handles it, so it never reaches the caller. */
 export class OutputRetry {
@@ -11,8 +11,7 @@ export class OutputRetry {
   constructor(readonly message: string) {}
 }
 
-export type Format =
-  { readonly raw: OutputSchema } | ({ readonly type: Schema.Schema.Any } & Omit<OutputSchema, "schema">)
+export type Format = { readonly raw: OutputSchema } | ({ readonly type: AnySchema } & Omit<OutputSchema, "schema">)
 
 /** Accepts a value by returning nothing or by succeeding, and refuses it with `retry` or `fail`. */
 export type Validator<A, R = never> = (value: A, state: RunState) => Effect.Effect<void, unknown, R> | void
@@ -21,7 +20,7 @@ export type Validator<A, R = never> = (value: A, state: RunState) => Effect.Effe
 export interface OutputFunction<Args, Encoded, DecodeR, B, R> {
   readonly name: string
   readonly description?: string | undefined
-  readonly parameters: Schema.Schema<Args, Encoded, DecodeR>
+  readonly parameters: SchemaOf<Args, Encoded, DecodeR>
   /** May answer `retry` or `fail`. */
   readonly handler: (args: Args, state: RunState) => Effect.Effect<B, unknown, R>
 }
@@ -46,6 +45,9 @@ declare const types: unique symbol
 export interface OutputPolicy<out A, out R = never, out I = unknown, in V = never> extends Policy, Pipeable {
   readonly [types]?: { readonly output: A; readonly requires: R; readonly json: I; readonly checks: (value: V) => void }
 }
+
+/** A policy, or a schema that stands for `OutputPolicy.typed` of it. */
+export type Output<A, R = never, I = unknown> = OutputPolicy<A, R, I> | SchemaOf<A, I, R>
 
 export const makePolicy = <A, R, I, V>(fields: Partial<Policy>): OutputPolicy<A, R, I, V> => ({
   validators: [],

@@ -3,8 +3,10 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import { ExtensionError } from "../../../schema/ModelError.js"
 import { type Reason, RunSuspended, type Suspension } from "../RunError.js"
-import { type AgentCheckpoint, pending, type Sink } from "./checkpoint.js"
-import { callUserEffect, type Run } from "./run.js"
+import { callUserEffect } from "./callbacks.js"
+import type { AgentCheckpoint, Sink } from "./checkpoint.js"
+import { nameChildCalls, pending } from "./decisions.js"
+import type { Run } from "./run.js"
 import { type Node, pendingCalls } from "./state.js"
 
 export interface Checkpointer {
@@ -29,7 +31,7 @@ export const suspensionAt = (checkpoint: AgentCheckpoint): RunSuspended & Suspen
   }) as RunSuspended & Suspension
 
 export const makeCheckpointer = (run: Run, sink: Sink<unknown> | undefined): Checkpointer => {
-  const { metadata = {}, limits } = run.start
+  const { metadata = {}, limits, childCalls } = run.start
   let { sequence } = run.start
   let suspendedAt: Position["node"] | undefined
 
@@ -44,7 +46,9 @@ export const makeCheckpointer = (run: Run, sink: Sink<unknown> | undefined): Che
     ...run.state,
     pendingToolCalls: pendingCalls(run.state).map(({ call }) => call),
     metadata,
-    ...(limits && { limits })
+    ...(limits && { limits }),
+    ...(run.children.length > 0 && { children: run.children }),
+    ...(childCalls && { childCalls })
   })
 
   // Tools return concurrently, and a store must never see an older state after a newer one.
@@ -78,7 +82,8 @@ export const makeCheckpointer = (run: Run, sink: Sink<unknown> | undefined): Che
     onNode: (node) => Effect.suspend(() => record(at(node), node !== "toolCall" || run.approved === undefined)),
     onDecisions: (node) => notify(at(node)),
     onSuspend: (node, reason) => {
-      const checkpoint = snapshot({ node: suspendedAt ?? node, status: "suspended", reason })
+      const taken = snapshot({ node: suspendedAt ?? node, status: "suspended", reason })
+      const checkpoint = taken.children ? { ...taken, childCalls: nameChildCalls(taken) } : taken
       return Effect.zipRight(
         notify(() => checkpoint),
         Effect.fail(suspensionAt(checkpoint))

@@ -5,12 +5,13 @@ import { ModelAdapter } from "../../../services/ModelAdapter.js"
 import { type Progress, type Reason, type RunError, RunSuspended, type Suspension } from "../RunError.js"
 import type { AgentCheckpoint } from "./checkpoint.js"
 import { type Checkpointer, makeCheckpointer } from "./checkpointer.js"
+import type { Event, Result } from "./events.js"
 import { checkBudget, checkSpend, checkSteps } from "./limits.js"
 import { callsOutputFunction, offersOutput, retryMalformed, validateOutput } from "./output.js"
 import { type AgentConfig, makePlan } from "./plan.js"
 import { askModel, fitContext } from "./request.js"
 import { progressOf, resultOf, withProgress } from "./result.js"
-import { type Event, type Result, Run, type RunHooks } from "./run.js"
+import { Run, type RunHooks } from "./run.js"
 import { type Options, type Prompt, startOf } from "./start.js"
 import { type Node, withReturns } from "./state.js"
 import { runTools } from "./tools.js"
@@ -52,6 +53,7 @@ const advance = (
       return checkSteps(limits, run.state.runStep).pipe(
         // Tools and validators may have called the model too.
         Effect.zipRight(checkBudget(limits, run.state)),
+        Effect.zipRight(run.listTools),
         Effect.zipRight(fitContext(run)),
         Effect.as("beforeModelRequest")
       )
@@ -80,12 +82,13 @@ const loop = (
   run: Run,
   checkpointer: Checkpointer
 ): Effect.Effect<void, Exclude<Reason, RunSuspended> | (RunSuspended & Suspension), ModelAdapter> => {
-  const { sink } = run.start
+  const { sink, denials = [] } = run.start
   let { node } = run.start
   // An attempt that the run's own limit stops fails as any budget's would.
   const asRunLimit = (error: Reason) => Effect.zipRight(checkBudget(run.plan.limits, run.state), Effect.fail(error))
   const steps = Effect.gen(function* () {
     if (sink === "call") yield* checkpointer.onNode(node)
+    for (const event of denials) yield* run.emit(event)
     while (node !== "runComplete") {
       node = yield* Effect.catchTag(advance(run, node, checkpointer), "BudgetExceeded", asRunLimit)
       yield* checkpointer.onNode(node)
@@ -125,23 +128,26 @@ export const execute = (
   options: Options = {},
   hooks: RunHooks = {}
 ): Effect.Effect<Result<unknown>, RunError, ModelAdapter> =>
-  Effect.gen(function* () {
-    const start = yield* startOf(input, options)
-    const plan = yield* Effect.mapError(makePlan(agent, { ...options, limits: start.limits }), (error) =>
-      withProgress(error, progressOf(start.state))
-    )
-    const run = new Run(plan, start, yield* ModelAdapter, hooks)
-    const progress = (): Progress => progressOf(run.state, run.startedCalls.get(run.state.runStep))
-    return yield* loop(run, makeCheckpointer(run, options.onCheckpoint)).pipe(
-      Effect.flatMap(() => resultOf(run)),
-      // Model calls made by tools, validators and compaction count towards the run's cost too.
-      Effect.provideService(ModelAdapter, run.model),
-      (work) => run.inScope(work),
-      Effect.mapError((error) => withProgress(error, progress())),
-      Effect.ensuring(Effect.sync(() => run.startedCalls.size > 0 && hooks.onSideEffects?.(progress().messages))),
-      traced(run)
-    )
-  })
+  Effect.scopedWith((scope) =>
+    Effect.gen(function* () {
+      const start = yield* startOf(input, options)
+      const plan = yield* Effect.mapError(makePlan(agent, { ...options, limits: start.limits }), (error) =>
+        withProgress(error, progressOf(start.state))
+      )
+      const run = new Run(plan, start, yield* ModelAdapter, hooks, scope)
+      const progress = (): Progress => progressOf(run.state, run.startedCalls.get(run.state.runStep), run.waiting)
+      return yield* run.openTools.pipe(
+        Effect.zipRight(loop(run, makeCheckpointer(run, options.onCheckpoint))),
+        Effect.flatMap(() => resultOf(run)),
+        // Model calls made by tools, validators and compaction count towards the run's cost too.
+        Effect.provideService(ModelAdapter, run.model),
+        (work) => run.inScope(work),
+        Effect.mapError((error) => withProgress(error, progress())),
+        Effect.ensuring(Effect.sync(() => run.hasSideEffects && hooks.onSideEffects?.(progress().messages))),
+        traced(run)
+      )
+    })
+  )
 
 /** The run stays one batch of events ahead of the consumer at most, and is interrupted when the consumer leaves. */
 export const eventsOf = <A, E, R>(

@@ -10,12 +10,13 @@ import { type ModelError, SetupError } from "../../../schema/ModelError.js"
 import * as Part from "../../../schema/Part.js"
 import { writtenArguments } from "../../../schema/request/toolText.js"
 import type { ModelAdapter } from "../../../services/ModelAdapter.js"
-import { decodeExact, parseOutput } from "../output/parse.js"
+import { decodeArguments, decodeExact, parseOutput } from "../output/parse.js"
 import { OutputRetry } from "../output/policy.js"
 import { formatProblemList } from "../output/problems.js"
 import { OutputRejected, OutputRetryLimitExceeded, type Reason } from "../RunError.js"
+import { callUserEffect } from "./callbacks.js"
 import type { Plan } from "./plan.js"
-import { callUserEffect, type Run } from "./run.js"
+import type { Run } from "./run.js"
 import {
   type AnyToolCall,
   callsOf,
@@ -28,10 +29,9 @@ import {
   visibleText,
   withReturns
 } from "./state.js"
-import { decodeArguments } from "./tools.js"
 
 /** The part of a run that is needed to read its output. */
-export type RunView = Pick<Run, "plan" | "state" | "output">
+export type RunView = Pick<Run, "plan" | "state" | "output"> & { readonly start?: Run["start"] }
 
 /** How reading an output can end a run. */
 export type OutputError = ModelError | SetupError | OutputRejected
@@ -87,7 +87,7 @@ const readOutput = (run: RunView, call: AnyToolCall | undefined): Validation<unk
   const args = asRetry(decodeArguments(call, compiled))
   if (fn === undefined) return args
   return Effect.flatMap(args, (args) =>
-    runCallback(`The output function ${fn.name}`, () => fn.handler(args, toRunState(run.state)))
+    runCallback(`The output function ${fn.name}`, () => fn.handler(args, toRunState(run.state, run.start?.metadata)))
   )
 }
 
@@ -110,7 +110,9 @@ const rejectBoolean = (
 const readAndValidate = (run: Run, call: AnyToolCall | undefined): Validation<unknown> =>
   Effect.tap(readOutput(run, call), (value) =>
     Effect.forEach(run.plan.validators, (validate) =>
-      runCallback("An output validator", () => rejectBoolean(validate(value, toRunState(run.state))))
+      runCallback("An output validator", () =>
+        rejectBoolean(validate(value, toRunState(run.state, run.start.metadata)))
+      )
     )
   )
 

@@ -5,22 +5,32 @@ import * as Schema from "effect/Schema"
 import { checker } from "../../../schema/internal/decodeInput.js"
 import { overlayDefined } from "../../../schema/internal/json.js"
 import { SetupError } from "../../../schema/ModelError.js"
-import { type Output, OutputMode, ToolDefinition } from "../../../schema/ModelRequest.js"
+import { type Output, OutputMode } from "../../../schema/ModelRequest.js"
 import * as ModelSettings from "../../../schema/ModelSettings.js"
-import { type CompiledSchema, compileEffectSchema, compileJsonSchema, nameOf } from "../output/compiledSchema.js"
+import type { Compact } from "../compact/compact.js"
+import { type CompiledSchema, compileSchema, nameOf } from "../output/compiledSchema.js"
 import { type AnyFunction, type Format, isPolicy, type Policy } from "../output/policy.js"
+import { type AnySchema, isStandardSchema, RawSchema } from "../output/schema.js"
 import { OutputSchema } from "../OutputSchema.js"
 import type { Tool } from "../Tool.js"
+import { type Compiled, compileFunctions, compileTools, fromTools } from "../tools/fromTools.js"
+import { checkNames } from "../tools/listing.js"
+import type { Toolset } from "../tools/toolset.js"
 import { AgentData, type Limits, Retries, RunData } from "./config.js"
+
+type AnyOutput = Policy | AnySchema | OutputSchema | undefined
 
 /** An agent without its types. */
 export interface AgentConfig extends AgentData {
   readonly tools: ReadonlyArray<Tool<unknown>>
-  readonly output: Policy | OutputSchema | undefined
+  readonly toolsets?: ReadonlyArray<Toolset<unknown>> | undefined
+  readonly compact?: Compact<unknown> | undefined
+  readonly output: AnyOutput
 }
 
 export interface Overrides extends RunData {
-  readonly output?: Policy | OutputSchema | undefined
+  readonly output?: AnyOutput
+  readonly compact?: Compact<unknown> | undefined
 }
 
 type WithSchema<A> = A & { readonly compiled: CompiledSchema }
@@ -29,36 +39,55 @@ type WithSchema<A> = A & { readonly compiled: CompiledSchema }
 export interface Plan extends AgentData {
   readonly limits: Limits
   readonly outputRetries: number
-  readonly tools: ReadonlyMap<string, WithSchema<Tool<unknown>>>
-  readonly functions: ReadonlyMap<string, WithSchema<AnyFunction>>
-  /** The same list on every step, so that the prompt cache holds. */
-  readonly definitions: ReadonlyArray<ToolDefinition>
+  /** The agent's `tools` are the first. */
+  readonly toolsets: ReadonlyArray<Toolset<unknown>>
+  readonly compact: Compact<unknown> | undefined
+  readonly functions: ReadonlyMap<string, Compiled<AnyFunction>>
   readonly validators: Policy["validators"]
   readonly schema: WithSchema<{ readonly name: string }> | undefined
   readonly output: Output | undefined
 }
 
 const { optional, Unknown } = Schema
-const checkAgent = checker(Schema.Struct({ ...AgentData.fields, tools: Schema.Array(Unknown), output: Unknown }))
+const compact = optional(
+  Schema.declare(Predicate.isFunction, { description: "a function, such as Compact.summarise()" })
+)
+const AnyToolset = Schema.declare(
+  (value): value is object => Predicate.hasProperty(value, "open") && Effect.isEffect(value.open),
+  {
+    description: "a toolset, such as the one that yield* Mcp.stdio(...) gives"
+  }
+)
+const checkAgent = checker(
+  Schema.Struct({
+    ...AgentData.fields,
+    tools: Schema.Array(Unknown),
+    toolsets: optional(Schema.Array(AnyToolset)),
+    compact,
+    output: Unknown
+  })
+)
 const checkOptions = checker(
-  Schema.Struct({ ...RunData.fields, history: Unknown, output: Unknown, onCheckpoint: Unknown, decisions: Unknown })
+  Schema.Struct({
+    ...RunData.fields,
+    history: Unknown,
+    output: Unknown,
+    compact,
+    onCheckpoint: Unknown,
+    decisions: Unknown
+  })
 )
 const checkPolicy = checker(Schema.Struct({ mode: optional(OutputMode), retries: Retries }), "ignore")
 const checkOutputSchema = checker(OutputSchema)
-const Callback = Schema.declare(Predicate.isFunction, { description: "a function" })
-const naming = ToolDefinition.omit("parameters").fields
-const checkTool = checker(Schema.Struct({ ...naming, run: Callback }), "ignore")
-const checkFunction = checker(Schema.Struct({ ...naming, handler: Callback }), "ignore")
 
-const setupError = (message: string): Either.Either<never, SetupError> => Either.left(new SetupError({ message }))
-
-const toPolicy = (output: AgentConfig["output"]): Either.Either<Policy, SetupError> => {
+const toPolicy = (output: AnyOutput): Either.Either<Policy, SetupError> => {
   if (isPolicy(output)) return Either.map(checkPolicy(output, "output"), () => output)
-  if (Schema.isSchema(output)) return setupError("output is an Effect Schema. Wrap it: OutputPolicy.typed(schema).")
-  if (output !== undefined && !Predicate.isRecord(output)) {
-    return setupError("output must be an OutputPolicy or { schema }. For text, leave it out.")
-  }
-  return Either.right({ format: output && { raw: output }, validators: [], functions: [] })
+  const rest = { validators: [], functions: [] }
+  if (Schema.isSchema(output) || isStandardSchema(output)) return Either.right({ format: { type: output }, ...rest })
+  if (output === undefined || Predicate.isRecord(output))
+    return Either.right({ format: output && { raw: output }, ...rest })
+  const message = "output must be a schema, an OutputPolicy or { schema }. For text, leave it out."
+  return Either.left(new SetupError({ message }))
 }
 
 const compileFormat = (format: Format): Effect.Effect<WithSchema<OutputSchema>, SetupError> =>
@@ -66,37 +95,13 @@ const compileFormat = (format: Format): Effect.Effect<WithSchema<OutputSchema>, 
     const what = "The output schema"
     if ("raw" in format) {
       const raw = yield* checkOutputSchema(format.raw, "output")
-      return { ...raw, compiled: yield* compileJsonSchema(format.raw.schema, what) }
+      return { ...raw, compiled: yield* compileSchema(new RawSchema(format.raw.schema), what) }
     }
     const { type, name, ...rest } = format
-    const compiled = yield* compileEffectSchema(type, what)
+    const compiled = yield* compileSchema(type, what)
     const named = { ...rest, name: name ?? nameOf(type), schema: compiled.jsonSchema }
     return { ...(yield* checkOutputSchema(named, "output")), compiled }
   })
-
-const compileCallables = <A extends Tool<unknown> | AnyFunction>(
-  callables: ReadonlyArray<A>,
-  root: string,
-  check: (input: unknown, root: string) => Either.Either<{ readonly name: string }, SetupError>
-): Either.Either<ReadonlyArray<WithSchema<A>>, SetupError> =>
-  Either.all(
-    callables.map((callable, at) =>
-      check(callable, `${root}[${at}]`).pipe(
-        Either.flatMap(({ name }) => compileEffectSchema(callable.parameters, `The parameters of ${name}`)),
-        Either.map((compiled) => ({ ...callable, compiled }))
-      )
-    )
-  )
-
-const toDefinition = (callable: WithSchema<Tool<unknown> | AnyFunction>): ToolDefinition => ({
-  name: callable.name,
-  ...(callable.description !== undefined && { description: callable.description }),
-  parameters: callable.compiled.jsonSchema,
-  ...("strict" in callable && callable.strict !== undefined && { strict: callable.strict })
-})
-
-const byName = <A extends { readonly name: string }>(items: ReadonlyArray<A>): ReadonlyMap<string, A> =>
-  new Map(items.map((item) => [item.name, item]))
 
 const DEFAULT_RETRIES = 1
 
@@ -109,22 +114,15 @@ export const makePlan = (agent: AgentConfig, options: Overrides): Effect.Effect<
       options.output === undefined ? agent.output : options.output
     )
     if (format === undefined && (mode === "tool" || mode === "nativeJsonSchema")) {
-      return yield* setupError(
-        `The output mode ${mode} needs a schema. Use OutputPolicy.typed or OutputPolicy.structured.`
-      )
+      return yield* new SetupError({
+        message: `The output mode ${mode} needs a schema. Use OutputPolicy.typed or OutputPolicy.structured.`
+      })
     }
     const outputSchema = format && (yield* compileFormat(format))
     const schema = outputSchema && { name: outputSchema.name ?? "output", compiled: outputSchema.compiled }
-    const tools = yield* compileCallables(agent.tools, "agent.tools", checkTool)
-    const functions = yield* compileCallables(policy.functions, "output.functions", checkFunction)
-
-    const names = [...tools, ...functions, ...(schema ? [schema] : [])].map(({ name }) => name)
-    const repeated = names.find((name, at) => names.indexOf(name) !== at)
-    if (repeated !== undefined) {
-      return yield* setupError(
-        `The name "${repeated}" is used twice among the tools, output functions and output. Rename one.`
-      )
-    }
+    const tools = yield* compileTools(agent.tools, "agent.tools")
+    const functions = yield* compileFunctions(policy.functions, "output.functions")
+    yield* checkNames([...tools, ...functions, schema])
 
     const inherited = isPolicy(agent.output) ? agent.output.retries : undefined
     const asksForNothing = outputSchema === undefined && [undefined, "text", "auto", "toolOrText"].includes(mode)
@@ -133,9 +131,9 @@ export const makePlan = (agent: AgentConfig, options: Overrides): Effect.Effect<
       settings: ModelSettings.merge(agent.settings, options.settings),
       limits: overlayDefined(agent.limits ?? {}, options.limits),
       outputRetries: policy.retries ?? inherited ?? agent.outputRetries ?? DEFAULT_RETRIES,
-      tools: byName(tools),
-      functions: byName(functions),
-      definitions: [...tools, ...functions].map(toDefinition),
+      toolsets: [{ open: Effect.sync(() => fromTools(tools)) }, ...(agent.toolsets ?? [])],
+      compact: options.compact ?? agent.compact,
+      functions: new Map(functions.map((fn) => [fn.name, fn])),
       validators,
       schema,
       output: asksForNothing

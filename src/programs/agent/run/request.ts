@@ -19,10 +19,13 @@ import type { ModelSettings } from "../../../schema/ModelSettings.js"
 import { checkRequest } from "../../../schema/request/validate.js"
 import { missingFinalResult } from "../../../services/internal/eventStream.js"
 import { ModelAdapter, type Service } from "../../../services/ModelAdapter.js"
+import type { Compact } from "../compact/compact.js"
 import { makeDraftReader } from "../partial/reader.js"
 import { ModelRefused, type Reason } from "../RunError.js"
+import { callUserEffect } from "./callbacks.js"
+import type { StepEvent } from "./events.js"
 import type { Plan } from "./plan.js"
-import { callUserEffect, type Compact, type Run, type RunHooks, type StepEvent } from "./run.js"
+import type { Run, RunHooks } from "./run.js"
 import { callsOf, firstChange, withoutStaleThinking } from "./state.js"
 
 /** A model that must call one of the ordinary tools on every step could never answer. */
@@ -33,9 +36,9 @@ const forcesToolsOnly = (choice: ModelSettings["toolChoice"], { functions, schem
   return names.length > 0 && !names.some((name) => functions.has(name) || name === schema?.name)
 }
 
-const settingsOf = ({ plan, model: { defaultSettings }, hooks, state }: Run): ModelSettings => {
+const settingsOf = ({ plan, model: { defaultSettings }, hooks, state, tools }: Run): ModelSettings => {
   const { cache = defaultSettings.cache, toolChoice = defaultSettings.toolChoice } = plan.settings ?? {}
-  const resendsHistory = plan.definitions.length > 0 || hooks.session !== undefined
+  const resendsHistory = tools.definitions.length > 0 || hooks.isSession
   return {
     ...plan.settings,
     ...(cache === undefined && resendsHistory && { cache: "auto" }),
@@ -44,7 +47,8 @@ const settingsOf = ({ plan, model: { defaultSettings }, hooks, state }: Run): Mo
 }
 
 const nextRequest = (run: Run): ModelRequest => {
-  const { instructions, definitions, output, name } = run.plan
+  const { instructions, output, name } = run.plan
+  const { definitions } = run.tools
   const { messages, runId, conversationId, sessionId } = run.state
   const { metadata } = run.start
   return {
@@ -91,10 +95,12 @@ const isMalformedOutput = (error: ModelError): boolean =>
     ? error.failures.some((failure) => isMalformedOutput(failure.error))
     : error._tag === "ApiError" && error.malformedOutput === true
 
+const measuresContext = ({ hooks, plan }: Run): boolean => hooks.isSession === true || plan.compact !== undefined
+
 /** Sends the history and adds the reply to it. */
 export const askModel = (run: Run): Effect.Effect<void, Reason, ModelAdapter> => {
   const request = nextRequest(run)
-  const { emit, session } = run.hooks
+  const { emit } = run.hooks
   const step = run.state.runStep + 1
   const ask = Effect.flatMap(ModelAdapter, (model) =>
     Effect.catchIf(
@@ -111,7 +117,7 @@ export const askModel = (run: Run): Effect.Effect<void, Reason, ModelAdapter> =>
     const { finishReason, rawStopReason } = response
     if (finishReason === "contentFilter")
       return Effect.fail(new ModelRefused({ rawStopReason, text: Redacted.make(text(response)) }))
-    const message = session ? anchoredAssistantMessage(run.model, request, response) : toMessage(response)
+    const message = measuresContext(run) ? anchoredAssistantMessage(run.model, request, response) : toMessage(response)
     const outputMode = response.metadata?.outputMode
     run.addDiagnostics(response.diagnostics)
     run.approved = undefined
@@ -156,15 +162,13 @@ const compactHistory = (
     return yield* measure(run)
   })
 
-/** Compacts a session's history if the next request needs it, and fails if the request still does not fit. */
+/** Compacts the history if the next request needs it, and fails if the request still does not fit. */
 export const fitContext = (run: Run): Effect.Effect<unknown, Reason, ModelAdapter> => {
-  const { session } = run.hooks
-  if (session === undefined) return Effect.void
+  const { compact } = run.plan
+  if (!measuresContext(run)) return Effect.void
   return measure(run).pipe(
     Effect.flatMap((admission) =>
-      session.compact && admission.decision !== "ok"
-        ? compactHistory(run, session.compact, admission)
-        : Effect.succeed(admission)
+      compact && admission.decision !== "ok" ? compactHistory(run, compact, admission) : Effect.succeed(admission)
     ),
     Effect.flatMap(enforceAdmission)
   )

@@ -4,14 +4,15 @@ import { toPlainJson } from "../../../schema/internal/exactJson.js"
 import type { Json } from "../../../schema/internal/json.js"
 import { writtenArguments } from "../../../schema/request/toolText.js"
 import type { Progress } from "../RunError.js"
+import type { Result } from "./events.js"
 import { answerJson, type OutputError, rereadOutput, type RunView } from "./output.js"
-import type { Result } from "./run.js"
 import {
   type AnyToolCall,
   callsOf,
   continuedText,
   interrupted,
   latestReply,
+  skipped,
   type State,
   totalsOf,
   withReturns
@@ -56,10 +57,19 @@ export const resultOf = (run: RunView): Effect.Effect<Result<unknown>, OutputErr
   })
 }
 
-/** `started` holds the indexes of the latest reply's calls that began to run. */
-export const progressOf = (state: State, started?: ReadonlySet<number>): Progress => {
+const WAITS = "The call waits for a person's approval, and has no result yet."
+
+/** `started` and `waiting` hold the indexes of the latest reply's calls that began to run, and that are held back. */
+export const progressOf = (
+  state: State,
+  started?: ReadonlySet<number>,
+  waiting: ReadonlyArray<number> = []
+): Progress => {
   const calls = callsOf(latestReply(state))
-  const returns = state.returns.map((result, at) => result ?? (started?.has(at) ? interrupted(calls[at]!) : null))
+  const returns = state.returns.map(
+    (result, at) =>
+      result ?? (waiting.includes(at) ? skipped(calls[at]!, WAITS) : started?.has(at) ? interrupted(calls[at]!) : null)
+  )
   return {
     runId: state.runId,
     ...totalsOf(state),

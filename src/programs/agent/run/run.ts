@@ -1,62 +1,27 @@
+import type * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
 import type * as Schema from "effect/Schema"
-import type { Json, JsonObject } from "../../../schema/internal/json.js"
+import * as Scope from "effect/Scope"
+import type { JsonObject } from "../../../schema/internal/json.js"
 import type { Message } from "../../../schema/Message.js"
-import type { Admission } from "../../../schema/ModelContext.js"
-import type { Diagnostic, FinishReason } from "../../../schema/ModelResponse.js"
-import type * as Part from "../../../schema/Part.js"
+import type { ExtensionError, SetupError } from "../../../schema/ModelError.js"
+import type { Diagnostic } from "../../../schema/ModelResponse.js"
 import { addSpend, ownerOf, type Spend } from "../../../schema/spend/spend.js"
-import type { StreamEvent } from "../../../schema/StreamEvent.js"
 import { withSpendScope } from "../../../services/internal/scopedCall.js"
 import type { ModelAdapter, Service } from "../../../services/ModelAdapter.js"
 import { inSpendScope, type SpendListener } from "../../../services/spendScope.js"
-import type { Progress, Reason } from "../RunError.js"
+import type { Reason } from "../RunError.js"
+import { type Listing, makeLister } from "../tools/listing.js"
+import type { Toolset } from "../tools/toolset.js"
+import type { AgentCheckpoint, Child, ChildCall } from "./checkpoint.js"
 import type { Limits } from "./config.js"
+import type { StepEvent } from "./events.js"
 import { payersOf } from "./limits.js"
 import type { Plan } from "./plan.js"
-import type { Node, State } from "./state.js"
+import { type Node, pendingCalls, type State } from "./state.js"
 
-/** What a run gives. `usage` and `cost` cover every attempt that was made for it, failed ones included. */
-export interface Result<out A> extends Progress {
-  readonly output: A
-  /** The answer as the model wrote it. */
-  readonly text: string
-  /** The JSON behind `output`, before any decoding. Absent for a text output. */
-  readonly json?: Json
-  /** The whole history, ready to be the next run's `history`. */
-  readonly messages: Progress["messages"]
-  /** Why the last reply ended. `length` means that a text output was cut off. */
-  readonly finishReason: FinishReason
-  /** How many model requests were made, not counting transport retries and fallbacks. */
-  readonly steps: number
-  /** Those of every reply, each once. */
-  readonly diagnostics: ReadonlyArray<Diagnostic>
-}
-
-/** JSON that is still arriving: a property may be missing, and a list or a string may be cut short. */
-export type Draft<I> = I extends string
-  ? string
-  : [Json] extends [I]
-    ? I
-    : I extends ReadonlyArray<infer Item>
-      ? ReadonlyArray<Draft<Item>>
-      : I extends object
-        ? { readonly [Key in keyof I]?: Draft<I[Key]> }
-        : I
-
-/** What happens in a run before it ends. `step` counts model requests from 1. */
-export type StepEvent<I = unknown> = { readonly step: number } & (
-  | { readonly type: "modelStream"; readonly event: StreamEvent }
-  | { readonly type: "partialOutput"; readonly value: Draft<I> }
-  | { readonly type: "toolCall"; readonly call: Part.ToolCall | Part.InvalidToolCall }
-  | { readonly type: "toolResult"; readonly result: Part.ToolResult }
-  | { readonly type: "outputRetry"; readonly retries: number; readonly prompt: string }
-)
-
-/** A run that succeeds ends with one `result`. More kinds may be added: keep a default branch. */
-export type Event<A, I = unknown> = StepEvent<I> | { readonly type: "result"; readonly result: Result<A> }
-
-/** Work that a replayed run must not repeat: a model request, a tool call, an output validation or a compaction. */
+/** Work that a replayed run must not repeat: a model request, a tool call, its screening, an output validation or a compaction. */
 export interface Step<A, I> {
   /** Unique in its run, and the same whenever the run is replayed. */
   readonly name: string
@@ -67,21 +32,15 @@ export interface Step<A, I> {
   readonly charge: (spend: Spend) => void
 }
 
-/** Shortens a history. It is given the whole of it, the newest prompt and tool results included. */
-export type Compact<R = never> = (
-  messages: ReadonlyArray<Message>,
-  admission: Admission
-) => Effect.Effect<ReadonlyArray<Message>, unknown, R>
-
 /** How streams, sessions and durable runs extend the loop. */
 export interface RunHooks {
   /** If set, the model's replies are streamed. */
   readonly emit?: ((events: Array<StepEvent>) => Effect.Effect<unknown>) | undefined
-  /** If set, replies carry their token counts, and requests are checked against the model's context window. */
-  readonly session?: { readonly compact: Compact<unknown> | undefined } | undefined
+  /** The history is sent again in later runs, so it is cached, and measured against the model's context window. */
+  readonly isSession?: boolean | undefined
   /** Called for each spend as it happens, even in a run that is then interrupted. */
   readonly onSpend?: ((spend: Spend) => void) | undefined
-  /** Called with the history when the run ends in any way, if a tool or an output function has started. */
+  /** Called with the history when the run ends in any way, if a call has started or has been held back. */
   readonly onSideEffects?: ((messages: ReadonlyArray<Message>) => void) | undefined
   /** Runs a step with its own model, or replays the result recorded under its name. It charges the run either way. */
   readonly perform?: (<A, I>(step: Step<A, I>) => Effect.Effect<A, Reason>) | undefined
@@ -95,6 +54,10 @@ export interface Start {
   readonly sink: "call" | "notify" | "skip"
   readonly suspendReason?: string | undefined
   readonly approved?: ReadonlyArray<number> | undefined
+  readonly children?: ReadonlyArray<Child> | undefined
+  readonly childCalls?: ReadonlyArray<ChildCall> | undefined
+  /** The calls that this run's `decisions` have denied. */
+  readonly denials?: ReadonlyArray<StepEvent> | undefined
   /** The number of the first checkpoint. */
   readonly sequence: number
   readonly metadata: JsonObject | undefined
@@ -112,25 +75,36 @@ export class Run {
   suspendReason: string | undefined
   /** After a suspension, only the latest reply's calls at these indexes may run. */
   approved: ReadonlyArray<number> | undefined
+  /** The child agents of the latest reply that have been suspended, and have not ended since. */
+  children: ReadonlyArray<Child>
+  tools: Listing = { definitions: [], owners: new Map() }
+  /** Brings `tools` up to date. */
+  listTools: Effect.Effect<void, SetupError | ExtensionError> = Effect.void
   /** For each step, the indexes of the calls that this process has started. */
   readonly startedCalls: Map<number, Set<number>> = new Map()
+  /** Whether this process has started a call, or held one back for a person. */
+  hasSideEffects = false
   private readonly seenDiagnostics: Set<string>
   private readonly listener: SpendListener
   /** A step that is not replayed reports each attempt twice: as it ends, and from the step's record. */
   private readonly charged = new Set<string>()
+  private memoMap: Layer.MemoMap | undefined
 
   constructor(
     readonly plan: Plan,
     readonly start: Start,
     model: Service,
-    readonly hooks: RunHooks
+    readonly hooks: RunHooks,
+    private readonly scope: Scope.Scope
   ) {
     this.state = start.state
     this.suspendReason = start.suspendReason
     this.approved = start.approved
+    this.children = start.children ?? []
     this.listener = {
       payers: payersOf(plan.limits, () => this.state),
       owner: ownerOf({ ...start.state, agentName: plan.name }),
+      metadata: start.metadata,
       onSpend: (spend) => this.charge(spend)
     }
     this.model = withSpendScope(model, [this.listener])
@@ -148,8 +122,42 @@ export class Run {
     if (fresh.length > 0) this.update({ diagnostics: [...this.state.diagnostics, ...fresh] })
   }
 
+  /** The type of the run has already made the caller provide what the toolsets require. */
+  get openTools(): Effect.Effect<void, SetupError | ExtensionError> {
+    const opening = Effect.forEach(this.plan.toolsets, ({ open }) => Scope.extend(open as Toolset["open"], this.scope))
+    return Effect.flatMap(
+      opening,
+      (toolsets) => (this.listTools = Effect.map(makeLister(toolsets, this.plan), (tools) => void (this.tools = tools)))
+    )
+  }
+
+  /** The indexes of the latest reply's calls that have no decision. */
+  get waiting(): ReadonlyArray<number> {
+    return pendingCalls(this.state).flatMap(({ at }) => (this.approved?.includes(at) === false ? at : []))
+  }
+
+  /** Keeps a call of the latest reply from running until it has a decision. The others go on. */
+  holdBack(at: number): void {
+    this.approved = (this.approved ?? pendingCalls(this.state).map(({ at }) => at)).filter((other) => other !== at)
+    this.hasSideEffects = true
+    this.suspendReason ??= "A tool call needs approval."
+  }
+
+  setChild(at: number, checkpoint: AgentCheckpoint | undefined): void {
+    const others = this.children.filter((child) => child.at !== at)
+    this.children = checkpoint ? [...others, { at, checkpoint }].sort((a, b) => a.at - b.at) : others
+  }
+
+  /** Builds `layer` once, for as long as the run lasts. */
+  build<A, E, R>(layer: Layer.Layer<A, E, R>): Effect.Effect<Context.Context<A>, E, R> {
+    return Effect.flatMap(Layer.makeMemoMap, (fresh) =>
+      Layer.buildWithMemoMap(layer, (this.memoMap ??= fresh), this.scope)
+    )
+  }
+
   markStarted(at: number): void {
     const { runStep } = this.state
+    this.hasSideEffects = true
     this.startedCalls.set(runStep, (this.startedCalls.get(runStep) ?? new Set<number>()).add(at))
   }
 
@@ -173,17 +181,3 @@ export class Run {
     this.hooks.onSpend?.(spend)
   }
 }
-
-/** Calls the user's code. The type of the run has already made the caller provide what that code requires. */
-export const callUserEffect = <A>(
-  who: string,
-  call: () => Effect.Effect<A, unknown, unknown>
-): Effect.Effect<A, unknown> =>
-  Effect.suspend(() => {
-    const result = call()
-    return Effect.isEffect(result)
-      ? (result as Effect.Effect<A, unknown>)
-      : Effect.dieMessage(
-          `${who} must return an Effect. Wrap a value in Effect.succeed, or a promise in Effect.tryPromise.`
-        )
-  })

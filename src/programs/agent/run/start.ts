@@ -7,8 +7,9 @@ import * as Message from "../../../schema/Message.js"
 import { SetupError } from "../../../schema/ModelError.js"
 import { noSpend } from "../../../schema/spend/spend.js"
 import type { Progress, RunError } from "../RunError.js"
-import { type AgentCheckpoint, applyDecisions, type Decisions, decodeCheckpoint, type Sink } from "./checkpoint.js"
+import { type AgentCheckpoint, decodeCheckpoint, type Sink } from "./checkpoint.js"
 import { suspensionAt } from "./checkpointer.js"
+import { applyDecisions, type Decided, type Decisions } from "./decisions.js"
 import type { Overrides } from "./plan.js"
 import { progressOf, withProgress } from "./result.js"
 import type { Start } from "./run.js"
@@ -54,33 +55,39 @@ const fromPrompt = (prompt: Prompt, options: Options, runId: string): Either.Eit
     return { state, node: "runStart" as const, sink: "call" as const, sequence: 0, metadata, limits }
   })
 
-const fromCheckpoint = (checkpoint: AgentCheckpoint, options: Options): Either.Either<Start, RunError> => {
+const resumeFrom = ({ checkpoint, denials }: Decided, options: Options): Start => {
   const { version, checkpointId, sequence, node, status, reason, resumeAt, pendingToolCalls, ...rest } = checkpoint
-  const { metadata, limits, approved, ...state } = rest
+  const { metadata, limits, approved, children, childCalls, ...state } = rest
+  const isDecided = options.decisions !== undefined || (approved && state.returns.includes(null))
+  const isWaiting = pendingCalls(state).some(({ at }) => approved?.includes(at) === false)
+  return {
+    state,
+    node: node === "runFailed" ? resumeAt! : node,
+    // A process may have died between storing a checkpoint and suspending at it, so the sink is asked again.
+    sink: status === "completed" ? "skip" : isDecided ? "notify" : "call",
+    approved,
+    children,
+    childCalls,
+    denials,
+    suspendReason: isWaiting ? (reason ?? "A call has no decision.") : undefined,
+    sequence: sequence + 1,
+    metadata: options.metadata ?? (Object.keys(metadata).length > 0 ? metadata : undefined),
+    limits: limits ? overlayDefined(limits, options.limits) : options.limits
+  }
+}
+
+const fromCheckpoint = (checkpoint: AgentCheckpoint, options: Options): Either.Either<Start, RunError> => {
   const { decisions } = options
-  const addProgress = <E extends Error>(error: E): E & Progress => withProgress(error, progressOf(state))
-  if (status === "suspended" && decisions === undefined) return Either.left(addProgress(suspensionAt(checkpoint)))
-  return Either.mapBoth(decisions === undefined ? Either.right(checkpoint) : applyDecisions(checkpoint, decisions), {
-    onLeft: addProgress,
-    onRight: ({ returns, approved }) => ({
-      state: { ...state, returns },
-      node: node === "runFailed" ? resumeAt! : node,
-      // A process may have died between storing a checkpoint and suspending at it, so the sink is asked again.
-      sink:
-        status === "completed"
-          ? "skip"
-          : decisions !== undefined || (approved && returns.includes(null))
-            ? "notify"
-            : "call",
-      approved,
-      suspendReason: pendingCalls({ ...state, returns }).some(({ at }) => approved?.includes(at) === false)
-        ? (reason ?? "A call has no decision.")
-        : undefined,
-      sequence: sequence + 1,
-      metadata: options.metadata ?? (Object.keys(metadata).length > 0 ? metadata : undefined),
-      limits: limits ? overlayDefined(limits, options.limits) : options.limits
+  const addProgress = <E extends Error>(error: E): E & Progress => withProgress(error, progressOf(checkpoint))
+  if (decisions !== undefined) {
+    return Either.mapBoth(applyDecisions(checkpoint, decisions), {
+      onLeft: addProgress,
+      onRight: (decided) => resumeFrom(decided, options)
     })
-  })
+  }
+  return checkpoint.status === "suspended"
+    ? Either.left(addProgress(suspensionAt(checkpoint)))
+    : Either.right(resumeFrom({ checkpoint, denials: [] }, options))
 }
 
 export const startOf = (input: Prompt | AgentCheckpoint, options: Options): Either.Either<Start, RunError> => {

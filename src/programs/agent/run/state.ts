@@ -1,7 +1,7 @@
 import * as Schema from "effect/Schema"
 import { isDeepStrictEqual } from "node:util"
 import { Cost } from "../../../schema/Cost.js"
-import { Json } from "../../../schema/internal/json.js"
+import { Json, type JsonObject } from "../../../schema/internal/json.js"
 import { type Assistant, Message, type Tool } from "../../../schema/Message.js"
 import { Diagnostic, FinishReason } from "../../../schema/ModelResponse.js"
 import * as Part from "../../../schema/Part.js"
@@ -21,6 +21,15 @@ export interface RunState extends Totals {
   /** How many output retries it has used. */
   readonly retries: number
   /** The history, up to and including the reply that is being handled. */
+  readonly messages: ReadonlyArray<Message>
+  /** The run's `metadata` option. A child agent has its parent's. */
+  readonly metadata: JsonObject
+}
+
+/** How far a run got. */
+export interface Progress extends Totals {
+  readonly runId: string
+  /** The history so far, with every tool call answered. It is not enumerable, so logs and JSON leave it out. */
   readonly messages: ReadonlyArray<Message>
 }
 
@@ -76,13 +85,14 @@ export const totalsOf = ({ usage, cost, unpricedRequests }: Totals): Totals => (
   unpricedRequests
 })
 
-export const toRunState = (state: State): RunState => ({
+export const toRunState = (state: State, metadata: JsonObject = {}): RunState => ({
   runId: state.runId,
   conversationId: state.conversationId,
   sessionId: state.sessionId,
   step: state.runStep,
   retries: state.outputRetries,
   messages: state.messages,
+  metadata,
   ...totalsOf(state)
 })
 

@@ -1,80 +1,129 @@
 import * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
 import { digestJson } from "../../../schema/internal/digest.js"
 import { suggestName } from "../../../schema/internal/nearest.js"
 import * as Part from "../../../schema/Part.js"
-import { exactArguments } from "../../../schema/request/toolText.js"
 import type { ModelAdapter } from "../../../services/ModelAdapter.js"
-import type { CompiledSchema } from "../output/compiledSchema.js"
-import { decodeExact } from "../output/parse.js"
-import { formatProblemList } from "../output/problems.js"
+import { unreadableCall } from "../output/parse.js"
 import type { Reason } from "../RunError.js"
-import type * as Tool from "../Tool.js"
-import { callUserEffect, type Run } from "./run.js"
-import { type AnyToolCall, pendingCalls, toRunState } from "./state.js"
-import { failureContent, toContent, WithFiles } from "./toolContent.js"
-
-/** Fails with the error message for the model. */
-export const decodeArguments = (call: AnyToolCall, schema: CompiledSchema): Effect.Effect<unknown, string> =>
-  call.type === "invalidToolCall"
-    ? Effect.fail(`${call.error} Call ${call.name} again, with its whole arguments as JSON.`)
-    : Effect.mapError(decodeExact(schema, exactArguments(call)), (problems) =>
-        formatProblemList(`The arguments do not fit the schema. Correct these and call ${call.name} again:`, problems)
-      )
+import { errorResult } from "../tools/content.js"
+import type { Call, OpenToolset } from "../tools/toolset.js"
+import { AgentCheckpoint } from "./checkpoint.js"
+import { ParentCall, parentCallOf } from "./parentCall.js"
+import type { Run } from "./run.js"
+import { type AnyToolCall, callsOf, latestReply, pendingCalls, toRunState } from "./state.js"
 
 const DEFAULT_CONCURRENCY = 8
 
-const contextOf = ({ state }: Run, call: AnyToolCall, at: number): Tool.Call => ({
-  ...toRunState(state),
-  toolCallId: call.id,
-  // With the arguments in it, a run that is resumed from an earlier point and goes another way gets other keys.
-  idempotencyKey: digestJson([state.runId, state.runStep, at, call.name, call.type === "toolCall" && call.arguments])
-})
-
-const toResult = (call: AnyToolCall, value: unknown): Part.ToolResult =>
-  value instanceof WithFiles
-    ? Part.toolResult(call, toContent(value.content, call.name), { files: value.files })
-    : Part.toolResult(call, toContent(value, call.name))
-
-/** Every failure except a defect becomes an error result, so that the model can correct itself. */
-const executeTool = (run: Run, call: AnyToolCall, at: number): Effect.Effect<Part.ToolResult> => {
-  const errorResult = (failure: unknown): Part.ToolResult =>
-    Part.toolResult(call, failureContent(failure, call.name), { isError: true })
-  const tool = run.plan.tools.get(call.name)
-  if (tool === undefined) {
-    const names = run.plan.definitions.map(({ name }) => name)
-    return Effect.succeed(errorResult(`There is no tool of that name. ${suggestName(call.name, names)}`))
+const contextOf = (run: Run, call: AnyToolCall, at: number): Call => {
+  const { runId, runStep } = run.state
+  return {
+    ...toRunState(run.state, run.start.metadata),
+    toolCallId: call.id,
+    // With the arguments in it, a run that is resumed from an earlier point and goes another way gets other keys.
+    idempotencyKey: digestJson([runId, runStep, at, call.name, call.type === "toolCall" && call.arguments])
   }
-  return decodeArguments(call, tool.compiled).pipe(
-    Effect.tap(() => run.markStarted(at)),
-    Effect.flatMap((args) =>
-      callUserEffect(`The tool ${tool.name}`, () => tool.run(args as never, contextOf(run, call, at)))
-    ),
-    Effect.match({ onFailure: errorResult, onSuccess: (value) => toResult(call, value) }),
+}
+
+/** Fails with what the model should correct. */
+const checkCall = (
+  { tools }: Run,
+  call: AnyToolCall
+): Effect.Effect<{ readonly toolset: OpenToolset; readonly call: Part.ToolCall }, string> => {
+  const toolset = tools.owners.get(call.name)
+  if (toolset === undefined) {
+    const names = tools.definitions.map(({ name }) => name)
+    return Effect.fail(`There is no tool of that name. ${suggestName(call.name, names)}`)
+  }
+  if (call.type === "invalidToolCall") return Effect.fail(unreadableCall(call))
+  return Effect.as(toolset.check?.(call) ?? Effect.void, { toolset, call })
+}
+
+/** A stored format: for each call that a rule guards, whether it waits, or its result if it is invalid. */
+const Screening = Schema.Array(
+  Schema.Struct({ at: Schema.NonNegativeInt, waits: Schema.Boolean, refusal: Schema.optional(Part.ToolResult) })
+)
+
+/** Holds back the calls that need approval, unless this reply has been through that already. */
+const screenCalls = (run: Run): Effect.Effect<void, Reason, ModelAdapter> =>
+  Effect.gen(function* () {
+    const { runStep: step } = run.state
+    const guarded = pendingCalls(run.state).filter(({ call }) => run.tools.owners.get(call.name)?.needsApproval)
+    if (run.approved !== undefined || guarded.length === 0) return
+    const screening = Effect.forEach(guarded, ({ call, at }) =>
+      checkCall(run, call).pipe(
+        Effect.flatMap(({ toolset, call }) => toolset.needsApproval!(call, contextOf(run, call, at))),
+        Effect.match({
+          onFailure: (problem) => ({ at, waits: false, refusal: errorResult(call, problem) }),
+          onSuccess: (waits) => ({ at, waits })
+        })
+      )
+    )
+    const screened: typeof Screening.Type = yield* run.step(`approval-${step}`, Screening, screening)
+    for (const { at, waits } of screened) if (waits) run.holdBack(at)
+    for (const { at, refusal } of screened) {
+      // An invalid call gets its answer here, since a second check might pass it unasked.
+      if (refusal === undefined) continue
+      run.update({ returns: run.state.returns.with(at, refusal) })
+      yield* run.emit({ type: "toolCall", step, call: callsOf(latestReply(run.state))[at]! })
+      yield* run.emit({ type: "toolResult", step, result: refusal })
+    }
+  })
+
+/** A stored format. A call ends with its result, unless it runs a child agent that is suspended. */
+const Outcome = Schema.Union(Part.ToolResult, Schema.Struct({ child: AgentCheckpoint }))
+
+const executeTool = (run: Run, given: AnyToolCall, at: number): Effect.Effect<typeof Outcome.Type, Reason> => {
+  const work = Effect.matchEffect(checkCall(run, given), {
+    onFailure: (problem) => Effect.succeed(errorResult(given, problem)),
+    onSuccess: ({ toolset, call }) => (run.markStarted(at), toolset.call(call, contextOf(run, call, at)))
+  })
+  const attributes = {
+    "gen_ai.operation.name": "execute_tool",
+    "gen_ai.tool.name": given.name,
+    "gen_ai.tool.call.id": given.id
+  }
+  const traced = work.pipe(
     Effect.tap(({ isError }) => isError && Effect.annotateCurrentSpan("error.type", "tool_error")),
-    Effect.withSpan(`execute_tool ${tool.name}`, {
-      attributes: {
-        "gen_ai.operation.name": "execute_tool",
-        "gen_ai.tool.name": tool.name,
-        "gen_ai.tool.call.id": call.id
-      },
-      captureStackTrace: false
-    })
+    Effect.catchAll(({ error }) =>
+      error._tag === "RunSuspended" ? Effect.succeed({ child: error.checkpoint }) : Effect.fail(error)
+    )
   )
+  // The name of a tool that does not exist is the model's text.
+  return run.tools.owners.has(given.name)
+    ? Effect.withSpan(traced, `execute_tool ${given.name}`, { attributes, captureStackTrace: false })
+    : traced
 }
 
 /** Runs the pending calls, except those that await approval. `onReturn` runs after each result is recorded. */
 export const runTools = (run: Run, onReturn: Effect.Effect<void, Reason>): Effect.Effect<void, Reason, ModelAdapter> =>
   Effect.gen(function* () {
     const step = run.state.runStep
+    yield* screenCalls(run)
+    // A suspension blocks the calls that have not started. Those in flight finish, or they would have to run again.
+    const record = Effect.catchTag(onReturn, "RunSuspended", () => Effect.void)
+
+    const perform = (call: AnyToolCall, at: number): Effect.Effect<typeof Outcome.Type, Reason, ModelAdapter> => {
+      const parent = parentCallOf(run, call, at, record)
+      const name = `tool-${step}-${at}${parent.child ? `-${parent.child.sequence}` : ""}`
+      const work = Effect.suspend(() => executeTool(run, call, at))
+      return run.step(name, Outcome, Effect.provideService(work, ParentCall, parent))
+    }
+
     const runOne = (call: AnyToolCall, at: number): Effect.Effect<void, Reason, ModelAdapter> =>
       Effect.gen(function* () {
         if (run.approved?.includes(at) === false) return
         yield* run.emit({ type: "toolCall", step, call })
-        const result = yield* run.step(`tool-${step}-${at}`, Part.ToolResult, executeTool(run, call, at))
-        run.update({ returns: run.state.returns.with(at, result) })
-        // A suspension blocks the calls that have not started. Those in flight finish, or they would have to run again.
-        yield* Effect.catchTag(onReturn, "RunSuspended", () => Effect.void)
-        yield* run.emit({ type: "toolResult", step, result })
+        const outcome = yield* perform(call, at)
+        if ("child" in outcome) {
+          run.setChild(at, outcome.child)
+          run.holdBack(at)
+          return yield* record
+        }
+        run.setChild(at, undefined)
+        run.update({ returns: run.state.returns.with(at, outcome) })
+        yield* record
+        yield* run.emit({ type: "toolResult", step, result: outcome })
       })
 
     const pending = pendingCalls(run.state)

@@ -1,6 +1,7 @@
 import type { PlatformError } from "@effect/platform/Error"
 import { KeyValueStore } from "@effect/platform/KeyValueStore"
 import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import { Message } from "../../../schema/Message.js"
@@ -9,9 +10,11 @@ import type { Totals } from "../../../schema/spend/spend.js"
 import { type History, totalsFields, totalsOf } from "../run/state.js"
 import { exclusiveOnKey, locked } from "../store/lock.js"
 import { readRecord, removeRecord, versionedReader, writeRecord } from "../store/record.js"
+import { fromStored, StoredRun, type SuspendedRuns, toStored } from "./suspended.js"
 
 export interface Saved extends Totals {
   readonly messages: History
+  readonly suspended: SuspendedRuns
 }
 
 export type StorageError = PlatformError | SetupError
@@ -35,17 +38,35 @@ export const inMemory = (): Storage => {
   }
 }
 
-const readStored = versionedReader(
-  Schema.Struct({ version: Schema.Literal(1), messages: Schema.Array(Message), ...totalsFields }),
-  "session"
-)
+const Stored = Schema.Struct({
+  version: Schema.Literal(1),
+  messages: Schema.Array(Message),
+  ...totalsFields,
+  suspended: Schema.optional(Schema.Array(StoredRun))
+})
+
+const readVersioned = versionedReader(Stored, "session")
+
+const readStored = (stored: unknown): Either.Either<Saved, SetupError> =>
+  Either.map(readVersioned(stored), ({ messages, suspended = [], ...totals }) => ({
+    messages,
+    ...totalsOf(totals),
+    suspended: suspended.map((run) => fromStored(run, messages))
+  }))
+
+const toRecord = ({ messages, suspended, ...totals }: Saved): typeof Stored.Type => ({
+  version: 1,
+  messages,
+  ...totalsOf(totals),
+  ...(suspended.length > 0 && { suspended: suspended.map((run) => toStored(run, messages)) })
+})
 
 export const inStore = (key: string): Effect.Effect<Storage, never, KeyValueStore> =>
   Effect.map(KeyValueStore, (store): Storage => {
     const withStore = Effect.provideService(KeyValueStore, store)
     const read = withStore(Effect.map(readRecord(key, readStored), Option.getOrUndefined))
     const write = (next: Saved | undefined): Effect.Effect<void, PlatformError, KeyValueStore> =>
-      next ? writeRecord(key, { version: 1, messages: next.messages, ...totalsOf(next) }) : Effect.void
+      next ? writeRecord(key, toRecord(next)) : Effect.void
     return {
       outlivesProcess: true,
       read,

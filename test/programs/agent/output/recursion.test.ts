@@ -1,10 +1,7 @@
 import { assert, describe, it } from "@effect/vitest"
-import { Effect, Either, Schema } from "effect"
-import {
-  type CompiledSchema,
-  compileEffectSchema,
-  compileJsonSchema
-} from "../../../../src/programs/agent/output/compiledSchema.js"
+import { Effect, Schema } from "effect"
+import { type CompiledSchema, compileSchema } from "../../../../src/programs/agent/output/compiledSchema.js"
+import { RawSchema } from "../../../../src/programs/agent/output/schema.js"
 import { type Json, type JsonObject, MAX_JSON_DEPTH } from "../../../../src/schema/internal/json.js"
 import { restorePartial, translate, type Translation } from "../../../../src/schema/jsonSchema/dialect/translate.js"
 
@@ -52,7 +49,7 @@ describe("a raw schema reads each part of a value a bounded number of times", ()
     })
   )("%s", ([, schema]) =>
     Effect.gen(function* () {
-      const compiled = yield* compileJsonSchema(schema, "It")
+      const compiled = yield* compileSchema(new RawSchema(schema), "It")
       assert.deepEqual(yield* problemsOf(compiled, chain({}, allow(100 * LEVELS))), [])
       assert.deepEqual(yield* problemsOf(compiled, chain({ note: 1 }, allow(100 * LEVELS))), [
         `${LEAF_PATH}.note must be string`
@@ -64,14 +61,14 @@ describe("a raw schema reads each part of a value a bounded number of times", ()
     Effect.gen(function* () {
       const step = (at: number) => ({ allOf: [{ $ref: `#/$defs/${at + 1}` }, { $ref: `#/$defs/${at + 1}` }] })
       const $defs = { ...Array.from({ length: 60 }, (_, at) => step(at)), 60: { properties: { note } } }
-      const compiled = yield* compileJsonSchema({ $ref: "#/$defs/0", $defs }, "It")
+      const compiled = yield* compileSchema(new RawSchema({ $ref: "#/$defs/0", $defs }), "It")
       assert.deepEqual(yield* problemsOf(compiled, watched({ note: 1 }, allow(10))), ["$.note must be string"])
     })
   )
 
   it.effect("in a long list of unique items, however many such lists are around it", () =>
     Effect.gen(function* () {
-      const compiled = yield* compileJsonSchema({ uniqueItems: true, items: child }, "It")
+      const compiled = yield* compileSchema(new RawSchema({ uniqueItems: true, items: child }), "It")
       const spend = allow(10 * 5000)
       const items: Json = Array.from({ length: 5001 }, (_, at) => watched({ id: at % 5000 }, spend))
       const nested = Array.from({ length: 200 }).reduce<Json>((inner) => [inner, 0], items)
@@ -117,7 +114,7 @@ describe("an Effect Schema decodes each part of a value a bounded number of time
               return member({ child: Schema.optional(child), kind: Schema.Literal(...tags(kind)), note }, child)
             })
           ).annotations({ identifier: "Node" })
-          const compiled = Either.getOrThrow(compileEffectSchema(Node, "It"))
+          const compiled = Effect.runSync(compileSchema(Node, "It"))
           assert.deepEqual(yield* problemsOf(compiled, chain({ note: "" }, allow(200 * LEVELS))), [])
           assert.deepEqual(yield* problemsOf(compiled, chain({ note: 1 }, allow(200 * LEVELS))), [
             `${LEAF_PATH}.note must be a string`
@@ -137,7 +134,7 @@ describe("an Effect Schema decodes each part of a value a bounded number of time
       )
       const Node: Any = Schema.Union(struct({ next, size }), struct({ next, id })).annotations({ identifier: "Node" })
       const value = { next: { size: "2", next: { id: 3 } } }
-      const { decode } = Either.getOrThrow(compileEffectSchema(Node, "It"))
+      const { decode } = Effect.runSync(compileSchema(Node, "It"))
       const first = yield* decode(value)
       const once = made
       assert.deepEqual(yield* decode(value), first)

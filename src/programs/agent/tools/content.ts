@@ -10,7 +10,7 @@ import * as Schema from "effect/Schema"
 import { redactJson, redactText } from "../../../schema/audit/redact/json.js"
 import { isSecretName } from "../../../schema/audit/redact/secrets.js"
 import { isJson, isPlainObject, type Json, MAX_JSON_DEPTH } from "../../../schema/internal/json.js"
-import type * as Part from "../../../schema/Part.js"
+import * as Part from "../../../schema/Part.js"
 
 export class WithFiles {
   constructor(
@@ -152,3 +152,11 @@ export const failureContent = (failure: unknown, toolName: string): Json => {
     () => describe(thrown)
   )
 }
+
+export const toResult = (call: Part.ToolCall, value: unknown): Part.ToolResult =>
+  value instanceof WithFiles
+    ? Part.toolResult(call, toContent(value.content, call.name), { files: value.files })
+    : Part.toolResult(call, toContent(value, call.name))
+
+export const errorResult = (call: Part.ToolCall | Part.InvalidToolCall, failure: unknown): Part.ToolResult =>
+  Part.toolResult(call, failureContent(failure, call.name), { isError: true })

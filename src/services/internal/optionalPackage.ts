@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect"
-import { SetupError } from "../schema/ModelError.js"
+import { SetupError } from "../../schema/ModelError.js"
 
 /** Imports code that needs optional peers. `install` is what follows `npm install` for a user who lacks them. */
 export const loadOptional = <A>(
