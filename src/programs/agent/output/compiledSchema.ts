@@ -15,8 +15,10 @@ import { converterOf, standardDecoder } from "./standardSchema.js"
 /** The JSON Schema that the model is shown, and the decoder for what it writes. */
 export interface CompiledSchema {
   readonly jsonSchema: JsonObject
-  /** Fails with what is wrong, a sentence for each problem. Only those of a Standard Schema may quote the value. */
+  /** Fails with what is wrong, a sentence for each problem. */
   readonly decode: (value: Json) => Effect.Effect<unknown, ReadonlyArray<string>>
+  /** The problems are in another library's words. Those of heddle never quote the value. */
+  readonly mayQuote?: true
 }
 
 const invalidSchemaError = (what: string, cause: unknown): SetupError =>
@@ -146,7 +148,11 @@ export const compileSchema = (schema: AnySchema, what: string): Effect.Effect<Co
   }
   if (isStandardSchema(schema)) {
     return Effect.flatMap(converterOf(schema), (convert) =>
-      compileOnce(schema, what, () => ({ jsonSchema: tidy(convert()), decode: standardDecoder(schema) }))
+      compileOnce(schema, what, () => ({
+        jsonSchema: tidy(convert()),
+        decode: standardDecoder(schema),
+        mayQuote: true
+      }))
     )
   }
   const fix =

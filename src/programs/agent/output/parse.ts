@@ -99,3 +99,13 @@ export const decodeArguments = (
     : Effect.mapError(decodeExact(schema, exactArguments(call)), (problems) =>
         formatProblemList(`The arguments do not fit the schema. Correct these and call ${call.name} again:`, problems)
       )
+
+/** Shorter text turns up in a message by chance, so it is looked for only in quotes. */
+const DISTINCT_LENGTH = 8
+
+/** `message` without the values of `json`, which may echo the prompt. */
+export const withoutValues = (message: string, json: Json): string =>
+  [...new Set(leavesOf(toPlainJson(json)).map(String))]
+    .sort((a, b) => b.length - a.length)
+    .flatMap((text) => [JSON.stringify(text), `"${text}"`, ...(text.length >= DISTINCT_LENGTH ? [text] : [])])
+    .reduce((rest, quoted) => rest.replaceAll(quoted, "…"), message)

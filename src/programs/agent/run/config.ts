@@ -58,7 +58,7 @@ export const RunData = Schema.Struct({
   sessionId: optional(Schema.String),
   /** The session's id by default, or else the run's. */
   conversationId: optional(Schema.String),
-  /** Goes to hooks, audit records and checkpoints, and never to a provider. */
+  /** Goes to tools, hooks, the ledger, audit records and checkpoints, and never to a provider. */
   metadata: optional(JsonObject)
 })
 export interface RunData extends Schema.Schema.Type<typeof RunData> {}

@@ -10,7 +10,7 @@ import { type ModelError, SetupError } from "../../../schema/ModelError.js"
 import * as Part from "../../../schema/Part.js"
 import { writtenArguments } from "../../../schema/request/toolText.js"
 import type { ModelAdapter } from "../../../services/ModelAdapter.js"
-import { decodeArguments, decodeExact, parseOutput } from "../output/parse.js"
+import { decodeArguments, decodeExact, parseOutput, withoutValues } from "../output/parse.js"
 import { OutputRetry } from "../output/policy.js"
 import { formatProblemList } from "../output/problems.js"
 import { OutputRejected, OutputRetryLimitExceeded, type Reason } from "../RunError.js"
@@ -206,7 +206,12 @@ const retryOutput = (
 ): Effect.Effect<unknown, Reason> => {
   const { state } = run
   if (retries > run.plan.outputRetries) {
-    const last = { lastMessage: prompt, lastOutput: Redacted.make(raw) }
+    const { schema, functions } = run.plan
+    const mayQuote = [schema, ...functions.values()].some((output) => output?.compiled.mayQuote)
+    const lastMessage = mayQuote
+      ? withoutValues(prompt, Either.getOrNull(Either.orElse(parseOutput(raw), () => answerJson(state))))
+      : prompt
+    const last = { lastMessage, lastOutput: Redacted.make(raw) }
     return Effect.fail(new OutputRetryLimitExceeded({ retries: retries - 1, ...last }))
   }
   const returns = callsOf(latestReply(state)).map(({ id }, at): State["returns"][number] => {
