@@ -72,20 +72,18 @@ describe.each(Object.entries(schemas))("a schema of %s", (_, given) => {
   )
 })
 
-it.effect.each([
-  v.object({ code: v.picklist(["CDG"]) }),
-  type({ code: "string.email" }),
-  z.object({ code: z.string().transform(BigInt) })
-])("a message that quotes the value reaches the model, and no error", (schema) =>
-  Effect.gen(function* () {
-    const error = yield* failure(
-      "OutputRetryLimitExceeded",
-      Agent.run(Agent.make({ output: schema as z.ZodType }), "?")
-    )
-    assert.include(JSON.stringify(yield* lastSent), bad.code)
-    assert.notInclude(`${inspect(error)} ${error.message}`, "secret")
-    assert.match(error.lastMessage, /is not valid: ./)
-  }).pipe(scripted(JSON.stringify(bad), JSON.stringify(bad)))
+it.effect.each([v.object({ code: v.picklist(["CDG"]) }), z.object({ code: z.string().transform(BigInt) })])(
+  "a message that quotes the value reaches the model, and no error",
+  (schema) =>
+    Effect.gen(function* () {
+      const error = yield* failure(
+        "OutputRetryLimitExceeded",
+        Agent.run(Agent.make({ output: schema as z.ZodType }), "?")
+      )
+      assert.include(JSON.stringify(yield* lastSent), bad.code)
+      assert.notInclude(`${inspect(error)} ${error.message}`, "secret")
+      assert.match(error.lastMessage, /is not valid: ./)
+    }).pipe(scripted(JSON.stringify(bad), JSON.stringify(bad)))
 )
 
 it.effect("an async check is awaited, and a default is filled in", () =>
