@@ -36,7 +36,7 @@ const mishapsAmong = (calls: ReadonlyArray<Call>): ReadonlyMap<Call, Mishap> => 
   ])
 }
 
-const OVERLOADED = { outcome: "overloaded", status: 529, errorType: "overloaded_error" }
+const OVERLOADED = { outcome: "overloaded", status: 529, errorType: "overloaded_error", cost: "0" }
 
 const [FIRST_TOKEN_MILLIS, TOKEN_MILLIS] = [900, 9]
 

@@ -81,19 +81,22 @@ export class Keyring {
     )
   })
 
-  #takeAll(count: number, texts: ReadonlyArray<string>): Either.Either<void, StoreUnavailable> {
-    return Either.map(Either.all(texts.map((text) => this.#decode(text))), (changes) =>
+  /** Changes nothing if one of `texts` is damaged. */
+  #takeAll(count: number, texts: ReadonlyArray<string>, startsAgain = false): Either.Either<void, StoreUnavailable> {
+    return Either.map(Either.all(texts.map((text) => this.#decode(text))), (changes) => {
+      if (startsAgain) {
+        this.changes.length = 0
+        for (const known of [this.#stored, this.#revoked, this.#latestById]) known.clear()
+      }
       changes.forEach((change, at) => this.take(count + at, change, texts[at]!))
-    )
+    })
   }
 
   /** The database has been restored from a backup, or has lost its latest changes in a failover. */
   #startAgain(texts: ReadonlyArray<string>): Effect.Effect<void, StoreUnavailable> {
-    this.changes.length = 0
-    for (const known of [this.#stored, this.#revoked, this.#latestById]) known.clear()
     const warning =
       "The database has lost changes to its keys. Check with `heddle keys list` that none is back that was revoked."
-    return Effect.zipRight(this.#takeAll(0, texts), Effect.logWarning(warning))
+    return Effect.zipRight(this.#takeAll(0, texts, true), Effect.logWarning(warning))
   }
 
   #decode(text: string): Either.Either<KeyChange, StoreUnavailable> {
