@@ -77,11 +77,10 @@ export const childTool = (agent: AgentConfig, options: AnyOptions): Tool.Tool<un
     const onCheckpoint: Sink | undefined =
       resumed &&
       ((next) => (next.node === "toolReturn" && next.runStep === resumed.runStep ? parent.keep(next) : Effect.void))
+    const inherited = Object.keys(metadata).length > 0 ? { metadata } : {}
     // With this id, the child's tools keep their idempotency keys when the parent's call runs again.
-    const start = { runId: idempotencyKey, sessionId, ...(Object.keys(metadata).length > 0 && { metadata }) }
-    const work = resumed
-      ? execute(child, resumed, { onCheckpoint }, { emit: parent.emit })
-      : execute(child, promptOf(options, args), start, { emit: parent.emit })
+    const own = resumed ? { onCheckpoint } : { runId: idempotencyKey, sessionId }
+    const work = execute(child, resumed ?? promptOf(options, args), { ...inherited, ...own }, { emit: parent.emit })
     const output = Effect.mapBoth(work, {
       onFailure: (error) => toFailure(error, name),
       onSuccess: ({ output }) => output
