@@ -37,7 +37,7 @@ export const readAiSdk = (body: unknown): Either.Either<ChatRequest, ChatRequest
   Either.gen(function* () {
     const { id: chatId, messages, trigger, messageId } = yield* readBody(body, "body")
     // An approval may be answered after later turns, and `messageId` then names its message.
-    const answered = messages.findLastIndex(({ id, role }) => role === "assistant" && id === messageId)
+    const answered = messages.findLastIndex(({ id, role }) => role === "assistant" && !!id && id === messageId)
     const at = answered < 0 ? messages.length - 1 : answered
     const [message, path] = [messages[at], `body.messages[${at}]`]
     if (message?.role !== "user" && message?.role !== "assistant") return yield* nothingToDo()

@@ -52,6 +52,6 @@ export const reportFailure = (cause: Cause.Cause<unknown>): Effect.Effect<Failur
   const defects = Cause.keepDefects(cause)
   if (Option.isSome(defects)) return Effect.as(Effect.logError("A chat failed with a defect.", defects.value), INTERNAL)
   const known = error instanceof Error && Predicate.hasProperty(error, "_tag") && describe(error as Reason)
-  const text = `A chat failed. ${error instanceof Error ? `${error.name}: ${error.message}` : "It gave no error."}`
+  const text = `A chat failed. ${error instanceof Error ? `${error.name}: ${error.message}` : "Its cause was not an Error."}`
   return known ? Effect.as(Effect.logWarning(text), known) : Effect.as(Effect.logError(text), INTERNAL)
 }

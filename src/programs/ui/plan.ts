@@ -15,15 +15,15 @@ export interface Plan {
   readonly resumes: ReadonlyArray<Resume>
   /** It runs after those. */
   readonly prompt: User | undefined
-  /** For a regeneration or an edit: the history that is kept. */
-  readonly rewindTo?: History | undefined
+  /** For a regeneration or an edit: how many messages of the history are kept. */
+  readonly rewindTo?: number | undefined
 }
 
 const rewindFor = (
   prompt: User,
   { replaces, shownIds = [] }: ChatRequest,
   history: History
-): Either.Either<History | undefined, ChatRequestError> => {
+): Either.Either<number | undefined, ChatRequestError> => {
   const ids = history.map((message, at) => (isPrompt(message) ? promptId(message, at) : undefined))
   const at = ids.lastIndexOf(messageIdOf(prompt))
   if (at < 0) {
@@ -40,15 +40,18 @@ const rewindFor = (
   // The model would forget what those calls did, and might make them again.
   return history.slice(at).some(({ parts }) => callsOf(parts).length > 0)
     ? refuse(409, "Tools have been called since this message, so it cannot be sent again. Please send a new message.")
-    : Either.right(history.slice(0, at))
+    : Either.right(at)
 }
 
 export const planFor = <R>(request: ChatRequest, session: AnySession<R>): Effect.Effect<Plan, ChatRequestError> =>
   Effect.gen(function* () {
     const { prompt, answers } = request
     const decided = answers.size > 0 ? resumes(request, yield* session.suspended) : []
-    if (prompt !== undefined)
-      return { resumes: decided, prompt, rewindTo: yield* rewindFor(prompt, request, yield* session.history) }
+    if (prompt !== undefined) {
+      const rewindTo = yield* rewindFor(prompt, request, yield* session.history)
+      if (rewindTo === undefined || decided.length === 0) return { resumes: decided, prompt, rewindTo }
+      return yield* refuse(409, "Answer the approvals first, and then send the message again.")
+    }
     return decided.length > 0
       ? { resumes: decided, prompt }
       : yield* refuse(409, "No call waits for this approval. It may have been answered already.")

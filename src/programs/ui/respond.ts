@@ -12,7 +12,6 @@ import { reportFailure } from "./failure.js"
 import { type AnySession, planFor } from "./plan.js"
 import type { Update } from "./protocol.js"
 import type { ChatRequest, Resume } from "./request.js"
-import { isPrompt } from "./turns.js"
 import { updatesOf } from "./updates.js"
 
 /** How long approved calls may go on without a browser. The chat takes no other request meanwhile. */
@@ -36,14 +35,32 @@ const keepShown = <R>(
   input: Message.User | Resume,
   text: string
 ): Effect.Effect<void, unknown> =>
-  Effect.flatMap(session.history, (history) => {
+  Effect.gen(function* () {
+    const history = yield* session.history
     const reply = text.trim() === "" ? [] : [Message.assistant(text)]
-    const prompt = "checkpoint" in input ? input.checkpoint.messages.findLast(isPrompt) : input
-    if (!isDeepStrictEqual(history.findLast(isPrompt)?.parts, prompt?.parts))
-      return "checkpoint" in input ? Effect.void : session.setHistory([...history, input, ...reply])
+    if ("checkpoint" in input) {
+      // If nothing came of the decisions, the run waits again and its turn must stay as it is.
+      if ((yield* session.suspended).some(({ runId }) => runId === input.checkpoint.runId)) return
+    } else if (!history.some(({ parts }) => isDeepStrictEqual(parts, input.parts))) {
+      return yield* session.setHistory([...history, input, ...reply])
+    }
     // The text is there already if its step has gone on to call tools.
     const isKept = history.at(-1)?.role !== "tool" || visibleText(latestReply({ messages: history })) === text
-    return isKept || reply.length === 0 ? Effect.void : session.setHistory([...history, ...reply])
+    if (!isKept && reply.length > 0) yield* session.setHistory([...history, ...reply])
+  })
+
+/** Runs `work` on the first `length` messages. If it stores no turn in place of the others, they come back. */
+const rewound = <A, R, R2>(
+  session: AnySession<R>,
+  length: number,
+  work: Effect.Effect<A, unknown, R2>
+): Effect.Effect<A, unknown, R2> =>
+  Effect.gen(function* () {
+    const before = yield* session.history
+    yield* session.setHistory(before.slice(0, length))
+    const result = yield* work
+    if (isDeepStrictEqual(yield* session.history, before.slice(0, length))) yield* session.setHistory(before)
+    return result
   })
 
 /** Gives the run's last update, which it does not send, or nothing if the browser left before that. */
@@ -98,8 +115,8 @@ export const respond = <R>(
     let last: Update | undefined
     for (const input of [...resumes, ...(prompt ? [prompt] : [])]) {
       if (input === prompt && browser.isGone()) return
-      if (input === prompt && rewindTo) yield* session.setHistory(rewindTo)
-      last = yield* runOne(session, input, options, browser)
+      const run = runOne(session, input, options, browser)
+      last = yield* rewindTo === undefined ? run : rewound(session, rewindTo, run)
       if (last?.type !== "finish") break
     }
     if (last) yield* browser.send([last])

@@ -313,6 +313,14 @@ describe("sending a message again", () => {
     expect(textsOf(await server.history())).toEqual(["Go on", "A1", "Go on", "A2"])
   })
 
+  it("loses nothing if the new attempt fails", async () => {
+    const server = await start("aiSdk", Agent.make(), scripted("A1", Stream.fail("Down")).layer)
+    const chat = aiSdkChat(server.url)
+    await chat.sendMessage({ text: "A" })
+    await chat.regenerate()
+    expect([chat.status, textsOf(await server.history())]).toEqual(["error", ["A", "A1"]])
+  })
+
   it("is refused once a tool has been called", async () => {
     const model = scripted([call("find", { id: "7" })], "Found")
     const server = await start("aiSdk", shop().agent, model.layer)

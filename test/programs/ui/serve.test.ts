@@ -188,6 +188,20 @@ describe("a browser that leaves", () => {
     expect(textsOf(model.requests[1]!.messages)).toEqual(["A story", "Once upon", "Go on"])
   })
 
+  it.each([true, false])("after a decision (approved: %s) leaves one turn", async (approved) => {
+    const endless = Stream.concat(Stream.make(StreamEvent.textDelta("So")), Stream.never)
+    const server = await start("aiSdk", shop().agent, scripted(refund("1"), endless, "Hello").layer)
+    const chat = aiSdkChat(server.url)
+    await chat.sendMessage({ text: "Refund" })
+    void chat.answer(approved)
+    await vi.waitFor(() => expect(chat.texts).toContain("So"), { interval: 5, timeout: 20_000 })
+    await chat.stop()
+    await chat.sendMessage({ text: "Hi" })
+    const reloaded = aiSdkChat(server.url, "ada", await server.load())
+    expect([reloaded.messages.length, reloaded.calls.length]).toEqual([4, 1])
+    if (approved) expect(reloaded.texts).toEqual(["Refund", "So", "Hi", "Hello"])
+  })
+
   it("lets an approved call finish and be stored, and the model is not asked again", async () => {
     const [begun, mayEnd] = [Effect.unsafeMakeLatch(), Effect.unsafeMakeLatch()]
     const { agent, refunded } = shop(Effect.zipRight(begun.open, mayEnd.await))
