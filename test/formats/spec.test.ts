@@ -1,6 +1,7 @@
 import { expect, it } from "@effect/vitest"
-import { Effect, Layer } from "effect"
-import { Agent, AgentSpec, Presets } from "../../src/index.js"
+import { ConfigProvider, Effect, Layer } from "effect"
+import { Agent, AgentSpec, Part, Presets, type Tool } from "../../src/index.js"
+import { httpServer } from "../programs/mcp/kit.js"
 import { answers, anthropic, KEY, scriptedClient } from "../support/provider.js"
 import { jsonOf, pathOf } from "./samples.js"
 import { pinned } from "./scenes.js"
@@ -92,6 +93,24 @@ it.effect("a spec in camelCase, with an empty key, a built-in alias and a preset
       model: { id: expect.stringMatching(/^anthropic\/claude-sonnet/) },
       agent: { instructions: "Be brief.", settings: { maxTokens: 32_768, thinking: { effort: "high" } } }
     })
+  }).pipe(pinned)
+)
+
+it.scoped("a spec's MCP servers are read, with their variables and their rules", () =>
+  Effect.gen(function* () {
+    const { url, requests } = yield* httpServer()
+    const variables = ConfigProvider.fromJson({ TRACKER_URL: url, TRACKER_LOGIN: "Bearer dummy", FILES_TOKEN: "dummy" })
+    const { toolsets = [] } = (yield* AgentSpec.load(pathOf("v2/agent-mcp.yaml"))).agent
+    const [files, tracker] = toolsets.map(({ open }) => Effect.withConfigProvider(open, variables))
+    expect(toolsets).toHaveLength(3)
+    expect((yield* Effect.flip(files!)).message).toContain(`the folder ${pathOf("v2/tools")} does not exist`)
+
+    const { tools, needsApproval } = yield* tracker!
+    const waits = yield* Effect.forEach(yield* tools, ({ name }) =>
+      Effect.map(needsApproval!(Part.toolCall({ id: "1", name, arguments: {} }), {} as Tool.Call), (it) => [name, it])
+    )
+    expect(Object.fromEntries(waits)).toEqual({ tracker_read: false, tracker_write: true })
+    expect(requests[0]!.headers).toMatchObject({ "x-team": "weavers", authorization: "Bearer dummy" })
   }).pipe(pinned)
 )
 

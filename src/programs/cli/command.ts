@@ -11,11 +11,13 @@ interface ValueTypes {
   readonly boolean: boolean
   readonly string: string | undefined
   readonly port: number | undefined
+  /** An option that may be given several times. */
+  readonly list: ReadonlyArray<string>
 }
 
 type Option = { readonly short?: string; readonly description: string } & (
   | { readonly type: "boolean"; readonly placeholder?: never }
-  | { readonly type: "string" | "port"; readonly placeholder: string }
+  | { readonly type: "string" | "port" | "list"; readonly placeholder: string }
 )
 
 /** By long name, without the dashes. */
@@ -102,11 +104,14 @@ const parseValue = (
   if (!value?.trim() || (!inlineValue && value.startsWith("-")))
     return usageError(`${rawName} needs a value: ${rawName} ${option.placeholder}`)
   if (option.type === "string") return Either.right(value)
+  if (option.type === "list") return Either.right([value])
   const port = Number(value)
   return Number.isInteger(port) && port >= 0 && port <= 65535
     ? Either.right(port)
     : usageError(`${rawName} must be a whole number from 0 to 65535.`)
 }
+
+const ABSENT: ValueTypes = { boolean: false, string: undefined, port: undefined, list: [] }
 
 const parseOptions = (
   options: Options,
@@ -123,10 +128,12 @@ const parseOptions = (
         const hint = suggestName(flag, flags)
         return yield* usageError(`Unknown option ${flag}. ${hint} Text that starts with a dash goes after --.`)
       }
-      if (given.has(token.name)) return yield* usageError(`--${token.name} is given twice.`)
-      given.set(token.name, yield* parseValue(options[token.name]!, token))
+      const earlier = given.get(token.name) ?? []
+      if (typeof earlier !== "object") return yield* usageError(`--${token.name} is given twice.`)
+      const value = yield* parseValue(options[token.name]!, token)
+      given.set(token.name, typeof value === "object" ? [...earlier, ...value] : value)
     }
-    return Record.map(options, ({ type }, name) => given.get(name) ?? (type === "boolean" ? false : undefined))
+    return Record.map(options, ({ type }, name) => given.get(name) ?? ABSENT[type])
   })
 
 const checkArity = ({ name, argument }: Definition, count: number): Parsed<void> => {

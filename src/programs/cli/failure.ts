@@ -22,6 +22,7 @@ const inCliTerms = (message: string): string =>
     .replace(", or pass apiKey", "")
     .replace(/, or pass one, as in region: .*"/, "")
     .replace("Pass them as apiKey or in headers", "Put the key in a variable, and name that with --api-key-env")
+    .replace(/^options\.(url|command)/, "--mcp")
     .replace("a protocol and", "--protocol and")
     .replace(/(a )?baseUrl/, "--base-url")
 

@@ -62,18 +62,19 @@ export const columns = (rows: ReadonlyArray<ReadonlyArray<string>>, firstFigure 
   return rows.map((row) => row.map(pad).join("  ").trimEnd())
 }
 
-/** Lets `work` print text as it arrives, and ends the last line afterwards. */
+/** Lets `work` print text as it arrives, and ends the last line afterwards or when `work` asks. */
 export const withStreamedOutput = <A, E, R>(
-  work: (printDelta: (text: string) => Printing) => Effect.Effect<A, E, R>
+  work: (printDelta: (text: string) => Printing, endLine: Printing) => Effect.Effect<A, E, R>
 ): Effect.Effect<A, E | OutputClosed | RunFailed, R | Host> =>
   Effect.suspend(() => {
     let lineIsOpen = false
-    // Also after a failure, whose message would otherwise run on from the text.
-    const endLine = Effect.suspend(() => (lineIsOpen ? print("\n") : Effect.void))
-    return work((text) => {
+    const printDelta = (text: string): Printing => {
       lineIsOpen = !text.endsWith("\n")
       return print(text)
-    }).pipe(
+    }
+    const endLine = Effect.suspend(() => (lineIsOpen ? printDelta("\n") : Effect.void))
+    return work(printDelta, endLine).pipe(
+      // Also after a failure, whose message would otherwise run on from the text.
       Effect.tapError(() => Effect.ignore(endLine)),
       Effect.zipLeft(endLine)
     )

@@ -2,8 +2,11 @@ import type * as HttpClient from "@effect/platform/HttpClient"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import type * as Layer from "effect/Layer"
+import * as Record from "effect/Record"
 import * as Schema from "effect/Schema"
 import * as AST from "effect/SchemaAST"
+import type * as Scope from "effect/Scope"
+import { dirname, resolve as resolvePath } from "node:path"
 import * as Provider from "../../layers/providers/Provider.js"
 import { findModel, findOffering } from "../../schema/catalog/lookup.js"
 import { routeId, type Snapshot } from "../../schema/catalog/offering.js"
@@ -21,6 +24,7 @@ import type { ModelAdapter } from "../../services/ModelAdapter.js"
 import * as Agent from "../agent/Agent.js"
 import { AgentData } from "../agent/run/config.js"
 import { readTextFile } from "../textFile.js"
+import { NamedServer, Servers, toToolsets } from "./servers.js"
 import { parseYaml } from "./yaml.js"
 
 const snakeCase = (name: string): string => name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`)
@@ -61,7 +65,9 @@ const decodeAnyCase =
       const members = membersOf(ast)
       const item = members.find(AST.isTupleType)?.rest[0]?.type
       if (isList(value) && item) return value.map((entry, at) => rename(entry, item, below(path, at)) ?? null)
-      const fields = members.find(AST.isTypeLiteral)?.propertySignatures ?? []
+      const { propertySignatures: fields = [], indexSignatures: [index] = [] } = members.find(AST.isTypeLiteral) ?? {}
+      if (isObject(value) && index && AST.isTypeLiteral(index.type))
+        return Record.map(value, (entry, key) => rename(entry, index.type, below(path, key)) ?? null)
       if (!isObject(value) || fields.length === 0) return value
 
       const names = fields.map(({ name }) => String(name))
@@ -148,7 +154,10 @@ const withConfig = (model: Model, { protocol, profile, contextWindow }: ModelCon
 
 /** A spec file, checked and resolved. */
 export interface AgentSpec {
-  /** Its `settings` are the preset with the file's own laid over it. Spread it into `Agent.make` to add tools or an output. */
+  /**
+   * Its `settings` are the preset with the file's own laid over it, and its `toolsets` are the file's MCP servers, which
+   * each run starts and ends. Spread it into `Agent.make` to add tools or an output.
+   */
   readonly agent: Agent.Agent<string, never, never>
   readonly model: Model
 }
@@ -167,6 +176,7 @@ const { settings, ...agentFields } = AgentData.fields
 const decodeSpec = decodeAnyCase(
   Schema.Struct({
     ...agentFields,
+    mcpServers: optional(Servers),
     model: Schema.Struct({
       modelId: Schema.String.annotations({
         description: "an alias or a model id, such as anthropic/claude-sonnet-5-6"
@@ -187,10 +197,11 @@ const preset = <A>(
     ? Either.right(undefined)
     : Either.mapLeft(get(name), ({ message }) => `spec.model.${key}: ${message}`)
 
-const resolve = (text: string, options: Options, catalog: Snapshot): Either.Either<AgentSpec, string> =>
+const resolve = (text: string, options: Options, catalog: Snapshot, folder: string): Either.Either<AgentSpec, string> =>
   Either.gen(function* () {
     const { aliases = new Map(), modelId: override } = options
-    const { model: block, ...agent } = yield* decodeSpec(yield* parseYaml(text), "spec")
+    const { model: block, mcpServers, ...agent } = yield* decodeSpec(yield* parseYaml(text), "spec")
+    const servers = mcpServers && { toolsets: yield* toToolsets(mcpServers, folder) }
     const presetSettings = yield* preset(Presets.getModelSettings, block.settingsPreset, "settings_preset")
     const config = yield* preset(Presets.getModelConfig, block.configPreset, "config_preset")
     const model: Model =
@@ -201,22 +212,36 @@ const resolve = (text: string, options: Options, catalog: Snapshot): Either.Eith
             (why) => `${override === undefined ? "spec.model.model_id" : "The model given in place of model_id"} ${why}`
           )
     return {
-      agent: Agent.make({ ...agent, settings: ModelSettings.merge(presetSettings, block.settings) }),
+      agent: Agent.make({ ...agent, ...servers, settings: ModelSettings.merge(presetSettings, block.settings) }),
       model: config === undefined ? model : withConfig(model, config)
     }
   })
 
+const parseIn = (folder: string, text: string, options: Options = {}): Effect.Effect<AgentSpec, SetupError> =>
+  Effect.flatMap(Catalog.current, (catalog) =>
+    Either.mapLeft(resolve(text, options, catalog, resolvePath(folder)), (message) => new SetupError({ message }))
+  )
+
 /** Reads a spec from YAML text. An unknown key, preset or model fails here, and the error names its path. */
 export const parse = (text: string, options: Options = {}): Effect.Effect<AgentSpec, SetupError> =>
-  Effect.flatMap(Catalog.current, (catalog) =>
-    Either.mapLeft(resolve(text, options, catalog), (message) => new SetupError({ message }))
-  )
+  parseIn(".", text, options)
 
 /** As `parse`, from a UTF-8 file. */
 export const load = (path: string, options?: Options): Effect.Effect<AgentSpec, SetupError> =>
   Effect.flatMap(readTextFile(path), (text) =>
-    Effect.mapError(parse(text, options), ({ message }) => new SetupError({ message: `${path}: ${message}` }))
+    Effect.mapError(
+      parseIn(dirname(path), text, options),
+      ({ message }) => new SetupError({ message: `${path}: ${message}` })
+    )
   )
+
+/** The spec's agent, with its MCP servers started now and shared by all its runs until the scope closes. */
+export const connect = ({ agent }: AgentSpec): Effect.Effect<AgentSpec["agent"], SetupError, Scope.Scope> =>
+  Effect.forEach(
+    agent.toolsets ?? [],
+    (toolset) => (toolset instanceof NamedServer ? toolset.start : Effect.succeed(toolset)),
+    { concurrency: "unbounded" }
+  ).pipe(Effect.map((toolsets) => ({ ...agent, toolsets })))
 
 /** The spec's model. `options` go to `Provider.layer`; one of your own aliases brings its URL and key, and takes none. */
 export const layer = (

@@ -8,6 +8,8 @@ import { Host } from "../../../src/programs/cli/host.js"
 export interface RunOptions {
   /** Piped input. Without it, stdin is a terminal. */
   readonly stdin?: string | Buffer | Readable
+  /** What the user types, with stdin and stderr on a terminal. */
+  readonly typed?: string
   readonly stdoutIsTerminal?: boolean
   /** Called before each write to stdout. An error that it returns fails the write. */
   readonly onWrite?: (text: string) => Error | undefined
@@ -29,21 +31,21 @@ const recorder = (onWrite?: RunOptions["onWrite"]) => {
   return { writes, stream: stream.on("error", () => {}) }
 }
 
-const inputOf = (stdin: RunOptions["stdin"]) => {
-  if (stdin === undefined) return Object.assign(Readable.from([]), { isTTY: true })
+const inputOf = ({ stdin, typed }: RunOptions) => {
+  if (stdin === undefined) return Object.assign(Readable.from(typed ?? []), { isTTY: true })
   return stdin instanceof Readable ? stdin : Readable.from([Buffer.from(stdin)])
 }
 
 /** Runs a command line in this process. A string is split at its spaces. */
 export const heddle = (line: string | ReadonlyArray<string>, options: RunOptions = {}) =>
   Effect.suspend(() => {
-    const { stdin, stdoutIsTerminal = false, onWrite, http = Layer.die("No client was expected."), env } = options
+    const { stdoutIsTerminal = false, onWrite, http = Layer.die("No client was expected."), env } = options
     const [stdout, stderr] = [recorder(onWrite), recorder()]
     return cli(typeof line === "string" ? line.split(" ").filter(Boolean) : line).pipe(
       Effect.provideService(Host, {
-        stdin: inputOf(stdin),
+        stdin: inputOf(options),
         stdout: Object.assign(stdout.stream, { isTTY: stdoutIsTerminal }),
-        stderr: stderr.stream,
+        stderr: Object.assign(stderr.stream, { isTTY: options.typed !== undefined }),
         httpClient: http,
         gatewayClient: http,
         process: Object.assign(new EventEmitter(), { exitCode: undefined })

@@ -1,5 +1,9 @@
+import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
+import * as FiberRef from "effect/FiberRef"
+import * as HashSet from "effect/HashSet"
+import * as Logger from "effect/Logger"
 import * as Stream from "effect/Stream"
 import { decodeInput } from "../../../../schema/internal/decodeInput.js"
 import { longNumbersIn, parseExact } from "../../../../schema/internal/exactJson.js"
@@ -8,18 +12,23 @@ import { SetupError } from "../../../../schema/ModelError.js"
 import { makeSignalReader } from "../../../../schema/request/signals.js"
 import * as Agent from "../../../agent/Agent.js"
 import { OutputSchema } from "../../../agent/OutputSchema.js"
+import * as Toolset from "../../../agent/Toolset.js"
 import * as AgentSpec from "../../../spec/AgentSpec.js"
 import { readTextFile } from "../../../textFile.js"
 import type { Failure } from "../../failure.js"
-import { type Host, printJson, withStreamedOutput } from "../../host.js"
+import { Host, note, printJson, withStreamedOutput } from "../../host.js"
+import { makeApprover } from "./approval.js"
 import { modelLayer } from "./model.js"
 import { connect, type ModelChoice, modelId } from "./provider.js"
+import { connectTo } from "./servers.js"
 
 interface Task {
   readonly prompt: string
   readonly choice: ModelChoice
   readonly specFile: string | undefined
   readonly schemaFile: string | undefined
+  readonly servers: ReadonlyArray<string>
+  readonly ask: boolean
   readonly json: boolean
 }
 
@@ -56,36 +65,60 @@ const loadSchema = (path: string): Effect.Effect<OutputSchema, SetupError> =>
     )
   )
 
-/** Runs the agent of a spec file, or one that only has an output schema. */
-export const askAgent = ({
-  prompt,
-  choice,
-  specFile,
-  schemaFile,
-  json
-}: Task): Effect.Effect<Agent.Result<unknown>, Failure, Host> =>
+/** The default logger writes to stdout, which is for the answer alone. */
+const warningsToStderr = <A, E, R>(work: Effect.Effect<A, E, R>): Effect.Effect<A, E, R | Host> =>
+  Effect.flatMap(Host, (host) => {
+    const logger = Logger.make(({ logLevel, message }) => {
+      const line = `${logLevel._tag}: ${Arr.ensure(message).map(String).join(" ")}`
+      Effect.runFork(Effect.provideService(note(line), Host, host))
+    })
+    return Effect.locally(work, FiberRef.currentLoggers, HashSet.make(logger))
+  })
+
+/** Runs the agent to its end, and asks the user whenever a call waits for approval. */
+const converse = (agent: Agent.Agent<unknown>, prompt: string, showsText: boolean) =>
+  withStreamedOutput((printDelta, endLine) =>
+    Effect.gen(function* () {
+      const approve = yield* makeApprover
+      let reader = makeSignalReader()
+      const show = (event: Agent.Event<unknown>) => {
+        if (event.type === "toolCall") return Effect.zipRight(endLine, note(`Calling ${event.call.name}`))
+        if (event.type !== "modelStream" || !showsText) return Effect.void
+        const signals = reader.read([event.event])
+        if (event.event.type === "finalResult") reader = makeSignalReader()
+        return Effect.forEach(signals, (signal) => (signal.type === "text" ? printDelta(signal.text) : Effect.void))
+      }
+      let events = Agent.stream(agent, prompt)
+      for (;;) {
+        const outcome = yield* events.pipe(
+          Stream.tap(show),
+          Stream.filter((event) => event.type === "result"),
+          Stream.runLast,
+          Effect.flatMap(Effect.orDie),
+          Effect.catchTag("RunSuspended", Effect.succeed)
+        )
+        if (!("checkpoint" in outcome)) return outcome.result
+        yield* endLine
+        events = Agent.stream(agent, outcome.checkpoint, { decisions: yield* approve(outcome.pending) })
+      }
+    })
+  )
+
+/** Runs the agent of a spec file, or one that only has an output schema or MCP servers. */
+export const askAgent = (task: Task): Effect.Effect<Agent.Result<unknown>, Failure, Host> =>
   Effect.gen(function* () {
+    const { prompt, choice, specFile, schemaFile, servers, ask, json } = task
     const spec =
       specFile === undefined ? undefined : yield* AgentSpec.load(specFile, { modelId: yield* modelId(choice) })
     const output = schemaFile === undefined ? undefined : yield* loadSchema(schemaFile)
-    const agent: Agent.Agent<unknown> = { ...(spec?.agent ?? Agent.make()), output }
-    // Structured output is printed once it is valid, since a retry would replace what had been shown.
-    const showsText = !json && output === undefined
     const model = spec ? connect(choice, (options) => AgentSpec.layer(spec, options)) : modelLayer(choice)
-    const reader = makeSignalReader()
-    const result = yield* withStreamedOutput((printDelta) =>
-      Agent.stream(agent, prompt).pipe(
-        Stream.tap((event) =>
-          Effect.forEach(showsText && event.type === "modelStream" ? reader.read([event.event]) : [], (signal) =>
-            signal.type === "text" ? printDelta(signal.text) : Effect.void
-          )
-        ),
-        Stream.filter((event) => event.type === "result"),
-        Stream.runLast,
-        Effect.flatMap(Effect.orDie),
-        Effect.map(({ result }) => result)
-      )
-    ).pipe(Effect.provide(model))
+    const result = yield* Effect.gen(function* () {
+      const agent = spec ? yield* AgentSpec.connect(spec) : Agent.make()
+      const named = yield* Effect.forEach(servers, connectTo, { concurrency: "unbounded" })
+      const toolsets = [...(agent.toolsets ?? []), ...named].map((toolset) => Toolset.withApproval(toolset, ask))
+      // Structured output is printed once it is valid, since a retry would replace what had been shown.
+      return yield* converse({ ...agent, toolsets, output }, prompt, !json && output === undefined)
+    }).pipe(Effect.scoped, warningsToStderr, Effect.provide(model))
     const { text, usage, cost } = result
     if (json) yield* printJson({ text, output: result.json, usage, cost })
     else if (output !== undefined) yield* printJson(result.json)

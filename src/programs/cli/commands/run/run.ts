@@ -117,8 +117,14 @@ export const run: Command = makeCommand(
       spec: {
         type: "string",
         placeholder: "FILE",
-        description: "An agent spec in YAML: model, instructions and settings. -m replaces its model."
+        description: "An agent spec in YAML: model, instructions, settings and MCP servers. -m replaces its model."
       },
+      mcp: {
+        type: "list",
+        placeholder: "SERVER",
+        description: "Offer the tools of an MCP server: its URL, or its command in quotes. May be repeated."
+      },
+      ask: { type: "boolean", description: "Ask before each tool call, and not only where the spec says so." },
       schema: { type: "string", placeholder: "FILE", description: "A JSON Schema. The answer is JSON that fits it." },
       audit: {
         type: "string",
@@ -131,21 +137,24 @@ export const run: Command = makeCommand(
       'heddle run -m anthropic/claude-sonnet-5-6 "What is a heddle?"',
       "git diff | heddle run -m openai/gpt-5.6-terra Review this change",
       "heddle run --spec agent.yaml --schema order.json --json < email.txt",
+      'heddle run -m anthropic/claude-sonnet-5-6 --mcp "node server.js" --ask Fix the typo',
       "heddle run --protocol openai-chat --base-url http://127.0.0.1:8080/v1 -m my-model Hello",
       "heddle run --protocol openai-chat --base-url https://llm.acme.example/v1 --api-key-env ACME_KEY -m tiny Hello"
     ]
   },
   (options, words) => {
-    const { model, protocol, spec: specFile, schema: schemaFile, audit, json } = options
+    const { model, protocol, spec: specFile, schema: schemaFile, mcp: servers, ask, audit, json } = options
     const choice: ModelChoice = { model, protocol, baseUrl: options["base-url"], apiKeyEnv: options["api-key-env"] }
     return Effect.gen(function* () {
       // The piped text is first, so that several questions about it share a prefix that can be cached.
       const prompt = [(yield* pipedText).trimEnd(), words.join(" ")].filter((text) => /\S/.test(text)).join("\n\n")
       if (prompt === "")
         return yield* new UsageError({ message: "The prompt is empty. Give it as arguments, or pipe it in." })
-      const answer = yield* specFile === undefined && schemaFile === undefined
+      const answer = yield* specFile === undefined && schemaFile === undefined && servers.length === 0
         ? Effect.provide(askModel(prompt, json), modelLayer(choice))
-        : Effect.flatMap(loadAgent, ({ askAgent }) => askAgent({ prompt, choice, specFile, schemaFile, json }))
+        : Effect.flatMap(loadAgent, ({ askAgent }) =>
+            askAgent({ prompt, choice, specFile, schemaFile, servers, ask, json })
+          )
       yield* Effect.forEach(formatSummary(answer), note)
     }).pipe(
       Effect.tapError((failure) => explainMissingKey(choice, failure)),
