@@ -1,5 +1,5 @@
 import { expect, it } from "@effect/vitest"
-import { Effect, Either } from "effect"
+import { Effect, Either, Layer } from "effect"
 import { writeFileSync } from "node:fs"
 import { Simulator } from "../../../src/index.js"
 import { splitCommand } from "../../../src/programs/cli/commands/run/servers.js"
@@ -12,7 +12,9 @@ const MODEL = "anthropic/claude-sonnet-5-6"
 
 const calling = (...toolCalls: NonNullable<Exclude<Simulator.Reply, string>["toolCalls"]>): RunOptions => ({
   env: { ANTHROPIC_API_KEY: KEY },
-  http: Simulator.layer({ replies: [{ text: "Looking.", toolCalls }, ({ toolResults }) => toolResults.join("|")] })
+  http: Layer.orDie(
+    Simulator.layer({ replies: [{ text: "Looking.", toolCalls }, ({ toolResults }) => toolResults.join("|")] })
+  )
 })
 
 const guarded = Effect.gen(function* () {

@@ -1,6 +1,6 @@
 import { expect, it } from "@effect/vitest"
 import { ConfigProvider, Effect } from "effect"
-import { Agent, AgentSpec, EchoModel } from "../../../src/index.js"
+import { Agent, AgentSpec, EchoModel, OutputPolicy } from "../../../src/index.js"
 import { httpServer } from "../mcp/kit.js"
 
 const specWith = (server: string) => AgentSpec.parse(`model: { model_id: grok }\nmcp_servers:\n  files: ${server}`)
@@ -14,7 +14,9 @@ it.scoped("parsing starts nothing, and the spec's agent starts its servers for e
     const { url, requests, calls, sessions } = yield* httpServer()
     const spec = yield* specWith("{ url_env: URL, headers: { x-team: a }, headers_env: { Authorization: LOGIN } }")
     expect(requests).toEqual([])
-    yield* run(Agent.make({ ...spec.agent, tools: [] })).pipe(withVariables({ URL: url, LOGIN: "Bearer dummy" }))
+    yield* run(Agent.make({ ...spec.agent, output: OutputPolicy.text() })).pipe(
+      withVariables({ URL: url, LOGIN: "Bearer dummy" })
+    )
     expect(requests[0]!.headers).toMatchObject({ "x-team": "a", authorization: "Bearer dummy" })
     expect([calls, sessions.size]).toEqual([["read"], 0])
   })

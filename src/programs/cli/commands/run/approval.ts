@@ -1,6 +1,5 @@
 import * as Effect from "effect/Effect"
 import * as Scope from "effect/Scope"
-import { createInterface } from "node:readline"
 import type { Decisions, PendingCall } from "../../../agent/run/decisions.js"
 import { RunFailed } from "../../failure.js"
 import { Host } from "../../host.js"
@@ -32,7 +31,7 @@ export const makeApprover: Effect.Effect<
   // Opened at the first question, since reading would stop a command that runs in the background.
   const lines = yield* Effect.acquireRelease(
     // The terminal keeps its own line editing, and Ctrl-C stays a signal.
-    Effect.sync(() => createInterface({ input: stdin, terminal: false })),
+    Effect.promise(async () => (await import("node:readline")).createInterface({ input: stdin, terminal: false })),
     (reader) => Effect.sync(() => reader.close())
   ).pipe(
     Effect.map((reader) => reader[Symbol.asyncIterator]()),
@@ -45,7 +44,10 @@ export const makeApprover: Effect.Effect<
       const reader = yield* lines
       stderr.write(question(call))
       const line = yield* Effect.promise(() => reader.next())
-      if (line.done) return yield* unanswered([call], "the input ended without an answer")
+      if (line.done) {
+        stderr.write("\n")
+        return yield* unanswered([call], "the input ended without an answer")
+      }
       return [call.id, { approved: /^y(es)?$/i.test(line.value.trim()) }] as const
     })
 

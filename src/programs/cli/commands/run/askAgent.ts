@@ -72,7 +72,7 @@ const warningsToStderr = <A, E, R>(work: Effect.Effect<A, E, R>): Effect.Effect<
       const line = `${logLevel._tag}: ${Arr.ensure(message).map(String).join(" ")}`
       Effect.runFork(Effect.provideService(note(line), Host, host))
     })
-    return Effect.locally(work, FiberRef.currentLoggers, HashSet.make(logger))
+    return Effect.locallyWith(work, FiberRef.currentLoggers, () => HashSet.make(logger))
   })
 
 /** Runs the agent to its end, and asks the user whenever a call waits for approval. */
