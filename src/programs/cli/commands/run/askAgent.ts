@@ -1,8 +1,7 @@
 import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
-import * as FiberRef from "effect/FiberRef"
-import * as HashSet from "effect/HashSet"
+import * as Layer from "effect/Layer"
 import * as Logger from "effect/Logger"
 import * as Stream from "effect/Stream"
 import { decodeInput } from "../../../../schema/internal/decodeInput.js"
@@ -65,14 +64,17 @@ const loadSchema = (path: string): Effect.Effect<OutputSchema, SetupError> =>
     )
   )
 
-/** The default logger writes to stdout, which is for the answer alone. */
+/** The default loggers write to stdout, which is for the answer alone. */
 const warningsToStderr = <A, E, R>(work: Effect.Effect<A, E, R>): Effect.Effect<A, E, R | Host> =>
   Effect.flatMap(Host, (host) => {
     const logger = Logger.make(({ logLevel, message }) => {
       const line = `${logLevel._tag}: ${Arr.ensure(message).map(String).join(" ")}`
       Effect.runFork(Effect.provideService(note(line), Host, host))
     })
-    return Effect.locallyWith(work, FiberRef.currentLoggers, () => HashSet.make(logger))
+    return Effect.provide(
+      work,
+      Layer.merge(Logger.replace(Logger.defaultLogger, logger), Logger.remove(Logger.prettyLoggerDefault))
+    )
   })
 
 /** Runs the agent to its end, and asks the user whenever a call waits for approval. */
