@@ -1,10 +1,19 @@
 import { expect, it } from "@effect/vitest"
 import { Cause, Effect, Layer, TestClock } from "effect"
 import { type Agent, DurableAgent, Message, ModelResponse, Part } from "../../src/index.js"
-import { attemptFormat, type Format, outcomeFormat, requestFormat } from "../../src/programs/durable/records.js"
-import { Runs, type StoredRun } from "../../src/programs/durable/store.js"
+import { approvalsFormat, checkpointFormat } from "../../src/programs/durable/approvals.js"
+import {
+  attemptFormat,
+  type Format,
+  outcomeFormat,
+  readOutcome,
+  requestFormat
+} from "../../src/programs/durable/records.js"
+import { type Pause, Runs, type StoredRun } from "../../src/programs/durable/store.js"
 import { makeWorker } from "../../src/programs/durable/worker.js"
 import { Json } from "../../src/schema/internal/json.js"
+import { makeOffice, YES } from "../programs/durable/desk.js"
+import { decideIn, type Kept, outcomeOf } from "../programs/durable/journal.js"
 import { jsonOf, linesOf } from "./samples.js"
 import { CLERK_STEPS, clerkOptions, makeClerk, pinned } from "./scenes.js"
 
@@ -31,12 +40,7 @@ const takeOver = (agent: Agent.Agent<unknown>, run: StoredRun, steps: ReadonlyMa
   Effect.gen(function* () {
     // Past the wait that the failed attempt has stored.
     yield* TestClock.setTime(Date.parse("2100-01-01"))
-    const { work } = yield* makeWorker({ agents: [agent] })
-    return yield* work(run, {
-      record: (name, step) => (steps.has(name) ? Effect.succeed(steps.get(name)!) : step),
-      isCancelled: Effect.succeed(false),
-      awaitCancel: Effect.never
-    })
+    return yield* outcomeOf(yield* makeWorker({ agents: [agent] }), run, { steps: new Map(steps) })
   })
 
 const survives = <A>({ read, write }: Format<A>, text: string) =>
@@ -111,4 +115,24 @@ it.effect("an outcome of a newer version is refused by name", () =>
     const { message } = yield* Effect.flip(DurableAgent.await(makeClerk().agent, finished.key))
     expect(message).toMatch(/version 99.*Upgrade heddle/)
   }).pipe(holding({ ...finished, outcome: JSON.stringify({ ...JSON.parse(finished.outcome), version: 99 }) }))
+)
+
+it.effect("a run that waits for approval keeps its calls and decisions, and repeats nothing", () =>
+  Effect.gen(function* () {
+    const { key, run, steps, pause }: Omit<Sample, "outcome"> & { pause: Pause } = jsonOf("v2/durable-waiting.json")
+    yield* survives(approvalsFormat, pause.approvals)
+    yield* survives(checkpointFormat, pause.checkpoint)
+    const { agent, model, done } = makeOffice()
+    const standing = () => Effect.succeed({ approvals: pause.approvals, cancelled: false, ended: false })
+    expect(yield* Effect.provide(DurableAgent.pending(agent, key), Layer.mock(Runs, { standing }))).toEqual([
+      { id: "bob", name: "pay", arguments: { to: "bob" }, via: ["clerk"] }
+    ])
+
+    const kept: Kept = { steps: new Map(Object.entries(steps)), pause }
+    yield* decideIn(kept, { bob: YES })
+    const worker = yield* Effect.provide(makeWorker({ agents: [agent] }), model)
+    const { cost, messages } = yield* readOutcome(agent, yield* outcomeOf(worker, run, kept))
+    expect([done, cost?.total]).toEqual([["bob"], "0.4"])
+    expect(JSON.stringify(messages[2])).toMatch(/Too much\..*paid.*ann.*team.*paid.*bob.*team/)
+  })
 )

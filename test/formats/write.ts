@@ -27,6 +27,8 @@ import {
 } from "../../src/index.js"
 import { makeStoredRun, type StartOptions } from "../../src/programs/durable/records.js"
 import { makeWorker } from "../../src/programs/durable/worker.js"
+import { makeOffice, NO, YES } from "../programs/durable/desk.js"
+import { decideIn, dyingAtSuspension, journalOver, type Kept, outcomeOf } from "../programs/durable/journal.js"
 import { serve, user, weather as chatTool } from "../programs/gateway/kit.js"
 import { bedrock, ok, pdf, png, weather } from "../support/clouds.js"
 import { answers, anthropic, json, scriptedClient, stalls, status } from "../support/provider.js"
@@ -220,18 +222,13 @@ const envelopes = Effect.gen(function* () {
 /** All that a store is given for one run. */
 const durableRun = (agent: Agent.Agent<unknown>, options: StartOptions, { retries = 0, cancelled = false } = {}) =>
   Effect.gen(function* () {
-    const steps: Record<string, string> = {}
+    const steps = new Map<string, string>()
     const run = yield* makeStoredRun(agent, "Book order 7.", options)
-    const { work } = yield* makeWorker({ agents: [agent], retries })
-    const fiber = yield* Effect.fork(
-      work(run, {
-        record: (name, step) => Effect.tap(step, (text) => (steps[name] = text)),
-        isCancelled: Effect.succeed(cancelled),
-        awaitCancel: Effect.never
-      })
-    )
+    const worker = yield* makeWorker({ agents: [agent], retries })
+    const fiber = yield* Effect.fork(outcomeOf(worker, run, { steps, cancelled }))
     yield* TestClock.adjust("1 hour")
-    return { key: options.key, run, steps, outcome: yield* Fiber.join(fiber) }
+    const outcome = yield* Fiber.join(fiber)
+    return { key: options.key, run, steps: Object.fromEntries(steps), outcome }
   })
 
 const durable = Effect.gen(function* () {
@@ -288,6 +285,19 @@ const durable = Effect.gen(function* () {
   saveLines("durable-failures.jsonl", failed)
 })
 
+/** Its runner has taken one decision and died before the next suspension, and another decision has come since. */
+const durableWaiting = Effect.gen(function* () {
+  const { agent, model } = makeOffice()
+  const run = yield* makeStoredRun(agent, "Pay them.", { key: "order-8", metadata: { team: "a" } })
+  const { work } = yield* Effect.provide(makeWorker({ agents: [agent] }), model)
+  const kept: Kept = { steps: new Map() }
+  yield* work(run, journalOver(kept))
+  yield* decideIn(kept, { ann: YES })
+  yield* Effect.exit(work(run, dyingAtSuspension(kept)))
+  yield* decideIn(kept, { cy: NO })
+  save("durable-waiting.json", { key: "order-8", run, steps: Object.fromEntries(kept.steps), pause: kept.pause })
+})
+
 save("preset-names.json", { settings: Presets.listModelSettingsPresets(), configs: Presets.listModelConfigPresets() })
 
 await Effect.all([
@@ -300,5 +310,6 @@ await Effect.all([
   estimated,
   recording,
   envelopes,
-  durable
+  durable,
+  durableWaiting
 ]).pipe(pinned, Effect.provide(TestContext.TestContext), Effect.runPromise)

@@ -5,7 +5,10 @@ import type { SetupError } from "../../schema/ModelError.js"
 import { loadOptional } from "../../services/internal/optionalPackage.js"
 import type { ModelAdapter } from "../../services/ModelAdapter.js"
 import type { Agent, Prompt, Result } from "../agent/Agent.js"
+import type { Decisions, PendingCall } from "../agent/run/decisions.js"
 import type { Progress, RunError } from "../agent/RunError.js"
+import { awaitPendingOf, decideOn, pendingOf } from "./decide.js"
+import { makeMemoryStore } from "./memory.js"
 import {
   checkClientOptions,
   checkMemoryOptions,
@@ -15,7 +18,7 @@ import {
   type RunnerOptions
 } from "./options.js"
 import { identify, makeStoredRun, readOutcome, type StartOptions } from "./records.js"
-import { DurableError, durableError, makeMemoryStore, RunCancelled, Runs, type Store } from "./store.js"
+import { DurableError, durableError, RunCancelled, Runs, type Store } from "./store.js"
 import { makeWorker } from "./worker.js"
 
 export { DurableError, RunCancelled }
@@ -76,6 +79,29 @@ export const poll = <A>(
       Effect.transposeOption(Option.map(outcome, (text) => readOutcome(agent, text)))
     )
   )
+
+/** The calls that wait for a decision now. */
+export const pending = (
+  agent: AnyAgent,
+  key: string
+): Effect.Effect<ReadonlyArray<PendingCall>, DurableError | SetupError, Runs> => withRun(agent, key, pendingOf)
+
+/** As `pending`, but waits until there is such a call. It gives none only when the run has ended. */
+export const awaitPending = (
+  agent: AnyAgent,
+  key: string
+): Effect.Effect<ReadonlyArray<PendingCall>, DurableError | SetupError, Runs> => withRun(agent, key, awaitPendingOf)
+
+/**
+ * Stores decisions on some or all of the pending calls, and the run goes on with them. The first decision on a call
+ * stands. If one is refused, none is stored.
+ */
+export const decide = (
+  agent: AnyAgent,
+  key: string,
+  decisions: Decisions
+): Effect.Effect<void, DurableError | SetupError, Runs> =>
+  withRun(agent, key, (store, id) => decideOn(store, id, decisions))
 
 /** Asks a run to stop. It ends with `RunCancelled`, unless it ends by itself first. One not yet begun needs no runner. */
 export const cancel = (agent: AnyAgent, key: string): Effect.Effect<void, DurableError | SetupError, Runs> =>

@@ -44,15 +44,22 @@ export type Failure = typeof Failure.Type
 
 export const toFailure = (cause: Cause.Cause<RunError.Reason>): Failure => {
   const error = Cause.failureOption(cause)
-  if (Option.isSome(error)) return error.value._tag === "RunSuspended" ? { cancelled: true } : { error: error.value }
+  if (Option.isSome(error)) {
+    if (error.value._tag !== "RunSuspended") return { error: error.value }
+    const message = "A step of the run was suspended. Only its own tools, and agents from Agent.asTool, can wait."
+    return { error: new SetupError({ message }) }
+  }
   const [{ name, message, stack = "" } = new Error("A step of the run interrupted itself.")] = Cause.prettyErrors(cause)
   return { defect: { name, message, stack } }
 }
 
-export const fromFailure = (failure: Failure): Effect.Effect<never, RunError.Reason> => {
+/** `whenCancelled` is how a cancellation ends, since it is none of a plain run's errors. */
+export const fromFailure = <E>(
+  failure: Failure,
+  whenCancelled: Effect.Effect<never, E>
+): Effect.Effect<never, typeof Reason.Type | E> => {
   if ("defect" in failure) return Effect.die(Object.assign(new Error(failure.defect.message), failure.defect))
-  // A cancellation stops the loop as a suspension. A durable run has no sink that could suspend it for another reason.
-  return Effect.fail("error" in failure ? failure.error : new RunError.RunSuspended({ reason: "cancelled" }))
+  return "error" in failure ? Effect.fail(failure.error) : whenCancelled
 }
 
 export interface Format<A> {
@@ -66,7 +73,7 @@ export interface Format<A> {
 }
 
 /** JSON text escapes NUL and lone surrogates, so PostgreSQL keeps any string in it as it was. */
-const format = <A, I>(what: string, content: Schema.Schema<A, I>): Format<A> => {
+export const format = <A, I>(what: string, content: Schema.Schema<A, I>): Format<A> => {
   const record = Schema.Struct({ version: Schema.Literal(1), content })
   const encode = Schema.encode(Schema.parseJson(record))
   const decode = versionedReader(record, what)
@@ -168,8 +175,8 @@ export const cancelledBeforeStart = (runId: string): Effect.Effect<string> =>
 export const readOutcome = <A>(agent: Agent<A, unknown>, text: string): Effect.Effect<Result<A>, OutcomeError> =>
   Effect.flatMap(outcomeFormat.read(text), (outcome): Effect.Effect<Result<A>, OutcomeError> =>
     "failure" in outcome
-      ? Effect.mapError(fromFailure(outcome.failure), (error) =>
-          withProgress(error._tag === "RunSuspended" ? new RunCancelled() : error, outcome.progress)
+      ? Effect.mapError(fromFailure(outcome.failure, Effect.fail(new RunCancelled())), (error) =>
+          withProgress(error, outcome.progress)
         )
       : makePlan(agent, {}).pipe(
           Effect.flatMap((plan) => resultOf({ plan, state: outcome.state, output: undefined })),

@@ -1,12 +1,8 @@
 import * as Context from "effect/Context"
-import * as Deferred from "effect/Deferred"
-import * as Effect from "effect/Effect"
-import type * as Fiber from "effect/Fiber"
-import * as FiberSet from "effect/FiberSet"
+import type * as Effect from "effect/Effect"
 import type * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
-import type * as Scope from "effect/Scope"
-import { SetupError } from "../../schema/ModelError.js"
+import type { SetupError } from "../../schema/ModelError.js"
 
 const MESSAGES = {
   unknownKey: "This agent has no run with that key. It was never started, or it has been removed.",
@@ -17,7 +13,7 @@ const MESSAGES = {
 /** A call on a durable run could not be done. The run itself, if there is one, is not affected. */
 export class DurableError extends Schema.TaggedError<DurableError>()("DurableError", {
   /** `unavailable`: the database did not answer, and the same call may succeed later. More reasons may be added. */
-  reason: Schema.Literal("unavailable", "unknownKey", "keyInUse", "stillRunning"),
+  reason: Schema.Literal("unavailable", "unknownKey", "keyInUse", "stillRunning", "notPending", "alreadyDecided"),
   message: Schema.String
 }) {}
 
@@ -45,12 +41,30 @@ export interface StoredRun {
 
 export type Started = Pick<StoredRun, "runId" | "digest">
 
+/** What is stored of a run's latest suspension. `approvals.ts` says what is in it. */
+export interface Pause {
+  readonly approvals: string
+  readonly checkpoint: string
+}
+
+export interface Standing {
+  /** `null` if the run has never been suspended. */
+  readonly approvals: string | null
+  readonly cancelled: boolean
+  readonly ended: boolean
+}
+
 /** Each call but `start` and `remove` fails with `unknownKey` if there is no such run. */
 export interface Store {
   /** Starts the run unless its id is taken, and gives the one that has the id. */
   readonly start: (run: StoredRun) => Effect.Effect<Started, DurableError | SetupError>
   readonly poll: (id: string) => Effect.Effect<Option.Option<string>, DurableError>
   readonly await: (id: string) => Effect.Effect<string, DurableError>
+  readonly standing: (id: string) => Effect.Effect<Standing, DurableError>
+  /** Waits until the run has ended, or its approvals are other than `seen`. */
+  readonly awaitChange: (id: string, seen: Standing["approvals"]) => Effect.Effect<Standing, DurableError>
+  /** Replaces the approvals and wakes the run, both or neither. It gives `false` if they are no longer `before`. */
+  readonly decide: (id: string, before: string, after: string) => Effect.Effect<boolean, DurableError>
   readonly cancel: (id: string) => Effect.Effect<void, DurableError>
   readonly remove: (id: string) => Effect.Effect<void, DurableError>
 }
@@ -60,57 +74,23 @@ export class Runs extends Context.Tag("heddle/DurableAgent/Runs")<Runs, Store>()
 
 /** What a store does for one run in progress. */
 export interface Journal {
+  /** Whether a runner has worked on the run before, so that steps may be recorded. */
+  readonly isReplay: boolean
   /** Gives what is recorded under `name`, after doing `work` and recording that if nothing is. */
   readonly record: (name: string, work: Effect.Effect<string>) => Effect.Effect<string>
   readonly isCancelled: Effect.Effect<boolean>
   readonly awaitCancel: Effect.Effect<void>
+  readonly pause: Effect.Effect<Pause | undefined>
+  /** Gives `false`, and stores nothing, if the stored approvals are no longer `before`. */
+  readonly setPause: (before: string | undefined, after: Pause) => Effect.Effect<boolean>
 }
 
 /** What a runner does for a store. */
 export interface Worker {
   readonly agents: ReadonlyArray<string>
-  /** Takes a run from its start, through the steps in the journal, to its outcome. It does not fail. */
-  readonly work: (run: StoredRun, journal: Journal) => Effect.Effect<string>
+  /**
+   * Takes a run from its start or its latest suspension, through the steps in the journal, to its outcome. With `None`
+   * the run waits for approval, and the store calls again after a decision or a cancellation.
+   */
+  readonly work: (run: StoredRun, journal: Journal) => Effect.Effect<Option.Option<string>>
 }
-
-interface Entry {
-  readonly started: Started
-  readonly cancelled: Deferred.Deferred<void>
-  readonly outcome: Fiber.RuntimeFiber<string>
-}
-
-/** No run is ever replayed, so steps are not kept. They pass through the stored format all the same. */
-const journalOf = (cancelled: Entry["cancelled"]): Journal => ({
-  record: (_name, work) => work,
-  isCancelled: Deferred.isDone(cancelled),
-  awaitCancel: Deferred.await(cancelled)
-})
-
-export const makeMemoryStore = (worker: Worker): Effect.Effect<Store, never, Scope.Scope> =>
-  Effect.map(Effect.interruptible(FiberSet.makeRuntime()), (fork) => {
-    const entries = new Map<string, Entry>()
-    const withEntry = <A>(id: string, use: (entry: Entry) => Effect.Effect<A>): Effect.Effect<A, DurableError> =>
-      Effect.suspend(() => (entries.has(id) ? use(entries.get(id)!) : durableError("unknownKey")))
-
-    return {
-      start: (run) =>
-        Effect.flatMap(Deferred.make<void>(), (cancelled) => {
-          if (!worker.agents.includes(run.agent)) {
-            return new SetupError({ message: `No runner has the agent "${run.agent}". Add it to the layer's agents.` })
-          }
-          const work = Effect.zipRight(Effect.yieldNow(), worker.work(run, journalOf(cancelled)))
-          const entry = entries.get(run.id) ?? { started: run, cancelled, outcome: fork(work) }
-          entries.set(run.id, entry)
-          return Effect.succeed(entry.started)
-        }),
-      poll: (id) => withEntry(id, ({ outcome }) => Effect.flatMap(outcome.poll, Effect.transposeOption)),
-      await: (id) => withEntry(id, ({ outcome }) => Effect.flatten(outcome.await)),
-      cancel: (id) => withEntry(id, ({ cancelled }) => Effect.asVoid(Deferred.succeed(cancelled, undefined))),
-      remove: (id) =>
-        Effect.suspend(() =>
-          entries.get(id)?.outcome.unsafePoll() === null
-            ? durableError("stillRunning")
-            : Effect.sync(() => void entries.delete(id))
-        )
-    }
-  })

@@ -1,7 +1,7 @@
+import { PgClient } from "@effect/sql-pg"
 import { type Duration, Effect, Layer, Logger, LogLevel, ManagedRuntime, Option, Redacted } from "effect"
 import { inspect } from "node:util"
 import { beforeAll, describe, expect, it, onTestFinished, vi } from "vitest"
-import { PgClient } from "@effect/sql-pg"
 import {
   Agent,
   DurableAgent,
@@ -13,6 +13,7 @@ import {
   Tool
 } from "../../../src/index.js"
 import { call, reply } from "../../programs/agent/kit.js"
+import { idsOf, makeDesk, NO, payer, YES } from "../../programs/durable/desk.js"
 import { caughtLogs, caughtSpans } from "../../support/observed.js"
 import { PASSWORD, startPostgres } from "../support/postgres.js"
 import { freePort } from "../support/processes.js"
@@ -170,6 +171,86 @@ describe("a run whose runner", () => {
 
     expect(await result).toEqual(await undisturbed(runId))
     expect(shop.counts()).toEqual(ONCE_EACH)
+  })
+})
+
+describe("a run that waits for approval", () => {
+  const openDesk = async () => {
+    const url = await postgres.newDatabase()
+    const { agent, done } = makeDesk()
+    const runner = () => DurableAgent.layerRunner({ url, agents: [agent] }).pipe(Layer.provide(payer()))
+    const newClient = () => using(DurableAgent.layerClient({ url }))
+    const isAsleep = async () =>
+      expect(await postgres.query(url, "SELECT tag FROM heddle_cluster_messages WHERE NOT processed")).toBe("")
+    return { url, agent, done, runner, newClient, isAsleep }
+  }
+
+  it("outlasts its runners in the release's tables, and goes on with decisions made while there was none", async () => {
+    const { url, agent, done, runner, newClient, isAsleep } = await openDesk()
+    await newClient()(DurableAgent.start(agent, "ann bob cy", { key }))
+    await postgres.query(url, "DROP TABLE heddle_approvals")
+    const [first, ann, bob] = [ManagedRuntime.make(runner()), newClient(), newClient()]
+    onTestFinished(() => first.dispose())
+    const [calls] = await Promise.all(
+      [ann, bob, first.runPromise].map((on) => on(DurableAgent.awaitPending(agent, key)))
+    )
+    expect(idsOf(calls!)).toEqual(["ann", "bob", "cy"])
+    await eventually(isAsleep)
+    await first.dispose()
+
+    await Promise.all([
+      ann(DurableAgent.decide(agent, key, { ann: YES })),
+      bob(DurableAgent.decide(agent, key, { bob: NO }))
+    ])
+    const together = "SELECT tag FROM heddle_cluster_messages m JOIN heddle_approvals a ON m.xmin = a.xmin"
+    expect(await postgres.query(url, together)).toBe("deferred")
+    expect(await bob(Effect.flip(DurableAgent.decide(agent, key, { ann: NO })))).toMatchObject({
+      reason: "alreadyDecided"
+    })
+    expect([idsOf(await ann(DurableAgent.pending(agent, key))), done]).toEqual([["cy"], ["look"]])
+
+    const second = using(runner())
+    await second(Effect.void)
+    await eventually(() => expect(done).toEqual(["look", "ann"]))
+    await second(DurableAgent.decide(agent, key, { cy: YES }))
+    expect(await ann(DurableAgent.awaitPending(agent, key))).toEqual([])
+    const { output, cost } = await ann(DurableAgent.await(agent, key))
+    expect([output, cost?.total, done]).toEqual([expect.stringContaining("Too much."), "0.2", ["look", "ann", "cy"]])
+    await ann(DurableAgent.remove(agent, key))
+    expect(await postgres.query(url, "TABLE heddle_approvals")).toBe("")
+  })
+
+  it("keeps no decision that could not wake it, and ends with its cost when a client cancels it", async () => {
+    const { url, agent, done, runner, newClient, isAsleep } = await openDesk()
+    const start = DurableAgent.start(agent, "ann", { key })
+    await using(runner())(Effect.zipRight(start, DurableAgent.awaitPending(agent, key)))
+    await eventually(isAsleep)
+    const client = newClient()
+    await postgres.query(url, "ALTER TABLE heddle_cluster_messages ADD CONSTRAINT deaf CHECK (tag <> 'deferred')")
+    expect(await client(Effect.flip(DurableAgent.decide(agent, key, { ann: YES })))).toMatchObject({
+      reason: "unavailable"
+    })
+    await postgres.query(url, "ALTER TABLE heddle_cluster_messages DROP CONSTRAINT deaf")
+    expect(idsOf(await client(DurableAgent.pending(agent, key)))).toEqual(["ann"])
+
+    await newClient()(DurableAgent.cancel(agent, key))
+    const error = await client(Effect.flip(DurableAgent.await(agent, key)))
+    expect([error, done]).toMatchObject([{ _tag: "RunCancelled", cost: { total: "0.1" } }, ["look"]])
+  })
+
+  it("is woken though the query that resumes it fails at first", async () => {
+    const { url, agent, done, runner, isAsleep } = await openDesk()
+    const logs = caughtLogs()
+    const on = using(Layer.provide(runner(), logs.layer))
+    await on(Effect.zipRight(DurableAgent.start(agent, "ann", { key }), DurableAgent.awaitPending(agent, key)))
+    await eventually(isAsleep)
+    // The first message is the one that executes the run.
+    await postgres.query(url, "ALTER TABLE heddle_cluster_messages ADD CONSTRAINT stuck CHECK (rowid > 1 OR processed)")
+    await on(DurableAgent.decide(agent, key, { ann: YES }))
+    await eventually(() => expect(logs.messages.join()).toContain('"stuck"'))
+    await postgres.query(url, "ALTER TABLE heddle_cluster_messages DROP CONSTRAINT stuck")
+    await on(DurableAgent.await(agent, key))
+    expect(done).toEqual(["look", "ann"])
   })
 })
 

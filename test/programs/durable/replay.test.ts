@@ -1,5 +1,5 @@
-import { assert, it } from "@effect/vitest"
-import { Cause, Effect, Fiber, Schema, TestClock } from "effect"
+import { assert, describe, it } from "@effect/vitest"
+import { Cause, Effect, Fiber, Option, Schema, TestClock } from "effect"
 import {
   Agent,
   FunctionModel,
@@ -12,19 +12,19 @@ import {
 } from "../../../src/index.js"
 import { makeStoredRun, readOutcome } from "../../../src/programs/durable/records.js"
 import { makeWorker } from "../../../src/programs/durable/worker.js"
+import { caughtLogs } from "../../support/observed.js"
 import { call, failure, reply, requestCount, scripted } from "../agent/kit.js"
+import { makeDesk, NO, payer, YES } from "./desk.js"
+import { decideIn, dyingAtSuspension, journalOver, type Kept, outcomeOf } from "./journal.js"
 
 type Records = Map<string, string>
 
 /** Starts `agent` as a runner would that finds `records`, and adds to them. */
 const resume = (agent: Agent.Agent<unknown, ModelAdapter.ModelAdapter>, records: Records, retries?: number) =>
   Effect.gen(function* () {
-    const record = (name: string, work: Effect.Effect<string>) =>
-      records.has(name) ? Effect.succeed(records.get(name)!) : Effect.tap(work, (text) => records.set(name, text))
-    const { work } = yield* makeWorker({ agents: [agent], retries })
+    const worker = yield* makeWorker({ agents: [agent], retries })
     const run = yield* makeStoredRun(agent, "Go", { key: "k" })
-    const journal = { record, isCancelled: Effect.succeed(false), awaitCancel: Effect.never }
-    return yield* Effect.fork(work({ ...run, runId: "run" }, journal))
+    return yield* Effect.fork(outcomeOf(worker, { ...run, runId: "run" }, { steps: records }))
   })
 
 const takeOver = <A>(agent: Agent.Agent<A, ModelAdapter.ModelAdapter>, records: Records, retries?: number) =>
@@ -161,4 +161,77 @@ it.effect("a record of version 1 is read", () =>
     const from = (record: string) => takeOver(Agent.make({ name: "agent" }), new Map([["model-1.1", record]]))
     assert.deepInclude(yield* from(FIRST_VERSION), { output: "Kept", usage })
   }).pipe(scripted())
+)
+
+describe("a run that waits for approval", () => {
+  const open = (agent: Agent.Agent<unknown>, prompt: string) =>
+    Effect.map(makeStoredRun(agent, prompt, { key: "k" }), (run) => {
+      const kept: Kept = { steps: new Map() }
+      const work = (as = agent, journal = journalOver(kept)) =>
+        Effect.flatMap(makeWorker({ agents: [as] }), ({ work }) => work(run, journal))
+      return {
+        kept,
+        work,
+        finish: (as = agent) => Effect.flatMap(work(as), (outcome) => readOutcome(agent, Option.getOrThrow(outcome))),
+        crash: Effect.exit(work(agent, dyingAtSuspension(kept)))
+      }
+    })
+
+  it.effect("is replayed with the decisions that it had taken, and takes later ones afterwards", () =>
+    Effect.gen(function* () {
+      const { agent: desk, done } = makeDesk()
+      const agent = Agent.make({ name: "boss", tools: [Agent.asTool(desk, { name: "clerk", model: payer() })] })
+      const { kept, work, crash, finish } = yield* open(agent, "Go")
+      yield* crash
+      assert.deepEqual([yield* work(), yield* work()], [Option.none(), Option.none()])
+      yield* decideIn(kept, { ann: YES })
+      yield* crash
+      assert.deepEqual(done, ["look", "ann"])
+      yield* decideIn(kept, { bob: YES })
+      const result = yield* finish()
+      assert.deepEqual([result.cost?.total, result.usage.requests], ["0.4", 4])
+      assert.deepEqual(yield* finish(), result)
+      assert.deepEqual([done, yield* requestCount], [["look", "ann", "bob"], 2])
+    }).pipe(scripted(reply(call("clerk", { prompt: "ann bob" })), reply("Done.")))
+  )
+
+  it.effect("still needs its decisions when the agent no longer asks for any", () =>
+    Effect.gen(function* () {
+      const { agent, tools, done } = makeDesk()
+      const { kept, work, finish } = yield* open(agent, "ann")
+      yield* work()
+      const lax = { ...agent, tools: tools.map((tool) => ({ ...tool, needsApproval: false })) }
+      assert.deepEqual(yield* work(lax), Option.none())
+      yield* decideIn(kept, { ann: NO })
+      assert.include((yield* finish(lax)).text, "Too much.")
+      assert.deepEqual(done, ["look"])
+    }).pipe(Effect.provide(payer()))
+  )
+
+  it.effect("is not set back by a runner that was frozen in an earlier round", () =>
+    Effect.gen(function* () {
+      const { agent, done } = makeDesk()
+      const { kept, work } = yield* open(agent, "ann bob")
+      yield* work()
+      yield* decideIn(kept, { ann: YES })
+      yield* work()
+      const { pause } = kept
+      const seen = [undefined]
+      const late = { ...journalOver(kept), pause: Effect.sync(() => (seen.length > 0 ? seen.pop() : kept.pause)) }
+      assert.deepEqual([yield* work(agent, late), kept.pause, done], [Option.none(), pause, ["look", "ann"]])
+    }).pipe(Effect.provide(payer()))
+  )
+})
+
+it.effect("a replay whose toolset cannot be opened can be cancelled, with the cost of its recorded steps", () =>
+  Effect.gen(function* () {
+    const steps: Records = new Map()
+    yield* takeOver(makeAgent().agent, steps)
+    const open = new ModelError.SetupError({ message: "The server is down." })
+    const agent = { ...makeAgent().agent, toolsets: [{ open }] }
+    const kept = { steps: new Map([...steps].slice(0, 3)), cancelled: true }
+    const run = yield* makeStoredRun(agent, "Go", { key: "k" })
+    const outcome = yield* outcomeOf(yield* makeWorker({ agents: [agent] }), run, kept)
+    assert.equal((yield* failure("RunCancelled", readOutcome(agent, outcome))).cost?.total, "0.3")
+  }).pipe(Effect.provide([byHistory, caughtLogs().layer]))
 )

@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect"
 import type * as Layer from "effect/Layer"
 import type { Reason } from "../RunError.js"
 import type { AgentCheckpoint } from "./checkpoint.js"
+import { Reopen } from "./reopen.js"
 import type { Run, RunHooks } from "./run.js"
 import type { AnyToolCall } from "./state.js"
 
@@ -29,10 +30,11 @@ export const parentCallOf = (
 ): ParentCall["Type"] => {
   const { emit } = run.hooks
   const step = run.state.runStep
+  const child = run.children.find((child) => child.at === at)?.checkpoint
   return {
-    child: run.children.find((child) => child.at === at)?.checkpoint,
+    child,
     emit: emit && ((events) => emit(events.map((event) => ({ type: "childEvent", step, call, event })))),
-    keep: (child) => Effect.suspend(() => (run.setChild(at, child), record)),
-    build: (layer) => run.build(layer)
+    keep: (next) => Effect.suspend(() => (run.setChild(at, next), record)),
+    build: (layer) => (child ? Effect.flatMap(Reopen, ({ model }) => model(run.build(layer))) : run.build(layer))
   }
 }

@@ -19,6 +19,7 @@ import type { Limits } from "./config.js"
 import type { StepEvent } from "./events.js"
 import { payersOf } from "./limits.js"
 import type { Plan } from "./plan.js"
+import { Reopen } from "./reopen.js"
 import { type Node, pendingCalls, type State } from "./state.js"
 
 /** Work that a replayed run must not repeat: a model request, a tool call, its screening, an output validation or a compaction. */
@@ -124,7 +125,12 @@ export class Run {
 
   /** The type of the run has already made the caller provide what the toolsets require. */
   get openTools(): Effect.Effect<void, SetupError | ExtensionError> {
-    const opening = Effect.forEach(this.plan.toolsets, ({ open }) => Scope.extend(open as Toolset["open"], this.scope))
+    const opening = Effect.flatMap(Reopen, (reopen) =>
+      Effect.forEach(this.plan.toolsets, (toolset) => {
+        const { open } = this.start.approved ? reopen.toolset(toolset) : toolset
+        return Scope.extend(open as Toolset["open"], this.scope)
+      })
+    )
     return Effect.flatMap(
       opening,
       (toolsets) => (this.listTools = Effect.map(makeLister(toolsets, this.plan), (tools) => void (this.tools = tools)))

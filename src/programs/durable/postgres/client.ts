@@ -5,35 +5,64 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import { cancelledBeforeStart } from "../records.js"
-import { type DurableError, durableError, type Store } from "../store.js"
+import { type DurableError, durableError, type Standing, type Store } from "../store.js"
 import { orUnavailable, type Status, type Table } from "./database.js"
-import { addressOf, newExecution, RunWorkflow } from "./workflow.js"
+import { addressOf, newExecution, RunWorkflow, wake } from "./workflow.js"
 
 export type Cluster = WorkflowEngine | Sharding | MessageStorage
 
 const FIRST_POLL_MILLIS = 50
 const SLOWEST_POLL_MILLIS = 500
 
+const known = <A>(query: Effect.Effect<A | undefined, unknown>): Effect.Effect<A, DurableError> =>
+  Effect.flatMap(orUnavailable(query), (row) => (row ? Effect.succeed(row) : durableError("unknownKey")))
+
+/** Reads again and again until `holds`. The run outlasts an outage, so whoever waits for it does too. */
+const pollUntil = <A>(
+  read: Effect.Effect<A, DurableError>,
+  holds: (row: A) => boolean
+): Effect.Effect<A, DurableError> =>
+  Effect.gen(function* () {
+    for (let wait = FIRST_POLL_MILLIS; ; wait = Math.min(wait * 1.2, SLOWEST_POLL_MILLIS)) {
+      yield* Effect.sleep(wait)
+      const row = yield* Effect.catchIf(
+        read,
+        ({ reason }) => reason === "unavailable",
+        () => Effect.succeed(undefined)
+      )
+      if (row !== undefined && holds(row)) return row
+    }
+  })
+
 export const makeStore = (table: Table, cluster: Context.Context<Cluster>): Store => {
+  const engine = Context.get(cluster, WorkflowEngine)
+
   /** Does nothing for an execution that the engine already has. */
   const submit = ({ execution, outcome }: Status): Effect.Effect<unknown, DurableError> =>
     outcome === null
-      ? Context.get(cluster, WorkflowEngine)
-          .execute(RunWorkflow, { executionId: execution, payload: { execution }, discard: true })
-          .pipe(
-            // In a workflow of the caller's own, the engine would take the run for its child.
-            Effect.mapInputContext((_: Context.Context<never>) => Context.empty()),
-            orUnavailable
-          )
+      ? engine.execute(RunWorkflow, { executionId: execution, payload: { execution }, discard: true }).pipe(
+          // In a workflow of the caller's own, the engine would take the run for its child.
+          Effect.mapInputContext((_: Context.Context<never>) => Context.empty()),
+          orUnavailable
+        )
       : Effect.void
 
-  const statusOf = (id: string): Effect.Effect<Status, DurableError> =>
-    Effect.flatMap(orUnavailable(table.status(id)), (status) =>
-      status ? Effect.succeed(status) : durableError("unknownKey")
-    )
+  const statusOf = (id: string): Effect.Effect<Status, DurableError> => known(table.status(id))
+  const standingOf = (id: string): Effect.Effect<Standing, DurableError> => known(table.standing(id))
 
   // A process may have died between the two writes of `start`.
   const resubmit = (id: string): Effect.Effect<Status, DurableError> => Effect.tap(statusOf(id), submit)
+
+  /** Wakes the run if `change` gives `true`. In one transaction, so that no crash can leave it asleep after a change. */
+  const wakeAfter = (
+    execution: string,
+    change: Effect.Effect<boolean, unknown>
+  ): Effect.Effect<boolean, DurableError> =>
+    table.inTransaction(Effect.tap(change, (changed) => (changed ? wake(engine, execution) : Effect.void))).pipe(
+      // A transaction of the caller's own may be on another database.
+      Effect.mapInputContext((_: Context.Context<never>) => Context.empty()),
+      orUnavailable
+    )
 
   return {
     start: (run) =>
@@ -41,24 +70,20 @@ export const makeStore = (table: Table, cluster: Context.Context<Cluster>): Stor
     poll: (id) => Effect.map(resubmit(id), ({ outcome }) => Option.fromNullable(outcome)),
     await: (id) =>
       Effect.gen(function* () {
-        let { outcome } = yield* resubmit(id)
-        for (let wait = FIRST_POLL_MILLIS; outcome === null; wait = Math.min(wait * 1.2, SLOWEST_POLL_MILLIS)) {
-          yield* Effect.sleep(wait)
-          // The run outlasts an outage, so whoever waits for it does too.
-          outcome = yield* statusOf(id).pipe(
-            Effect.map((status) => status.outcome),
-            Effect.catchIf(
-              ({ reason }) => reason === "unavailable",
-              () => Effect.succeed(null)
-            )
-          )
-        }
-        return outcome
+        const { outcome } = yield* resubmit(id)
+        return outcome ?? (yield* pollUntil(statusOf(id), ({ outcome }) => outcome !== null)).outcome!
       }),
+    standing: (id) => Effect.zipRight(resubmit(id), standingOf(id)),
+    awaitChange: (id, seen) => pollUntil(standingOf(id), ({ approvals, ended }) => ended || approvals !== seen),
+    // Submitting also makes the workflow known to this process's engine, which `wake` needs.
+    decide: (id, before, after) =>
+      Effect.flatMap(resubmit(id), ({ execution }) =>
+        wakeAfter(execution, table.setApprovals(execution, before, after))
+      ),
     cancel: (id) =>
       Effect.gen(function* () {
-        const { execution, runId } = yield* statusOf(id)
-        yield* orUnavailable(table.cancel(execution, yield* cancelledBeforeStart(runId)))
+        const { execution, runId } = yield* resubmit(id)
+        yield* wakeAfter(execution, table.cancel(execution, yield* cancelledBeforeStart(runId)))
       }),
     remove: (id) =>
       Effect.gen(function* () {

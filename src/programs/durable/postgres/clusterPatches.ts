@@ -60,6 +60,9 @@ export const withReplyRetries = (messages: Messages): Effect.Effect<Messages, ne
           const read = yield* messages.unprocessedMessages(shards)
           return read.map((one) => (one._tag === "IncomingRequest" ? new IncomingRequest({ ...one, respond }) : one))
         }),
+      // This resumes a suspended run, and the engine takes a failure for a success. It can fail without an outage: the
+      // driver cancels an interrupted query by its connection, which may have gone on to another by then.
+      clearReplies: (requestId) => retryForever(messages.clearReplies(requestId)),
       // The only envelopes sent are interrupts for the steps of a run that moves. Those steps should finish instead.
       saveEnvelope: () => Effect.void
     }

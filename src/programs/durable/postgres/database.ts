@@ -6,7 +6,7 @@ import * as Schedule from "effect/Schedule"
 import * as Scope from "effect/Scope"
 import { describe, rootCause } from "../../../layers/stores/postgresConnection.js"
 import { SetupError } from "../../../schema/ModelError.js"
-import { DurableError, type Started, type StoredRun } from "../store.js"
+import { DurableError, type Pause, type Standing, type Started, type StoredRun } from "../store.js"
 
 type Sql = PgClient
 
@@ -87,16 +87,22 @@ export interface Status extends Started {
 
 type Query<A> = Effect.Effect<A, unknown>
 
-/** What the workflow engine cannot tell: whether a run exists, what it was started with, and whether it is to stop. */
+/** What the workflow engine cannot tell: whether a run exists, what it was started with, and whether it is to go on. */
 export interface Table {
   /** Gives the run that has the id, which is this one unless the id was taken. */
   readonly insert: (run: StoredRun, execution: string) => Query<Status>
   readonly status: (id: string) => Query<Status | undefined>
   /** Gives the run unless it has ended. From then on only a runner can end it. */
-  readonly begin: (execution: string) => Query<StoredRun | undefined>
+  readonly begin: (execution: string) => Query<(StoredRun & { readonly wasBegun: boolean }) | undefined>
   readonly finish: (execution: string, outcome: string) => Query<unknown>
-  /** Ends the run with `outcome` if no runner has begun it. */
-  readonly cancel: (execution: string, outcome: string) => Query<unknown>
+  /** Ends the run with `outcome` if no runner has begun it, and gives whether it is left for a runner to end. */
+  readonly cancel: (execution: string, outcome: string) => Query<boolean>
+  readonly standing: (id: string) => Query<Standing | undefined>
+  readonly pause: (execution: string) => Query<Pause | undefined>
+  readonly setPause: (execution: string, before: string | undefined, after: Pause) => Query<boolean>
+  readonly setApprovals: (execution: string, before: string, after: string) => Query<boolean>
+  /** The cluster's writes are part of it too, since it has the same client. */
+  readonly inTransaction: <A>(queries: Query<A>) => Query<A>
   readonly isCancelled: (execution: string) => Query<boolean>
   readonly remove: (execution: string) => Query<unknown>
 }
@@ -104,7 +110,7 @@ export interface Table {
 const first = <A>(rows: Query<ReadonlyArray<A>>): Query<A | undefined> => Effect.map(rows, ([row]) => row)
 const found = (rows: Query<ReadonlyArray<unknown>>): Query<boolean> => Effect.map(rows, ({ length }) => length > 0)
 
-const create = (sql: Sql): Query<unknown> =>
+const createRuns = (sql: Sql): Query<unknown> =>
   Effect.zipRight(
     sql`CREATE TABLE IF NOT EXISTS heddle_runs (
       id text PRIMARY KEY,
@@ -123,9 +129,21 @@ const create = (sql: Sql): Query<unknown> =>
     sql`CREATE INDEX IF NOT EXISTS heddle_steps_by_run ON ${sql(`${CLUSTER_PREFIX}_messages`)} (entity_id)`
   )
 
+const createApprovals = (sql: Sql): Query<unknown> =>
+  sql`CREATE TABLE IF NOT EXISTS heddle_approvals (
+    execution text PRIMARY KEY REFERENCES heddle_runs (execution) ON DELETE CASCADE,
+    approvals text NOT NULL,
+    checkpoint text NOT NULL
+  )`
+
 /** The cluster's tables must be there already. Even `IF NOT EXISTS` would lock them against the runs under way. */
-export const createTable = (sql: Sql): Query<unknown> =>
-  Effect.whenEffect(create(sql), found(sql`SELECT 1 WHERE to_regclass('heddle_steps_by_run') IS NULL`))
+export const createTables = (sql: Sql): Query<unknown> => {
+  const lacks = (name: string): Query<boolean> => found(sql`SELECT 1 WHERE to_regclass(${name}) IS NULL`)
+  return Effect.zipRight(
+    Effect.whenEffect(createRuns(sql), lacks("heddle_steps_by_run")),
+    Effect.whenEffect(createApprovals(sql), lacks("heddle_approvals"))
+  )
+}
 
 export const tableIn = (sql: Sql): Table => ({
   // An update that changes nothing makes the statement return the row that was there first.
@@ -139,16 +157,42 @@ export const tableIn = (sql: Sql): Table => ({
     first(sql<Status>`SELECT run_id AS "runId", execution, digest, outcome FROM heddle_runs WHERE id = ${id}`),
   begin: (execution) =>
     first(
-      sql<StoredRun>`UPDATE heddle_runs SET begun = true WHERE execution = ${execution} AND outcome IS NULL
-        RETURNING id, run_id AS "runId", agent, request, digest`
+      sql<StoredRun & { wasBegun: boolean }>`UPDATE heddle_runs SET begun = true
+        WHERE execution = ${execution} AND outcome IS NULL
+        RETURNING id, run_id AS "runId", agent, request, digest,
+          (SELECT begun FROM heddle_runs WHERE execution = ${execution}) AS "wasBegun"`
     ),
   finish: (execution, outcome) =>
     sql`UPDATE heddle_runs SET outcome = ${outcome}, ended_at = now()
       WHERE execution = ${execution} AND outcome IS NULL`,
   cancel: (execution, outcome) =>
-    sql`UPDATE heddle_runs SET cancelled = true,
-        outcome = CASE WHEN NOT begun THEN ${outcome} END, ended_at = CASE WHEN NOT begun THEN now() END
-      WHERE execution = ${execution} AND outcome IS NULL`,
+    Effect.map(
+      sql<{ begun: boolean }>`UPDATE heddle_runs SET cancelled = true,
+          outcome = CASE WHEN NOT begun THEN ${outcome} END, ended_at = CASE WHEN NOT begun THEN now() END
+        WHERE execution = ${execution} AND outcome IS NULL RETURNING begun`,
+      ([row]) => row?.begun === true
+    ),
+  standing: (id) =>
+    first(
+      sql<Standing>`SELECT approvals, cancelled, outcome IS NOT NULL AS ended
+        FROM heddle_runs LEFT JOIN heddle_approvals USING (execution) WHERE id = ${id}`
+    ),
+  pause: (execution) =>
+    first(sql<Pause>`SELECT approvals, checkpoint FROM heddle_approvals WHERE execution = ${execution}`),
+  // A runner that was frozen may find that the run has been removed.
+  setPause: (execution, before, { approvals, checkpoint }) =>
+    found(
+      sql`INSERT INTO heddle_approvals (execution, approvals, checkpoint)
+        SELECT execution, ${approvals}, ${checkpoint} FROM heddle_runs WHERE execution = ${execution}
+        ON CONFLICT (execution) DO UPDATE SET approvals = excluded.approvals, checkpoint = excluded.checkpoint
+        WHERE heddle_approvals.approvals = ${before ?? null} RETURNING 1`
+    ),
+  setApprovals: (execution, before, after) =>
+    found(
+      sql`UPDATE heddle_approvals SET approvals = ${after}
+        WHERE execution = ${execution} AND approvals = ${before} RETURNING 1`
+    ),
+  inTransaction: (queries) => sql.withTransaction(queries),
   isCancelled: (execution) => found(sql`SELECT id FROM heddle_runs WHERE execution = ${execution} AND cancelled`),
   remove: (execution) => sql`DELETE FROM heddle_runs WHERE execution = ${execution}`
 })

@@ -28,7 +28,7 @@ import { type Cluster, makeStore } from "./client.js"
 import { makeGracePeriod, makeReplayGate, withReplyRetries, withShutdownTimeouts } from "./clusterPatches.js"
 import {
   CLUSTER_PREFIX as prefix,
-  createTable,
+  createTables,
   orSetupError,
   type Table,
   tableIn,
@@ -73,7 +73,7 @@ const open = (
   Effect.gen(function* () {
     const database = yield* connect(url)
     const sql = clientOf(database)
-    const setUp = Effect.zipLeft(Effect.provide(Layer.build(layer), database), createTable(sql))
+    const setUp = Effect.zipLeft(Effect.provide(Layer.build(layer), database), createTables(sql))
     return [tableIn(sql), yield* withAdvisoryLock(sql, setUp)] as const
   }).pipe(untraced, orSetupError)
 

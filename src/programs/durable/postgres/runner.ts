@@ -1,20 +1,18 @@
 import { Sharding } from "@effect/cluster/Sharding"
 import * as Activity from "@effect/workflow/Activity"
-import * as DurableDeferred from "@effect/workflow/DurableDeferred"
 import * as Workflow from "@effect/workflow/Workflow"
 import { WorkflowEngine, WorkflowInstance } from "@effect/workflow/WorkflowEngine"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
+import * as Option from "effect/Option"
 import * as Schedule from "effect/Schedule"
 import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
-import { randomUUID } from "node:crypto"
 import type { Journal, Worker } from "../store.js"
 import type { GracePeriod, ReplayGate } from "./clusterPatches.js"
 import { retryForever, type Table } from "./database.js"
-import { addressOf, RunWorkflow, stepIn } from "./workflow.js"
+import { addressOf, RunWorkflow, stepIn, wake } from "./workflow.js"
 
 type Engine = WorkflowEngine | WorkflowInstance
 
@@ -45,17 +43,6 @@ const asActivity = (
     return Effect.scopedWith((scope) => Effect.flatMap(Effect.forkIn(activity, scope), Fiber.join))
   })
 
-/** Suspends the execution, and leaves a message that makes the shard's next owner resume it. */
-const handOver = (executionId: string, gracePeriod: GracePeriod): Effect.Effect<never, never, Engine> =>
-  Effect.gen(function* () {
-    const signal = DurableDeferred.make(`moved-${randomUUID()}`)
-    const to = { workflowName: RunWorkflow.name, executionId, deferredName: signal.name }
-    yield* gracePeriod.untilExpired(
-      retryForever((yield* WorkflowEngine).deferredDone(signal, { ...to, exit: Exit.void }))
-    )
-    return yield* Workflow.suspend(yield* WorkflowInstance)
-  })
-
 const execute = (
   { worker, table, replayGate, gracePeriod, traced }: Runner,
   execution: string
@@ -65,7 +52,7 @@ const execute = (
     const engine = Context.pick(WorkflowEngine, WorkflowInstance)(yield* Effect.context<Engine>())
     const { shardId } = addressOf(sharding, execution)
     const isCancelled = retryForever(table.isCancelled(execution))
-    const journal: Journal = {
+    const journal: Omit<Journal, "isReplay"> = {
       record: (name, work) =>
         Effect.suspend(() => {
           if (!sharding.hasShardId(shardId)) return Effect.never
@@ -74,13 +61,18 @@ const execute = (
           return replayGate.open(step, asActivity(name, tracked, engine))
         }),
       isCancelled,
-      awaitCancel: Effect.delay(until(isCancelled, 1000), 1000)
+      awaitCancel: Effect.delay(until(isCancelled, 1000), 1000),
+      pause: retryForever(table.pause(execution)),
+      setPause: (before, after) => retryForever(table.setPause(execution, before, after))
     }
-    const finished = Effect.gen(function* () {
+    const worked = Effect.gen(function* () {
       const run = yield* retryForever(table.begin(execution))
-      if (run === undefined) return
-      const outcome = yield* Effect.withTracerEnabled(worker.work(run, journal), traced)
-      yield* retryForever(table.finish(execution, outcome))
+      if (run === undefined) return "ended"
+      const work = worker.work(run, { ...journal, isReplay: run.wasBegun })
+      const outcome = yield* Effect.withTracerEnabled(work, traced)
+      if (Option.isNone(outcome)) return "waits"
+      yield* retryForever(table.finish(execution, outcome.value))
+      return "ended"
     })
     // A runner that is losing a shard takes no new steps in it, so a run that stayed would keep it from moving.
     // The steps under way have fibers of their own, which the cluster waits for.
@@ -88,8 +80,11 @@ const execute = (
       Effect.sync(() => !sharding.hasShardId(shardId)),
       100
     )
-    if (!(yield* Effect.raceFirst(Effect.as(finished, true), Effect.as(moved, false))))
-      return yield* handOver(execution, gracePeriod)
+    const stopped = yield* Effect.raceFirst(worked, Effect.as(moved, "moved" as const))
+    if (stopped === "ended") return
+    // The shard's next owner resumes a run that has moved. One that waits is woken by a decision or a cancellation.
+    if (stopped === "moved") yield* gracePeriod.untilExpired(retryForever(wake(yield* WorkflowEngine, execution)))
+    return yield* Workflow.suspend(yield* WorkflowInstance)
   })
 
 /** Takes runs until the scope closes. */

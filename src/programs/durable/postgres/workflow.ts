@@ -1,13 +1,17 @@
-import { randomUUID } from "node:crypto"
 import * as ClusterSchema from "@effect/cluster/ClusterSchema"
 import { EntityAddress } from "@effect/cluster/EntityAddress"
 import * as EntityId from "@effect/cluster/EntityId"
 import { EntityType } from "@effect/cluster/EntityType"
 import type { Incoming } from "@effect/cluster/Message"
 import type { Sharding } from "@effect/cluster/Sharding"
+import * as DurableDeferred from "@effect/workflow/DurableDeferred"
 import * as Workflow from "@effect/workflow/Workflow"
+import type { WorkflowEngine } from "@effect/workflow/WorkflowEngine"
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
+import { randomUUID } from "node:crypto"
 import { sha256 } from "../../../schema/internal/digest.js"
 
 /** Each agent has shards of its own, so its runs go only to runners that have it. */
@@ -32,6 +36,17 @@ export const addressOf = (sharding: Sharding["Type"], execution: string): Entity
     shardId: sharding.getShardId(entityId, groupOf(execution))
   })
 }
+
+/**
+ * Leaves a message that resumes the execution if it is suspended. One that is running gets the message only once it
+ * has stopped, so none is missed. The engine must know the workflow already, or it would pick the wrong shard.
+ */
+export const wake = (engine: WorkflowEngine["Type"], executionId: string): Effect.Effect<void> =>
+  Effect.suspend(() => {
+    const signal = DurableDeferred.make(`wake-${randomUUID()}`)
+    const to = { workflowName: RunWorkflow.name, executionId, deferredName: signal.name }
+    return engine.deferredDone(signal, { ...to, exit: Exit.void })
+  })
 
 /** Names a step among those of all runs. */
 export const stepIn = (execution: string, name: string): string => `${execution}/${name}`
