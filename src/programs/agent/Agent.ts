@@ -65,6 +65,10 @@ export function make<
 export function make<T extends Tool<unknown> = never, S extends Toolset<unknown> = never, CompactR = never>(
   options: Options<T, S, CompactR> & { readonly output: OutputSchema }
 ): Agent<Json, Requirements<T> | Requires<S> | CompactR, Json>
+/** From another agent, as in `Agent.make({ ...agent, tools })`. */
+export function make<A, R, I, T extends Tool<unknown>, S extends Toolset<unknown> = never, CompactR = never>(
+  options: Options<T, S, CompactR> & Pick<Agent<A, R, I>, "output">
+): Agent<A, R | Requirements<T> | Requires<S> | CompactR, I>
 export function make(options: Partial<AgentConfig> | Options<Tool<unknown>, Toolset<unknown>, unknown> = {}): AnyAgent {
   return { output: undefined, ...options, tools: options.tools ?? [] } as AnyAgent
 }

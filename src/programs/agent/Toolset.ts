@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect"
 import { dual } from "effect/Function"
+import type * as Scope from "effect/Scope"
 import type * as Part from "../../schema/Part.js"
 import type { Requirements, Tool } from "./Tool.js"
 import { compileTools, fromTools } from "./tools/fromTools.js"
@@ -8,7 +9,7 @@ import { applyRule, type ApprovalRule, type OpenToolset, type Toolset } from "./
 export type { ApprovalRule, OpenToolset, Toolset }
 
 /** What a toolset, or a union of toolsets, requires. */
-export type Requires<S> = S extends Toolset<infer R> ? R : never
+export type Requires<S> = S extends Toolset<infer R> ? Exclude<R, Scope.Scope> : never
 
 /** A copy in which the calls that `rule` picks wait for approval, as well as those that waited before. */
 export const withApproval: {

@@ -41,6 +41,8 @@ it("the output comes from the policy", () => {
   expectTypeOf(Agent.run(Agent.make({ output: rawAnswer }), "?")).toEqualTypeOf<Run<Part.Json>>()
   expectTypeOf(Agent.run(Agent.make(), "?", { output: trip })).toEqualTypeOf<Run<Trip>>()
   expectTypeOf(Agent.run(Agent.make(), "?", { output: rawAnswer })).toEqualTypeOf<Run<Part.Json>>()
+  const copy = Agent.make({ ...Agent.make({ output: trip }), tools: [find] })
+  expectTypeOf(Agent.run(copy, "?")).toEqualTypeOf<Run<Trip, Orders>>()
   // @ts-expect-error A text agent passes for no other.
   Agent.make() satisfies Agent.Agent<Trip>
   expectTypeOf(Agent.run(Agent.make({ output: Trip }), "?")).toEqualTypeOf<Run<Trip>>()
