@@ -5,6 +5,7 @@ const SUITES = [
   "layers",
   "catalog",
   "agent",
+  "compact",
   "doctor",
   "gateway",
   "bodies",

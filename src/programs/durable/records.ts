@@ -176,7 +176,7 @@ export const readOutcome = <A>(agent: Agent<A, unknown>, text: string): Effect.E
   Effect.flatMap(outcomeFormat.read(text), (outcome): Effect.Effect<Result<A>, OutcomeError> =>
     "failure" in outcome
       ? Effect.mapError(fromFailure(outcome.failure, Effect.fail(new RunCancelled())), (error) =>
-          withProgress(error, outcome.progress)
+          withProgress(error, { transcript: outcome.progress.messages, ...outcome.progress })
         )
       : makePlan(agent, {}).pipe(
           Effect.flatMap((plan) => resultOf({ plan, state: outcome.state, output: undefined })),

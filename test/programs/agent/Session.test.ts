@@ -1,8 +1,20 @@
 import { KeyValueStore } from "@effect/platform"
 import { assert, describe, it } from "@effect/vitest"
 import { Effect, Fiber, Schema, Stream } from "effect"
-import { Agent, FunctionModel, Message, ModelAdapter, ModelError, ModelResponse } from "../../../src/index.js"
-import { OutputPolicy, type Part, Session, TestModel, Tool, Usage } from "../../../src/index.js"
+import {
+  Agent,
+  FunctionModel,
+  Message,
+  ModelAdapter,
+  ModelError,
+  ModelResponse,
+  OutputPolicy,
+  type Part,
+  Session,
+  TestModel,
+  Tool,
+  Usage
+} from "../../../src/index.js"
 import {
   Answer,
   call,
@@ -180,8 +192,8 @@ describe("a stored session", () => {
       const store = yield* KeyValueStore.KeyValueStore
       yield* store.set("heddle-session-ada", '{"version":1,"mess')
       assert.include((yield* failure("SetupError", open)).message, "The session is not valid JSON")
-      yield* store.set("heddle-session-ada", '{"version":2}')
-      assert.include((yield* failure("SetupError", open)).message, "The session has version 2")
+      yield* store.set("heddle-session-ada", '{"version":3}')
+      assert.include((yield* failure("SetupError", open)).message, "The session has version 3")
       assert.equal(yield* store.size, 1)
     }).pipe(memory)
   )

@@ -29,8 +29,9 @@ export interface PendingCall {
 
 type Ids = State & Pick<AgentCheckpoint, "childCalls">
 
-const usedIds = ({ messages, childCalls = [] }: Ids): ReadonlyArray<string> =>
-  [...messages.flatMap(({ parts }) => callsOf(parts)), ...childCalls].map(({ id }) => id)
+/** An answered call may be here twice, if a compaction kept it. A pending call came after the compaction. */
+const usedIds = ({ archive = [], messages, childCalls = [] }: Ids): ReadonlyArray<string> =>
+  [...[...archive, ...messages].flatMap(({ parts }) => callsOf(parts)), ...childCalls].map(({ id }) => id)
 
 const SUFFIX = /#\d+\.\d+$/
 

@@ -11,8 +11,10 @@ export interface Result<out A> extends Progress {
   readonly text: string
   /** The JSON behind `output`, before any decoding. Absent for a text output. */
   readonly json?: Json
-  /** The whole history, ready to be the next run's `history`. */
+  /** The history as the model has it now, ready to be the next run's `history`. */
   readonly messages: Progress["messages"]
+  /** Every message as it was before any compaction. In a session it starts at the run's prompt. */
+  readonly transcript: Progress["transcript"]
   /** Why the last reply ended. `length` means that a text output was cut off. */
   readonly finishReason: FinishReason
   /** How many model requests were made, not counting transport retries and fallbacks. */

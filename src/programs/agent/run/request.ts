@@ -19,14 +19,14 @@ import type { ModelSettings } from "../../../schema/ModelSettings.js"
 import { checkRequest } from "../../../schema/request/validate.js"
 import { missingFinalResult } from "../../../services/internal/eventStream.js"
 import { ModelAdapter, type Service } from "../../../services/ModelAdapter.js"
-import type { Compact } from "../compact/compact.js"
+import type { Compact } from "../compact/strategy.js"
 import { makeDraftReader } from "../partial/reader.js"
 import { ModelRefused, type Reason } from "../RunError.js"
 import { callUserEffect } from "./callbacks.js"
 import type { StepEvent } from "./events.js"
 import type { Plan } from "./plan.js"
 import type { Run, RunHooks } from "./run.js"
-import { callsOf, firstChange, withoutStaleThinking } from "./state.js"
+import { callsOf, firstChange, type History, transcriptOf, withoutStaleThinking } from "./state.js"
 
 /** A model that must call one of the ordinary tools on every step could never answer. */
 const forcesToolsOnly = (choice: ModelSettings["toolChoice"], { functions, schema }: Plan): boolean => {
@@ -140,6 +140,9 @@ const COMPACTION = "The compaction function"
 const measure = (run: Run): Effect.Effect<Admission, ModelError> =>
   Effect.map(checkRequest(nextRequest(run)), (request) => admitRequest(run.model, request))
 
+/** A stored format: the new history, or `null` if it was left as it is. */
+const Compaction = Schema.NullOr(Schema.Array(Message))
+
 const compactHistory = (
   run: Run,
   compact: Compact<unknown>,
@@ -147,16 +150,20 @@ const compactHistory = (
 ): Effect.Effect<Admission, Reason, ModelAdapter> =>
   Effect.gen(function* () {
     const { messages: before, runStep } = run.state
-    const work = callUserEffect(COMPACTION, () => compact(before, admission)).pipe(
+    const isChange = (after: History | null): after is History =>
+      after !== null && (after.length !== before.length || firstChange(before, after) >= 0)
+    const work = callUserEffect(COMPACTION, () => compact(before, admission, nextRequest(run))).pipe(
       Effect.mapError((error) => asModelError(COMPACTION, error)),
       Effect.tap((messages) =>
         Effect.mapError(checkRequest({ messages }), (cause) => new ExtensionError({ source: COMPACTION, cause }))
-      )
+      ),
+      Effect.map((after) => (isChange(after) ? after : null))
     )
-    const after = yield* run.step(`compact-${runStep + 1}`, Schema.Array(Message), work)
-    if (after.length === before.length && firstChange(before, after) < 0) return admission
+    const after = yield* run.step(`compact-${runStep + 1}`, Compaction, work)
+    if (!isChange(after)) return admission
 
-    run.update({ messages: withoutStaleThinking(before, after) })
+    const messages = withoutStaleThinking(before, after)
+    run.update({ messages, archive: transcriptOf(run.state), compacted: messages.length })
     const message = `Before step ${runStep + 1} the history was compacted, and reasoning after the first change left out.`
     run.addDiagnostics([{ kind: "historyCompacted", message, data: { tokensBefore: admission.tokens } }])
     return yield* measure(run)

@@ -10,11 +10,13 @@ import {
   type AnyToolCall,
   callsOf,
   continuedText,
+  type History,
   interrupted,
   latestReply,
   skipped,
   type State,
   totalsOf,
+  transcriptOf,
   withReturns
 } from "./state.js"
 
@@ -48,6 +50,7 @@ export const resultOf = (run: RunView): Effect.Effect<Result<unknown>, OutputErr
       text,
       ...(json !== undefined && { json }),
       messages,
+      transcript: transcriptOf(run.state),
       ...totalsOf(run.state),
       runId,
       finishReason: reply?.finishReason ?? "unknown",
@@ -58,6 +61,11 @@ export const resultOf = (run: RunView): Effect.Effect<Result<unknown>, OutputErr
 }
 
 const WAITS = "The call waits for a person's approval, and has no result yet."
+
+const transcripts = new WeakMap<History, History>()
+
+/** The transcript that goes with the `messages` of a run's progress. An interrupted run has no error to carry it. */
+export const transcriptBehind = (messages: History): History => transcripts.get(messages) ?? messages
 
 /** `started` and `waiting` hold the indexes of the latest reply's calls that began to run, and that are held back. */
 export const progressOf = (
@@ -70,25 +78,28 @@ export const progressOf = (
     (result, at) =>
       result ?? (waiting.includes(at) ? skipped(calls[at]!, WAITS) : started?.has(at) ? interrupted(calls[at]!) : null)
   )
-  return {
-    runId: state.runId,
-    ...totalsOf(state),
-    messages: withReturns({ ...state, returns }, "The run ended before this call had a result.")
-  }
+  const messages = withReturns({ ...state, returns }, "The run ended before this call had a result.")
+  const transcript = transcriptOf({ ...state, messages })
+  transcripts.set(messages, transcript)
+  return { runId: state.runId, ...totalsOf(state), messages, transcript }
 }
 
 /**
  * Copies the error, since other runs may share it. The copy keeps its class and tag, so the usual handlers catch it.
  * Progress from a nested run is replaced.
  */
-export const withProgress = <E extends Error>(error: E, { messages, ...totals }: Progress): E & Progress => {
+export const withProgress = <E extends Error>(
+  error: E,
+  { messages, transcript, ...totals }: Progress
+): E & Progress => {
   // The stack is set last: that reads the copy's message, which may be made from its other fields.
   const { runId, usage, cost, unpricedRequests, stack, ...own } = Object.getOwnPropertyDescriptors(error)
   const copy = Object.setPrototypeOf(new Error(), Object.getPrototypeOf(error) as object) as E
   Object.defineProperties(copy, {
     ...own,
     stack: { value: error.stack, writable: true, configurable: true },
-    messages: { value: messages, configurable: true }
+    messages: { value: messages, configurable: true },
+    transcript: { value: transcript, configurable: true }
   })
   return Object.assign(copy, totals) as E & Progress
 }

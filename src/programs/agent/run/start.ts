@@ -37,7 +37,7 @@ export const isCheckpoint = (input: Prompt | AgentCheckpoint): input is AgentChe
 export const beforeStart =
   (runId: string) =>
   <E extends Error>(error: E): E & Progress =>
-    withProgress(error, { runId, ...noSpend, messages: [] })
+    withProgress(error, { runId, ...noSpend, messages: [], transcript: [] })
 
 const fromPrompt = (prompt: Prompt, options: Options, runId: string): Either.Either<Start, SetupError> =>
   Either.gen(function* () {

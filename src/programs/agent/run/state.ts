@@ -31,6 +31,8 @@ export interface Progress extends Totals {
   readonly runId: string
   /** The history so far, with every tool call answered. It is not enumerable, so logs and JSON leave it out. */
   readonly messages: ReadonlyArray<Message>
+  /** `messages` as they would be without compaction. It is not enumerable either. */
+  readonly transcript: ReadonlyArray<Message>
 }
 
 /** The points from which a run can resume. */
@@ -55,6 +57,10 @@ export const State = Schema.Struct({
   sessionId: optional(Schema.String),
   runStep: NonNegativeInt,
   messages: Schema.Array(Message),
+  /** The transcript up to the latest compaction. It only grows. */
+  archive: optional(Schema.Array(Message)),
+  /** How many of `messages`, from the first, stand for `archive`. */
+  compacted: optional(NonNegativeInt),
   ...totalsFields,
   outputRetries: NonNegativeInt,
   diagnostics: Schema.Array(Diagnostic),
@@ -97,6 +103,12 @@ export const toRunState = (state: State, metadata: JsonObject = {}): RunState =>
 })
 
 export type History = ReadonlyArray<Message>
+
+/** A history, and what compaction has taken out of it. */
+export type Conversation = Pick<State, "messages" | "archive" | "compacted">
+
+export const transcriptOf = ({ messages, archive = [], compacted = 0 }: Conversation): History =>
+  archive.length + compacted === 0 ? messages : [...archive, ...messages.slice(compacted)]
 
 export type AnyToolCall = Part.ToolCall | Part.InvalidToolCall
 

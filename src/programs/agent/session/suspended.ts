@@ -14,7 +14,7 @@ export interface SuspendedRun {
 
 export type SuspendedRuns = ReadonlyArray<SuspendedRun>
 
-/** The first `shared` messages of the checkpoint are those of the session's history, and are stored only there. */
+/** The first `shared` messages of the checkpoint are those of the session's history, and are stored only there. Its archive is in the session's log. */
 export const StoredRun = Schema.Struct({
   runId: Schema.String,
   sequence: NonNegativeInt,
@@ -27,13 +27,26 @@ export const toStored = ({ checkpoint, ...run }: SuspendedRun, history: History)
   if (checkpoint === undefined) return run
   const changed = firstChange(history, checkpoint.messages)
   const shared = changed < 0 ? checkpoint.messages.length : changed
-  return { ...run, shared, checkpoint: { ...checkpoint, messages: checkpoint.messages.slice(shared) } }
+  const { archive: _, ...rest } = checkpoint
+  return { ...run, shared, checkpoint: { ...rest, messages: checkpoint.messages.slice(shared) } }
 }
 
-export const fromStored = ({ checkpoint, shared = 0, ...run }: StoredRun, history: History): SuspendedRun =>
-  checkpoint
-    ? { ...run, checkpoint: { ...checkpoint, messages: [...history.slice(0, shared), ...checkpoint.messages] } }
-    : run
+export const fromStored = (
+  { checkpoint, shared = 0, ...run }: StoredRun,
+  history: History,
+  archive: History | undefined
+): SuspendedRun => {
+  if (checkpoint === undefined) return run
+  const messages = [...history.slice(0, shared), ...checkpoint.messages]
+  return {
+    ...run,
+    checkpoint: { ...checkpoint, messages, ...(checkpoint.compacted !== undefined && archive && { archive }) }
+  }
+}
+
+/** Whether the checkpoint was read without its archive. */
+export const isPartial = ({ compacted, archive }: AgentCheckpoint): boolean =>
+  compacted !== undefined && archive === undefined
 
 const withRun = (runs: SuspendedRuns, run: SuspendedRun): SuspendedRuns => [
   ...runs.filter(({ runId }) => runId !== run.runId),

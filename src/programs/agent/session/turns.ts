@@ -2,58 +2,103 @@
 import { sortedJson } from "../../../schema/internal/digest.js"
 import type { Message, Tool } from "../../../schema/Message.js"
 import { resultText } from "../../../schema/request/toolText.js"
-import { type History, isThinking, withoutStaleThinking, withoutThinking } from "../run/state.js"
+import { clearMessage } from "../compact/shorten.js"
+import { isPrompt, isSummary } from "../compact/steps.js"
+import { type History, isThinking, withoutThinking } from "../run/state.js"
 import type { Reason } from "../RunError.js"
-
-const isPrompt = ({ role, parts }: Message): boolean => role === "user" && parts[0]?.type !== "retryPrompt"
 
 const lastTurnAt = (messages: History): number => Math.max(messages.findLastIndex(isPrompt), 0)
 
-/** Reasoning is left out, since an edit of the history drops it. */
-const isSame = (a: Message | undefined, b: Message | undefined): boolean => {
-  const serialize = ({ role, parts }: Message): string => sortedJson([role, parts.filter((part) => !isThinking(part))])
-  return a !== undefined && b !== undefined && (a === b || serialize(a) === serialize(b))
-}
+export const lastTurn = (messages: History): History => messages.slice(lastTurnAt(messages))
 
-const sharedLength = (history: History, other: History): number => {
-  const at = history.findIndex((message, at) => !isSame(message, other[at]))
+type Comparison = (a: Message | undefined, b: Message | undefined) => boolean
+
+const comparing =
+  (serialize: (message: Message) => string): Comparison =>
+  (a, b) =>
+    a !== undefined && b !== undefined && (a === b || (a.role === b.role && serialize(a) === serialize(b)))
+
+/** Reasoning is left out, since an edit of the history drops it. */
+const contentOf = ({ parts }: Message): string => sortedJson(parts.filter((part) => !isThinking(part)))
+
+const isSame = comparing(contentOf)
+
+export const isExactly: Comparison = comparing(({ parts }) => sortedJson(parts))
+
+export const sharedLength = (history: History, other: History, isEqual: Comparison = isSame): number => {
+  const at = history.findIndex((message, at) => !isEqual(message, other[at]))
   return at < 0 ? history.length : at
 }
 
 export const isSameHistory = (a: History, b: History): boolean =>
   a.length === b.length && sharedLength(a, b) === a.length
 
-/** `history` with the last turn of `messages` after it. The turn's reasoning was signed for another history. */
-export const appendTurn = (history: History, messages: History): History => [
-  ...history,
-  ...withoutThinking(messages.slice(lastTurnAt(messages)))
-]
+/** Whether `earlier` has a prompt that `history` does not. */
+export const lacksPrompts = (history: History, earlier: History): boolean => {
+  const prompts = new Set(history.filter(isPrompt).map(contentOf))
+  return earlier.some((message) => isPrompt(message) && !prompts.has(contentOf(message)))
+}
+
+/** The turn's reasoning was signed for another history. */
+export const appendTurn = (history: History, turn: History): History => [...history, ...withoutThinking(turn)]
+
+/** Splits a run's messages where its turn starts. `whole` is that turn before any compaction, which may drop its prompt. */
+export const splitAtTurn = (
+  messages: History,
+  whole: History
+): { readonly before: History; readonly turn: History } => {
+  const prompt = messages.findLastIndex((message) => isSame(message, whole[0]))
+  const start = prompt < 0 ? lastTurnAt(messages) : prompt
+  return { before: messages.slice(0, start), turn: messages.slice(start) }
+}
+
+/** Where in `history` the last turn lies that starts as `turn` does and that `matches`. It cannot lie within `before`. */
+const findTurn = (
+  history: History,
+  { before, turn }: ReturnType<typeof splitAtTurn>,
+  matches: (kept: History) => boolean
+): { readonly start: number; readonly kept: History } | undefined => {
+  // A user's own compaction may leave a summary in the turn that looks like a prompt.
+  const inner = turn.slice(1).filter(isPrompt)
+  const startsNext = (message: Message): boolean => isPrompt(message) && !inner.some((own) => isSame(own, message))
+  const earliest = sharedLength(history, before)
+  for (let start = history.length - 1; start >= earliest; start--) {
+    if (!isSame(history[start], turn[0])) continue
+    let end = start + 1
+    while (end < history.length && !startsNext(history[end]!)) end++
+    const kept = history.slice(start, end)
+    if (matches(kept)) return { start, kept }
+  }
+  return undefined
+}
+
+/** Whether the last turn of the transcript `resumed` is in `transcript` just as it is. */
+export const hasSameTurn = (transcript: History, resumed: History): boolean => {
+  const turn = lastTurn(resumed)
+  return findTurn(transcript, splitAtTurn(resumed, turn), (kept) => isSameHistory(kept, turn)) !== undefined
+}
 
 /**
- * The history once a run that was resumed from `checkpointed` has come to `messages`. Its turn replaces what was kept
- * of it, and follows any turn that was made while it waited. Nothing from before its turn comes back.
+ * `history` without what it has kept of the turn that `checkpointed` ends in. `whole` is that turn before any
+ * compaction. A later turn may have compacted what was kept: its steps may be cleared, or the first of them gone.
  */
-export const afterResume = (history: History, checkpointed: History, messages: History): History => {
-  const start = lastTurnAt(checkpointed)
-  const turn = checkpointed.slice(start)
-  const turnAt = (at: number): History => {
-    const next = history.findIndex((message, index) => index > at && isPrompt(message))
-    return history.slice(at, next < 0 ? undefined : next)
-  }
-  const earliest = Math.min(start, sharedLength(history, checkpointed))
-  const lastTurnWhere = (matches: (kept: History) => boolean): number =>
-    history.findLastIndex((message, at) => at >= earliest && isSame(message, turn[0]) && matches(turnAt(at)))
-
-  const isNothingNew = isSameHistory(messages, checkpointed)
-  if (isNothingNew && lastTurnWhere((kept) => isSameHistory(kept, turn)) >= 0) return history
+export const withoutKeptTurn = (history: History, checkpointed: History, whole: History): History => {
+  const split = splitAtTurn(checkpointed, whole)
+  const { turn } = split
+  const isReply = ({ role }: Message): boolean => role === "assistant"
+  const replies = [...whole, ...turn].filter(isReply)
+  const isOwn = (reply: Message | undefined): boolean =>
+    replies.some((own) => isSame(reply, own) || isSame(reply, clearMessage(own)))
   // What is kept of a run that ended early ends in tool results. A turn that has its answer is another run's.
-  const kept = lastTurnWhere(
-    (kept) => isSameHistory(kept, turn) || (isSame(kept[1], turn[1]) && kept.at(-1)?.role === "tool")
+  const found = findTurn(
+    history,
+    split,
+    (kept) => isSameHistory(kept, turn) || (kept.at(-1)?.role === "tool" && isOwn(kept.find(isReply)))
   )
-  const others = kept < 0 ? history : history.toSpliced(kept, turnAt(kept).length)
-  return isSameHistory(others, checkpointed.slice(0, start))
-    ? messages
-    : appendTurn(withoutStaleThinking(history, others), messages)
+  if (found === undefined) return history
+  // A summary that a later turn made tells of other turns too.
+  const summaries = found.kept.filter((message) => isSummary(message) && !turn.some((own) => isSame(own, message)))
+  return history.toSpliced(found.start, found.kept.length, ...summaries)
 }
 
 type Excess = "text" | "files"
@@ -85,7 +130,8 @@ const truncate = (part: Tool["parts"][number], excess: ReadonlyArray<Excess>): T
 export const untilLastResults = (messages: History, error: Reason | undefined): History => {
   const end = messages.findLastIndex(({ role }) => role === "tool")
   const last = messages[end]
-  if (last?.role !== "tool") return messages
+  // A compaction may have removed every result of the last turn.
+  if (last?.role !== "tool" || end < lastTurnAt(messages)) return messages
   const excess = end === messages.length - 1 && error !== undefined ? excessOf(error) : []
   return [...messages.slice(0, end), { ...last, parts: last.parts.map((part) => truncate(part, excess)) }]
 }

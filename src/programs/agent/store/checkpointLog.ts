@@ -11,20 +11,12 @@ import { SetupError } from "../../../schema/ModelError.js"
 import { type AgentCheckpoint, decodeCheckpoint } from "../run/checkpoint.js"
 import { pendingCalls } from "../run/state.js"
 import { locked } from "./lock.js"
-import {
-  checkedKey,
-  keyOf,
-  readRecord,
-  removeKey,
-  removeRecord,
-  versionedReader,
-  versionOf,
-  writeRecord
-} from "./record.js"
+import { entryKey, removeLog } from "./log.js"
+import { checkedKey, keyOf, readRecord, removeRecord, versionedReader, versionOf, writeRecord } from "./record.js"
 
 const { NonNegativeInt, Struct } = Schema
 
-const ListName = Schema.Literal("messages", "diagnostics", "returns")
+const ListName = Schema.Literal("messages", "diagnostics", "returns", "archive")
 type ListName = typeof ListName.Type
 type List = ReadonlyArray<object | null>
 
@@ -33,22 +25,21 @@ const Summary = Struct({ length: NonNegativeInt, gaps: Schema.Array(NonNegativeI
 type Summary = typeof Summary.Type
 
 const Head = Struct({
-  version: Schema.Literal(2),
+  /** 3 if the run has been compacted, and so has an archive. */
+  version: Schema.Literal(2, 3),
   /** Without its lists. */
   checkpoint: Schema.Object,
-  /** There are two logs, so that a rewritten history is whole in one before the other is deleted. */
+  /** There are two logs, so that a history that starts anew is whole in one before the other is deleted. */
   log: Schema.Literal(0, 1),
   entries: NonNegativeInt,
-  lists: Schema.Record({ key: ListName, value: Summary })
+  lists: Struct({ messages: Summary, diagnostics: Summary, returns: Summary, archive: Schema.optional(Summary) })
 })
 type Head = typeof Head.Type
-const readHead = versionedReader(Head, "checkpoint", 2)
+const readHead = versionedReader(Head, "checkpoint", 3)
 
 /** Items, each with its list and its index. */
 const Entry = Schema.Array(Schema.Tuple(ListName, NonNegativeInt, Schema.Object))
 const decodeEntry = Schema.decodeUnknownOption(Schema.parseJson(Entry))
-
-const entryKey = (key: string, log: number, at: number): string => `log${log}-${at}-${key}`
 
 const digests = new WeakMap<object, string>()
 
@@ -58,28 +49,24 @@ const digestOf = (item: object | null): string => {
   return digests.get(item)!
 }
 
-const summarise = (list: List): Summary => ({
-  length: list.length,
-  gaps: list.flatMap((item, at) => (item === null ? at : [])),
-  digest: sha256(list.map(digestOf).join())
-})
+/** The archive is the same list from one compaction to the next, so a step does not pay for its length. */
+const summaries = new WeakMap<List, Summary>()
+
+const summarise = (list: List): Summary => {
+  if (!summaries.has(list)) {
+    const gaps = list.flatMap((item, at) => (item === null ? at : []))
+    summaries.set(list, { length: list.length, gaps, digest: sha256(list.map(digestOf).join()) })
+  }
+  return summaries.get(list)!
+}
 
 /** The list as `summary` describes it, or `undefined` if that is not an earlier state of it. */
-const asSummarised = (list: List, summary: Summary): List | undefined => {
+const asSummarised = (list: List, summary: Summary = summarise([])): List | undefined => {
   const gaps = new Set(summary.gaps)
   const length = Math.min(summary.length, list.length + gaps.size)
   const earlier = Array.from({ length }, (_, at) => (gaps.has(at) ? null : (list[at] ?? null)))
   return summarise(earlier).digest === summary.digest ? earlier : undefined
 }
-
-/** Deletes from the end, so that any entries left by a crash can still be found. */
-const removeLog = (key: string, log: number): Effect.Effect<void, PlatformError, KeyValueStore> =>
-  Effect.gen(function* () {
-    const store = yield* KeyValueStore
-    let entries = 0
-    while (yield* store.has(entryKey(key, log, entries))) entries++
-    while (entries-- > 0) yield* removeKey(entryKey(key, log, entries))
-  })
 
 /** Of two callers who decide on the same checkpoint, only the first may go on, or a call would run twice. */
 const isStale = (next: AgentCheckpoint, { checkpoint }: Head): boolean =>
@@ -98,25 +85,37 @@ const staleError = (): SystemError =>
 
 /** A sink that keeps the latest checkpoint of each run. It writes only the messages and results that are new. */
 export const save = (checkpoint: AgentCheckpoint): Effect.Effect<void, PlatformError, KeyValueStore> => {
-  const { messages, diagnostics, returns, pendingToolCalls: _, ...rest } = checkpoint
+  const { messages, diagnostics, returns, archive, pendingToolCalls: _, ...rest } = checkpoint
   const key = keyOf("run", checkpoint.runId)
   return Effect.gen(function* () {
     const store = yield* KeyValueStore
-    const lists: Record<ListName, List> = { messages, diagnostics, returns }
+    const lists: Record<ListName, List> = { messages, diagnostics, returns, archive: archive ?? [] }
     const previous = Option.getOrUndefined(
       Option.flatten(yield* readRecord(key, (stored) => Effect.option(readHead(stored))))
     )
     if (previous && isStale(checkpoint, previous)) return yield* staleError()
-    const saved = Record.map(lists, (list, name) => previous && asSummarised(list, previous.lists[name]))
-    const continued = saved.messages && previous
+    const current = Record.map(lists, summarise)
+    const saved = Record.map(lists, (list, name) => {
+      const summary = previous?.lists[name]
+      const isSame = summary?.digest === current[name].digest && summary.length === list.length
+      return isSame ? list : previous && asSummarised(list, summary)
+    })
+    // After a compaction the log goes on, with the new history written over the old, so that the archive stays in it.
+    const continued =
+      saved.archive && (saved.messages || saved.archive.length < lists.archive.length) ? previous : undefined
     const log = continued?.log ?? (previous?.log === 0 ? 1 : 0)
     let entries = continued?.entries ?? 0
 
     const entry = ListName.literals.flatMap((name) =>
-      lists[name].flatMap((item, at) => (item === null || (continued && saved[name]?.[at]) ? [] : [[name, at, item]]))
+      continued && saved[name] === lists[name]
+        ? []
+        : lists[name].flatMap((item, at) =>
+            item === null || (continued && saved[name]?.[at]) ? [] : [[name, at, item]]
+          )
     )
     if (entry.length > 0) yield* store.set(entryKey(key, log, entries++), JSON.stringify(entry))
-    const head: Head = { version: 2, checkpoint: rest, log, entries, lists: Record.map(lists, summarise) }
+    const described = { ...current, archive: archive && current.archive }
+    const head: Head = { version: archive ? 3 : 2, checkpoint: rest, log, entries, lists: described }
     yield* writeRecord(key, head)
     if (!continued) yield* removeLog(key, 1 - log)
   }).pipe(locked(key))
@@ -130,7 +129,7 @@ const damagedError = (): SetupError =>
 const assemble = (key: string, head: Head): Effect.Effect<AgentCheckpoint, PlatformError | SetupError, KeyValueStore> =>
   Effect.gen(function* () {
     const store = yield* KeyValueStore
-    const logged: Record<ListName, Array<object>> = { messages: [], diagnostics: [], returns: [] }
+    const logged: Record<ListName, Array<object>> = { messages: [], diagnostics: [], returns: [], archive: [] }
     for (let index = 0; index < head.entries; index++) {
       const entry = Option.flatMap(yield* store.get(entryKey(key, head.log, index)), decodeEntry)
       if (Option.isNone(entry)) return yield* damagedError()
@@ -138,7 +137,9 @@ const assemble = (key: string, head: Head): Effect.Effect<AgentCheckpoint, Platf
     }
     const lists = Record.map(logged, (list, name) => asSummarised(list, head.lists[name]))
     if (Object.values(lists).includes(undefined)) return yield* damagedError()
-    const checkpoint = yield* decodeCheckpoint({ ...head.checkpoint, ...lists, pendingToolCalls: [] })
+    const { archive, ...others } = lists
+    const whole = { ...head.checkpoint, ...others, ...(head.lists.archive && { archive }), pendingToolCalls: [] }
+    const checkpoint = yield* decodeCheckpoint(whole)
     return { ...checkpoint, pendingToolCalls: pendingCalls(checkpoint).map(({ call }) => call) }
   })
 

@@ -1,0 +1,16 @@
+import { assert, it } from "@effect/vitest"
+import { Effect } from "effect"
+import { Agent } from "../../../../src/index.js"
+import { read, reader, STRATEGIES, textOf } from "./kit.js"
+
+it.effect.each(STRATEGIES)(
+  "%s: 500 steps in a window of 40,000 tokens read four fifths of their input from the cache",
+  ([, compact]) =>
+    Effect.gen(function* () {
+      const agent = Agent.make({ instructions: textOf(500), tools: [read], compact, limits: { maxSteps: 500 } })
+      const { provide } = reader({ steps: 500, tokens: 2000, contextWindow: 40_000 })
+      const { output, steps, usage, transcript } = yield* provide(Agent.run(agent, "Read every page."))
+      assert.deepEqual([output, steps, transcript.length], ["Done.", 500, 1000])
+      assert.isAtLeast(usage.cacheReadTokens / usage.inputTokens, 0.8)
+    })
+)
