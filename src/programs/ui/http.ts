@@ -124,7 +124,7 @@ export const handle = <R>(
     if (http.method === "GET") {
       const chatId = yield* readId(new URLSearchParams(http.url.split("?")[1]).get("id"), "query.id")
       const session = yield* Session.stored(agent, sessionId(user, chatId))
-      const turns = turnsOf(yield* session.history, yield* session.suspended)
+      const turns = turnsOf(yield* session.transcript, yield* session.suspended)
       return HttpServerResponse.unsafeJson(protocol.conversation(turns), { headers: PRIVATE })
     }
     if (http.method !== "POST") return yield* refuse(405, "Use POST to chat, or GET to load a conversation.")

@@ -41,7 +41,7 @@ const keepShown = <R>(
     if ("checkpoint" in input) {
       // If nothing came of the decisions, the run waits again and its turn must stay as it is.
       if ((yield* session.suspended).some(({ runId }) => runId === input.checkpoint.runId)) return
-    } else if (!history.some(({ parts }) => isDeepStrictEqual(parts, input.parts))) {
+    } else if (!(yield* session.transcript).some(({ parts }) => isDeepStrictEqual(parts, input.parts))) {
       return yield* session.setHistory([...history, input, ...reply])
     }
     // The text is there already if its step has gone on to call tools.

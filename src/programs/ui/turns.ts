@@ -2,14 +2,13 @@
 import { isDeepStrictEqual } from "node:util"
 import type { Assistant, Message } from "../../schema/Message.js"
 import type * as Part from "../../schema/Part.js"
+import { isPrompt } from "../agent/compact/steps.js"
 import type { AgentCheckpoint } from "../agent/run/checkpoint.js"
-import { callsOf, type History, latestReply } from "../agent/run/state.js"
+import { callsOf, type History, latestReply, transcriptOf } from "../agent/run/state.js"
 import { messageIdOf, type OpenCall, openCalls, partId, stepId } from "./ids.js"
 import { outcomeOf, type StoredPart, type Turn } from "./protocol.js"
 
 const isRetry = ({ type }: Part.Part): boolean => type === "retryPrompt"
-
-export const isPrompt = ({ role, parts }: Message): boolean => role === "user" && !parts.some(isRetry)
 
 /** The id under which a page shows the prompt at this index. */
 export const promptId = (prompt: Message, at: number): string => messageIdOf(prompt) ?? `prompt${at}`
@@ -63,7 +62,7 @@ const toTurn = (messages: History, start: number, waiting: AgentCheckpoint | und
 }
 
 const isTurnOf = (messages: History, checkpoint: AgentCheckpoint): boolean => {
-  const prompt = checkpoint.messages.findLast(isPrompt)
+  const prompt = transcriptOf(checkpoint).findLast(isPrompt)
   const id = prompt && messageIdOf(prompt)
   return (
     (id === undefined || id === messageIdOf(messages[0]!)) &&

@@ -30,9 +30,9 @@ export const updatesOf = <E, R>(
 
     const read = (event: Event<unknown>): void => {
       if (event.type === "result") {
-        const { json, messages, finishReason } = event.result
+        const { json, transcript, finishReason } = event.result
         if (json !== undefined) updates.push({ ...output, value: json, partial: false })
-        view.end("done", messages, new Set())
+        view.end("done", transcript, new Set())
         updates.push({ type: "finish", reason: finishReason, output: json })
       } else if (event.type !== "partialOutput") {
         if (event.type === "outputRetry") drafts = nextDraft = 0
@@ -48,7 +48,7 @@ export const updatesOf = <E, R>(
       const checkpoint = error instanceof RunSuspended && "checkpoint" in error ? error.checkpoint : undefined
       const open = checkpoint ? openCalls(checkpoint, replyId) : []
       const waits = open.some(({ approval }) => approval)
-      view.end(waits ? "waiting" : "failed", error?.messages ?? [], new Set(open.map(({ id }) => id)))
+      view.end(waits ? "waiting" : "failed", error?.transcript ?? [], new Set(open.map(({ id }) => id)))
       if (!waits) return Effect.map(reportFailure(cause), (failure) => void updates.push({ type: "error", ...failure }))
       for (const { id, parent, approval } of open) {
         const isNew = !resumed.some((old) => old.approval?.id === approval?.id)

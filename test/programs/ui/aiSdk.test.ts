@@ -4,6 +4,7 @@ import { describe, expect, it } from "vitest"
 import {
   Agent,
   type AgentCheckpoint,
+  Compact,
   ModelResponse,
   OutputPolicy,
   Part,
@@ -330,4 +331,21 @@ describe("sending a message again", () => {
     expect(chat.error?.message).toContain("Tools have been called since this message")
     expect([model.requests.length, textsOf(await server.history())]).toEqual([2, ["Find", "Found"]])
   })
+})
+
+it("reloads the whole of a compacted chat, and regenerates only what the model still has", async () => {
+  const model = Provider.layer("anthropic/claude-sonnet-5-6", { profile: { contextWindow: 8000 } }).pipe(
+    Layer.provide(Simulator.layer({ replies: ({ call }) => `Reply ${call}` }))
+  )
+  const agent = Agent.make({ compact: Compact.clearToolResults(), settings: { maxTokens: 100 } })
+  const server = await start("aiSdk", agent, model)
+  const chat = aiSdkChat(server.url)
+  for (const word of ["one ", "two ", "six ", "ten "]) await chat.sendMessage({ text: word.repeat(2000) })
+  expect(JSON.stringify(await server.history())).not.toContain("one one")
+  await chat.regenerate()
+  const shown = chat.texts
+  expect(shown.at(-1)).toBe("Reply 5")
+  await chat.sendMessage({ text: "Edited", messageId: chat.messages[0]!.id })
+  expect(chat.error?.message).toContain("has been shortened")
+  expect((await reload(server)).texts).toEqual(shown)
 })
