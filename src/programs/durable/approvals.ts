@@ -12,24 +12,19 @@ const { optional } = Schema
 const Approvals = Schema.Struct({
   /** How many times the run has been suspended. */
   round: Schema.Int,
-  /** The step at which it was last suspended. */
-  step: Schema.Int,
   /** Every call that has ever waited. */
   asked: Schema.Array(Schema.Struct({ id: Schema.String, decision: optional(Decision) })),
-  /** The calls that the checkpoint waits on, each with the id that the checkpoint has for it. */
+  /** The calls that the checkpoint waits on. */
   held: Schema.Array(
     Schema.Struct({
-      idInRun: Schema.String,
-      call: Schema.Struct({
-        id: Schema.String,
-        name: Schema.String,
-        arguments: Json,
-        via: Schema.optionalWith(Schema.Array(Schema.String), { exact: true })
-      })
+      id: Schema.String,
+      name: Schema.String,
+      arguments: Json,
+      via: Schema.optionalWith(Schema.Array(Schema.String), { exact: true })
     })
   ),
-  /** The decisions with which the run has left the checkpoint. Later ones are for the next round, in a replay too. */
-  taken: optional(Schema.Array(Schema.Struct({ idInRun: Schema.String, decision: Decision })))
+  /** The calls with whose decisions the run has left the checkpoint. Later ones are for the next round, in a replay too. */
+  taken: optional(Schema.Array(Schema.String))
 })
 export type Approvals = typeof Approvals.Type
 
@@ -40,32 +35,20 @@ const decisionOn = ({ asked }: Approvals, id: string): Decision | undefined =>
   asked.find((entry) => entry.id === id)?.decision
 
 export const undecidedCalls = (approvals: Approvals): ReadonlyArray<PendingCall> =>
-  approvals.held.flatMap(({ call }) => (decisionOn(approvals, call.id) ? [] : call))
+  approvals.held.filter(({ id }) => !decisionOn(approvals, id))
 
-export const decidedCalls = (approvals: Approvals): NonNullable<Approvals["taken"]> =>
-  approvals.held.flatMap(({ idInRun, call }) => {
-    const decision = decisionOn(approvals, call.id)
-    return decision ? { idInRun, decision } : []
-  })
+export const decidedIds = (approvals: Approvals): ReadonlyArray<string> =>
+  approvals.held.flatMap(({ id }) => (decisionOn(approvals, id) ? id : []))
 
-/** The approvals of a run that is now suspended at `checkpoint`. A call that goes on waiting keeps its id. */
+export const decisionsOn = (approvals: Approvals, ids: ReadonlyArray<string>): Decisions =>
+  Object.fromEntries(ids.map((id) => [id, decisionOn(approvals, id)!]))
+
+/** The approvals of a run that is now suspended at `checkpoint`. A run gives out no id twice. */
 export const nextRound = (before: Approvals | undefined, checkpoint: AgentCheckpoint): Approvals => {
-  const round = (before?.round ?? 0) + 1
-  const step = checkpoint.runStep
-  const asked = [...(before?.asked ?? [])]
-  const left = before?.held.filter(({ idInRun }) => !before.taken?.some((taken) => taken.idInRun === idInRun))
-  const newId = (idInRun: string): string => {
-    // An id can come again once compaction has dropped its first call, whose decision must not apply to this one.
-    let id = idInRun
-    while (asked.some((entry) => entry.id === id)) id += `~${round}`
-    asked.push({ id })
-    return id
-  }
-  const held = pending(checkpoint).map((call) => {
-    const same = before?.step === step ? left?.find(({ idInRun }) => idInRun === call.id) : undefined
-    return same ?? { idInRun: call.id, call: { ...call, id: newId(call.id) } }
-  })
-  return { round, step, asked, held }
+  const { round = 0, asked = [] } = before ?? {}
+  const held = pending(checkpoint)
+  const added = held.flatMap(({ id }) => (asked.some((entry) => entry.id === id) ? [] : { id }))
+  return { round: round + 1, asked: [...asked, ...added], held }
 }
 
 const refusalOf = (
@@ -80,7 +63,7 @@ const refusalOf = (
     const message = `${call} was already ${earlier.approved ? "approved" : "denied"}, and the first decision stands.`
     return new DurableError({ reason: "alreadyDecided", message })
   }
-  if (!isOver && approvals?.held.some(({ call }) => call.id === id)) return undefined
+  if (!isOver && approvals?.held.some((call) => call.id === id)) return undefined
   const advice = isOver ? "The run has ended or was cancelled." : "Use the ids that DurableAgent.pending gives."
   return new DurableError({ reason: "notPending", message: `${call} does not wait for a decision. ${advice}` })
 }

@@ -5,6 +5,7 @@ import * as Either from "effect/Either"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import { randomUUID } from "node:crypto"
+import { isDeepStrictEqual } from "node:util"
 import { checker } from "../../schema/internal/decodeInput.js"
 import { digestJson } from "../../schema/internal/digest.js"
 import { parseJson } from "../../schema/internal/json.js"
@@ -121,11 +122,22 @@ export const attemptFormat = <A, I>(value: Schema.Schema<A, I>): Format<Attempt<
     })
   )
 
-const Progress = Schema.Struct({ runId: Schema.String, ...totalsFields, messages: Schema.Array(Message.Message) })
+const Progress = Schema.Struct({
+  runId: Schema.String,
+  ...totalsFields,
+  messages: Schema.Array(Message.Message),
+  /** Only if the run was compacted. */
+  transcript: Schema.optionalWith(Schema.Array(Message.Message), { exact: true })
+})
 
 /** A typed output need not be JSON, so it is the state that is kept, and each reader decodes the output from that. */
 const Outcome = Schema.Union(Schema.Struct({ state: State }), Schema.Struct({ failure: Failure, progress: Progress }))
 export type Outcome = typeof Outcome.Type
+
+export const failedWith = (failure: Failure, { transcript, ...progress }: RunError.Progress): Outcome => ({
+  failure,
+  progress: isDeepStrictEqual(transcript, progress.messages) ? progress : { ...progress, transcript }
+})
 
 export const outcomeFormat = format("outcome", Outcome)
 

@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import type { SetupError } from "../../schema/ModelError.js"
 import type { AgentCheckpoint } from "../agent/run/checkpoint.js"
 import type { Decisions } from "../agent/run/decisions.js"
-import { approvalsFormat, checkpointFormat, decidedCalls, nextRound } from "./approvals.js"
+import { approvalsFormat, checkpointFormat, decidedIds, decisionsOn, nextRound } from "./approvals.js"
 import type { Journal } from "./store.js"
 
 /** Where a run that has been suspended goes on. */
@@ -21,7 +21,7 @@ export const currentRound = (journal: Journal): Effect.Effect<Round | undefined,
       const pause = yield* journal.pause
       if (pause === undefined) return undefined
       const approvals = yield* approvalsFormat.readOrWait(pause.approvals)
-      const taken = approvals.taken ?? ((yield* journal.isCancelled) ? [] : decidedCalls(approvals))
+      const taken = approvals.taken ?? ((yield* journal.isCancelled) ? [] : decidedIds(approvals))
       if (approvals.taken === undefined && taken.length > 0) {
         const after = { ...pause, approvals: yield* approvalsFormat.write({ ...approvals, taken }) }
         if (!(yield* journal.setPause(pause.approvals, after))) continue
@@ -29,8 +29,7 @@ export const currentRound = (journal: Journal): Effect.Effect<Round | undefined,
       return {
         number: approvals.round,
         checkpoint: yield* checkpointFormat.readOrWait(pause.checkpoint),
-        decisions:
-          taken.length > 0 ? Object.fromEntries(taken.map(({ idInRun, decision }) => [idInRun, decision])) : undefined
+        decisions: taken.length > 0 ? decisionsOn(approvals, taken) : undefined
       }
     }
   })

@@ -76,7 +76,8 @@ const tryOnce = <A, I>(
       guard
     )
     // A validator or an output function that fails may have had effects before it did.
-    const notBefore = name.startsWith("model-") && "error" in ended ? yield* retryTime(attempt, ended.error) : undefined
+    const notBefore =
+      /^(model|compact)-/.test(name) && "error" in ended ? yield* retryTime(attempt, ended.error) : undefined
     return yield* Effect.catchAll(write({ ended, spent, notBefore }), (error) =>
       Effect.orDie(write({ ended: { error }, spent }))
     )

@@ -14,7 +14,7 @@ import type { RunHooks } from "../agent/run/run.js"
 import { type State, totalsOf } from "../agent/run/state.js"
 import type { Progress } from "../agent/RunError.js"
 import { checkName, type MemoryOptions } from "./options.js"
-import { type Outcome, outcomeFormat, requestFormat } from "./records.js"
+import { failedWith, type Outcome, outcomeFormat, requestFormat } from "./records.js"
 import { reopeningUntilCancelled } from "./reopen.js"
 import { currentRound, endRound, type Round } from "./rounds.js"
 import { makeSteps } from "./steps.js"
@@ -43,14 +43,14 @@ const runRound = (
   Effect.gen(function* () {
     const { perform, end } = yield* makeSteps(journal, yield* ModelAdapter, retries)
     let state: State | undefined = round?.checkpoint
-    let messages: Progress["messages"] | undefined
+    let reached: Progress | undefined
     // Steps are still charged after the loop has failed, so the totals in its error may be short.
     let totals: Totals = totalsOf(state ?? noSpend)
     const hooks: RunHooks = {
       perform,
       onSpend: (spend) => void (totals = addSpend(totals, spend)),
       // Only these say which calls had begun when the run was cancelled or died.
-      onSideEffects: (history) => void (messages = history)
+      onSideEffects: (progress) => void (reached = progress)
     }
     const onCheckpoint: Sink = (checkpoint) => Effect.sync(() => (state = checkpoint))
     const toolsets =
@@ -61,21 +61,19 @@ const runRound = (
         return execute({ ...agent, toolsets }, round?.checkpoint ?? prompt, given, hooks)
       }),
       Effect.map((): Outcome => ({ state: state! })),
-      Effect.tapError((error) => Effect.sync(() => "runId" in error && (messages = error.messages))),
+      Effect.tapError((error) => Effect.sync(() => "runId" in error && (reached = error))),
       Effect.catchTag("RunSuspended", ({ checkpoint }) => Effect.as(endRound(journal, round, checkpoint), undefined)),
       Effect.exit
     )
     if (Exit.isSuccess(exit)) return exit.value
     const failure = yield* end(exit.cause)
-    const last = state && progressOf(state)
-    return { failure, progress: { runId, messages: messages ?? last?.messages ?? [], ...totals } }
+    const { messages = [], transcript = [] } = reached ?? (state && progressOf(state)) ?? {}
+    return failedWith(failure, { runId, messages, transcript, ...totals })
   }).pipe(Effect.scoped)
 
 /** A child agent that waits has begun, so its call may have had effects. */
-const cancelledAt = (checkpoint: AgentCheckpoint): Outcome => ({
-  failure: { cancelled: true },
-  progress: progressOf(checkpoint, new Set(checkpoint.children?.map(({ at }) => at)))
-})
+const cancelledAt = (checkpoint: AgentCheckpoint): Outcome =>
+  failedWith({ cancelled: true }, progressOf(checkpoint, new Set(checkpoint.children?.map(({ at }) => at))))
 
 /** Gives `None` if the run has to wait for a decision. */
 const runRounds = (

@@ -1,7 +1,16 @@
 import { assert, describe, expectTypeOf, it } from "@effect/vitest"
 import { Cause, Context, Deferred, Effect, Fiber, Layer, Option, Redacted, Schema, TestClock } from "effect"
-import { Agent, DurableAgent, Message, type ModelAdapter, ModelError, OutputPolicy } from "../../../src/index.js"
-import { RunError, TestModel, Tool } from "../../../src/index.js"
+import {
+  Agent,
+  DurableAgent,
+  Message,
+  ModelAdapter,
+  ModelError,
+  OutputPolicy,
+  RunError,
+  TestModel,
+  Tool
+} from "../../../src/index.js"
 import { call, failure, lookUp, makeLookup, reply, requestCount } from "../agent/kit.js"
 
 const key = "order-7"
@@ -113,6 +122,18 @@ describe("a failure", () => {
       const ended = yield* Effect.match(Fiber.join(fiber), { onSuccess: (r) => r.output, onFailure: (e) => e._tag })
       return [ended, yield* requestCount]
     }).pipe(inMemory(plain, replies, retries))
+
+  it.effect("is tried again in a compaction too", () => {
+    const agent = Agent.make({
+      name: "long",
+      compact: () => Effect.as(ModelAdapter.request("Sum up"), [Message.user("Short")])
+    })
+    return Effect.gen(function* () {
+      const running = yield* Effect.fork(DurableAgent.run(agent, "word ".repeat(200_000), { key: "k" }))
+      yield* TestClock.adjust("1 minute")
+      assert.equal((yield* Fiber.join(running)).output, "Hi")
+    }).pipe(inMemory(agent, [overloaded, "A summary", "Hi"]))
+  })
 
   it.effect("is tried again if it is retryable, a bounded number of times", () =>
     Effect.gen(function* () {

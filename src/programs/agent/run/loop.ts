@@ -143,7 +143,7 @@ export const execute = (
         Effect.provideService(ModelAdapter, run.model),
         (work) => run.inScope(work),
         Effect.mapError((error) => withProgress(error, progress())),
-        Effect.ensuring(Effect.sync(() => run.hasSideEffects && hooks.onSideEffects?.(progress().messages))),
+        Effect.ensuring(Effect.sync(() => run.hasSideEffects && hooks.onSideEffects?.(progress()))),
         traced(run)
       )
     })

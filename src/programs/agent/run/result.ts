@@ -10,7 +10,6 @@ import {
   type AnyToolCall,
   callsOf,
   continuedText,
-  type History,
   interrupted,
   latestReply,
   skipped,
@@ -62,11 +61,6 @@ export const resultOf = (run: RunView): Effect.Effect<Result<unknown>, OutputErr
 
 const WAITS = "The call waits for a person's approval, and has no result yet."
 
-const transcripts = new WeakMap<History, History>()
-
-/** The transcript that goes with the `messages` of a run's progress. An interrupted run has no error to carry it. */
-export const transcriptBehind = (messages: History): History => transcripts.get(messages) ?? messages
-
 /** `started` and `waiting` hold the indexes of the latest reply's calls that began to run, and that are held back. */
 export const progressOf = (
   state: State,
@@ -79,9 +73,7 @@ export const progressOf = (
       result ?? (waiting.includes(at) ? skipped(calls[at]!, WAITS) : started?.has(at) ? interrupted(calls[at]!) : null)
   )
   const messages = withReturns({ ...state, returns }, "The run ended before this call had a result.")
-  const transcript = transcriptOf({ ...state, messages })
-  transcripts.set(messages, transcript)
-  return { runId: state.runId, ...totalsOf(state), messages, transcript }
+  return { runId: state.runId, ...totalsOf(state), messages, transcript: transcriptOf({ ...state, messages }) }
 }
 
 /**

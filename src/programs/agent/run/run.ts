@@ -4,7 +4,6 @@ import * as Layer from "effect/Layer"
 import type * as Schema from "effect/Schema"
 import * as Scope from "effect/Scope"
 import type { JsonObject } from "../../../schema/internal/json.js"
-import type { Message } from "../../../schema/Message.js"
 import type { ExtensionError, SetupError } from "../../../schema/ModelError.js"
 import type { Diagnostic } from "../../../schema/ModelResponse.js"
 import { addSpend, ownerOf, type Spend } from "../../../schema/spend/spend.js"
@@ -20,9 +19,9 @@ import type { StepEvent } from "./events.js"
 import { payersOf } from "./limits.js"
 import type { Plan } from "./plan.js"
 import { Reopen } from "./reopen.js"
-import { type Node, pendingCalls, type State } from "./state.js"
+import { type Node, pendingCalls, type Progress, type State } from "./state.js"
 
-/** Work that a replayed run must not repeat: a model request, a tool call, its screening, an output validation or a compaction. */
+/** Work that a replayed run must not repeat, such as a model request, a tool call or a compaction. */
 export interface Step<A, I> {
   /** Unique in its run, and the same whenever the run is replayed. */
   readonly name: string
@@ -41,8 +40,8 @@ export interface RunHooks {
   readonly isSession?: boolean | undefined
   /** Called for each spend as it happens, even in a run that is then interrupted. */
   readonly onSpend?: ((spend: Spend) => void) | undefined
-  /** Called with the history when the run ends in any way, if a call has started or has been held back. */
-  readonly onSideEffects?: ((messages: ReadonlyArray<Message>) => void) | undefined
+  /** Called when the run ends in any way, if a call has started or has been held back. */
+  readonly onSideEffects?: ((progress: Progress) => void) | undefined
   /** Runs a step with its own model, or replays the result recorded under its name. It charges the run either way. */
   readonly perform?: (<A, I>(step: Step<A, I>) => Effect.Effect<A, Reason>) | undefined
 }

@@ -6,7 +6,7 @@ import { type AgentCheckpoint, decodeCheckpoint } from "../run/checkpoint.js"
 import type { Result } from "../run/events.js"
 import { execute } from "../run/loop.js"
 import type { AgentConfig } from "../run/plan.js"
-import { transcriptBehind, withProgress } from "../run/result.js"
+import { withProgress } from "../run/result.js"
 import type { RunHooks } from "../run/run.js"
 import { beforeStart, isCheckpoint, type Options } from "../run/start.js"
 import { type Conversation, type Progress, totalsOf } from "../run/state.js"
@@ -100,7 +100,7 @@ export const takeTurn = (
         emit,
         isSession: true,
         onSpend: (spend) => holder.unsaved.push(spend),
-        onSideEffects: (messages) => (partial = { messages, transcript: transcriptBehind(messages) })
+        onSideEffects: (progress) => (partial = progress)
       }
       const save = (reached: Reached | undefined, error?: RunError) =>
         saveTurn(holder, base, { input, options, reached, error, hasSideEffects: partial !== undefined })

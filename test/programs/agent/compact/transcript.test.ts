@@ -187,13 +187,19 @@ it.effect("a run that is resumed from its saved checkpoint has the whole transcr
   }).pipe(small)
 )
 
-it.effect("a durable run's result has the transcript", () => {
+it.effect("a durable run has the transcript, in its result and in its error", () => {
   const durable = Agent.make({ name: "reader", tools: [read], compact })
   return Effect.gen(function* () {
     const prompt = `a: ${reads(11)}read`
     const result = yield* DurableAgent.run(durable, prompt, { key: "1" })
     assert.isAtLeast(compactions(result), 1)
     assert.lengthOf(returnsIn(result.transcript), 12)
+    const error = yield* failure(
+      "RunLimitExceeded",
+      DurableAgent.run(durable, prompt, { key: "2", limits: { maxSteps: 12 } })
+    )
+    assert.deepEqual(returnsIn(error.transcript), returnsIn(result.transcript))
+    assert.notDeepEqual(error.messages, error.transcript)
   }).pipe(Effect.provide(Layer.provide(DurableAgent.layerMemory({ agents: [durable] }), follower(5500))))
 })
 
