@@ -1,10 +1,8 @@
-import { isDeepStrictEqual } from "node:util"
 import type { ModelResponse } from "../../schema/ModelResponse.js"
-import type * as Part from "../../schema/Part.js"
 import { writtenArguments } from "../../schema/request/toolText.js"
 import type { PartDelta, StreamEvent } from "../../schema/StreamEvent.js"
 import type { StepEvent } from "../agent/run/events.js"
-import type { AnyToolCall, History } from "../agent/run/state.js"
+import type { History } from "../agent/run/state.js"
 import { type OpenCall, partId, stepId } from "./ids.js"
 import { type Outcome, outcomeOf, type TextKind, type Update } from "./protocol.js"
 
@@ -23,11 +21,9 @@ interface Call {
   readonly id: string
   readonly step: number
   readonly at?: number
-  readonly call?: AnyToolCall
   /** Whether an earlier response has shown it. */
   readonly isOld?: boolean
-  /** Once it runs: the object by which the run's events name it. */
-  running?: AnyToolCall
+  isRunning?: boolean
   child?: AgentView
 }
 
@@ -43,8 +39,6 @@ export class AgentView {
   private isInStep = false
   private readonly drafts = new Map<number, Draft>()
   private readonly calls = new Set<Call>()
-  /** Results that fit several calls, because a server gave those one id. The run's messages tell them apart. */
-  private readonly unplaced: Array<ResultEvent> = []
 
   constructor(
     private readonly owner: string,
@@ -53,8 +47,8 @@ export class AgentView {
     /** What a resumed run left open. */
     private readonly resumed: ReadonlyArray<OpenCall>
   ) {
-    for (const { id, step, at, call } of resumed.filter((open) => open.parent === parent)) {
-      this.calls.add({ id, step, at, call, isOld: true })
+    for (const { id, step, at } of resumed.filter((open) => open.parent === parent)) {
+      this.calls.add({ id, step, at, isOld: true })
       this.step = step
     }
   }
@@ -66,13 +60,12 @@ export class AgentView {
         return this.readModel(event.event)
       case "toolCall": {
         const call = this.callOf(event)
-        if (call) call.running = event.call
+        if (call) call.isRunning = true
         return
       }
       case "toolResult": {
-        const [call, ...others] = this.candidatesFor(event)
-        if (others.length > 0) this.unplaced.push(event)
-        else if (call) this.answerWith(call, event)
+        const call = this.callOf(event)
+        if (call) this.answerWith(call, event)
         return
       }
       case "outputRetry":
@@ -96,7 +89,6 @@ export class AgentView {
   /** Ends all that is open, except the calls that are `waiting`. Only the run's own agent has `messages`. */
   end(status: Outcome["status"] | "waiting", messages: History, waiting: ReadonlySet<string>): void {
     this.closeDrafts()
-    for (const event of this.unplaced) this.place(event, messages, waiting)
     const last = messages.at(-1)
     for (const call of this.calls) {
       if (waiting.has(call.id)) {
@@ -105,7 +97,7 @@ export class AgentView {
         // The call that gives the output has no event, nor have those that it made needless.
         const result = last?.role === "tool" ? last.parts[call.at ?? -1] : undefined
         this.answer(call, result?.type === "toolResult" ? outcomeOf(result) : UNKNOWN)
-      } else if (call.running || !call.isOld || this.parent !== undefined) {
+      } else if (call.isRunning || !call.isOld || this.parent !== undefined) {
         this.answer(call, CUT_OFF)
       } else {
         // Nothing came of its decision, which can be sent again.
@@ -191,7 +183,7 @@ export class AgentView {
         this.startCall(index)
         if (!draft.hasText) this.append(index, { type: "toolCallArguments", text: writtenArguments(part) })
         draft.open = undefined
-        this.calls.add({ id, step: this.step, at: at++, call: part })
+        this.calls.add({ id, step: this.step, at: at++ })
         this.emit({
           type: "callEnd",
           id,
@@ -214,33 +206,8 @@ export class AgentView {
     this.drafts.clear()
   }
 
-  private callOf({ step, call: key }: { readonly step: number; readonly call: AnyToolCall }): Call | undefined {
-    const calls = [...this.calls].filter((call) => call.step === step)
-    return (
-      calls.find(({ running }) => running === key) ??
-      calls.find(({ running, call }) => !running && call === key) ??
-      calls.find(({ running, call }) => !running && isDeepStrictEqual(call, key))
-    )
-  }
-
-  private candidatesFor({ step, result, denied }: ResultEvent): ReadonlyArray<Call> {
-    const named = [...this.calls].filter(
-      (open) => open.step === step && open.call?.id === result.toolCallId && open.call.name === result.name
-    )
-    return named.filter(({ running }) => (denied ? !running : running))
-  }
-
-  private place(event: ResultEvent, messages: History, waiting: ReadonlySet<string>): void {
-    const { step, result, denied } = event
-    const candidates = this.candidatesFor(event).filter(({ id }) => !waiting.has(id))
-    const places = messages.map(({ parts }) => (parts as ReadonlyArray<Part.Part>).indexOf(result))
-    const exact = candidates.find(({ at }) => at === places.findLast((place) => place >= 0))
-    const call = exact ?? candidates[0]
-    if (call === undefined) return
-    const hasTwin = this.unplaced.some((other) => other !== event && other.step === step && !other.denied)
-    // No result is better than another call's.
-    if (exact || denied || !hasTwin) this.answerWith(call, event)
-    else this.answer(call, UNKNOWN)
+  private callOf({ step, index }: { readonly step: number; readonly index: number }): Call | undefined {
+    return [...this.calls].find((call) => call.step === step && call.at === index)
   }
 
   private answerWith(call: Call, { result, denied }: ResultEvent): void {

@@ -220,16 +220,15 @@ describe("in a stored session", () => {
 
   const down = new ModelError.ExtensionError({ source: "The model", cause: "down" })
 
-  it.effect.each([
-    { decision: no, waits: 1 },
-    { decision: yes, waits: 0 }
-  ])("after a failure the run waits again only if no call has run", ({ decision, waits }) =>
+  it.effect.each([no, yes])("a decision stands when the run then fails, unless it was refused", (decision) =>
     Effect.gen(function* () {
       const session = yield* Session.stored(setUp().agent, "s")
       const { checkpoint } = yield* failure("RunSuspended", session.run("Pay"))
       yield* failure("SetupError", session.run(checkpoint, { decisions: { typo: yes } }))
+      assert.lengthOf(yield* session.suspended, 1)
       yield* failure("ExtensionError", session.run(checkpoint, { decisions: { pay100: decision } }))
-      assert.lengthOf(yield* session.suspended, waits)
+      assert.lengthOf(yield* session.suspended, 0)
+      assert.match(JSON.stringify(yield* session.history), decision.approved ? /Paid/ : /denied/)
     }).pipe(scripted(reply(pay(100)), down), memory)
   )
 

@@ -16,7 +16,11 @@ import { call, failure, lookUp, makeLookup, reply, requestCount } from "../agent
 const key = "order-7"
 const plain = Agent.make({ name: "plain" })
 
-const inMemory = (agent: Agent.Agent<unknown>, replies: Array<TestModel.Reply>, retries?: number) =>
+const inMemory = (
+  agent: Agent.Agent<unknown, ModelAdapter.ModelAdapter>,
+  replies: Array<TestModel.Reply>,
+  retries?: number
+) =>
   Effect.provide(
     DurableAgent.layerMemory({ agents: [agent], retries }).pipe(Layer.provideMerge(TestModel.withResponses(replies)))
   )

@@ -127,7 +127,7 @@ const decide = (
         if (forChild.length === 0) continue
         const inner = yield* decide(child, new Map(forChild))
         children.set(at, inner.checkpoint)
-        denials.push(...inner.denials.map((event) => ({ type: "childEvent" as const, step, call, event })))
+        denials.push(...inner.denials.map((event) => ({ type: "childEvent" as const, step, index: at, call, event })))
         approved.push(at)
         continue
       }
@@ -138,7 +138,7 @@ const decide = (
         const result = mayHaveBegun ? interrupted(call) : denial(call, decision.reason)
         returns[at] = result
         children.delete(at)
-        denials.push({ type: "toolResult", step, result, denied: true })
+        denials.push({ type: "toolResult", step, index: at, result, denied: true })
       } else if (wasApproved && status === "running") {
         return yield* setupError(
           `The call ${JSON.stringify(id)} is already approved, and may be under way. If its run has died, resume it without decisions.`

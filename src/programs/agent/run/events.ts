@@ -34,14 +34,17 @@ export type Draft<I> = I extends string
         ? { readonly [Key in keyof I]?: Draft<I[Key]> }
         : I
 
-/** What happens in a run before it ends. `step` counts model requests from 1. */
+/**
+ * What happens in a run before it ends. `step` counts model requests from 1, and `index` the calls of a step from 0,
+ * since some servers give them all one id.
+ */
 export type StepEvent<I = unknown> = { readonly step: number } & (
   | { readonly type: "modelStream"; readonly event: StreamEvent }
   | { readonly type: "partialOutput"; readonly value: Draft<I> }
-  | { readonly type: "toolCall"; readonly call: AnyToolCall }
-  | { readonly type: "toolResult"; readonly result: Part.ToolResult; readonly denied?: true }
+  | { readonly type: "toolCall"; readonly index: number; readonly call: AnyToolCall }
+  | { readonly type: "toolResult"; readonly index: number; readonly result: Part.ToolResult; readonly denied?: true }
   | { readonly type: "outputRetry"; readonly retries: number; readonly prompt: string }
-  | { readonly type: "childEvent"; readonly call: AnyToolCall; readonly event: StepEvent }
+  | { readonly type: "childEvent"; readonly index: number; readonly call: AnyToolCall; readonly event: StepEvent }
 )
 
 /** A run that succeeds ends with one `result`. More kinds may be added: keep a default branch. */

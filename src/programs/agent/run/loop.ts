@@ -88,6 +88,7 @@ const loop = (
   const asRunLimit = (error: Reason) => Effect.zipRight(checkBudget(run.plan.limits, run.state), Effect.fail(error))
   const steps = Effect.gen(function* () {
     if (sink === "call") yield* checkpointer.onNode(node)
+    run.hasSideEffects ||= denials.length > 0
     for (const event of denials) yield* run.emit(event)
     while (node !== "runComplete") {
       node = yield* Effect.catchTag(advance(run, node, checkpointer), "BudgetExceeded", asRunLimit)

@@ -33,7 +33,7 @@ export const parentCallOf = (
   const child = run.children.find((child) => child.at === at)?.checkpoint
   return {
     child,
-    emit: emit && ((events) => emit(events.map((event) => ({ type: "childEvent", step, call, event })))),
+    emit: emit && ((events) => emit(events.map((event) => ({ type: "childEvent", step, index: at, call, event })))),
     keep: (next) => Effect.suspend(() => (run.setChild(at, next), record)),
     build: (layer) => (child ? Effect.flatMap(Reopen, ({ model }) => model(run.build(layer))) : run.build(layer))
   }

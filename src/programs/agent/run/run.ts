@@ -40,7 +40,7 @@ export interface RunHooks {
   readonly isSession?: boolean | undefined
   /** Called for each spend as it happens, even in a run that is then interrupted. */
   readonly onSpend?: ((spend: Spend) => void) | undefined
-  /** Called when the run ends in any way, if a call has started or has been held back. */
+  /** Called when the run ends in any way, if a call has started, been held back or been denied. */
   readonly onSideEffects?: ((progress: Progress) => void) | undefined
   /** Runs a step with its own model, or replays the result recorded under its name. It charges the run either way. */
   readonly perform?: (<A, I>(step: Step<A, I>) => Effect.Effect<A, Reason>) | undefined
@@ -82,7 +82,7 @@ export class Run {
   listTools: Effect.Effect<void, SetupError | ExtensionError> = Effect.void
   /** For each step, the indexes of the calls that this process has started. */
   readonly startedCalls: Map<number, Set<number>> = new Map()
-  /** Whether this process has started a call, or held one back for a person. */
+  /** Whether this process has started a call, held one back for a person, or denied one. */
   hasSideEffects = false
   private readonly seenDiagnostics: Set<string>
   private readonly listener: SpendListener

@@ -65,8 +65,8 @@ const screenCalls = (run: Run): Effect.Effect<void, Reason, ModelAdapter> =>
       // An invalid call gets its answer here, since a second check might pass it unasked.
       if (refusal === undefined) continue
       run.update({ returns: run.state.returns.with(at, refusal) })
-      yield* run.emit({ type: "toolCall", step, call: callsOf(latestReply(run.state))[at]! })
-      yield* run.emit({ type: "toolResult", step, result: refusal })
+      yield* run.emit({ type: "toolCall", step, index: at, call: callsOf(latestReply(run.state))[at]! })
+      yield* run.emit({ type: "toolResult", step, index: at, result: refusal })
     }
   })
 
@@ -113,7 +113,7 @@ export const runTools = (run: Run, onReturn: Effect.Effect<void, Reason>): Effec
     const runOne = (call: AnyToolCall, at: number): Effect.Effect<void, Reason, ModelAdapter> =>
       Effect.gen(function* () {
         if (run.approved?.includes(at) === false) return
-        yield* run.emit({ type: "toolCall", step, call })
+        yield* run.emit({ type: "toolCall", step, index: at, call })
         const outcome = yield* perform(call, at)
         if ("child" in outcome) {
           run.setChild(at, outcome.child)
@@ -123,7 +123,7 @@ export const runTools = (run: Run, onReturn: Effect.Effect<void, Reason>): Effec
         run.setChild(at, undefined)
         run.update({ returns: run.state.returns.with(at, outcome) })
         yield* record
-        yield* run.emit({ type: "toolResult", step, result: outcome })
+        yield* run.emit({ type: "toolResult", step, index: at, result: outcome })
       })
 
     const pending = pendingCalls(run.state)
