@@ -10,6 +10,7 @@ import { PositiveDuration } from "../../schema/internal/time.js"
 import { ExtensionError, type ModelError, type SetupError } from "../../schema/ModelError.js"
 import type { ModelRequest } from "../../schema/ModelRequest.js"
 import { Dollars } from "../../schema/spend/decimal.js"
+import { withBudget } from "../../services/internal/budgeted.js"
 import { unwrap } from "../../services/internal/eventStream.js"
 import { findService, makeServiceLookup } from "../../services/internal/lookup.js"
 import { checkLimit } from "../../services/internal/reserve.js"
@@ -89,7 +90,7 @@ export const layer = (options: Options): Layer.Layer<ModelAdapter, SetupError, M
       const own = yield* makeMemorySpendStore(0)
       const unnamed = randomUUID()
 
-      const modelFor = (request: ModelRequest): Effect.Effect<Service, ModelError> =>
+      const modelFor = (model: Service, request: ModelRequest): Effect.Effect<Service, ModelError> =>
         Effect.gen(function* () {
           const lookup = yield* services
           const name = yield* nameFor(account, withRunMetadata(lookup[0], request))
@@ -98,12 +99,14 @@ export const layer = (options: Options): Layer.Layer<ModelAdapter, SetupError, M
           const payer = { ...terms, id: `budget:${name ?? unnamed}`, store, wait }
           // A spent budget also stops what the wrappers below would do before an attempt.
           yield* checkLimit(payer)
-          return withSpendScope(inner, [{ payers: [payer], store: provided }])
+          return withSpendScope(model, [{ payers: [payer], store: provided }])
         })
-      return markReporting<Service>({
-        ...inner,
-        request: (request) => Effect.flatMap(modelFor(request), (model) => model.request(request)),
-        stream: (request) => unwrap(modelFor(request), (model) => model.stream(request))
-      })
+      return withBudget(inner, (model) =>
+        markReporting<Service>({
+          ...model,
+          request: (request) => Effect.flatMap(modelFor(model, request), (paying) => paying.request(request)),
+          stream: (request) => unwrap(modelFor(model, request), (paying) => paying.stream(request))
+        })
+      )
     })
   )

@@ -12,6 +12,7 @@ import { type ModelError, SetupError } from "../../schema/ModelError.js"
 import type { ModelRequest } from "../../schema/ModelRequest.js"
 import type { Diagnostic, ModelResponse } from "../../schema/ModelResponse.js"
 import { cachePoint, type Part } from "../../schema/Part.js"
+import { withoutBudgets } from "../../services/internal/budgeted.js"
 import { mapFinalResult } from "../../services/internal/eventStream.js"
 import { markReporting, reportingAttempts } from "../../services/internal/scopedCall.js"
 import { ModelAdapter, type Service } from "../../services/ModelAdapter.js"
@@ -144,7 +145,7 @@ export function layer<E, R>(
       const onError = (error: ModelError) => (error._tag !== "RequestBlocked" && when(error) ? "next" : "stop")
       const calls = failover(members, { onError, finish: (...answer) => Effect.succeed(withRoute(...answer)) })
       return markReporting<Service>({
-        ...first,
+        ...withoutBudgets(first),
         // No other model has the cache entry that a renewal is for.
         request: (request) => (request?.context?.renewal ? first : calls).request(request),
         stream: calls.stream
