@@ -61,14 +61,14 @@ export function make<
   CompactR = never
 >(
   options?: Options<T, S, CompactR> & { readonly output?: Output<A, R, I> | undefined }
-): Agent<NoInfer<A>, R | Requirements<T> | Requires<S> | CompactR, NoInfer<I>>
+): Agent<NoInfer<A>, R | Requirements<T> | Requires<S> | Exclude<CompactR, ModelAdapter>, NoInfer<I>>
 export function make<T extends Tool<unknown> = never, S extends Toolset<unknown> = never, CompactR = never>(
   options: Options<T, S, CompactR> & { readonly output: OutputSchema }
-): Agent<Json, Requirements<T> | Requires<S> | CompactR, Json>
+): Agent<Json, Requirements<T> | Requires<S> | Exclude<CompactR, ModelAdapter>, Json>
 /** From another agent, as in `Agent.make({ ...agent, tools })`. */
 export function make<A, R, I, T extends Tool<unknown>, S extends Toolset<unknown> = never, CompactR = never>(
   options: Options<T, S, CompactR> & Pick<Agent<A, R, I>, "output">
-): Agent<A, R | Requirements<T> | Requires<S> | CompactR, I>
+): Agent<A, R | Requirements<T> | Requires<S> | Exclude<CompactR, ModelAdapter>, I>
 export function make(options: Partial<AgentConfig> | Options<Tool<unknown>, Toolset<unknown>, unknown> = {}): AnyAgent {
   return { output: undefined, ...options, tools: options.tools ?? [] } as AnyAgent
 }

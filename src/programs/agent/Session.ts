@@ -12,7 +12,6 @@ import type { Compact } from "./compact/strategy.js"
 import type { AgentCheckpoint } from "./run/checkpoint.js"
 import { eventsOf } from "./run/loop.js"
 import type { RunHooks } from "./run/run.js"
-import type { Options as AnyOptions } from "./run/start.js"
 import { type History, transcriptOf } from "./run/state.js"
 import type { SessionConflict } from "./RunError.js"
 import type { Input, RunOptions, SessionRun, SessionStream } from "./session/calls.js"
@@ -20,7 +19,7 @@ import { afterEdit } from "./session/conversation.js"
 import { Holder } from "./session/holder.js"
 import { type Extent, inMemory, inStore, removeFromStore, type Saved, type Storage } from "./session/storage.js"
 import { checkpointsOf, isPartial, withoutCheckpoints } from "./session/suspended.js"
-import { takeTurn } from "./session/takeTurn.js"
+import { takeTurn, type TurnOptions } from "./session/takeTurn.js"
 import { checkedKey } from "./store/record.js"
 
 export type { Compact, RunOptions }
@@ -70,7 +69,7 @@ const setHistory = (holder: Holder, next: History): ReturnType<Session["setHisto
         runs: (runs, isCurrent) => (isCurrent && next.length === 0 ? withoutCheckpoints(runs) : runs)
       })
     ),
-    Effect.flatMap((isCurrent) => holder.failOnConflict(isCurrent)),
+    Effect.flatMap(({ isCurrent }) => holder.failOnConflict(isCurrent)),
     holder.storage.exclusive
   )
 
@@ -90,12 +89,12 @@ const open = <A, R, I>(
   seen?: Saved
 ): Session<A, R, I> => {
   const holder = new Holder(id, storage, history, seen)
-  const run = (input: Input, options: AnyOptions = {}, emit?: RunHooks["emit"]) =>
+  const run = (input: Input, options: TurnOptions = {}, emit?: RunHooks["emit"]) =>
     takeTurn(holder, agent, input, { ...options, compact: options.compact ?? compact }, emit)
   return {
     id,
-    run: (input: Input, options?: AnyOptions) => run(input, options),
-    stream: (input: Input, options?: AnyOptions) => eventsOf((emit) => run(input, options, emit)),
+    run: (input: Input, options?: TurnOptions) => run(input, options),
+    stream: (input: Input, options?: TurnOptions) => eventsOf((emit) => run(input, options, emit)),
     history: holder.view("recent", (saved) => holder.conversationOf((holder.seen = saved)).messages),
     transcript: Effect.map(holder.read("whole"), (saved) => transcriptOf(holder.conversationOf(saved))),
     suspended: suspendedOf(holder),

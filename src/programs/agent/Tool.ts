@@ -38,7 +38,7 @@ export interface Options<Args, R, RuleR> {
  * more, fail with plain data. A defect ends the run.
  */
 export const make = <Args = object, Encoded = object, DecodeR = never, R = never, RuleR = never>(
-  options: Options<Args, R, RuleR> & {
+  options: Options<NoInfer<Args>, R, RuleR> & {
     /** An Effect Schema or a Standard Schema. Leave it out for a tool that takes no arguments. */
     readonly parameters?: SchemaOf<Args, Encoded, DecodeR> | undefined
   }

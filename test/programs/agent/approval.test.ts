@@ -110,6 +110,7 @@ it.effect.each<readonly [string, () => unknown, boolean]>([
   ["gives true in an Effect", () => Effect.succeed(true), true],
   ["gives false in an Effect", () => Effect.succeed(false), false],
   ["fails", () => Effect.fail("The policy service is down."), true],
+  ["throws", () => JSON.parse("{"), true],
   ["gives nothing", () => undefined, true]
 ])("a rule that %s", ([, rule, waits]) =>
   Effect.gen(function* () {
@@ -245,11 +246,67 @@ describe("in a stored session", () => {
     }).pipe(scripted(reply(call("pay"))), memory)
   )
 
+  /** `send` never returns, and needs approval if told so. */
+  const withHanging = (needsApproval: boolean) =>
+    Effect.gen(function* () {
+      const [begun, { paid, agent }] = [yield* Effect.makeLatch(), setUp()]
+      const send = Tool.make({ name: "send", needsApproval, run: () => Effect.zipRight(begun.open, Effect.never) })
+      const open = Session.stored(Agent.make({ tools: [...agent.tools, send] }), "s")
+      return {
+        paid,
+        open,
+        begin: <A, E, R>(run: Effect.Effect<A, E, R>) => Effect.zipLeft(Effect.fork(run), begun.await)
+      }
+    })
+
+  it.effect("what is stored during an approved call is true if the process dies", () =>
+    Effect.gen(function* () {
+      const { open, begin } = yield* withHanging(true)
+      const { checkpoint } = yield* failure("RunSuspended", (yield* open).run("Pay"))
+      yield* begin((yield* open).run(checkpoint, { decisions: { send_1: yes, pay100: no } }))
+      assert.match(
+        JSON.stringify((yield* (yield* open).history).at(-1)),
+        /may have had its effect.*was denied.*skipped/
+      )
+    }).pipe(scripted(reply(call("send"), pay(100), pay(200))), memory)
+  )
+
+  it.effect.each([false, true])("a call still waits after its run was interrupted in another", (isResumed) =>
+    Effect.gen(function* () {
+      const { paid, open, begin } = yield* withHanging(isResumed)
+      const session = yield* open
+      const resumed = Effect.flatMap(failure("RunSuspended", session.run("Pay")), ({ checkpoint }) =>
+        session.run(checkpoint, { decisions: { send_1: yes } })
+      )
+      yield* Fiber.interrupt(yield* begin(isResumed ? resumed : session.run("Pay")))
+      const [checkpoint] = yield* session.suspended
+      assert.deepEqual(idsOf({ pending: AgentCheckpoint.pending(checkpoint!) }), ["pay100"])
+      yield* session.run(checkpoint!, { decisions: { pay100: yes } })
+      assert.match(JSON.stringify(yield* lastSent), /may have had its effect.*Paid/)
+      assert.deepEqual([paid, (yield* session.history).length], [[100], 4])
+    }).pipe(scripted(reply(call("send"), pay(100)), "Done."), memory)
+  )
+
+  it.effect.each([[[0, 1, 2]], [[1, 0, 2]], [[2, 0, 1]]])(
+    "runs that look the same have their own ids, and each turn is kept once: %j",
+    ([order]) =>
+      Effect.gen(function* () {
+        const session = yield* Session.stored(setUp().agent, "s")
+        const runs = yield* Effect.forEach(order!, () => failure("RunSuspended", session.run("Pay")))
+        assert.equal(new Set(runs.flatMap(idsOf)).size, 3)
+        for (const at of order!)
+          yield* session.run(runs[at]!.checkpoint, { decisions: { [idsOf(runs[at]!)[0]!]: yes } })
+        assert.lengthOf(yield* session.history, 12)
+        assert.notInclude(JSON.stringify(yield* session.history), "waits")
+      }).pipe(scripted(...Array(3).fill(reply(pay(100))), "1", "2", "3"), memory)
+  )
+
   it.effect("clearing the history forgets what waits", () =>
     Effect.gen(function* () {
       const session = yield* Session.stored(setUp().agent, "s")
-      yield* failure("RunSuspended", session.run("A secret"))
+      const { checkpoint } = yield* failure("RunSuspended", session.run("A secret"))
       yield* session.setHistory([])
+      yield* failure("SessionConflict", session.run(checkpoint, { decisions: { pay100: yes } }))
       assert.notInclude(yield* Effect.flatten((yield* KeyValueStore.KeyValueStore).get("heddle-session-s")), "secret")
     }).pipe(scripted(reply(pay(100))), memory)
   )

@@ -6,6 +6,7 @@ import {
   Agent,
   AgentCheckpoint,
   Budget,
+  FallbackModel,
   FunctionModel,
   Ledger,
   Message,
@@ -15,7 +16,8 @@ import {
   Session,
   Simulator,
   TestModel,
-  Tool
+  Tool,
+  Toolset
 } from "../../../src/index.js"
 import { call, eventsOf, failure, lastSent, lookUp, makeLookup, reply, requestCount, scripted } from "./kit.js"
 
@@ -99,6 +101,48 @@ describe("limits", () => {
     }).pipe(scripted(reply(ask("One")), reply(ask("Two")), reply("Done.")))
   )
 
+  it.effect.each([undefined, "ada"])("a budget around the parent's model holds a child on another: %s", (account) =>
+    Effect.gen(function* () {
+      const manager = parentOf(Agent.asTool(child(), { name: "helper", model: endless }))
+      const parent = parentOf(
+        Agent.asTool(manager, { name: "helper", model: FunctionModel.layer(() => reply(ask("Go"))) })
+      )
+      const error = yield* failure("BudgetExceeded", Agent.run(parent, "?"))
+      assert.equal(error.cost?.total, "0.4")
+    }).pipe(Effect.provide(Budget.layer({ usd: 0.4, account })), scripted(reply(ask("Go"))))
+  )
+
+  it.effect("a budget that both models have counts a child once", () =>
+    Effect.gen(function* () {
+      const parent = parentOf(Agent.asTool(Agent.make(), { name: "helper", model: yield* ModelAdapter.ModelAdapter }))
+      assert.equal((yield* Agent.run(parent, "?")).output, "Done.")
+    }).pipe(Effect.provide(Budget.layer({ usd: 0.3 })), scripted(reply(ask("Go")), reply("Gone."), reply("Done.")))
+  )
+
+  it.effect("a budget on one model of a fallback does not hold a child", () => {
+    const lead = FunctionModel.layer(({ messages }) => (messages.length === 1 ? reply(ask("Go")) : reply("Done.")))
+    const helper = Agent.asTool(Agent.make(), { name: "helper", model: FunctionModel.layer(() => reply("Gone.")) })
+    return Agent.run(parentOf(helper), "?").pipe(
+      Effect.map(({ cost }) => assert.equal(cost?.total, "0.3")),
+      Effect.provide(FallbackModel.layer([Layer.provide(Budget.layer({ usd: 0.2 }), lead)]))
+    )
+  })
+
+  it.effect("the parent hears of calls that were compacted away, and not of those that never ran", () =>
+    Effect.gen(function* () {
+      const replies = [reply(lookUp("a")), reply(call("never"))]
+      const model = FunctionModel.layer(() => replies.shift()!)
+      const forgetful = Agent.make({
+        tools: [makeLookup().lookup, Tool.make({ name: "never", run: () => Effect.void })],
+        settings: { maxTokens: 184_990 },
+        compact: (messages) => Effect.succeed(messages.slice(0, 1)),
+        limits: { maxOutputTokens: 7 }
+      })
+      yield* Agent.run(parentOf(Agent.asTool(forgetful, { name: "helper", model })), "?")
+      assert.match(JSON.stringify(yield* lastSent), /"toolsCalled":\["lookup"\]/)
+    }).pipe(scripted(reply(ask("Go")), "Done."))
+  )
+
   it.effect("a tool's own request is charged to the customer of its run", () =>
     Effect.gen(function* () {
       const think = Tool.make({ name: "think", run: () => ModelAdapter.request("Think") })
@@ -146,9 +190,11 @@ describe("approval", () => {
       const { paid, helper } = setUp()
       const parent = parentOf(helper)
       const first = yield* failure("RunSuspended", Agent.run(parent, "?"))
+      const jam = first.pending[1]!.id
+      assert.match(jam, /^pay@/)
       assert.deepEqual(first.pending, [
         { id: "pay", name: "pay", arguments: { what: "tea" }, via: ["helper"] },
-        { id: "pay@1.1", name: "pay", arguments: { what: "jam" }, via: ["helper"] }
+        { id: jam, name: "pay", arguments: { what: "jam" }, via: ["helper"] }
       ])
       const resume = ({ checkpoint }: typeof first, decisions: Record<string, Agent.Decision>) =>
         Agent.resume(parent, JSON.parse(JSON.stringify(checkpoint)), { decisions })
@@ -156,17 +202,12 @@ describe("approval", () => {
       const second = yield* failure("RunSuspended", resume(first, { pay: yes, jam: yes }))
       assert.deepEqual([second.pending, paid.length], [first.pending.slice(1), 1])
 
-      const third = yield* failure(
-        "RunSuspended",
-        resume(second, { pay: yes, "pay@1.1": { ...no, reason: "No jam." } })
-      )
+      const third = yield* failure("RunSuspended", resume(second, { pay: yes, [jam]: { ...no, reason: "No jam." } }))
       assert.match(JSON.stringify(yield* lastSent), /Paid\..*No jam\./)
-      assert.deepEqual(
-        third.pending.map(({ id }) => id),
-        ["pay@2.0"]
-      )
+      const milk = third.pending[0]!.id
+      assert.notInclude(["pay", jam], milk)
       yield* failure("RunSuspended", resume(third, { pay: yes }))
-      const result = yield* resume(third, { "pay@2.0": yes })
+      const result = yield* resume(third, { [milk]: yes })
       assert.deepEqual([paid.map(({ what }) => what), result.cost?.total], [["tea", "milk"], "0.9"])
     }).pipe(scripted(reply(ask("tea"), ask("jam")), reply(ask("milk")), reply("Done.")))
   )
@@ -184,13 +225,45 @@ describe("approval", () => {
           Effect.flatMap(session.suspended, ([checkpoint]) => session.run(checkpoint!, { decisions: { [id]: yes } }))
         )
       const { pending } = yield* failure("RunSuspended", decide("pay"))
-      assert.deepEqual([pending.map(({ id, via }) => [id, via]), paid], [[["pay@1.0", ["manager", "helper"]]], []])
-      assert.equal((yield* decide("pay@1.0")).output, "Done.")
+      assert.deepEqual(
+        [pending.map(({ id, via }) => [id === "pay", via]), paid],
+        [[[false, ["manager", "helper"]]], []]
+      )
+      assert.equal((yield* decide(pending[0]!.id)).output, "Done.")
       assert.deepEqual([paid.length, (yield* (yield* open).totals).cost?.total], [1, "0.6"])
     }).pipe(
       scripted(reply(ask("Manage", "pay", "manager")), reply(ask("tea")), reply("Managed."), reply("Done.")),
       Effect.provide(KeyValueStore.layerMemory)
     )
+  )
+
+  it.effect("gives no id twice in a session", () =>
+    Effect.gen(function* () {
+      const session = yield* Session.make(parentOf(setUp().helper))
+      const suspensions = yield* Effect.forEach(["a", "b", "c"], (text) => failure("RunSuspended", session.run(text)))
+      assert.equal(new Set(suspensions.map(({ pending }) => pending[0]!.id)).size, 3)
+    }).pipe(Effect.provide(FunctionModel.layer(() => reply(ask("tea")))))
+  )
+
+  it.effect.each(["model", "toolset"])("can be given again if the child's %s was down", (part) =>
+    Effect.gen(function* () {
+      let isDown = false
+      const check = Effect.suspend(() => (isDown ? new ModelError.SetupError({ message: "Down." }) : Effect.void))
+      const { paid, child, model } = setUp()
+      const toolset: Toolset.Toolset = { open: Effect.zipRight(check, Toolset.make([]).open) }
+      const helper =
+        part === "model"
+          ? Agent.asTool(child, { name: "helper", model: Layer.tap(model, () => check) })
+          : Agent.asTool(Agent.make({ ...child, toolsets: [toolset] }), { name: "helper", model })
+      const session = yield* Session.make(parentOf(helper))
+      const { checkpoint } = yield* failure("RunSuspended", session.run("?"))
+      const [before, approve] = [yield* session.history, session.run(checkpoint, { decisions: { pay: yes } })]
+      isDown = true
+      yield* failure("SetupError", approve)
+      assert.deepEqual(yield* session.history, before)
+      isDown = false
+      assert.deepEqual([(yield* approve).output, paid.length], ["Done.", 1])
+    }).pipe(scripted(reply(ask("tea")), "Done."))
   )
 
   it.effect("a call that has run does not run again when the process dies later in the child", () =>

@@ -5,6 +5,7 @@ import { expectTypeOf, it } from "vitest"
 import {
   Agent,
   AgentCheckpoint,
+  Compact,
   type ModelAdapter,
   OutputPolicy,
   type Part,
@@ -79,4 +80,12 @@ it("a session keeps the agent's types, and adds what its compaction requires", (
   const session = Effect.runSync(Session.make(Agent.make({ tools: [find] }), { compact }))
   expectTypeOf(session.run("?")).toEqualTypeOf<Run<string, Orders | Mail>>()
   expectTypeOf(session.run("?", { output: checked })).toEqualTypeOf<Run<Trip, Orders | Mail | Rules>>()
+})
+
+it("a tool's arguments come from its schema alone", () => {
+  // @ts-expect-error Nothing would give it a day.
+  Tool.make({ name: "plan", run: ({ day }: Trip) => Effect.succeed(day) })
+  // @ts-expect-error Nor here.
+  Agent.asTool(Agent.make(), { name: "plan", prompt: ({ day }: Trip) => String(day) })
+  expectTypeOf(Agent.make({ compact: Compact.summarise() })).toEqualTypeOf<Agent.Agent<string, never, never>>()
 })

@@ -8,6 +8,7 @@ import type { ModelError } from "../../../schema/ModelError.js"
 import type { ModelRequest } from "../../../schema/ModelRequest.js"
 import * as ModelResponse from "../../../schema/ModelResponse.js"
 import { ModelAdapter } from "../../../services/ModelAdapter.js"
+import { hasApiError } from "../run/apiErrors.js"
 import { callsOf, withoutThinking } from "../run/state.js"
 
 /** What a summary is asked to be. */
@@ -64,9 +65,7 @@ const forText = ({ output: _, ...request }: ModelRequest): ModelRequest => ({
 })
 
 const isNoSummary = (error: ModelError): boolean =>
-  error._tag === "FallbackExhausted"
-    ? error.failures.some((failure) => isNoSummary(failure.error))
-    : error._tag === "ApiError" && (error.malformedOutput === true || error.contextOverflow === true)
+  hasApiError(error, "malformedOutput") || hasApiError(error, "contextOverflow")
 
 /** Summarises the messages of `request` in two attempts at most. No tool that the model calls is run. */
 export const requestSummary = (

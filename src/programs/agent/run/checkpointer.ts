@@ -17,6 +17,8 @@ export interface Checkpointer {
   readonly onSuspend: (node: Node, reason: string) => Effect.Effect<never, ExtensionError | (RunSuspended & Suspension)>
   /** `resumeAt` is the last node that was reached, from which the run can be tried again. */
   readonly onFailure: (resumeAt: Node, cause: Cause.Cause<Reason>) => Effect.Effect<void>
+  /** For a run that has ended early: where the calls that have no decision can still get one. */
+  readonly leftWaiting: () => AgentCheckpoint | undefined
 }
 
 type Position = Pick<AgentCheckpoint, "node" | "status" | "resumeAt" | "reason">
@@ -77,13 +79,17 @@ export const makeCheckpointer = (run: Run, sink: Sink<unknown> | undefined): Che
   const at = (node: Node) => (): AgentCheckpoint =>
     snapshot({ node, status: node === "runComplete" ? "completed" : "running" })
 
+  const suspended = (node: Position["node"], reason: string | undefined): AgentCheckpoint => {
+    const taken = snapshot({ node: suspendedAt ?? node, status: "suspended", reason })
+    return taken.children ? { ...taken, childCalls: nameChildCalls(taken) } : taken
+  }
+
   return {
     // Calls that have been decided on are not asked about again.
     onNode: (node) => Effect.suspend(() => record(at(node), node !== "toolCall" || run.approved === undefined)),
     onDecisions: (node) => notify(at(node)),
     onSuspend: (node, reason) => {
-      const taken = snapshot({ node: suspendedAt ?? node, status: "suspended", reason })
-      const checkpoint = taken.children ? { ...taken, childCalls: nameChildCalls(taken) } : taken
+      const checkpoint = suspended(node, reason)
       return Effect.zipRight(
         notify(() => checkpoint),
         Effect.fail(suspensionAt(checkpoint))
@@ -96,6 +102,11 @@ export const makeCheckpointer = (run: Run, sink: Sink<unknown> | undefined): Che
           Effect.catchAll(
             notify(() => snapshot({ node: "runFailed", status: "failed", resumeAt })),
             () => Effect.logWarning("The checkpoint sink failed to record a failed run.")
-          )
+          ),
+    leftWaiting: () => {
+      if (run.waiting.length === 0) return undefined
+      run.abandonStarted()
+      return suspended("toolCall", run.suspendReason)
+    }
   }
 }

@@ -1,12 +1,14 @@
 import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
 import { checker } from "../../../schema/internal/decodeInput.js"
+import { digestJson } from "../../../schema/internal/digest.js"
 import type { Json } from "../../../schema/internal/json.js"
 import { SetupError } from "../../../schema/ModelError.js"
 import * as Part from "../../../schema/Part.js"
+import { isPrompt } from "../compact/steps.js"
 import type { AgentCheckpoint, ChildCall } from "./checkpoint.js"
 import type { StepEvent } from "./events.js"
-import { type AnyToolCall, callsOf, interrupted, pendingCalls, type State } from "./state.js"
+import { type AnyToolCall, callsOf, interrupted, pendingCalls, type State, transcriptOf } from "./state.js"
 
 /** Whether a call that waits may run. The model is told the `reason` for a denial. */
 export const Decision = Schema.Struct({ approved: Schema.Boolean, reason: Schema.optional(Schema.String) })
@@ -33,14 +35,17 @@ type Ids = State & Pick<AgentCheckpoint, "childCalls">
 const usedIds = ({ archive = [], messages, childCalls = [] }: Ids): ReadonlyArray<string> =>
   [...[...archive, ...messages].flatMap(({ parts }) => callsOf(parts)), ...childCalls].map(({ id }) => id)
 
-const SUFFIX = /#\d+\.\d+$/
+/** The same for one place in one run, so that two runs of a session never give out the same id with a suffix. */
+const suffixOf = ({ runId, runStep }: State, at: number): string => digestJson([runId, runStep, at]).slice(0, 8)
+
+const SUFFIX = /#[0-9a-f]{8}$/
 
 /** Some servers reuse ids, and a decision on one call must not apply to a later one. */
 const ownCalls = (state: Ids): ReadonlyArray<{ id: string; call: AnyToolCall; at: number }> => {
   const ids = usedIds(state)
   return pendingCalls(state).map(({ call, at }) => {
     const isUnique = ids.indexOf(call.id) === ids.lastIndexOf(call.id)
-    return { id: isUnique ? call.id : `${call.id}#${state.runStep}.${at}`, call, at }
+    return { id: isUnique ? call.id : `${call.id}#${suffixOf(state, at)}`, call, at }
   })
 }
 
@@ -85,11 +90,15 @@ export const pending = (checkpoint: AgentCheckpoint): ReadonlyArray<PendingCall>
 export const nameChildCalls = (checkpoint: AgentCheckpoint): ReadonlyArray<ChildCall> => {
   const { childCalls = [], children = [], runStep: step } = checkpoint
   const used = new Set(usedIds(checkpoint))
+  // The history does not show which ids the children of an earlier turn have used.
+  const transcript = transcriptOf(checkpoint)
+  const followsCalls = transcript.slice(0, transcript.findLastIndex(isPrompt)).some(({ role }) => role === "tool")
   const added = children.flatMap(({ at, checkpoint: child }) =>
     waitingCalls(child)
       .filter(({ id }) => !childCallsAt(checkpoint, at).some(({ idInChild }) => idInChild === id))
       .map(({ id: idInChild }) => {
-        const id = used.has(idInChild) || SUFFIX.test(idInChild) ? `${idInChild}@${step}.${at}` : idInChild
+        const isTaken = followsCalls || used.has(idInChild) || SUFFIX.test(idInChild)
+        const id = isTaken ? `${idInChild}@${suffixOf(checkpoint, at)}` : idInChild
         used.add(id)
         return { id, step, at, idInChild }
       })
@@ -103,8 +112,11 @@ export interface Decided {
   readonly denials: ReadonlyArray<StepEvent>
 }
 
-const denial = (call: AnyToolCall, reason: string | undefined): Part.ToolResult =>
-  Part.toolResult(call, `The call was denied, and was not run.${reason ? ` Reason: ${reason}` : ""}`, { isError: true })
+const denial = (call: AnyToolCall, reason: string | undefined): Part.ToolResult => ({
+  ...Part.toolResult(call, `The call was denied, and was not run.${reason ? ` Reason: ${reason}` : ""}`),
+  isError: true,
+  providerData: { heddle: { denied: true } }
+})
 
 const setupError = (message: string): Either.Either<never, SetupError> => Either.left(new SetupError({ message }))
 

@@ -5,11 +5,11 @@ import { ModelAdapter } from "../../../services/ModelAdapter.js"
 import { type Progress, type Reason, type RunError, RunSuspended, type Suspension } from "../RunError.js"
 import type { AgentCheckpoint } from "./checkpoint.js"
 import { type Checkpointer, makeCheckpointer } from "./checkpointer.js"
+import { askOrCompact, fitContext } from "./compaction.js"
 import type { Event, Result } from "./events.js"
 import { checkBudget, checkSpend, checkSteps } from "./limits.js"
 import { callsOutputFunction, offersOutput, retryMalformed, validateOutput } from "./output.js"
 import { type AgentConfig, makePlan } from "./plan.js"
-import { askModel, fitContext } from "./request.js"
 import { progressOf, resultOf, withProgress } from "./result.js"
 import { Run, type RunHooks } from "./run.js"
 import { type Options, type Prompt, startOf } from "./start.js"
@@ -58,7 +58,7 @@ const advance = (
         Effect.as("beforeModelRequest")
       )
     case "beforeModelRequest":
-      return Effect.as(askModel(run), "modelResponse")
+      return Effect.as(askOrCompact(run), "modelResponse")
     case "modelResponse":
       return Effect.flatMap(checkSpend(limits, run.state), () => afterReply(run))
     case "validateOutput":
@@ -88,7 +88,7 @@ const loop = (
   const asRunLimit = (error: Reason) => Effect.zipRight(checkBudget(run.plan.limits, run.state), Effect.fail(error))
   const steps = Effect.gen(function* () {
     if (sink === "call") yield* checkpointer.onNode(node)
-    run.hasSideEffects ||= denials.length > 0
+    run.hasScreened ||= denials.length > 0
     for (const event of denials) yield* run.emit(event)
     while (node !== "runComplete") {
       node = yield* Effect.catchTag(advance(run, node, checkpointer), "BudgetExceeded", asRunLimit)
@@ -136,15 +136,18 @@ export const execute = (
         withProgress(error, progressOf(start.state))
       )
       const run = new Run(plan, start, yield* ModelAdapter, hooks, scope)
-      const progress = (): Progress => progressOf(run.state, run.startedCalls.get(run.state.runStep), run.waiting)
+      const progress = (): Progress => progressOf(run.state, run.started, run.waiting)
+      const checkpointer = makeCheckpointer(run, options.onCheckpoint)
       return yield* run.openTools.pipe(
-        Effect.zipRight(loop(run, makeCheckpointer(run, options.onCheckpoint))),
+        Effect.zipRight(loop(run, checkpointer)),
         Effect.flatMap(() => resultOf(run)),
         // Model calls made by tools, validators and compaction count towards the run's cost too.
         Effect.provideService(ModelAdapter, run.model),
         (work) => run.inScope(work),
         Effect.mapError((error) => withProgress(error, progress())),
-        Effect.ensuring(Effect.sync(() => run.hasSideEffects && hooks.onSideEffects?.(progress()))),
+        Effect.ensuring(
+          Effect.sync(() => run.hasSideEffects && hooks.onSideEffects?.(progress(), checkpointer.leftWaiting()))
+        ),
         traced(run)
       )
     })

@@ -2,31 +2,21 @@ import * as Arr from "effect/Array"
 import * as Chunk from "effect/Chunk"
 import * as Effect from "effect/Effect"
 import * as Redacted from "effect/Redacted"
-import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
-import { asModelError } from "../../../schema/internal/extension.js"
-import { Message } from "../../../schema/Message.js"
-import {
-  type Admission,
-  admitRequest,
-  anchoredAssistantMessage,
-  enforceAdmission
-} from "../../../schema/ModelContext.js"
-import { ExtensionError, type ModelError } from "../../../schema/ModelError.js"
+import { anchoredAssistantMessage } from "../../../schema/ModelContext.js"
+import type { ModelError } from "../../../schema/ModelError.js"
 import type { ModelRequest } from "../../../schema/ModelRequest.js"
 import { fromParts, ModelResponse, text, toMessage } from "../../../schema/ModelResponse.js"
 import type { ModelSettings } from "../../../schema/ModelSettings.js"
-import { checkRequest } from "../../../schema/request/validate.js"
 import { missingFinalResult } from "../../../services/internal/eventStream.js"
 import { ModelAdapter, type Service } from "../../../services/ModelAdapter.js"
-import type { Compact } from "../compact/strategy.js"
 import { makeDraftReader } from "../partial/reader.js"
 import { ModelRefused, type Reason } from "../RunError.js"
-import { callUserEffect } from "./callbacks.js"
+import { hasApiError } from "./apiErrors.js"
 import type { StepEvent } from "./events.js"
 import type { Plan } from "./plan.js"
 import type { Run, RunHooks } from "./run.js"
-import { callsOf, firstChange, type History, transcriptOf, withoutStaleThinking } from "./state.js"
+import { callsOf } from "./state.js"
 
 /** A model that must call one of the ordinary tools on every step could never answer. */
 const forcesToolsOnly = (choice: ModelSettings["toolChoice"], { functions, schema }: Plan): boolean => {
@@ -46,7 +36,7 @@ const settingsOf = ({ plan, model: { defaultSettings }, hooks, state, tools }: R
   }
 }
 
-const nextRequest = (run: Run): ModelRequest => {
+export const nextRequest = (run: Run): ModelRequest => {
   const { instructions, output, name } = run.plan
   const { definitions } = run.tools
   const { messages, runId, conversationId, sessionId } = run.state
@@ -90,15 +80,10 @@ const streamReply = (
     return response ?? (yield* missingFinalResult())
   })
 
-const isMalformedOutput = (error: ModelError): boolean =>
-  error._tag === "FallbackExhausted"
-    ? error.failures.some((failure) => isMalformedOutput(failure.error))
-    : error._tag === "ApiError" && error.malformedOutput === true
+export const measuresContext = ({ hooks, plan }: Run): boolean => hooks.isSession === true || plan.compact !== undefined
 
-const measuresContext = ({ hooks, plan }: Run): boolean => hooks.isSession === true || plan.compact !== undefined
-
-/** Sends the history and adds the reply to it. */
-export const askModel = (run: Run): Effect.Effect<void, Reason, ModelAdapter> => {
+/** Sends the history and adds the reply to it. `suffix` tells another try at the same step from the first. */
+export const askModel = (run: Run, suffix: string): Effect.Effect<void, Reason, ModelAdapter> => {
   const request = nextRequest(run)
   const { emit } = run.hooks
   const step = run.state.runStep + 1
@@ -106,14 +91,14 @@ export const askModel = (run: Run): Effect.Effect<void, Reason, ModelAdapter> =>
     Effect.catchIf(
       emit === undefined ? model.request(request) : streamReply(model, request, run.plan, step, emit),
       // Some providers give an error where others give a reply that says it is malformed.
-      isMalformedOutput,
+      (error) => hasApiError(error, "malformedOutput"),
       () =>
         Effect.succeed(
           fromParts([], { finishReason: "malformed", providerName: model.providerName, modelName: model.modelName })
         )
     )
   )
-  return Effect.flatMap(run.step(`model-${step}`, ModelResponse, ask), (response) => {
+  return Effect.flatMap(run.step(`model-${step}${suffix}`, ModelResponse, ask), (response) => {
     const { finishReason, rawStopReason } = response
     if (finishReason === "contentFilter")
       return Effect.fail(new ModelRefused({ rawStopReason, text: Redacted.make(text(response)) }))
@@ -133,50 +118,4 @@ export const askModel = (run: Run): Effect.Effect<void, Reason, ModelAdapter> =>
     })
     return Effect.void
   })
-}
-
-const COMPACTION = "The compaction function"
-
-const measure = (run: Run): Effect.Effect<Admission, ModelError> =>
-  Effect.map(checkRequest(nextRequest(run)), (request) => admitRequest(run.model, request))
-
-/** A stored format: the new history, or `null` if it was left as it is. */
-const Compaction = Schema.NullOr(Schema.Array(Message))
-
-const compactHistory = (
-  run: Run,
-  compact: Compact<unknown>,
-  admission: Admission
-): Effect.Effect<Admission, Reason, ModelAdapter> =>
-  Effect.gen(function* () {
-    const { messages: before, runStep } = run.state
-    const isChange = (after: History | null): after is History =>
-      after !== null && (after.length !== before.length || firstChange(before, after) >= 0)
-    const work = callUserEffect(COMPACTION, () => compact(before, admission, nextRequest(run))).pipe(
-      Effect.mapError((error) => asModelError(COMPACTION, error)),
-      Effect.tap((messages) =>
-        Effect.mapError(checkRequest({ messages }), (cause) => new ExtensionError({ source: COMPACTION, cause }))
-      ),
-      Effect.map((after) => (isChange(after) ? after : null))
-    )
-    const after = yield* run.step(`compact-${runStep + 1}`, Compaction, work)
-    if (!isChange(after)) return admission
-
-    const messages = withoutStaleThinking(before, after)
-    run.update({ messages, archive: transcriptOf(run.state), compacted: messages.length })
-    const message = `Before step ${runStep + 1} the history was compacted, and reasoning after the first change left out.`
-    run.addDiagnostics([{ kind: "historyCompacted", message, data: { tokensBefore: admission.tokens } }])
-    return yield* measure(run)
-  })
-
-/** Compacts the history if the next request needs it, and fails if the request still does not fit. */
-export const fitContext = (run: Run): Effect.Effect<unknown, Reason, ModelAdapter> => {
-  const { compact } = run.plan
-  if (!measuresContext(run)) return Effect.void
-  return measure(run).pipe(
-    Effect.flatMap((admission) =>
-      compact && admission.decision !== "ok" ? compactHistory(run, compact, admission) : Effect.succeed(admission)
-    ),
-    Effect.flatMap(enforceAdmission)
-  )
 }

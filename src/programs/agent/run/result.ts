@@ -2,6 +2,7 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import { toPlainJson } from "../../../schema/internal/exactJson.js"
 import type { Json } from "../../../schema/internal/json.js"
+import type { Message, Tool } from "../../../schema/Message.js"
 import { writtenArguments } from "../../../schema/request/toolText.js"
 import type { Progress } from "../RunError.js"
 import type { Result } from "./events.js"
@@ -61,6 +62,16 @@ export const resultOf = (run: RunView): Effect.Effect<Result<unknown>, OutputErr
 
 const WAITS = "The call waits for a person's approval, and has no result yet."
 
+/** Marks a result as a stand-in, which the run of this id is yet to replace. */
+export const waitingIn = <P extends Tool["parts"][number]>(runId: string, part: P): P =>
+  part.type === "toolResult"
+    ? { ...part, providerData: { heddle: { ...part.providerData?.heddle, waitsIn: runId } } }
+    : part
+
+/** The id of the run whose stand-ins this message holds. */
+export const waitsIn = ({ parts }: Message): Json | undefined =>
+  parts.flatMap((part) => (part.type === "toolResult" ? (part.providerData?.heddle?.waitsIn ?? []) : []))[0]
+
 /** `started` and `waiting` hold the indexes of the latest reply's calls that began to run, and that are held back. */
 export const progressOf = (
   state: State,
@@ -68,10 +79,9 @@ export const progressOf = (
   waiting: ReadonlyArray<number> = []
 ): Progress => {
   const calls = callsOf(latestReply(state))
-  const returns = state.returns.map(
-    (result, at) =>
-      result ?? (waiting.includes(at) ? skipped(calls[at]!, WAITS) : started?.has(at) ? interrupted(calls[at]!) : null)
-  )
+  const standIn = (call: AnyToolCall, at: number) =>
+    waiting.includes(at) ? waitingIn(state.runId, skipped(call, WAITS)) : started?.has(at) ? interrupted(call) : null
+  const returns = state.returns.map((result, at) => result ?? standIn(calls[at]!, at))
   const messages = withReturns({ ...state, returns }, "The run ended before this call had a result.")
   return { runId: state.runId, ...totalsOf(state), messages, transcript: transcriptOf({ ...state, messages }) }
 }

@@ -19,7 +19,7 @@ import type { StepEvent } from "./events.js"
 import { payersOf } from "./limits.js"
 import type { Plan } from "./plan.js"
 import { Reopen } from "./reopen.js"
-import { type Node, pendingCalls, type Progress, type State } from "./state.js"
+import { interrupted, type Node, pendingCalls, type Progress, type State } from "./state.js"
 
 /** Work that a replayed run must not repeat, such as a model request, a tool call or a compaction. */
 export interface Step<A, I> {
@@ -41,7 +41,7 @@ export interface RunHooks {
   /** Called for each spend as it happens, even in a run that is then interrupted. */
   readonly onSpend?: ((spend: Spend) => void) | undefined
   /** Called when the run ends in any way, if a call has started, been held back or been denied. */
-  readonly onSideEffects?: ((progress: Progress) => void) | undefined
+  readonly onSideEffects?: ((progress: Progress, leftWaiting: AgentCheckpoint | undefined) => void) | undefined
   /** Runs a step with its own model, or replays the result recorded under its name. It charges the run either way. */
   readonly perform?: (<A, I>(step: Step<A, I>) => Effect.Effect<A, Reason>) | undefined
 }
@@ -80,10 +80,10 @@ export class Run {
   tools: Listing = { definitions: [], owners: new Map() }
   /** Brings `tools` up to date. */
   listTools: Effect.Effect<void, SetupError | ExtensionError> = Effect.void
+  /** Whether this process has held a call back for a person, or denied one. */
+  hasScreened = false
   /** For each step, the indexes of the calls that this process has started. */
-  readonly startedCalls: Map<number, Set<number>> = new Map()
-  /** Whether this process has started a call, held one back for a person, or denied one. */
-  hasSideEffects = false
+  private readonly startedCalls = new Map<number, Set<number>>()
   private readonly seenDiagnostics: Set<string>
   private readonly listener: SpendListener
   /** A step that is not replayed reports each attempt twice: as it ends, and from the step's record. */
@@ -144,7 +144,7 @@ export class Run {
   /** Keeps a call of the latest reply from running until it has a decision. The others go on. */
   holdBack(at: number): void {
     this.approved = (this.approved ?? pendingCalls(this.state).map(({ at }) => at)).filter((other) => other !== at)
-    this.hasSideEffects = true
+    this.hasScreened = true
     this.suspendReason ??= "A tool call needs approval."
   }
 
@@ -162,8 +162,26 @@ export class Run {
 
   markStarted(at: number): void {
     const { runStep } = this.state
-    this.hasSideEffects = true
     this.startedCalls.set(runStep, (this.startedCalls.get(runStep) ?? new Set<number>()).add(at))
+  }
+
+  /** The latest reply's calls that this process has started. */
+  get started(): Set<number> | undefined {
+    return this.startedCalls.get(this.state.runStep)
+  }
+
+  get hasSideEffects(): boolean {
+    return this.hasScreened || [...this.startedCalls.values()].some(({ size }) => size > 0)
+  }
+
+  /** Answers the calls that were cut off, so that they do not run again when the others get their decisions. */
+  abandonStarted(): void {
+    const { started, waiting } = this
+    for (const { call, at } of pendingCalls(this.state)) {
+      if (!started?.has(at) || waiting.includes(at)) continue
+      this.update({ returns: this.state.returns.with(at, interrupted(call)) })
+      this.setChild(at, undefined)
+    }
   }
 
   emit(event: StepEvent): Effect.Effect<unknown> {

@@ -1,7 +1,7 @@
 import * as Schema from "effect/Schema"
 import { isDeepStrictEqual } from "node:util"
 import { Cost } from "../../../schema/Cost.js"
-import { Json, type JsonObject } from "../../../schema/internal/json.js"
+import { isObject, Json, type JsonObject } from "../../../schema/internal/json.js"
 import { type Assistant, Message, type Tool } from "../../../schema/Message.js"
 import { Diagnostic, FinishReason } from "../../../schema/ModelResponse.js"
 import * as Part from "../../../schema/Part.js"
@@ -134,6 +134,8 @@ export const pendingCalls = (state: State): ReadonlyArray<{ readonly call: AnyTo
 
 export const skipped = (call: AnyToolCall, reason: string): Part.ToolResult =>
   Part.toolResult(call, { status: "skipped", reason })
+
+export const isSkipped = ({ content }: Part.ToolResult): boolean => isObject(content) && content.status === "skipped"
 
 export const interrupted = (call: AnyToolCall): Part.ToolResult =>
   Part.toolResult(call, {

@@ -85,9 +85,10 @@ const executeTool = (run: Run, given: AnyToolCall, at: number): Effect.Effect<ty
   }
   const traced = work.pipe(
     Effect.tap(({ isError }) => isError && Effect.annotateCurrentSpan("error.type", "tool_error")),
-    Effect.catchAll(({ error }) =>
-      error._tag === "RunSuspended" ? Effect.succeed({ child: error.checkpoint }) : Effect.fail(error)
-    )
+    Effect.catchAll(({ error, hasBegun }) => {
+      if (!hasBegun) run.started?.delete(at)
+      return error._tag === "RunSuspended" ? Effect.succeed({ child: error.checkpoint }) : Effect.fail(error)
+    })
   )
   // The name of a tool that does not exist is the model's text.
   return run.tools.owners.has(given.name)

@@ -11,7 +11,13 @@ import type { RunError } from "../RunError.js"
 export type Input = Agent.Prompt | AgentCheckpoint
 
 /** What one of a session's runs may set. */
-export type RunOptions<R = never, CompactR = never> = Omit<Agent.RunOptions<R, CompactR>, "history" | "sessionId">
+export interface RunOptions<R = never, CompactR = never> extends Omit<
+  Agent.RunOptions<R, CompactR>,
+  "history" | "sessionId"
+> {
+  /** The index in the history of a prompt to replace. It and all after it are dropped when the new turn is saved. */
+  readonly rewindTo?: number | undefined
+}
 
 /** With the agent's output, with one for this run alone, and with a raw schema. */
 export interface SessionRun<A, R> {

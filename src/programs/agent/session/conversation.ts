@@ -1,7 +1,7 @@
 // How a session's history and its transcript change together. The transcript is what the history would have been
 // without compaction, so it too holds each turn once.
 import { isSummary } from "../compact/steps.js"
-import { type Conversation, type History, transcriptOf, withoutStaleThinking } from "../run/state.js"
+import { type Conversation, type History, type State, transcriptOf, withoutStaleThinking } from "../run/state.js"
 import {
   appendTurn,
   hasSameTurn,
@@ -62,13 +62,13 @@ export const afterEdit = (latest: Conversation, edited: History): Conversation =
  * After a run that was resumed from `checkpoint`. Its turn replaces what was kept of it, and follows any turn that was
  * made while it waited. Nothing that was removed meanwhile comes back.
  */
-export const afterResume = (latest: Conversation, checkpoint: Conversation, reached: Reached): Conversation => {
+export const afterResume = (latest: Conversation, checkpoint: State, reached: Reached): Conversation => {
   const [before, resumed] = [transcriptOf(latest), transcriptOf(checkpoint)]
   const [earlierTurn, turn] = [lastTurn(resumed), lastTurn(reached.transcript)]
   if (isSameHistory(reached.transcript, resumed) && hasSameTurn(before, resumed)) return latest
-  const transcript = [...withoutKeptTurn(before, resumed, earlierTurn), ...turn]
+  const transcript = [...withoutKeptTurn(before, resumed, earlierTurn, checkpoint.runId), ...turn]
 
-  const others = withoutKeptTurn(latest.messages, checkpoint.messages, earlierTurn)
+  const others = withoutKeptTurn(latest.messages, checkpoint.messages, earlierTurn, checkpoint.runId)
   const given = resumed.slice(0, -earlierTurn.length)
   const follows = (history: History): boolean => isSameHistory(others, history)
   const wasKept = others.length < latest.messages.length

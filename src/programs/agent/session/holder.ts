@@ -60,8 +60,13 @@ export class Holder {
     )
   }
 
-  /** Saves the bill and the change. Gives whether the history was still that of `base`. */
-  save({ base, extent, conversation, runs }: Change): Effect.Effect<boolean, SaveError> {
+  /** Saves the bill and the change. Gives the result, and whether the history was still that of `base`. */
+  save({
+    base,
+    extent,
+    conversation,
+    runs
+  }: Change): Effect.Effect<{ readonly saved: Saved | undefined; readonly isCurrent: boolean }, SaveError> {
     return Effect.gen(this, function* () {
       let isCurrent = false
       let next: Saved | undefined
@@ -80,7 +85,7 @@ export class Holder {
       this.unsaved.splice(0, counted)
       this.pendingSave = Effect.void
       if (isCurrent) this.seen = next
-      return isCurrent
+      return { saved: next, isCurrent }
     }).pipe(Effect.mapError(asFailureOf("Saving the session")), this.exclusive, Effect.uninterruptible)
   }
 

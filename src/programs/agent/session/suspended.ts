@@ -68,6 +68,6 @@ export const latestOf = (runs: SuspendedRuns, given: AgentCheckpoint): AgentChec
 export const checkpointsOf = (runs: SuspendedRuns): ReadonlyArray<AgentCheckpoint> =>
   runs.flatMap(({ checkpoint }) => checkpoint ?? [])
 
-/** The checkpoints hold the conversation too. */
+/** The checkpoints hold the conversation too. One that a caller still has counts as used. */
 export const withoutCheckpoints = (runs: SuspendedRuns): SuspendedRuns =>
-  runs.map(({ runId, sequence }) => ({ runId, sequence }))
+  runs.map(({ runId, sequence }) => ({ runId, sequence: sequence + 1 }))

@@ -1,50 +1,72 @@
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
+import { SetupError } from "../../../schema/ModelError.js"
 import type { ModelAdapter } from "../../../services/ModelAdapter.js"
+import { isPrompt } from "../compact/steps.js"
 import { type AgentCheckpoint, decodeCheckpoint } from "../run/checkpoint.js"
+import type { Decisions } from "../run/decisions.js"
 import type { Result } from "../run/events.js"
 import { execute } from "../run/loop.js"
 import type { AgentConfig } from "../run/plan.js"
 import { withProgress } from "../run/result.js"
 import type { RunHooks } from "../run/run.js"
 import { beforeStart, isCheckpoint, type Options } from "../run/start.js"
-import { type Conversation, type Progress, totalsOf } from "../run/state.js"
+import { type Conversation, type History, type Progress, totalsOf } from "../run/state.js"
 import { type RunError, SessionConflict } from "../RunError.js"
 import type { Input } from "./calls.js"
-import { afterResume, afterRun, type Reached, toConversation } from "./conversation.js"
-import type { Holder, SaveError } from "./holder.js"
+import { afterEdit, afterResume, afterRun, type Reached, toConversation } from "./conversation.js"
+import type { Change, Holder, SaveError } from "./holder.js"
+import { asDecided, asWaiting } from "./standIns.js"
 import type { Saved } from "./storage.js"
 import { latestOf, type SuspendedRuns, withResumed, withWaiting } from "./suspended.js"
 import { lastTurn, untilLastResults } from "./turns.js"
+
+export interface TurnOptions extends Options {
+  readonly rewindTo?: number | undefined
+}
 
 const isDeciding = (input: Input, { decisions }: Options): boolean =>
   isCheckpoint(input) && input.status === "suspended" && decisions !== undefined
 
 /** Of two callers who decide on one checkpoint, only the first goes on, or a call would run twice. */
-const claim = (holder: Holder, base: Saved | undefined, given: AgentCheckpoint) =>
+const claim = (holder: Holder, base: Saved | undefined, given: AgentCheckpoint, decisions: Decisions) =>
   Effect.gen(function* () {
-    let latest: AgentCheckpoint | undefined = given
-    const runs = (runs: SuspendedRuns) => ((latest = latestOf(runs, given)) ? withResumed(runs, latest) : runs)
-    yield* holder.save({ base, extent: "whole", runs })
-    return latest ?? (yield* new SessionConflict({ id: holder.id, reason: "decided" }))
+    let input: AgentCheckpoint | undefined = given
+    const { saved } = yield* holder.save({
+      base,
+      extent: "whole",
+      runs: (runs) => ((input = latestOf(runs, given)) ? withResumed(runs, input) : runs),
+      conversation: (latest) => (input ? asDecided(latest, input, decisions) : latest)
+    })
+    return input ? { base: saved ?? base, input } : yield* new SessionConflict({ id: holder.id, reason: "decided" })
   })
+
+const checkRewind = (input: Input, history: History, at: number | undefined): Effect.Effect<void, SetupError> => {
+  if (at === undefined) return Effect.void
+  if (isCheckpoint(input)) return new SetupError({ message: "options.rewindTo needs a prompt, not a checkpoint." })
+  const isTurn = at === history.length || (history[at] !== undefined && isPrompt(history[at]))
+  return isTurn
+    ? Effect.void
+    : new SetupError({ message: "options.rewindTo must be the index of a prompt in the history." })
+}
 
 /** One of a session's runs, once it has ended. */
 interface Ending {
   readonly input: Input
-  readonly options: Options
+  readonly options: TurnOptions
   /** Absent if nothing of the run is to be kept. */
   readonly reached: Reached | undefined
   /** Such a turn is always saved, even if the history has changed meanwhile. */
   readonly hasSideEffects: boolean
-  readonly error?: RunError | undefined
+  /** Where calls of the run still wait for a decision. */
+  readonly waiting: AgentCheckpoint | undefined
 }
 
-const runsAfter = (runs: SuspendedRuns, { input, options, error }: Ending, hasGoneOn: boolean): SuspendedRuns => {
-  if (error?._tag === "RunSuspended") {
+const runsAfter = (runs: SuspendedRuns, { input, options, waiting }: Ending, hasGoneOn: boolean): SuspendedRuns => {
+  if (waiting) {
     // Resuming without decisions fails with the checkpoint that it was given, which may be an old one.
-    const latest = isCheckpoint(input) ? latestOf(runs, error.checkpoint) : error.checkpoint
+    const latest = isCheckpoint(input) ? latestOf(runs, waiting) : waiting
     return latest ? withWaiting(runs, latest) : runs
   }
   if (!isCheckpoint(input)) return runs
@@ -54,19 +76,25 @@ const runsAfter = (runs: SuspendedRuns, { input, options, error }: Ending, hasGo
 }
 
 const saveTurn = (holder: Holder, base: Saved | undefined, ending: Ending): Effect.Effect<boolean, SaveError> => {
-  const { input, reached, hasSideEffects } = ending
+  const { input, options, reached, hasSideEffects } = ending
+  const { rewindTo } = options
   const isKept = (isCurrent: boolean): boolean => reached !== undefined && (isCurrent || hasSideEffects)
   const conversation = (latest: Conversation, isCurrent: boolean): Conversation => {
-    if (reached === undefined || !isKept(isCurrent)) return latest
-    if (!isCheckpoint(input)) return afterRun(latest, reached, isCurrent)
+    if (reached === undefined || !isKept(isCurrent))
+      return isCheckpoint(input) && isDeciding(input, options) ? asWaiting(latest, input) : latest
+    if (!isCheckpoint(input)) {
+      const rewinds = isCurrent && rewindTo !== undefined
+      return afterRun(rewinds ? afterEdit(latest, latest.messages.slice(0, rewindTo)) : latest, reached, isCurrent)
+    }
     // An empty session adopts a checkpoint's history, unless that history was its own and has been cleared.
     const hasForgotten = holder.storage.outlivesProcess && input.sessionId === holder.id
     return latest.messages.length === 0 && !hasForgotten ? toConversation(reached) : afterResume(latest, input, reached)
   }
-  const extent = isCheckpoint(input) ? "whole" : "recent"
-  return Effect.tapError(
-    holder.save({ base, extent, conversation, runs: (runs, isCurrent) => runsAfter(runs, ending, isKept(isCurrent)) }),
-    () => Effect.sync(() => hasSideEffects && (holder.pendingSave = saveTurn(holder, base, ending)))
+  const extent = isCheckpoint(input) || rewindTo !== undefined ? "whole" : "recent"
+  const runs: Change["runs"] = (runs, isCurrent) => runsAfter(runs, ending, isKept(isCurrent))
+  return holder.save({ base, extent, conversation, runs }).pipe(
+    Effect.map(({ isCurrent }) => isCurrent),
+    Effect.tapError(() => Effect.sync(() => hasSideEffects && (holder.pendingSave = saveTurn(holder, base, ending))))
   )
 }
 
@@ -83,30 +111,35 @@ export const takeTurn = (
   holder: Holder,
   agent: AgentConfig,
   given: Input,
-  options: Options,
+  options: TurnOptions,
   emit?: RunHooks["emit"]
 ): Effect.Effect<Result<unknown>, RunError, ModelAdapter> =>
   Effect.uninterruptibleMask((restore) =>
     Effect.gen(function* () {
+      const { rewindTo, ...runOptions } = options
       const { base, input } = yield* Effect.gen(function* () {
         yield* restore(holder.pendingSave)
         const base = yield* restore(holder.read("recent"))
+        yield* checkRewind(given, holder.conversationOf(base).messages, rewindTo)
         if (!isDeciding(given, options)) return { base, input: given }
-        return { base, input: yield* claim(holder, base, yield* decodeCheckpoint(given)) }
+        return yield* claim(holder, base, yield* decodeCheckpoint(given), options.decisions!)
       }).pipe(Effect.mapError(beforeStart(options.runId ?? "")))
 
       let partial: Reached | undefined
+      let leftWaiting: AgentCheckpoint | undefined
       const hooks: RunHooks = {
         emit,
         isSession: true,
         onSpend: (spend) => holder.unsaved.push(spend),
-        onSideEffects: (progress) => (partial = progress)
+        onSideEffects: (...ending) => ([partial, leftWaiting] = ending)
       }
-      const save = (reached: Reached | undefined, error?: RunError) =>
-        saveTurn(holder, base, { input, options, reached, error, hasSideEffects: partial !== undefined })
-      const own = { history: holder.conversationOf(base).messages, sessionId: holder.id }
+      const save = (reached: Reached | undefined, error?: RunError) => {
+        const waiting = error?._tag === "RunSuspended" ? error.checkpoint : leftWaiting
+        return saveTurn(holder, base, { input, options, reached, waiting, hasSideEffects: partial !== undefined })
+      }
+      const own = { history: holder.conversationOf(base).messages.slice(0, rewindTo), sessionId: holder.id }
 
-      return yield* Effect.matchCauseEffect(restore(execute(agent, input, { ...options, ...own }, hooks)), {
+      return yield* Effect.matchCauseEffect(restore(execute(agent, input, { ...runOptions, ...own }, hooks)), {
         onFailure: (cause) => {
           const error = Option.getOrUndefined(Cause.failureOption(cause))
           const kept = partial && {

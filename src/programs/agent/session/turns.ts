@@ -4,6 +4,7 @@ import type { Message, Tool } from "../../../schema/Message.js"
 import { resultText } from "../../../schema/request/toolText.js"
 import { clearMessage } from "../compact/shorten.js"
 import { isPrompt, isSummary } from "../compact/steps.js"
+import { waitsIn } from "../run/result.js"
 import { type History, isThinking, withoutThinking } from "../run/state.js"
 import type { Reason } from "../RunError.js"
 
@@ -52,16 +53,16 @@ export const splitAtTurn = (
   return { before: messages.slice(0, start), turn: messages.slice(start) }
 }
 
-/** Where in `history` the last turn lies that starts as `turn` does and that `matches`. It cannot lie within `before`. */
+/** Where in `history` the last turn lies that starts as `turn` does and that `matches`, from `earliest` on. */
 const findTurn = (
   history: History,
-  { before, turn }: ReturnType<typeof splitAtTurn>,
+  turn: History,
+  earliest: number,
   matches: (kept: History) => boolean
 ): { readonly start: number; readonly kept: History } | undefined => {
   // A user's own compaction may leave a summary in the turn that looks like a prompt.
   const inner = turn.slice(1).filter(isPrompt)
   const startsNext = (message: Message): boolean => isPrompt(message) && !inner.some((own) => isSame(own, message))
-  const earliest = sharedLength(history, before)
   for (let start = history.length - 1; start >= earliest; start--) {
     if (!isSame(history[start], turn[0])) continue
     let end = start + 1
@@ -74,27 +75,26 @@ const findTurn = (
 
 /** Whether the last turn of the transcript `resumed` is in `transcript` just as it is. */
 export const hasSameTurn = (transcript: History, resumed: History): boolean => {
-  const turn = lastTurn(resumed)
-  return findTurn(transcript, splitAtTurn(resumed, turn), (kept) => isSameHistory(kept, turn)) !== undefined
+  const { before, turn } = splitAtTurn(resumed, lastTurn(resumed))
+  return findTurn(transcript, turn, sharedLength(transcript, before), (kept) => isSameHistory(kept, turn)) !== undefined
 }
 
 /**
  * `history` without what it has kept of the turn that `checkpointed` ends in. `whole` is that turn before any
  * compaction. A later turn may have compacted what was kept: its steps may be cleared, or the first of them gone.
  */
-export const withoutKeptTurn = (history: History, checkpointed: History, whole: History): History => {
-  const split = splitAtTurn(checkpointed, whole)
-  const { turn } = split
+export const withoutKeptTurn = (history: History, checkpointed: History, whole: History, runId: string): History => {
+  const { before, turn } = splitAtTurn(checkpointed, whole)
   const isReply = ({ role }: Message): boolean => role === "assistant"
   const replies = [...whole, ...turn].filter(isReply)
   const isOwn = (reply: Message | undefined): boolean =>
     replies.some((own) => isSame(reply, own) || isSame(reply, clearMessage(own)))
   // What is kept of a run that ended early ends in tool results. A turn that has its answer is another run's.
-  const found = findTurn(
-    history,
-    split,
-    (kept) => isSameHistory(kept, turn) || (kept.at(-1)?.role === "tool" && isOwn(kept.find(isReply)))
-  )
+  const looksOwn = (kept: History): boolean =>
+    !kept.some(waitsIn) && (isSameHistory(kept, turn) || (kept.at(-1)?.role === "tool" && isOwn(kept.find(isReply))))
+  const found =
+    findTurn(history, turn, 0, (kept) => kept.some((message) => waitsIn(message) === runId)) ??
+    findTurn(history, turn, sharedLength(history, before), looksOwn)
   if (found === undefined) return history
   // A summary that a later turn made tells of other turns too.
   const summaries = found.kept.filter((message) => isSummary(message) && !turn.some((own) => isSame(own, message)))

@@ -1,8 +1,10 @@
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Schema from "effect/Schema"
 import { asModelError } from "../../../schema/internal/extension.js"
 import { SetupError } from "../../../schema/ModelError.js"
+import { underBudgetsOf } from "../../../services/internal/budgeted.js"
 import { ModelAdapter, type Service } from "../../../services/ModelAdapter.js"
 import type { SchemaOf } from "../output/schema.js"
 import type { Sink } from "../run/checkpoint.js"
@@ -10,6 +12,7 @@ import { execute } from "../run/loop.js"
 import { ParentCall } from "../run/parentCall.js"
 import type { AgentConfig } from "../run/plan.js"
 import type { Prompt } from "../run/start.js"
+import { isSkipped } from "../run/state.js"
 import type { RunError } from "../RunError.js"
 import * as Tool from "../Tool.js"
 import { failureContent, toContent } from "./content.js"
@@ -25,9 +28,9 @@ export interface ChildOptions<Args, Encoded, DecodeR, ModelR, RuleR> {
   /** `{ prompt: string }` by default. */
   readonly parameters?: SchemaOf<Args, Encoded, DecodeR> | undefined
   /** What the child is asked. By default that is `prompt`, or with `parameters` the arguments as JSON. */
-  readonly prompt?: ((args: Args) => Prompt) | undefined
+  readonly prompt?: ((args: NoInfer<Args>) => Prompt) | undefined
   /** For starting the child. Its own tools keep their own rules. */
-  readonly needsApproval?: ApprovalRule<Args, RuleR> | undefined
+  readonly needsApproval?: ApprovalRule<NoInfer<Args>, RuleR> | undefined
 }
 
 type AnyOptions = ChildOptions<unknown, unknown, unknown, unknown, unknown>
@@ -49,21 +52,28 @@ const onModel = <A, E>(
   parent: ParentCall["Type"]
 ): Effect.Effect<A, E | Escalation, unknown> => {
   if (model === undefined) return work
-  if (!Layer.isLayer(model)) return Effect.provideService(work, ModelAdapter, model as Service)
-  return parent.build(model as Layer.Layer<ModelAdapter, unknown>).pipe(
-    Effect.mapError(
-      (error) => new Escalation(error instanceof SetupError ? error : asModelError(`The model of ${name}`, error))
-    ),
-    Effect.flatMap((services) => Effect.provide(work, services))
-  )
+  const built = !Layer.isLayer(model)
+    ? Effect.succeed(Context.make(ModelAdapter, model as Service))
+    : Effect.mapError(
+        parent.build(model as Layer.Layer<ModelAdapter, unknown>),
+        (error) =>
+          new Escalation(error instanceof SetupError ? error : asModelError(`The model of ${name}`, error), false)
+      )
+  return Effect.flatMap(Effect.zip(ModelAdapter, built), ([parents, services]) => {
+    const own = underBudgetsOf(parents, Context.get(services, ModelAdapter))
+    return Effect.provide(work, Context.add(services, ModelAdapter, own))
+  })
 }
 
 /** The parent's model can work around a child that failed, if it knows what the child had done. */
-const toFailure = (error: RunError, name: string): unknown => {
-  if (error._tag === "RunSuspended" || error._tag === "SetupError") return new Escalation(error)
-  const results = error.messages.flatMap(({ role, parts }) => (role === "tool" ? parts : []))
+const toFailure = (error: RunError, name: string, hasBegun: boolean): unknown => {
+  if (error._tag === "RunSuspended") return new Escalation(error)
+  if (error._tag === "SetupError") return new Escalation(error, hasBegun)
+  const results = error.transcript.flatMap(({ role, parts }) => (role === "tool" ? parts : []))
   const toolsCalled = [
-    ...new Set(results.flatMap((part) => (part.type === "toolResult" && !part.isError ? part.name : [])))
+    ...new Set(
+      results.flatMap((part) => (part.type === "toolResult" && !part.isError && !isSkipped(part) ? part.name : []))
+    )
   ]
   return toolsCalled.length === 0 ? error : { error: failureContent(error, name), toolsCalled }
 }
@@ -80,9 +90,11 @@ export const childTool = (agent: AgentConfig, options: AnyOptions): Tool.Tool<un
     const inherited = Object.keys(metadata).length > 0 ? { metadata } : {}
     // With this id, the child's tools keep their idempotency keys when the parent's call runs again.
     const own = resumed ? { onCheckpoint } : { runId: idempotencyKey, sessionId }
-    const work = execute(child, resumed ?? promptOf(options, args), { ...inherited, ...own }, { emit: parent.emit })
+    let hasBegun = false
+    const hooks = { emit: parent.emit, onSideEffects: () => (hasBegun = true) }
+    const work = execute(child, resumed ?? promptOf(options, args), { ...inherited, ...own }, hooks)
     const output = Effect.mapBoth(work, {
-      onFailure: (error) => toFailure(error, name),
+      onFailure: (error) => toFailure(error, name, hasBegun),
       onSuccess: ({ output }) => output
     })
     return onModel(output, options, parent)

@@ -22,7 +22,7 @@ export const checkNames = (
 ): Either.Either<void, SetupError> => {
   const seen = new Set<string>()
   const repeated = named.find((item) => item !== undefined && seen.size === seen.add(item.name).size)
-  const message = `The name "${repeated?.name}" is used twice among the tools, output functions and output. Rename one.`
+  const message = `The name "${repeated?.name}" is used twice among the tools, output functions and output. Rename one, or give its MCP server a prefix.`
   return repeated === undefined ? Either.void : Either.left(new SetupError({ message }))
 }
 

@@ -45,6 +45,7 @@ export const applyRule = <A>(
     return Effect.isEffect(answer) ? answer : Effect.succeed(answer)
   }).pipe(
     Effect.map((answer) => answer !== false),
+    Effect.catchAllDefect(Effect.fail),
     Effect.catchAll(() => Effect.as(Effect.logWarning("A needsApproval rule failed, so its call waits."), true))
   )
 }

@@ -1,13 +1,14 @@
 import { KeyValueStore } from "@effect/platform"
 import { assert, describe, it } from "@effect/vitest"
-import { Effect, Fiber, Layer, Schema } from "effect"
+import { Context, Effect, Fiber, Layer, Schema } from "effect"
 import {
   Agent,
   AgentCheckpoint,
   Compact,
   DurableAgent,
   Message,
-  type ModelAdapter,
+  ModelAdapter,
+  ModelError,
   Session,
   Tool
 } from "../../../../src/index.js"
@@ -101,7 +102,7 @@ it.effect("a decision's id is not given out again once its call has been compact
     const decisions = { same: { approved: true } }
     const second = yield* failure("RunSuspended", Agent.resume(agent, first.checkpoint, { compact, decisions }))
     assert.notInclude(jsonOf(second.messages), "Paid.")
-    assert.deepEqual([first.pending[0]!.id, second.pending[0]!.id], ["same", "same#11.0"])
+    assert.match(`${first.pending[0]!.id} ${second.pending[0]!.id}`, /^same same#\w+$/)
     yield* failure("RunSuspended", Agent.resume(agent, second.checkpoint, { compact, decisions }))
   }).pipe(Effect.provide(follower(5500, (_, at) => (at % 10 === 0 ? "same" : `call-${at}`))))
 )
@@ -201,6 +202,29 @@ it.effect("a durable run has the transcript, in its result and in its error", ()
     assert.deepEqual(returnsIn(error.transcript), returnsIn(result.transcript))
     assert.notDeepEqual(error.messages, error.transcript)
   }).pipe(Effect.provide(Layer.provide(DurableAgent.layerMemory({ agents: [durable] }), follower(5500))))
+})
+
+describe.each(STRATEGIES)("a provider that has less room than its profile says, with %s", (_, compact) => {
+  const overflow = new ModelError.ApiError({ kind: "invalid_request", message: "Too long.", contextOverflow: true })
+  const refusingOver = (chars: number) =>
+    Layer.map(follower(1_000_000), (services) => {
+      const model = Context.get(services, ModelAdapter.ModelAdapter)
+      const request: typeof model.request = (it) => (jsonOf(it.messages).length > chars ? overflow : model.request(it))
+      return Context.make(ModelAdapter.ModelAdapter, { ...model, request })
+    })
+  const reader = Agent.make({ name: "reader", tools: [read], compact })
+
+  it.effect("gets a shorter history", () =>
+    Effect.gen(function* () {
+      const result = yield* DurableAgent.run(reader, `a: ${reads(14)}read`, { key: "1" })
+      assert.deepEqual([result.output, result.steps, returnsIn(result.transcript).length], ["a is done.", 16, 15])
+      assert.isAtLeast(compactions(result), 1)
+    }).pipe(Effect.provide(Layer.provide(DurableAgent.layerMemory({ agents: [reader] }), refusingOver(20_000))))
+  )
+
+  it.effect("fails the run with its own error if the task is too long", () =>
+    Effect.provide(failure("ApiError", Agent.run(reader, "a: read")), refusingOver(10))
+  )
 })
 
 const times = (count: number, ...lines: Array<string>) => Array.from({ length: count }, () => lines).flat()

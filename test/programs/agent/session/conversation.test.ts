@@ -187,6 +187,40 @@ describe("a turn that fails", () => {
   )
 })
 
+describe("a run that replaces a prompt", () => {
+  const replace = (rewindTo: number, prompt = "new") => Effect.flatMap(open, (it) => it.run(prompt, { rewindTo }))
+
+  it.effect.each([
+    [0, "new 1"],
+    [2, "a 1 new 3"],
+    [4, "a 1 b 3 new 5"]
+  ] as const)("drops the turns from %i on", ([at, left]) =>
+    Effect.gen(function* () {
+      yield* Effect.forEach(["a", "b"], ask)
+      yield* replace(at)
+      assert.deepEqual([yield* saved, texts(yield* (yield* open).transcript)], [[left, "0.3"], left])
+    }).pipe(counting, memory)
+  )
+
+  it.effect("drops nothing until its own turn is saved", () =>
+    Effect.gen(function* () {
+      yield* ask("a")
+      const running = yield* Effect.fork(replace(0, "hang"))
+      yield* TestClock.adjust("1 second")
+      assert.equal((yield* saved)[0], "a 1")
+      yield* Fiber.interrupt(running)
+      assert.equal((yield* saved)[0], "a 1")
+    }).pipe(counting, memory)
+  )
+
+  it.effect.each([-1, 1, 0.5, 3])("refuses the index %d", (at) =>
+    Effect.gen(function* () {
+      yield* ask("a")
+      assert.match((yield* failure("SetupError", replace(at))).message, /rewindTo/)
+    }).pipe(counting, memory)
+  )
+})
+
 describe("a run that is resumed", () => {
   const suspendedAt = (step: number, prompt: string) =>
     Effect.flatMap(open, (session) =>
