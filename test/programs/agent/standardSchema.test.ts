@@ -6,7 +6,17 @@ import * as v from "valibot"
 import { z } from "zod"
 import * as mini from "zod/mini"
 import { z as z3 } from "zod/v3"
-import { Agent, OutputPolicy, type Part, Provider, Session, Simulator, TestModel, Tool } from "../../../src/index.js"
+import {
+  Agent,
+  DurableAgent,
+  OutputPolicy,
+  type Part,
+  Provider,
+  Session,
+  Simulator,
+  TestModel,
+  Tool
+} from "../../../src/index.js"
 import { call, eventsOf, failure, lastSent, reply, requestCount, scripted } from "./kit.js"
 
 const MESSAGE = "a code of three letters"
@@ -72,18 +82,60 @@ describe.each(Object.entries(schemas))("a schema of %s", (_, given) => {
   )
 })
 
-it.effect.each([v.object({ code: v.picklist(["CDG"]) }), z.object({ code: z.string().transform(BigInt) })])(
-  "a message that quotes the value reaches the model, and no error",
-  (schema) =>
-    Effect.gen(function* () {
-      const error = yield* failure(
-        "OutputRetryLimitExceeded",
-        Agent.run(Agent.make({ output: schema as z.ZodType }), "?")
-      )
-      assert.include(JSON.stringify(yield* lastSent), bad.code)
-      assert.notInclude(`${inspect(error)} ${error.message}`, "secret")
-      assert.match(error.lastMessage, /is not valid: ./)
-    }).pipe(scripted(JSON.stringify(bad), JSON.stringify(bad)))
+describe("a message that quotes the value", () => {
+  const shouting = z.object({
+    code: z.string().refine(() => false, { error: ({ input }) => `No:\n${String(input).toUpperCase().slice(3, 9)}` })
+  })
+
+  it.effect.each([
+    [v.object({ code: v.picklist(["CDG"]) }), "$.code"],
+    [type({ code: type("string").narrow((code, ctx) => ctx.mustBe(`other than ${code.slice(3)}`)) }), "$.code"],
+    [z.object({ code: z.string().transform(BigInt) }), "$"],
+    [shouting, "$.code"],
+    [z.object({ notes: z.record(z.string(), z.array(z.string())) }), '$.notes["…"][0]']
+  ] as const)("reaches the model, and errors hold only the path (%#)", ([given, path]) => {
+    const answer = JSON.stringify({ code: bad.code, notes: { secret: [1] } })
+    return Effect.gen(function* () {
+      const output = given as z.ZodType
+      const error = yield* failure("OutputRetryLimitExceeded", Agent.run(Agent.make({ output }), "?"))
+      assert.match(JSON.stringify((yield* lastSent).at(-1)), /secret/i)
+      assert.notMatch(`${inspect(error)} ${error.message}`, /secret/i)
+      assert.include(error.lastMessage, `- ${path} is not valid`)
+
+      const result = yield* Agent.run(Agent.make({ output: z.looseObject({}) }), "?")
+      const { message } = yield* failure("StructuredOutputError", Agent.structured(result, output))
+      assert.equal(message, `The output does not fit the type:\n- ${path} is not valid`)
+    }).pipe(scripted(answer, answer, answer))
+  })
+
+  it.effect("stays out of the error of an output function, in a durable run too", () => {
+    const pick = OutputPolicy.withFunction({ name: "pick", parameters: shouting, handler: () => Effect.void })
+    const agent = Agent.make({ name: "agent", output: pick(OutputPolicy.text()), outputRetries: 0 })
+    return Effect.gen(function* () {
+      const plain = yield* failure("OutputRetryLimitExceeded", Agent.run(agent, "?"))
+      const durable = yield* failure("OutputRetryLimitExceeded", DurableAgent.run(agent, "?", { key: "k" }))
+      for (const { message } of [plain, durable]) assert.match(message, /- \$\.code is not valid$/)
+    }).pipe(
+      Effect.provide(DurableAgent.layerMemory({ agents: [agent] })),
+      scripted(reply(call("pick", bad)), reply(call("pick", bad)))
+    )
+  })
+})
+
+it.effect("what Valibot checks beyond JSON Schema does not keep a schema from being used", () =>
+  Effect.gen(function* () {
+    const output = v.object({
+      at: v.pipe(
+        v.string(),
+        v.trim(),
+        v.check((at) => at !== ""),
+        v.toDate(),
+        v.date()
+      ),
+      counts: v.record(v.picklist(["a", "b"]), v.number())
+    })
+    assert.deepEqual((yield* Agent.run(Agent.make({ output }), "?")).output, { at: new Date(0), counts: { a: 1 } })
+  }).pipe(scripted('{"at":"1970-01-01T00:00:00Z","counts":{"a":1}}'))
 )
 
 it.effect("an async check is awaited, and a default is filled in", () =>
@@ -139,6 +191,8 @@ it("a tool's arguments have the schema's type, and it requires nothing", () => {
 
 it.effect.each([
   [z.object({ at: z.date() }), /The output schema cannot be used: Date/],
+  [v.object({ at: v.date() }), /The output schema cannot be used: The "date" schema/],
+  [v.record(v.string(), v.pipe(v.bigint(), v.minValue(1n))), /"bigint"/],
   [z3.object({}), /this version of zod gives no JSON Schema/]
 ] as const)("a schema with no JSON form is refused before any request", ([output, message]) =>
   Effect.gen(function* () {

@@ -8,7 +8,7 @@ import { BAD_TAG, isBadTag } from "../../../schema/internal/decodeInput.js"
 import { isList, isObject, type Json, type JsonObject, pointerKey, setData } from "../../../schema/internal/json.js"
 import { SetupError } from "../../../schema/ModelError.js"
 import { memoizedDecoder } from "./memoizedDecoder.js"
-import { describeIssue, formatProblem, MAX_PROBLEMS } from "./problems.js"
+import { type Complaint, describeIssue, formatProblem, MAX_PROBLEMS } from "./problems.js"
 import { type AnySchema, isStandardSchema, RawSchema } from "./schema.js"
 import { converterOf, standardDecoder } from "./standardSchema.js"
 
@@ -16,9 +16,7 @@ import { converterOf, standardDecoder } from "./standardSchema.js"
 export interface CompiledSchema {
   readonly jsonSchema: JsonObject
   /** Fails with what is wrong, a sentence for each problem. */
-  readonly decode: (value: Json) => Effect.Effect<unknown, ReadonlyArray<string>>
-  /** The problems are in another library's words. Those of heddle never quote the value. */
-  readonly mayQuote?: true
+  readonly decode: (value: Json) => Effect.Effect<unknown, ReadonlyArray<Complaint>>
 }
 
 const invalidSchemaError = (what: string, cause: unknown): SetupError =>
@@ -148,11 +146,7 @@ export const compileSchema = (schema: AnySchema, what: string): Effect.Effect<Co
   }
   if (isStandardSchema(schema)) {
     return Effect.flatMap(converterOf(schema), (convert) =>
-      compileOnce(schema, what, () => ({
-        jsonSchema: tidy(convert()),
-        decode: standardDecoder(schema),
-        mayQuote: true
-      }))
+      compileOnce(schema, what, () => ({ jsonSchema: tidy(convert()), decode: standardDecoder(schema) }))
     )
   }
   const fix =

@@ -5,7 +5,8 @@ import { isJson, type Json, MAX_JSON_DEPTH } from "../../../schema/internal/json
 import type * as Part from "../../../schema/Part.js"
 import { exactArguments } from "../../../schema/request/toolText.js"
 import type { CompiledSchema } from "./compiledSchema.js"
-import { formatProblem, formatProblemList } from "./problems.js"
+import { OutputRetry, QuotingRetry } from "./policy.js"
+import { type Complaint, formatProblem, formatProblemList, inFull } from "./problems.js"
 
 /** Some thirty times what any model can write in one reply. */
 export const MAX_OUTPUT_LENGTH = 16 * 1024 * 1024
@@ -77,7 +78,9 @@ export const decodeExact = (schema: CompiledSchema, exact: Json): ReturnType<Com
         : Effect.fail(problems)
     ),
     Effect.mapError((problems) =>
-      long.length > 0 && problems.some((problem) => /number|integer/.test(problem)) ? [...problems, TOO_LONG] : problems
+      long.length > 0 && problems.some((problem) => /number|integer/.test(inFull(problem)))
+        ? [...problems, TOO_LONG]
+        : problems
     ),
     Effect.filterOrFail(
       (value) => rounded.size === 0 || !holdsAny(value, rounded),
@@ -89,23 +92,21 @@ export const decodeExact = (schema: CompiledSchema, exact: Json): ReturnType<Com
 export const unreadableCall = ({ error, name }: Part.InvalidToolCall): string =>
   `${error} Call ${name} again, with its whole arguments as JSON.`
 
-/** Fails with the error message for the model. */
-export const decodeArguments = (
+export const toRetry = (heading: string, problems: ReadonlyArray<Complaint>): OutputRetry => {
+  const [full, redacted] = [formatProblemList(heading, problems.map(inFull)), formatProblemList(heading, problems)]
+  return redacted === full ? new OutputRetry(full) : new QuotingRetry(full, redacted)
+}
+
+export const readArguments = (
   call: Part.ToolCall | Part.InvalidToolCall,
   schema: CompiledSchema
-): Effect.Effect<unknown, string> =>
+): Effect.Effect<unknown, OutputRetry> =>
   call.type === "invalidToolCall"
-    ? Effect.fail(unreadableCall(call))
+    ? Effect.fail(new OutputRetry(unreadableCall(call)))
     : Effect.mapError(decodeExact(schema, exactArguments(call)), (problems) =>
-        formatProblemList(`The arguments do not fit the schema. Correct these and call ${call.name} again:`, problems)
+        toRetry(`The arguments do not fit the schema. Correct these and call ${call.name} again:`, problems)
       )
 
-/** Shorter text turns up in a message by chance, so it is looked for only in quotes. */
-const DISTINCT_LENGTH = 8
-
-/** `message` without the values of `json`, which may echo the prompt. */
-export const withoutValues = (message: string, json: Json): string =>
-  [...new Set(leavesOf(toPlainJson(json)).map(String))]
-    .sort((a, b) => b.length - a.length)
-    .flatMap((text) => [JSON.stringify(text), `"${text}"`, ...(text.length >= DISTINCT_LENGTH ? [text] : [])])
-    .reduce((rest, quoted) => rest.replaceAll(quoted, "…"), message)
+/** Fails with the error message for the model. */
+export const decodeArguments = (call: Part.ToolCall, schema: CompiledSchema): Effect.Effect<unknown, string> =>
+  Effect.mapError(readArguments(call, schema), ({ message }) => message)

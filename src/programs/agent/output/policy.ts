@@ -11,6 +11,16 @@ export class OutputRetry {
   constructor(readonly message: string) {}
 }
 
+/** A retry whose message may quote the output. An error says `redacted` in its place. */
+export class QuotingRetry extends OutputRetry {
+  constructor(
+    message: string,
+    readonly redacted: string
+  ) {
+    super(message)
+  }
+}
+
 export type Format = { readonly raw: OutputSchema } | ({ readonly type: AnySchema } & Omit<OutputSchema, "schema">)
 
 /** Accepts a value by returning nothing or by succeeding, and refuses it with `retry` or `fail`. */

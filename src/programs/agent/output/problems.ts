@@ -17,8 +17,14 @@ const formatPathKey = (key: PropertyKey): string =>
 export const formatProblem = (keys: ReadonlyArray<PropertyKey>, text: string): string =>
   `$${keys.map(formatPathKey).join("")} ${text}`
 
-export const formatProblemList = (heading: string, problems: ReadonlyArray<string>): string =>
-  [heading, ...problems.map((problem) => `- ${problem}`)].join("\n")
+/** One sentence about a value. Another library's may quote the value, so it comes with a form that does not. */
+export type Complaint = string | { readonly full: string; readonly redacted: string }
+
+export const inFull = (complaint: Complaint): string => (typeof complaint === "string" ? complaint : complaint.full)
+
+/** Safe to put in an error. For the model, map the problems with `inFull` first. */
+export const formatProblemList = (heading: string, problems: ReadonlyArray<Complaint>): string =>
+  [heading, ...problems.map((problem) => `- ${typeof problem === "string" ? problem : problem.redacted}`)].join("\n")
 
 // Effect's own formatters quote the rejected value, and put a field's description where its constraint should be.
 

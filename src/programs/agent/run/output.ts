@@ -10,9 +10,8 @@ import { type ModelError, SetupError } from "../../../schema/ModelError.js"
 import * as Part from "../../../schema/Part.js"
 import { writtenArguments } from "../../../schema/request/toolText.js"
 import type { ModelAdapter } from "../../../services/ModelAdapter.js"
-import { decodeArguments, decodeExact, parseOutput, withoutValues } from "../output/parse.js"
-import { OutputRetry } from "../output/policy.js"
-import { formatProblemList } from "../output/problems.js"
+import { decodeExact, parseOutput, readArguments, toRetry } from "../output/parse.js"
+import { OutputRetry, QuotingRetry } from "../output/policy.js"
 import { OutputRejected, OutputRetryLimitExceeded, type Reason } from "../RunError.js"
 import { callUserEffect } from "./callbacks.js"
 import type { Plan } from "./plan.js"
@@ -43,7 +42,7 @@ const runCallback = <A>(source: string, call: () => Effect.Effect<A, unknown, un
     error instanceof OutputRetry || error instanceof OutputRejected ? error : asModelError(source, error)
   )
 
-const asRetry = Effect.mapError((message: string) => new OutputRetry(message))
+const retry = (message: string): Validation<never> => Effect.fail(new OutputRetry(message))
 
 /** A pause may fall inside the JSON, or after some remarks that came before it. */
 export const answerJson = (state: State): Either.Either<Json, string> => {
@@ -51,7 +50,7 @@ export const answerJson = (state: State): Either.Either<Json, string> => {
   return whole === last ? parseOutput(whole) : Either.orElse(parseOutput(whole), () => parseOutput(last))
 }
 
-const readText = ({ plan: { schema, output }, state }: RunView): Effect.Effect<unknown, string> => {
+const readText = ({ plan: { schema, output }, state }: RunView): Validation<unknown> => {
   const reply = latestReply(state)
   if (schema === undefined) {
     const text = continuedText(state)
@@ -60,20 +59,22 @@ const readText = ({ plan: { schema, output }, state }: RunView): Effect.Effect<u
     const isDone = state.reply?.finishReason === "stop" && (!has("thinking") || state.messages.at(-2)?.role === "tool")
     if (text.trim() !== "" || isDone || has("file")) return Effect.succeed(text)
     const ending = state.reply?.finishReason === "length" ? "reached the token limit" : "ended"
-    return Effect.fail(`The reply ${ending} before the answer began. Answer now, briefly.`)
+    return retry(`The reply ${ending} before the answer began. Answer now, briefly.`)
   }
   if ((state.reply?.outputMode ?? output?.mode) === "tool") {
-    return Effect.fail(`Text is not accepted as the answer. Call the tool ${schema.name} with it.`)
+    return retry(`Text is not accepted as the answer. Call the tool ${schema.name} with it.`)
   }
   const fix =
     state.reply?.finishReason === "length"
       ? "It was cut off at the token limit. Answer again, more briefly"
       : "Answer again"
   return answerJson(state).pipe(
-    Effect.mapError((problem) => `${problem} ${fix}, with one JSON value that fits the schema and nothing else.`),
+    Effect.catchAll((problem) =>
+      retry(`${problem} ${fix}, with one JSON value that fits the schema and nothing else.`)
+    ),
     Effect.flatMap((json) =>
       Effect.mapError(decodeExact(schema.compiled, json), (problems) =>
-        formatProblemList("The answer does not fit the schema. Correct these and answer again:", problems)
+        toRetry("The answer does not fit the schema. Correct these and answer again:", problems)
       )
     )
   )
@@ -83,8 +84,8 @@ const readText = ({ plan: { schema, output }, state }: RunView): Effect.Effect<u
 const readOutput = (run: RunView, call: AnyToolCall | undefined): Validation<unknown> => {
   const fn = call && run.plan.functions.get(call.name)
   const compiled = (fn ?? run.plan.schema)?.compiled
-  if (call === undefined || compiled === undefined) return asRetry(readText(run))
-  const args = asRetry(decodeArguments(call, compiled))
+  if (call === undefined || compiled === undefined) return readText(run)
+  const args = readArguments(call, compiled)
   if (fn === undefined) return args
   return Effect.flatMap(args, (args) =>
     runCallback(`The output function ${fn.name}`, () => fn.handler(args, toRunState(run.state, run.start?.metadata)))
@@ -130,7 +131,11 @@ const holdsNoInstance = (value: unknown): boolean =>
     Object.values(value).every(holdsNoInstance))
 
 /** A stored format. `returned` is what an output function gave. Any other output can be read from the reply again. */
-const Recorded = Schema.Struct({ complaint: Schema.optional(Schema.String), returned: Schema.optional(Json) })
+const Recorded = Schema.Struct({
+  complaint: Schema.optional(Schema.String),
+  redacted: Schema.optional(Schema.String),
+  returned: Schema.optional(Json)
+})
 
 const recordReturn = (name: string, returned: unknown): Effect.Effect<typeof Recorded.Type, SetupError> =>
   returned === undefined || (isJson(returned) && holdsNoInstance(returned))
@@ -150,12 +155,14 @@ const tryOutput = (
   const fn = call && run.plan.functions.get(call.name)
   const work: Effect.Effect<typeof Recorded.Type, Reason> = readAndValidate(run, call).pipe(
     Effect.flatMap((value) => (fn ? recordReturn(fn.name, value) : Effect.succeed({}))),
-    Effect.catchTag("OutputRetry", ({ message }) => Effect.succeed({ complaint: message }))
+    Effect.catchTag("OutputRetry", (it) =>
+      Effect.succeed({ complaint: it.message, ...(it instanceof QuotingRetry && { redacted: it.redacted }) })
+    )
   )
   return Effect.flatMap(
     run.step(`output-${run.state.runStep}-${at}`, Recorded, work),
-    ({ complaint, returned }): Validation<unknown> => {
-      if (complaint !== undefined) return Effect.fail(new OutputRetry(complaint))
+    ({ complaint, redacted, returned }): Validation<unknown> => {
+      if (complaint !== undefined) return Effect.fail(new QuotingRetry(complaint, redacted ?? complaint))
       return fn ? Effect.succeed(returned) : rereadOutput(run, call)
     }
   )
@@ -192,7 +199,7 @@ const acceptCall = (run: Run, winner: number, value: unknown, feedback: Readonly
 interface Retry {
   /** How many have been used, with this one. */
   readonly retries: number
-  readonly prompt: string
+  readonly complaint: OutputRetry
   /** What the model wrote. */
   readonly raw: string
   /** The error for each call, by the call's index. */
@@ -201,16 +208,13 @@ interface Retry {
 
 const retryOutput = (
   run: Run,
-  { retries, prompt, raw, feedback }: Retry,
+  { retries, complaint, raw, feedback }: Retry,
   change?: Partial<State>
 ): Effect.Effect<unknown, Reason> => {
   const { state } = run
+  const prompt = complaint.message
   if (retries > run.plan.outputRetries) {
-    const { schema, functions } = run.plan
-    const mayQuote = [schema, ...functions.values()].some((output) => output?.compiled.mayQuote)
-    const lastMessage = mayQuote
-      ? withoutValues(prompt, Either.getOrNull(Either.orElse(parseOutput(raw), () => answerJson(state))))
-      : prompt
+    const lastMessage = complaint instanceof QuotingRetry ? complaint.redacted : prompt
     const last = { lastMessage, lastOutput: Redacted.make(raw) }
     return Effect.fail(new OutputRetryLimitExceeded({ retries: retries - 1, ...last }))
   }
@@ -233,7 +237,7 @@ const MALFORMED =
 export const retryMalformed = (run: Run, inARow: number): Effect.Effect<unknown, Reason> =>
   retryOutput(run, {
     retries: inARow,
-    prompt: MALFORMED,
+    complaint: new OutputRetry(MALFORMED),
     raw: visibleText(latestReply(run.state)),
     feedback: new Map(run.state.returns.map((_, at) => [at, MALFORMED]))
   })
@@ -243,7 +247,7 @@ export const validateOutput = (run: Run): Effect.Effect<unknown, Reason, ModelAd
   Effect.gen(function* () {
     const candidates = run.state.returns.length === 0 ? [{ call: undefined, at: 0 }] : pendingCalls(run.state)
     const feedback = new Map<number, string>()
-    let last = { prompt: "", call: undefined as AnyToolCall | undefined }
+    let last = { complaint: new OutputRetry(""), call: undefined as AnyToolCall | undefined }
     for (const { call, at } of candidates) {
       if (call !== undefined && !isOutputCall(run.plan, call)) continue
       if (call !== undefined && run.plan.functions.has(call.name)) run.markStarted(at)
@@ -254,9 +258,9 @@ export const validateOutput = (run: Run): Effect.Effect<unknown, Reason, ModelAd
       }
       if (outcome.left._tag !== "OutputRetry") return yield* outcome.left
       feedback.set(at, outcome.left.message)
-      last = { prompt: outcome.left.message, call }
+      last = { complaint: outcome.left, call }
     }
     const retries = run.state.outputRetries + 1
     const raw = last.call ? writtenArguments(last.call) : visibleText(latestReply(run.state))
-    return yield* retryOutput(run, { retries, prompt: last.prompt, raw, feedback }, { outputRetries: retries })
+    return yield* retryOutput(run, { retries, complaint: last.complaint, raw, feedback }, { outputRetries: retries })
   })
