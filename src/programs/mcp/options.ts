@@ -8,7 +8,7 @@ import { PositiveDuration } from "../../schema/internal/time.js"
 import type * as Part from "../../schema/Part.js"
 import type { ApprovalRule } from "../agent/Toolset.js"
 
-/** What both kinds of server take. Tools go by the server's own names here, whatever the model is shown. */
+/** What both kinds of server take. Tools and arguments go by the server's own names here, whatever the model is shown. */
 export interface Options<R = never> {
   /** Goes before each name that the model sees: `git` turns `log` into `git_log`. */
   readonly prefix?: string | undefined
@@ -24,7 +24,8 @@ export interface Options<R = never> {
 export interface StdioOptions<R = never> extends Options<R> {
   /** The program alone. No shell reads it. */
   readonly command: string
-  readonly args?: ReadonlyArray<string> | undefined
+  /** A `Redacted` one is hidden where the server repeats it in an error. */
+  readonly args?: ReadonlyArray<string | Redacted.Redacted> | undefined
   /** Besides these, the server gets only a few harmless variables, such as `PATH` and `HOME`. */
   readonly env?: Readonly<Record<string, string | Redacted.Redacted>> | undefined
   readonly cwd?: string | undefined
@@ -74,11 +75,13 @@ const common = {
   timeout: optional(PositiveDuration)
 }
 
+const SecretText = secret(Text, "text, plain or Redacted")
+
 export const checkStdio = checker(
   Schema.Struct({
     command: Command,
-    args: optional(Schema.Array(Text)),
-    env: optional(environmentOf(secret(Text, "text, plain or Redacted"))),
+    args: optional(Schema.Array(SecretText)),
+    env: optional(environmentOf(SecretText)),
     cwd: optional(Command.annotations({ description: "the path of a folder" })),
     ...common
   })

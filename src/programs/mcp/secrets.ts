@@ -6,10 +6,13 @@ import { reveal } from "../../schema/internal/headers.js"
 /** A shorter plain value is a setting such as `1` or `debug`, and hiding it would garble every message. */
 const MIN_CHARS = 8
 
-/** A server may quote only the token of `Bearer TOKEN`, or one line of a private key. */
+/** A server may quote only the token of `Bearer TOKEN` or `--key=TOKEN`, or one line of a private key. */
 const formsOf = (value: string | Redacted.Redacted): ReadonlyArray<string> => {
   const text = reveal(value)
-  const forms = [text, ...text.split(/\s+/)].flatMap((it) => [it, JSON.stringify(it).slice(1, -1)])
+  const forms = [text, ...text.split(/\s+/), text.replace(/^-[\w-]+=/, "")].flatMap((it) => [
+    it,
+    JSON.stringify(it).slice(1, -1)
+  ])
   return forms.filter(
     (form) => form.length >= MIN_CHARS || (form === text && text !== "" && Redacted.isRedacted(value))
   )

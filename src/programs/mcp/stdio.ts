@@ -3,6 +3,7 @@ import { getDefaultEnvironment, StdioClientTransport } from "@modelcontextprotoc
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Record from "effect/Record"
+import * as Redacted from "effect/Redacted"
 import type * as Scope from "effect/Scope"
 import { spawnSync } from "node:child_process"
 import { existsSync } from "node:fs"
@@ -111,8 +112,14 @@ const programName = (command: string): string => (/[\s=]/.test(command) ? "" : b
 
 export const stdioToolset = <R>(options: StdioOptions<R>): Effect.Effect<Toolset<R>, SetupError, Scope.Scope> => {
   const { command, args = [], env = {}, cwd } = options
-  const launch = { command, args: [...args], env: { ...getDefaultEnvironment(), ...Record.map(env, reveal) }, cwd }
-  const hide = hiding(Object.values(env))
+  const launch = {
+    command,
+    args: args.map(reveal),
+    env: { ...getDefaultEnvironment(), ...Record.map(env, reveal) },
+    cwd
+  }
+  // A plain argument is most often a path, without which the server's errors would make no sense.
+  const hide = hiding([...Object.values(env), ...args.filter(Redacted.isRedacted)])
   const open = process.platform === "win32" ? openOnWindows(launch) : openGroup(launch, hide)
   return makeToolset({ name: options.prefix ?? programName(command), hide, open }, options)
 }

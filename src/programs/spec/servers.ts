@@ -18,9 +18,13 @@ const { optional } = Schema
 /** YAML reads 1.10 as 1.1 and 010 as 10, so a number is not turned back into text. */
 const Quoted = Schema.declare(Schema.is(Text), { description: "text. Put a number, true or false in quotes" })
 
+const Argument = Schema.Union(Quoted, Schema.Struct({ env: VariableName })).annotations({
+  description: "text, or { env: NAME }. Put a number, true or false in quotes"
+})
+
 const stdioFields = {
   command: optional(Command),
-  args: optional(Schema.Array(Quoted)),
+  args: optional(Schema.Array(Argument)),
   env: optional(environmentOf(Quoted)),
   envFrom: optional(environmentOf(VariableName)),
   cwd: optional(Command.annotations({ description: "the path of a folder" }))
@@ -52,16 +56,20 @@ export const Servers = Schema.Record({ key: Schema.String, value: Server }).anno
 
 const written = (field: string): string => field.replace(/[A-Z]/, (letter) => `_${letter.toLowerCase()}`)
 
+/** Where an error of `Mcp` names one of its options. */
+const NAMED_OPTION = /(?<=, which )\w+(?= names\.)/
+
 /** Other programs fill these in. Here the server would get the placeholder itself as its key. */
-const PLACEHOLDER = /\$\{[^}]*\}|(^|\s)\$[A-Z_][A-Z\d_]*$/
+const PLACEHOLDER = /\$\{[^}]*\}|(^|[\s=])\$[A-Z_][A-Z\d_]*$/
 
 const problemOf = (server: Server): string | undefined => {
   const kinds = ["command", "url", "urlEnv"].filter((field) => field in server)
   if (kinds.length !== 1) return " needs exactly one of command, url and url_env."
   const stray = Object.keys(server.command === undefined ? stdioFields : httpFields).find((field) => field in server)
   if (stray !== undefined) return `.${written(stray)} does not go with ${written(kinds[0]!)}.`
-  const { env = {}, headers = {}, url = "" } = server
+  const { args = [], env = {}, headers = {}, url = "" } = server
   const literals = [
+    ["args", "an argument of its own, as { env: NAME }", args.filter((arg) => typeof arg === "string")],
     ["env", "env_from", Object.values(env)],
     ["headers", "headers_env", Object.values(headers)],
     ["url", "url_env", [url]]
@@ -80,9 +88,12 @@ const readSecret = (name: string, key: string, schema: Schema.Schema<string>) =>
 const readSecrets = (names: Readonly<Record<string, string>> = {}, key: string, schema: Schema.Schema<string>) =>
   Effect.all(Object.fromEntries(Object.entries(names).map(([to, from]) => [to, readSecret(from, key, schema)])))
 
+const readArgument = (arg: typeof Argument.Type): Effect.Effect<string | Redacted.Redacted, SetupError> =>
+  typeof arg === "string" ? Effect.succeed(arg) : readSecret(arg.env, "args", Text)
+
 const start = (server: Server, folder: string): Effect.Effect<Toolset, SetupError, Scope.Scope> =>
   Effect.gen(function* () {
-    const { command, args, env, envFrom, cwd, url, urlEnv, headers, headersEnv, ...options } = server
+    const { command, args = [], env, envFrom, cwd, url, urlEnv, headers, headersEnv, ...options } = server
     if (command === undefined) {
       return yield* Mcp.http({
         ...options,
@@ -94,7 +105,7 @@ const start = (server: Server, folder: string): Effect.Effect<Toolset, SetupErro
     return yield* Mcp.stdio({
       ...options,
       command,
-      args,
+      args: yield* Effect.forEach(args, readArgument),
       env: { ...env, ...secrets },
       cwd: cwd && resolve(folder, cwd)
     })
@@ -118,7 +129,8 @@ export const toToolsets = (
     Object.entries(servers).map(([name, server]) => {
       const path = `spec.mcp_servers${formatKey(name)}`
       const problem = problemOf(server)
-      const located = ({ message }: SetupError) => new SetupError({ message: `${path}: ${message}` })
+      const located = ({ message }: SetupError) =>
+        new SetupError({ message: `${path}: ${message.replace(NAMED_OPTION, written)}` })
       return problem === undefined
         ? Either.right(new NamedServer(Effect.mapError(start(server, folder), located)))
         : Either.left(path + problem)

@@ -127,6 +127,13 @@ it.scoped.each([
     { ...shell('echo "Bad login $K" >&2; exit 2'), env: { K: Redacted.make(TOKEN) } },
     '"sh" exited with code 2. Its stderr ends with: Bad login [redacted]'
   ],
+  [
+    {
+      command: "sh",
+      args: ["-c", 'echo "$0 refused ${1#*=}" >&2; exit 2', "plain-argument", Redacted.make(`--as=${TOKEN}`)]
+    },
+    '"sh" exited with code 2. Its stderr ends with: plain-argument refused [redacted]'
+  ],
   [shell("sleep 600 & exit 1"), '"sh" exited with code 1.'],
   [shell("exec >&-; sleep 600"), '"sh" closed the connection.'],
   [shell("head -c 70000000 /dev/zero 2>&-"), '"sh" sent a message of over 64 MiB, and was stopped.'],

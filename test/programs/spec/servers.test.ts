@@ -43,6 +43,24 @@ it.effect("a run fails when a server cannot start, and does not go on without it
   })
 )
 
+it.effect("an argument that is read from a variable reaches the server, and no error", () =>
+  Effect.gen(function* () {
+    const { agent } = yield* specWith(
+      `{ command: sh, args: [-c, 'echo "No $0" >&2; test "$0" = plum; exit $?', { env: K }] }`
+    )
+    expect((yield* Effect.flip(run(agent)).pipe(withVariables({ K: "plum" }))).message).toBe(
+      'spec.mcp_servers.files: The MCP server "sh" exited with code 0. Its stderr ends with: No [redacted]'
+    )
+  })
+)
+
+it.scoped("an error names a key as a spec writes it", () =>
+  Effect.gen(function* () {
+    const spec = yield* specWith(`{ url: "${(yield* httpServer()).url}", needs_approval: [writ] }`)
+    expect((yield* Effect.flip(AgentSpec.connect(spec))).message).toContain('"writ", which needs_approval names.')
+  })
+)
+
 it.effect.each([
   ["", " must be a block with a command or a url."],
   ["{ prefix: a }", " needs exactly one of command, url and url_env."],
@@ -50,9 +68,23 @@ it.effect.each([
   ["{ command: a, headers_env: { a: B } }", ".headers_env does not go with command."],
   ["{ command: a, need_approval: true }", '.need_approval is not a known key. Did you mean "needs_approval"?'],
   ["{ command: a, needs_approval: yes }", ".needs_approval must be true, false or a list of tool names."],
-  ["{ command: a, args: [--version, 1.10] }", ".args[1] must be text. Put a number, true or false in quotes."],
+  [
+    "{ command: a, args: [--version, 1.10] }",
+    ".args[1] must be text, or { env: NAME }. Put a number, true or false in quotes."
+  ],
   ["{ command: a, timeout: 30 }", '.timeout must be a duration, such as "90 seconds".'],
   ["{ url_env: 'https://a/key' }", ".url_env must be the name of a variable in capitals, and not its value."],
+  [
+    "{ command: a, args: [{ env: sk-key }] }",
+    ".args[0].env must be the name of a variable in capitals, and not its value."
+  ],
+  ...["${K}", "--key=$K"].map(
+    (arg) =>
+      [
+        `{ command: a, args: ['${arg}'] }`,
+        ".args holds a $ placeholder, which is not filled in. Name the variable in an argument of its own, as { env: NAME }."
+      ] as const
+  ),
   [
     "{ command: a, env: { K: '${K}' } }",
     ".env holds a $ placeholder, which is not filled in. Name the variable in env_from."
