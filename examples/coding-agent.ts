@@ -1,4 +1,6 @@
-// Run it with: npx tsx examples/coding-agent.ts
+// A coding agent whose edits wait for approval. It runs offline, and needs the MCP client and its server's packages:
+//   npm install @modelcontextprotocol/client@2 @modelcontextprotocol/sdk zod
+//   npx tsx examples/coding-agent.ts
 import { Console, Effect, Layer } from "effect"
 import { Agent, Mcp, Provider, Simulator } from "heddle"
 import { fileURLToPath } from "node:url"
