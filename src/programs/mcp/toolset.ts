@@ -109,8 +109,8 @@ const openFor = <R>(
       typeof rule === "boolean"
         ? rule
         : (call, context) => {
-            const name = offer.ownNames.get(call.name)!
-            return typeof rule === "function" ? rule({ ...call, name }, context) : rule.includes(name)
+            const own = offer.toOwn(call)
+            return typeof rule === "function" ? rule(own, context) : rule.includes(own.name)
           }
     ).open
   })

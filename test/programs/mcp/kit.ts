@@ -40,7 +40,7 @@ interface Behaviour {
   list: (cursor: string | undefined) => { tools: Array<object>; nextCursor?: string }
   call: (
     name: string,
-    extra: { signal: AbortSignal; toolsChanged: () => Promise<void> }
+    extra: { args: unknown; signal: AbortSignal; toolsChanged: () => Promise<void> }
   ) => CallToolResult | Promise<CallToolResult>
   /** Answers a request in the server's place, if it returns anything. */
   intercept: (request: IncomingMessage, response: ServerResponse) => unknown
@@ -62,11 +62,14 @@ export const httpServer = (given: Partial<Behaviour> = {}) =>
     const newSession = async () => {
       const server = new Server({ name: "test", version: "1" }, { capabilities: { tools: { listChanged: true } } })
       server.setRequestHandler(ListToolsRequestSchema, ({ params }) => behaviour.list(params?.cursor))
-      server.setRequestHandler(CallToolRequestSchema, ({ params: { name } }, { signal, sendNotification }) => {
-        calls.push(name)
-        const toolsChanged = () => sendNotification({ method: "notifications/tools/list_changed" })
-        return behaviour.call(name, { signal, toolsChanged })
-      })
+      server.setRequestHandler(
+        CallToolRequestSchema,
+        ({ params: { name, arguments: args } }, { signal, sendNotification }) => {
+          calls.push(name)
+          const toolsChanged = () => sendNotification({ method: "notifications/tools/list_changed" })
+          return behaviour.call(name, { args, signal, toolsChanged })
+        }
+      )
       const transport: StreamableHTTPServerTransport = new StreamableHTTPServerTransport({
         sessionIdGenerator: randomUUID,
         onsessioninitialized: (id) => void sessions.set(id, transport),
