@@ -15,7 +15,9 @@ import {
   MediaType,
   nothingToDo,
   reader,
+  shownIn,
   toDecision,
+  toFile,
   toPrompt
 } from "./request.js"
 
@@ -53,7 +55,7 @@ const readMessage = reader(Struct({ id: Id, content: Union(Schema.String, List(C
 const toPart = (content: typeof Content.Type): Part.Text | Part.File => {
   if (content.type === "text") return Part.text(content.text)
   const { type, value, mimeType } = content.source
-  return Part.file(type === "url" ? value : `data:${mimeType};base64,${value}`, mimeType)
+  return toFile(type === "url" ? value : `data:${mimeType ?? ""};base64,${value}`, mimeType)
 }
 
 /** Reads AG-UI's `RunAgentInput`. */
@@ -67,11 +69,11 @@ export const readAgUi = (body: unknown): Either.Either<ChatRequest, ChatRequestE
       ])
     )
     // The protocol does not say when a message is sent again, so its id has to.
-    const request = { chatId, runId, answers, replaces: true, prompt: undefined }
+    const request = { chatId, runId, answers, replaces: true, prompt: undefined, shown: [] }
     if (messages.at(-1)?.role !== "user") return answers.size > 0 ? request : yield* nothingToDo()
-    const { id, content } = yield* readMessage(messages.at(-1), `body.messages[${messages.length - 1}]`)
-    const prompt = yield* toPrompt(id, typeof content === "string" ? [Part.text(content)] : content.map(toPart))
-    return { ...request, prompt, shownIds: messages.flatMap(({ id, role }) => (role === "user" ? id : [])) }
+    const { content } = yield* readMessage(messages.at(-1), `body.messages[${messages.length - 1}]`)
+    const prompt = yield* toPrompt(typeof content === "string" ? [Part.text(content)] : content.map(toPart))
+    return { ...request, prompt, shown: shownIn(messages) }
   })
 
 /** The id of the tool call that runs a child agent is also that agent's `subagentRunId`. */
@@ -262,6 +264,11 @@ const partMessages = (part: StoredPart): ReadonlyArray<object> => {
 
 const isCall = (part: StoredPart): part is StoredCall => part.type === "call"
 
+const resultMessages = ({ id, outcome }: StoredCall): ReadonlyArray<object> =>
+  outcome === undefined || outcome.status === "pending"
+    ? []
+    : [{ id: resultId(id), ...toolMessage(id, outcome), ...(outcome.status === "failed" && { error: outcome.text }) }]
+
 /** One message for the calls of each agent, as a stream would have left them. */
 const callMessages = (step: string, calls: ReadonlyArray<StoredCall>): ReadonlyArray<object> =>
   [...new Set(calls.map(({ parent }) => parent))].flatMap((owner) => {
@@ -273,7 +280,7 @@ const callMessages = (step: string, calls: ReadonlyArray<StoredCall>): ReadonlyA
     }))
     return [
       { id: owner === undefined ? step : `${owner}-calls`, role: "assistant", toolCalls, ...ownedBy(owner) },
-      ...own.flatMap(({ id, outcome }) => (outcome ? { id: resultId(id), ...toolMessage(id, outcome) } : []))
+      ...own.flatMap(resultMessages)
     ]
   })
 

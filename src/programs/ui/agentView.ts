@@ -4,7 +4,7 @@ import type { PartDelta, StreamEvent } from "../../schema/StreamEvent.js"
 import type { StepEvent } from "../agent/run/events.js"
 import type { History } from "../agent/run/state.js"
 import { type OpenCall, partId, stepId } from "./ids.js"
-import { type Outcome, outcomeOf, type TextKind, type Update } from "./protocol.js"
+import { CUT_OFF, type Outcome, outcomeOf, storedOutcomeOf, type TextKind, type Update } from "./protocol.js"
 
 /** A part of the reply that is arriving. */
 interface Draft {
@@ -30,7 +30,6 @@ interface Call {
 type ResultEvent = Extract<StepEvent, { type: "toolResult" }>
 
 const REJECTED: Outcome = { status: "failed", text: "The reply was not valid, and the model was asked again." }
-const CUT_OFF: Outcome = { status: "failed", text: "The run ended before this call had a result." }
 const UNKNOWN: Outcome = { status: "done", output: null }
 
 /** What the browser shows of one agent, which is the run's own or a child. It turns that agent's events into updates. */
@@ -96,7 +95,7 @@ export class AgentView {
       } else if (status === "done") {
         // The call that gives the output has no event, nor have those that it made needless.
         const result = last?.role === "tool" ? last.parts[call.at ?? -1] : undefined
-        this.answer(call, result?.type === "toolResult" ? outcomeOf(result) : UNKNOWN)
+        this.answer(call, result?.type === "toolResult" ? storedOutcomeOf(result) : UNKNOWN)
       } else if (call.isRunning || !call.isOld || this.parent !== undefined) {
         this.answer(call, CUT_OFF)
       } else {

@@ -12,7 +12,9 @@ import {
   MediaType,
   nothingToDo,
   reader,
+  shownIn,
   toDecision,
+  toFile,
   toPrompt
 } from "./request.js"
 
@@ -51,13 +53,23 @@ export const readAiSdk = (body: unknown): Either.Either<ChatRequest, ChatRequest
         const { approval } = yield* readApproval(part, where)
         answers.set(approval.id, toDecision(approval))
       } else if (part.type === "text") content.push(Part.text((yield* readText(part, where)).text))
-      else if (part.type === "file") content.push({ type: "file", ...(yield* readFile(part, where)) })
+      else if (part.type === "file") {
+        const { url, mediaType } = yield* readFile(part, where)
+        content.push(toFile(url, mediaType))
+      }
     }
-    if (message.role === "assistant")
-      return answers.size > 0 ? { chatId, prompt: undefined, replaces: false, answers } : yield* nothingToDo()
+    const request = { chatId, prompt: undefined, replaces: false, shown: [], answers }
+    if (message.role === "assistant") return answers.size > 0 ? request : yield* nothingToDo()
     const id = yield* readId(message.id, `${path}.id`)
-    const replaces = trigger === "regenerate-message" || messageId === id
-    return { chatId, prompt: yield* toPrompt(id, content), replaces, answers }
+    const regenerates = trigger === "regenerate-message"
+    return {
+      ...request,
+      // The new reply gets another id, so a page never names one twice.
+      runId: regenerates && messageId && messageId !== id ? messageId : undefined,
+      prompt: yield* toPrompt(content),
+      replaces: regenerates || messageId === id,
+      shown: shownIn(messages.map(({ parts, ...message }) => ({ ...message, content: parts })))
+    }
   })
 
 interface ToolFields {
@@ -190,6 +202,8 @@ const stateOf = ({ id, outcome, approvalId }: StoredCall): object => {
   if (approvalId !== undefined) return { state: "approval-requested", approval: { id: approvalId } }
   if (outcome === undefined)
     return { state: "approval-responded", approval: { id: automaticApproval(id), approved: true, isAutomatic: true } }
+  if (outcome.status === "pending") return { state: "input-available" }
+  if (outcome.status === "denied") return { state: "output-denied", approval: { id: `${id}-denied`, approved: false } }
   return outcome.status === "done"
     ? { state: "output-available", output: outcome.output }
     : { state: "output-error", errorText: outcome.text }

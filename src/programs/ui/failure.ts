@@ -12,7 +12,8 @@ export interface Failure {
 }
 
 export const INTERNAL: Failure = { code: "internal", message: "Something went wrong. Please try again." }
-const BUSY: Failure = { code: "busy", message: "The assistant is busy. Please try again in a moment." }
+export const BUSY: Failure = { code: "busy", message: "The assistant is busy. Please try again in a moment." }
+export const STALLED: Failure = { code: "stalled", message: "The connection stalled. Please reload the conversation." }
 const SPENT: Failure = { code: "budget_exceeded", message: "The budget for this chat is used up." }
 const TOO_LONG: Failure = { code: "too_long", message: "The conversation is too long. Please start a new one." }
 

@@ -1,27 +1,25 @@
 import * as HttpServerRequest from "@effect/platform/HttpServerRequest"
 import * as HttpServerResponse from "@effect/platform/HttpServerResponse"
-import { KeyValueStore } from "@effect/platform/KeyValueStore"
+import type { KeyValueStore } from "@effect/platform/KeyValueStore"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
-import * as Fiber from "effect/Fiber"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import type { Scope } from "effect/Scope"
 import * as Stream from "effect/Stream"
 import { checker } from "../../schema/internal/decodeInput.js"
-import { fromProducer, type Push } from "../../services/internal/eventStream.js"
 import type { ModelAdapter } from "../../services/ModelAdapter.js"
 import type { Agent } from "../agent/Agent.js"
 import * as Session from "../agent/Session.js"
-import { exclusiveOnKey } from "../agent/store/lock.js"
 import { agUiProtocol } from "./agUi.js"
 import { aiSdkProtocol } from "./aiSdk.js"
-import { reportFailure } from "./failure.js"
+import { eventStream } from "./browser.js"
+import { BUSY, reportFailure } from "./failure.js"
 import { sessionId } from "./ids.js"
 import { planFor } from "./plan.js"
-import type { Encoder } from "./protocol.js"
+import { enqueue, isIdle } from "./queue.js"
 import { type ChatRequestError, Id, reader, refuse } from "./request.js"
-import { type Browser, respond, type RunSettings } from "./respond.js"
+import { respond, type RunSettings } from "./respond.js"
 import { turnsOf } from "./turns.js"
 
 /** How a chat is served. `metadata`, `limits` and `settings` go to each run. */
@@ -46,9 +44,6 @@ const readId = reader(Id)
 
 const PRIVATE = { "cache-control": "no-store, no-transform", "x-content-type-options": "nosniff" }
 
-/** Proxies close a connection that is silent, as it is while a tool runs. */
-const KEEP_ALIVE = "15 seconds"
-
 const readJson = (
   { headers, stream }: HttpServerRequest.HttpServerRequest,
   limit: number
@@ -72,35 +67,6 @@ const readJson = (
     return yield* Either.orElse(
       Either.try((): unknown => JSON.parse(text + decoder.decode())),
       () => refuse(400, "The body is not valid JSON.")
-    )
-  })
-
-const frames = (events: ReadonlyArray<object>): string =>
-  events.map((event) => `data: ${JSON.stringify(event)}\n\n`).join("")
-
-/** A reader that leaves does not interrupt `work`. It tells it, and waits for it to end. */
-const eventStream = <R>(
-  { start, encode }: Encoder<object>,
-  trailer: string,
-  work: (browser: Browser) => Effect.Effect<void, never, R>
-): Stream.Stream<Uint8Array, never, R> =>
-  fromProducer((push: Push<Uint8Array>) => {
-    const gone = Effect.unsafeMakeLatch()
-    let isGone = false
-    const write = (text: string): Effect.Effect<void> => {
-      const room = isGone || text === "" ? undefined : push([Buffer.from(text)])
-      return room ? Effect.race(room, gone.await) : Effect.void
-    }
-    const browser: Browser = {
-      send: (updates) => Effect.suspend(() => write(frames(updates.flatMap(encode)))),
-      isGone: () => isGone,
-      whenGone: gone.await
-    }
-    const keepAlive = Effect.forever(Effect.flatMap(Effect.sleep(KEEP_ALIVE), () => write(":\n\n")))
-    return Effect.acquireUseRelease(
-      Effect.forkDaemon(Effect.interruptible(Effect.zipRight(write(frames([start])), work(browser)))),
-      (fiber) => Effect.flatMap(Effect.raceFirst(Fiber.join(fiber), keepAlive), () => write(trailer)),
-      (fiber) => Effect.suspend(() => ((isGone = true), Effect.zipRight(gone.open, Fiber.await(fiber))))
     )
   })
 
@@ -132,13 +98,13 @@ export const handle = <R>(
     const request = yield* Effect.flatMap(readJson(http, maxBodyBytes ?? 16 * 2 ** 20), protocol.read)
     const session = yield* Session.stored(agent, sessionId(user, request.chatId))
     // This gives a refusal its status. The plan that counts is made once the chat's earlier requests have ended.
-    yield* planFor(request, session)
-    const inTurn = exclusiveOnKey(yield* KeyValueStore, `ui-${session.id}`)
+    if (isIdle(session.id)) yield* planFor(request, session)
     const body = eventStream(protocol.encoder(request), protocol.trailer, (browser) =>
-      inTurn(respond(session, request, runOptions, browser))
+      enqueue(session.id, respond(session, request, runOptions, browser), browser.send([{ type: "error", ...BUSY }]))
     )
     // The body is read outside this effect, and so without its services.
-    return HttpServerResponse.stream(Stream.provideContext(body, yield* Effect.context<ModelAdapter | R>()), {
+    const services = yield* Effect.context<KeyValueStore | ModelAdapter | R>()
+    return HttpServerResponse.stream(Stream.provideContext(body, services), {
       contentType: "text/event-stream",
       headers: { ...PRIVATE, "x-accel-buffering": "no", ...protocol.headers }
     })

@@ -2,7 +2,6 @@
 // call ids are not unique, so each id is made of the reply's id and a position.
 import { randomBytes } from "node:crypto"
 import { digestJson } from "../../schema/internal/digest.js"
-import type { Message, User } from "../../schema/Message.js"
 import type { AgentCheckpoint } from "../agent/run/checkpoint.js"
 import { type WaitingCall, waitingCalls } from "../agent/run/decisions.js"
 import { type AnyToolCall, latestReply, pendingCalls } from "../agent/run/state.js"
@@ -52,15 +51,4 @@ export const openCalls = (root: AgentCheckpoint, replyId: string): ReadonlyArray
     })
   }
   return visit(root)
-}
-
-/** Stores the browser's id with its message, where no provider reads it, to know the message when it comes again. */
-export const withMessageId = (prompt: User, id: string): User => ({
-  ...prompt,
-  parts: prompt.parts.map((part, at) => (at === 0 ? { ...part, providerData: { ui: { id } } } : part))
-})
-
-export const messageIdOf = ({ role, parts }: Message): string | undefined => {
-  const id = role === "user" ? parts[0]?.providerData?.ui?.id : undefined
-  return typeof id === "string" ? id : undefined
 }

@@ -1,21 +1,34 @@
 // What the protocols share: the updates of a run, and a stored conversation, in the words of neither.
 import type * as Either from "effect/Either"
-import type { Json } from "../../schema/internal/json.js"
+import { isObject, type Json } from "../../schema/internal/json.js"
 import type { FinishReason } from "../../schema/ModelResponse.js"
 import type * as Part from "../../schema/Part.js"
 import type { AnyToolCall } from "../agent/run/state.js"
 import type { Failure } from "./failure.js"
 import type { ChatRequest, ChatRequestError } from "./request.js"
 
-/** How a call ended. In a stored conversation, a denial is a failure like any other. */
-export type StoredOutcome =
-  { readonly status: "done"; readonly output: Json } | { readonly status: "failed"; readonly text: string }
-
-export type Outcome = StoredOutcome | { readonly status: "denied" }
+/** How a call ended. */
+export type Outcome =
+  | { readonly status: "done"; readonly output: Json }
+  | { readonly status: "failed"; readonly text: string }
+  | { readonly status: "denied" }
 
 /** A tool's error is written for the model, and a child agent's may hold a provider's words, so it is not shown. */
-export const outcomeOf = ({ content, isError }: Part.ToolResult): StoredOutcome =>
-  isError ? { status: "failed", text: "The tool call failed." } : { status: "done", output: content }
+export const outcomeOf = ({ content, isError, providerData }: Part.ToolResult): Outcome => {
+  if (providerData?.heddle?.denied === true) return { status: "denied" }
+  return isError ? { status: "failed", text: "The tool call failed." } : { status: "done", output: content }
+}
+
+export const CUT_OFF: Outcome = { status: "failed", text: "The run ended before this call had a result." }
+const NOT_RUN: Outcome = { status: "failed", text: "The call was not run." }
+
+/** For a result in a history, which may be a stand-in for one that never came. */
+export const storedOutcomeOf = (result: Part.ToolResult): Outcome => {
+  const { content } = result
+  if (!isObject(content) || Object.keys(content).length !== 2 || typeof content.reason !== "string")
+    return outcomeOf(result)
+  return content.status === "skipped" ? NOT_RUN : content.status === "interrupted" ? CUT_OFF : outcomeOf(result)
+}
 
 export type TextKind = "text" | "reasoning"
 
@@ -56,7 +69,8 @@ export interface StoredCall {
   readonly id: string
   readonly call: AnyToolCall
   readonly parent?: string | undefined
-  readonly outcome?: StoredOutcome | undefined
+  /** It is pending if the run has been resumed, and has not stored the result. */
+  readonly outcome?: Outcome | { readonly status: "pending" } | undefined
   readonly approvalId?: string | undefined
 }
 

@@ -1,11 +1,12 @@
 import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
+import { isUtf8 } from "node:buffer"
 import { decodeInput } from "../../schema/internal/decodeInput.js"
 import * as Message from "../../schema/Message.js"
-import type * as Part from "../../schema/Part.js"
+import * as Part from "../../schema/Part.js"
 import type { AgentCheckpoint } from "../agent/run/checkpoint.js"
 import type { Decision, Decisions } from "../agent/run/decisions.js"
-import { openCalls, replyIdOf, withMessageId } from "./ids.js"
+import { openCalls, replyIdOf } from "./ids.js"
 
 /** A browser's request is refused. The message is safe to show. */
 export class ChatRequestError extends Schema.TaggedError<ChatRequestError>()("ChatRequestError", {
@@ -20,14 +21,14 @@ export const refuse = (status: ChatRequestError["status"], message: string): Eit
 export interface ChatRequest {
   /** The browser chooses it, so it names a chat only together with the user. */
   readonly chatId: string
-  /** AG-UI's id for this request. */
+  /** Tells this request from others for the same message: AG-UI's `runId`, or the reply that the AI SDK regenerates. */
   readonly runId?: string | undefined
   /** The last message, if it is the user's. */
   readonly prompt: Message.User | undefined
   /** Whether the prompt is to replace the stored message of the same id, as in a regeneration or an edit. */
   readonly replaces: boolean
-  /** Where an edit may come under a new id: the ids of the user's messages that the browser shows. */
-  readonly shownIds?: ReadonlyArray<string> | undefined
+  /** The user's messages as the browser shows them, up to and including the prompt. */
+  readonly shown: ReadonlyArray<{ readonly id: string; readonly text: string }>
   /** By approval id. They may name calls that do not wait. */
   readonly answers: ReadonlyMap<string, Decision>
 }
@@ -36,10 +37,13 @@ export const Id = Schema.String.pipe(
   Schema.length({ min: 1, max: 256 }, { description: "a string of 1 to 256 characters" })
 )
 
-export const MediaType = Schema.String.pipe(
-  Schema.pattern(/^[\w.+-]{1,100}\/[\w.+*-]{1,100}(;[ -~]{0,200})?$/, {
-    description: "a media type, such as image/png"
-  })
+/** A browser gives an empty one for an extension that it does not know. */
+export const MediaType = Schema.optional(
+  Schema.String.pipe(
+    Schema.pattern(/^([\w.+-]{1,100}\/[\w.+*-]{1,100}(;[ -~]{0,200})?)?$/, {
+      description: "a media type, such as image/png"
+    })
+  )
 )
 
 /** With another scheme, such as `file:`, `s3:` or `gs:`, a provider would read with the server's own rights. */
@@ -64,14 +68,39 @@ export const reader = <A, I>(
   return (value, path) => Either.orElse(decode(value, path), ({ message }) => refuse(400, message))
 }
 
+const UNKNOWN_TYPE = "application/octet-stream"
+
+/** Most files of a type that browsers do not know are text, such as logs and source code. */
+const guessMediaType = (url: string): string => {
+  const [header, declared, encoding] = /^data:([\w.+-]+\/[\w.+-]+)?[^,]*?(;base64)?,/.exec(url) ?? []
+  if (declared !== undefined && declared !== UNKNOWN_TYPE) return declared
+  if (header === undefined) return UNKNOWN_TYPE
+  const bytes = Buffer.from(url.slice(header.length), encoding ? "base64" : "utf8")
+  return isUtf8(bytes) && !bytes.includes(0) ? "text/plain" : UNKNOWN_TYPE
+}
+
+export const toFile = (url: string, mediaType: string | undefined): Part.File =>
+  Part.file(url, mediaType && mediaType !== UNKNOWN_TYPE ? mediaType : guessMediaType(url))
+
+const isText = Schema.is(Schema.Struct({ type: Schema.Literal("text"), text: Schema.String }))
+
+/** The earlier messages are only compared with the stored ones, so one that is malformed is no error. */
+export const shownIn = (
+  messages: ReadonlyArray<{ readonly id?: unknown; readonly role: string; readonly content?: unknown }>
+): ChatRequest["shown"] =>
+  messages.flatMap(({ id, role, content }) => {
+    if (role !== "user" || typeof id !== "string") return []
+    const texts = Array.isArray(content) ? content.filter((part) => isText(part)).map(({ text }) => text) : []
+    return { id, text: typeof content === "string" ? content : texts.join("") }
+  })
+
 export const toPrompt = (
-  id: string,
   parts: ReadonlyArray<Part.Text | Part.File>
 ): Either.Either<Message.User, ChatRequestError> => {
   const content = parts.filter((part) => part.type === "file" || part.text.trim() !== "")
   return content.length === 0
     ? refuse(400, "The message has no text and no file.")
-    : Either.right(withMessageId(Message.user(...content), id))
+    : Either.right(Message.user(...content))
 }
 
 export const nothingToDo = (): Either.Either<never, ChatRequestError> =>

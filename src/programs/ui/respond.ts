@@ -4,35 +4,37 @@ import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import { isDeepStrictEqual } from "node:util"
 import * as Message from "../../schema/Message.js"
-import type { ModelAdapter } from "../../services/ModelAdapter.js"
+import { ModelAdapter } from "../../services/ModelAdapter.js"
 import type { AgentCheckpoint } from "../agent/run/checkpoint.js"
-import { latestReply, visibleText } from "../agent/run/state.js"
+import { type History, latestReply, visibleText } from "../agent/run/state.js"
 import type { RunOptions } from "../agent/Session.js"
+import type { Browser } from "./browser.js"
 import { reportFailure } from "./failure.js"
 import { type AnySession, planFor } from "./plan.js"
 import type { Update } from "./protocol.js"
 import type { ChatRequest, Resume } from "./request.js"
+import { skippingStaleFiles } from "./staleFiles.js"
 import { updatesOf } from "./updates.js"
 
 /** How long approved calls may go on without a browser. The chat takes no other request meanwhile. */
 const APPROVED_CALLS_LIMIT = "5 minutes"
 
-export interface Browser {
-  /** It waits while the browser is behind. */
-  readonly send: (updates: ReadonlyArray<Update>) => Effect.Effect<void>
-  readonly isGone: () => boolean
-  readonly whenGone: Effect.Effect<void>
-}
-
 export type RunSettings = Pick<RunOptions, "metadata" | "limits" | "settings">
+
+/** A prompt, and for a regeneration or an edit the number of messages that come before it. */
+interface Prompt {
+  readonly message: Message.User
+  readonly rewindTo: number | undefined
+}
 
 /**
  * A session drops what an interrupted run said after its last tool results, and its prompt too if it ran no tool. The
- * user has read both, and may well refer to them.
+ * user has read both, and may well refer to them. `before` is the history that the run started from.
  */
 const keepShown = <R>(
   session: AnySession<R>,
-  input: Message.User | Resume,
+  input: Prompt | Resume,
+  before: History,
   text: string
 ): Effect.Effect<void, unknown> =>
   Effect.gen(function* () {
@@ -41,32 +43,18 @@ const keepShown = <R>(
     if ("checkpoint" in input) {
       // If nothing came of the decisions, the run waits again and its turn must stay as it is.
       if ((yield* session.suspended).some(({ runId }) => runId === input.checkpoint.runId)) return
-    } else if (!(yield* session.transcript).some(({ parts }) => isDeepStrictEqual(parts, input.parts))) {
-      return yield* session.setHistory([...history, input, ...reply])
+    } else if (isDeepStrictEqual(history, before)) {
+      return yield* session.setHistory([...history.slice(0, input.rewindTo), input.message, ...reply])
     }
     // The text is there already if its step has gone on to call tools.
     const isKept = history.at(-1)?.role !== "tool" || visibleText(latestReply({ messages: history })) === text
     if (!isKept && reply.length > 0) yield* session.setHistory([...history, ...reply])
   })
 
-/** Runs `work` on the first `length` messages. If it stores no turn in place of the others, they come back. */
-const rewound = <A, R, R2>(
-  session: AnySession<R>,
-  length: number,
-  work: Effect.Effect<A, unknown, R2>
-): Effect.Effect<A, unknown, R2> =>
-  Effect.gen(function* () {
-    const before = yield* session.history
-    yield* session.setHistory(before.slice(0, length))
-    const result = yield* work
-    if (isDeepStrictEqual(yield* session.history, before.slice(0, length))) yield* session.setHistory(before)
-    return result
-  })
-
 /** Gives the run's last update, which it does not send, or nothing if the browser left before that. */
 const runOne = <R>(
   session: AnySession<R>,
-  input: Message.User | Resume,
+  input: Prompt | Resume,
   options: RunSettings,
   browser: Browser
 ): Effect.Effect<Update | undefined, unknown, R | ModelAdapter> =>
@@ -81,11 +69,11 @@ const runOne = <R>(
     const events =
       "checkpoint" in input
         ? session.stream(input.checkpoint, { ...options, decisions: input.decisions, onCheckpoint })
-        : session.stream(input, options)
+        : session.stream(input.message, { ...options, rewindTo: input.rewindTo })
 
     let last: Update | undefined
-    /** The text of the latest step, once the model has begun to reply. */
-    let shown: string | undefined
+    /** The text of the latest step. */
+    let shown = ""
     const send = (chunk: Chunk.Chunk<Update>): Effect.Effect<void> => {
       const updates = Chunk.toReadonlyArray(chunk)
       for (const update of updates) {
@@ -97,9 +85,11 @@ const runOne = <R>(
       return browser.send(last ? updates.filter((update) => update !== last) : updates)
     }
 
+    const before = yield* session.history
     const stop = Effect.zipRight(browser.whenGone, Effect.timeoutOption(mayStop.await, APPROVED_CALLS_LIMIT))
-    yield* Effect.raceFirst(Stream.runForEachChunk(updatesOf(events, resume), send), stop)
-    if (last === undefined && shown !== undefined) yield* keepShown(session, input, shown)
+    if (resume || !browser.isGone())
+      yield* Effect.raceFirst(Stream.runForEachChunk(updatesOf(events, resume), send), stop)
+    if (last === undefined) yield* keepShown(session, input, before, shown)
     return last
   })
 
@@ -113,14 +103,13 @@ export const respond = <R>(
   Effect.gen(function* () {
     const { resumes, prompt, rewindTo } = yield* planFor(request, session)
     let last: Update | undefined
-    for (const input of [...resumes, ...(prompt ? [prompt] : [])]) {
-      if (input === prompt && browser.isGone()) return
-      const run = runOne(session, input, options, browser)
-      last = yield* rewindTo === undefined ? run : rewound(session, rewindTo, run)
-      if (last?.type !== "finish") break
+    for (const input of [...resumes, ...(prompt ? [{ message: prompt, rewindTo }] : [])]) {
+      last = yield* runOne(session, input, options, browser)
+      if (last?.type === "error") break
     }
     if (last) yield* browser.send([last])
   }).pipe(
+    Effect.updateService(ModelAdapter, skippingStaleFiles),
     Effect.catchAllCause((cause) =>
       Effect.flatMap(reportFailure(cause), (failure) => browser.send([{ type: "error", ...failure }]))
     )

@@ -1,17 +1,15 @@
 // A stored conversation as a page shows it.
-import { isDeepStrictEqual } from "node:util"
-import type { Assistant, Message } from "../../schema/Message.js"
+import type { Assistant } from "../../schema/Message.js"
 import type * as Part from "../../schema/Part.js"
 import { isPrompt } from "../agent/compact/steps.js"
 import type { AgentCheckpoint } from "../agent/run/checkpoint.js"
-import { callsOf, type History, latestReply, transcriptOf } from "../agent/run/state.js"
-import { messageIdOf, type OpenCall, openCalls, partId, stepId } from "./ids.js"
-import { outcomeOf, type StoredPart, type Turn } from "./protocol.js"
+import { waitsIn } from "../agent/run/result.js"
+import { type History, latestReply } from "../agent/run/state.js"
+import { type OpenCall, openCalls, partId, stepId } from "./ids.js"
+import { storedOutcomeOf, type StoredPart, type Turn } from "./protocol.js"
+import { newPageSuffix, promptId } from "./stamp.js"
 
 const isRetry = ({ type }: Part.Part): boolean => type === "retryPrompt"
-
-/** The id under which a page shows the prompt at this index. */
-export const promptId = (prompt: Message, at: number): string => messageIdOf(prompt) ?? `prompt${at}`
 
 const partsOf = (
   step: string,
@@ -28,13 +26,16 @@ const partsOf = (
     const result = returns[at++]
     if (result?.type !== "toolResult") return []
     const files = (result.files ?? []).map((file, at) => ({ ...file, id: `${id}-file${at}` }))
-    return [{ type: "call", id, call: part, outcome: outcomeOf(result) }, ...files]
+    const stored = storedOutcomeOf(result)
+    const isPending = stored.status !== "denied" && result.providerData?.heddle?.waitsIn !== undefined
+    const outcome = isPending ? { status: "pending" as const } : stored
+    return [{ type: "call", id, call: part, outcome }, ...files]
   })
   const waiting = open.map(({ id, call, parent, approval }) => ({ id, call, parent, approvalId: approval?.id }))
   return [...own, ...waiting.map((call) => ({ type: "call" as const, ...call }))]
 }
 
-const toTurn = (messages: History, start: number, waiting: AgentCheckpoint | undefined): Turn => {
+const toTurn = (messages: History, start: number, suffix: string, waiting: AgentCheckpoint | undefined): Turn => {
   const replyId = `reply${start}`
   const replies = messages.flatMap((message, at) => {
     const next: ReadonlyArray<Part.Part> = messages[at + 1]?.parts ?? []
@@ -53,7 +54,7 @@ const toTurn = (messages: History, start: number, waiting: AgentCheckpoint | und
   })
   const [first] = messages
   const parts = first?.role === "user" && first.parts.filter((part) => part.type === "text" || part.type === "file")
-  const prompt = parts ? { id: promptId(first, start), parts } : undefined
+  const prompt = parts ? { id: promptId(first, start) + suffix, parts } : undefined
   if (waiting === undefined) return { prompt, replyId, steps: replies }
   // The history has a stand-in for the result of each call that waits, so the last step comes from the checkpoint.
   const id = stepId(replyId, waiting.runStep)
@@ -61,26 +62,16 @@ const toTurn = (messages: History, start: number, waiting: AgentCheckpoint | und
   return { prompt, replyId, steps: [...replies.slice(0, -1), last] }
 }
 
-const isTurnOf = (messages: History, checkpoint: AgentCheckpoint): boolean => {
-  const prompt = transcriptOf(checkpoint).findLast(isPrompt)
-  const id = prompt && messageIdOf(prompt)
-  return (
-    (id === undefined || id === messageIdOf(messages[0]!)) &&
-    messages.at(-1)?.role === "tool" &&
-    isDeepStrictEqual(callsOf(latestReply({ messages })), callsOf(latestReply(checkpoint)))
-  )
-}
-
-export const turnsOf = (history: History, suspended: ReadonlyArray<AgentCheckpoint>): ReadonlyArray<Turn> => {
-  const starts = history.flatMap((message, at) => (at === 0 || isPrompt(message) ? at : []))
-  const turns = starts.map((start, at) => ({ start, messages: history.slice(start, starts[at + 1]) }))
-  const waiting = new Map<object, AgentCheckpoint>()
-  const removed: Array<Turn> = []
-  for (const checkpoint of suspended.toReversed()) {
-    const turn = turns.findLast((turn) => !waiting.has(turn) && isTurnOf(turn.messages, checkpoint))
-    if (turn) waiting.set(turn, checkpoint)
-    // Its turn has left the history, but its calls can still be decided on.
-    else removed.unshift(toTurn([], history.length + removed.length, checkpoint))
-  }
-  return [...turns.map((turn) => toTurn(turn.messages, turn.start, waiting.get(turn))), ...removed]
+export const turnsOf = (transcript: History, suspended: ReadonlyArray<AgentCheckpoint>): ReadonlyArray<Turn> => {
+  const suffix = newPageSuffix(transcript)
+  const starts = transcript.flatMap((message, at) => (at === 0 || isPrompt(message) ? at : []))
+  const unplaced = new Set(suspended)
+  const turns = starts.map((start, at) => {
+    const messages = transcript.slice(start, starts[at + 1])
+    const waiting = suspended.find(({ runId }) => runId === waitsIn(messages.at(-1)!))
+    if (waiting) unplaced.delete(waiting)
+    return toTurn(messages, start, suffix, waiting)
+  })
+  // Their turns have left the history, but their calls can still be decided on.
+  return [...turns, ...[...unplaced].map((waiting, at) => toTurn([], transcript.length + at, suffix, waiting))]
 }

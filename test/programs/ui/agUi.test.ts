@@ -168,6 +168,33 @@ it("replaces a turn whose message comes again, and refuses an edit under a new i
   expect(textsOf(await server.history())).toEqual(["A", "A1", "B", "B2"])
 })
 
+it("runs a request once, whenever it comes again", async () => {
+  const model = scripted("A1", "A2", "B1", "Edited1")
+  const server = await start("agUi", Agent.make(), model.layer)
+  const [a, b] = ["A", "B"].map((id) => ({ id, role: "user", content: id }))
+  const bodies = [[a], [a], [a, b], [{ ...a, content: "Edited" }]].map((messages, at) => ({
+    threadId: "chat",
+    runId: `run${at}`,
+    messages
+  }))
+  for (const [at, body] of bodies.entries()) {
+    expect((await server.post(body)).status).toBe(200)
+    for (const sent of bodies.slice(0, at + 1)) expect((await server.post(sent)).text).toContain("received already")
+  }
+  expect([model.requests.length, textsOf(await server.history())]).toEqual([4, ["Edited", "Edited1"]])
+})
+
+it("reloads a denied call as denied, and one that was cut off with an error", async () => {
+  const server = await start("agUi", shop(Effect.die("Down")).agent, scripted([refund("1"), refund("2")]).layer)
+  const client = connect(server.url)
+  await client.say("Refund")
+  await client.answer(false, true)
+  expect((await reload(server)).agent.messages.filter(({ role }) => role === "tool")).toMatchObject([
+    { metadata: { status: "denied" } },
+    { metadata: { status: "failed" }, error: "The run ended before this call had a result." }
+  ])
+})
+
 it("ends all that is open when a reply breaks off", async () => {
   const broken = Stream.make(
     StreamEvent.textDelta("Let me"),

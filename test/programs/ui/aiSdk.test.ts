@@ -1,6 +1,6 @@
 import { type UIMessage, type UIMessageChunk, validateUIMessages } from "ai"
 import { Effect, Layer, Schema, Stream } from "effect"
-import { describe, expect, it } from "vitest"
+import { describe, expect, it, vi } from "vitest"
 import {
   Agent,
   type AgentCheckpoint,
@@ -52,7 +52,10 @@ describe("a reply", () => {
       { type: "step-start" },
       { type: "text", text: "It is on its way." }
     ]
-    const messages = [{ id: chat.messages[0]!.id, parts: [{ text: "Where is 7?" }] }, { parts }]
+    const messages = [
+      { id: expect.stringContaining(chat.messages[0]!.id), parts: [{ text: "Where is 7?" }] },
+      { parts }
+    ]
     expect(chat.messages).toMatchObject(messages)
     expect((await reload(server)).messages).toMatchObject(messages)
   })
@@ -125,6 +128,42 @@ describe("a reply", () => {
     )
     const chunks = await chunksOf(Agent.make(), scripted(events).layer)
     expect(chunks.filter(({ type }) => type === "text-delta")).toMatchObject([{ delta: "Final" }])
+  })
+})
+
+describe("a reloaded call", () => {
+  it("that was denied is shown as denied", async () => {
+    const server = await start("aiSdk", shop().agent, scripted([call("refund", { id: "1" })], "Fine").layer)
+    const chat = aiSdkChat(server.url)
+    await chat.sendMessage({ text: "Refund" })
+    await chat.answer(false)
+    expect((await reload(server)).calls).toMatchObject([{ state: "output-denied" }])
+  })
+
+  it("that was cut off or never ran is not shown as a success", async () => {
+    const crash = Tool.make({ name: "crash", run: () => Effect.die("Down") })
+    const agent = Agent.make({ tools: [crash], toolConcurrency: 1 })
+    const server = await start("aiSdk", agent, scripted([call("crash"), call("crash")]).layer)
+    await aiSdkChat(server.url).sendMessage({ text: "Go" })
+    expect((await reload(server)).calls).toMatchObject([
+      { state: "output-error", errorText: "The run ended before this call had a result." },
+      { state: "output-error", errorText: "The call was not run." }
+    ])
+  })
+
+  it("that is approved and under way has no result", async () => {
+    const [begun, mayEnd] = [Effect.unsafeMakeLatch(), Effect.unsafeMakeLatch()]
+    const { agent } = shop(Effect.zipRight(begun.open, mayEnd.await))
+    const refunds = ["1", "2"].map((id) => call("refund", { id }))
+    const server = await start("aiSdk", agent, scripted(refunds, "Done").layer)
+    const chat = aiSdkChat(server.url)
+    await chat.sendMessage({ text: "Refund" })
+    const answered = chat.answer(true, false)
+    await Effect.runPromise(begun.await)
+    const { calls } = await reload(server)
+    mayEnd.unsafeOpen()
+    await answered
+    expect(calls.map(({ state }) => state)).toEqual(["input-available", "output-denied"])
   })
 })
 
@@ -322,6 +361,42 @@ describe("sending a message again", () => {
     expect([chat.status, textsOf(await server.history())]).toEqual(["error", ["A", "A1"]])
   })
 
+  it("keeps the old turns in the store until the new one is saved", async () => {
+    const mayEnd = Effect.unsafeMakeLatch()
+    const held = Stream.fromEffect(Effect.as(mayEnd.await, StreamEvent.finalResult(ModelResponse.fromText("A2"))))
+    const model = scripted("A1", "B1", held)
+    const server = await start("aiSdk", Agent.make(), model.layer)
+    const chat = aiSdkChat(server.url)
+    for (const text of ["A", "B"]) await chat.sendMessage({ text })
+    const edit = chat.sendMessage({ text: "Edited", messageId: chat.messages[0]!.id })
+    await vi.waitFor(() => expect(model.requests).toHaveLength(3), { interval: 5, timeout: 20_000 })
+    const during = textsOf(await server.history())
+    mayEnd.unsafeOpen()
+    await edit
+    expect(during).toEqual(["A", "A1", "B", "B1"])
+    expect(textsOf(await server.history())).toEqual(["Edited", "A2"])
+  })
+
+  it("is refused on a page that has not shown all that it would delete", async () => {
+    const server = await start("aiSdk", Agent.make(), scripted("A1", "B1", "B2", "A2").layer)
+    const first = aiSdkChat(server.url)
+    await first.sendMessage({ text: "A" })
+    const [second, third] = [await reload(server), await reload(server)]
+    await second.sendMessage({ text: "B" })
+    const fourth = await reload(server)
+    await second.regenerate()
+    for (const stale of [first, third, fourth]) {
+      await stale.regenerate({ messageId: stale.lastMessage!.id })
+      expect(stale.error?.message).toContain("Please reload")
+      await stale.sendMessage({ text: "Edited", messageId: stale.messages[0]!.id })
+      expect(stale.error?.message).toContain("Please reload")
+    }
+    expect(textsOf(await server.history())).toEqual(["A", "A1", "B", "B2"])
+    const fresh = await reload(server)
+    await fresh.regenerate({ messageId: fresh.messages[1]!.id })
+    expect(textsOf(await server.history())).toEqual(["A", "A2"])
+  })
+
   it("is refused once a tool has been called", async () => {
     const model = scripted([call("find", { id: "7" })], "Found")
     const server = await start("aiSdk", shop().agent, model.layer)
@@ -330,6 +405,35 @@ describe("sending a message again", () => {
     await chat.regenerate()
     expect(chat.error?.message).toContain("Tools have been called since this message")
     expect([model.requests.length, textsOf(await server.history())]).toEqual([2, ["Find", "Found"]])
+  })
+})
+
+describe("a page that differs from the stored chat is told to reload", () => {
+  it.each([0, 2])("after a failed edit of message %i", async (at) => {
+    const server = await start("aiSdk", Agent.make(), scripted("A1", "B1", Stream.fail("Down"), "C1").layer)
+    const chat = aiSdkChat(server.url)
+    for (const text of ["A", "B"]) await chat.sendMessage({ text })
+    await chat.sendMessage({ text: "Edited", messageId: chat.messages[at]!.id })
+    await chat.sendMessage({ text: "C" })
+    expect(chat.error?.message).toContain("Please reload")
+    expect(textsOf(await server.history())).toEqual(["A", "A1", "B", "B1"])
+  })
+
+  it("after an edit of a message that was never stored", async () => {
+    const server = await start("aiSdk", Agent.make(), scripted(Stream.fail("Down"), "B1", "A1").layer)
+    const chat = aiSdkChat(server.url)
+    for (const text of ["A", "B"]) await chat.sendMessage({ text })
+    await chat.sendMessage({ text: "Edited", messageId: chat.messages[0]!.id })
+    expect(chat.error?.message).toContain("Please reload")
+  })
+
+  it("after another page has gone on", async () => {
+    const server = await start("aiSdk", Agent.make(), scripted("A1", "B1", "C1").layer)
+    const chat = aiSdkChat(server.url)
+    await chat.sendMessage({ text: "A" })
+    await (await reload(server)).sendMessage({ text: "B" })
+    await chat.sendMessage({ text: "C" })
+    expect(chat.error?.message).toContain("Please reload")
   })
 })
 

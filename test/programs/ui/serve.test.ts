@@ -4,7 +4,7 @@ import { Effect, Fiber, Layer, Stream, TestClock } from "effect"
 import { describe, expect, it, vi } from "vitest"
 import { Agent, ModelError, StreamEvent, Tool, UiStream } from "../../../src/index.js"
 import { aiSdkChat } from "./clients.js"
-import { call, scripted, shop, start, textsOf } from "./server.js"
+import { call, type Reply, scripted, shop, start, textsOf } from "./server.js"
 
 const user = (text: string, id = text) => ({ id, role: "user", parts: [{ type: "text", text }] })
 const say = (text: string) => ({ id: "chat", messages: [user(text)] })
@@ -88,6 +88,17 @@ describe("a browser is not trusted", () => {
     expect(responses.filter(({ text }) => text.includes("received already"))).toHaveLength(1)
     expect(textsOf(await server.history())).toEqual(["Hi", "Hello"])
   })
+})
+
+it("an edit or a regeneration that comes again after later turns does not delete them", async () => {
+  const server = await start("aiSdk", Agent.make(), scripted("A1", "A2", "A3", "B1").layer)
+  const edit = { id: "chat", messages: [user("Edited", "A")], messageId: "A" }
+  const regeneration = { ...edit, trigger: "regenerate-message", messageId: "reply" }
+  for (const body of [say("A"), edit, regeneration]) await server.post(body)
+  expect((await server.post(regeneration)).status).toBe(409)
+  await server.post({ id: "chat", messages: [...edit.messages, user("B")] })
+  for (const body of [edit, regeneration]) expect((await server.post(body)).status).toBe(409)
+  expect(textsOf(await server.history())).toEqual(["Edited", "A3", "B", "B1"])
 })
 
 describe("a request is refused", () => {
@@ -188,6 +199,17 @@ describe("a browser that leaves", () => {
     expect(textsOf(model.requests[1]!.messages)).toEqual(["A story", "Once upon", "Go on"])
   })
 
+  it.each(["a new message", "an edit"])("before the reply to %s begins has that message stored", async (kind) => {
+    const model = scripted("A1", Stream.never, "C1")
+    const chat = aiSdkChat((await start("aiSdk", Agent.make(), model.layer)).url)
+    await chat.sendMessage({ text: "A" })
+    void chat.sendMessage({ text: "B", ...(kind === "an edit" && { messageId: chat.messages[0]!.id }) })
+    await vi.waitFor(() => expect(model.requests).toHaveLength(2), { interval: 5, timeout: 20_000 })
+    await chat.stop()
+    await chat.sendMessage({ text: "C" })
+    expect([...textsOf(model.requests[2]!.messages), "C1"]).toEqual(chat.texts)
+  })
+
   it.each([true, false])("after a decision (approved: %s) leaves one turn", async (approved) => {
     const endless = Stream.concat(Stream.make(StreamEvent.textDelta("So")), Stream.never)
     const server = await start("aiSdk", shop().agent, scripted(refund("1"), endless, "Hello").layer)
@@ -240,17 +262,56 @@ it("serves a web-standard request", async () => {
   await dispose()
 })
 
+const open = (agent: Agent.Agent<unknown>, body: object) =>
+  UiStream.serve(agent, { protocol: "aiSdk", user: "ada" }).pipe(
+    Effect.provideService(HttpServerRequest.HttpServerRequest, HttpServerRequest.fromWeb(webRequest(body))),
+    Effect.map(({ body }) => Stream.decodeText((body as HttpBody.Stream).stream))
+  )
+
+const readAll = (body: object) => Effect.flatMap(open(Agent.make(), body), Stream.mkString)
+
+effectIt.scoped("a browser that stops reading gives way to the chat's next request", () => {
+  const begun = Effect.unsafeMakeLatch()
+  const long = Stream.concat(Stream.make(StreamEvent.textDelta("word ".repeat(100_000))), Stream.never)
+  return Effect.gen(function* () {
+    const pull = yield* Effect.flatMap(open(Agent.make(), say("A")), Stream.toPull)
+    const received = [...(yield* pull)]
+    yield* begun.await
+    const next = yield* Effect.fork(readAll(say("B")))
+    yield* TestClock.adjust("30 seconds")
+    expect(yield* Fiber.join(next)).toContain("Hello")
+    yield* Effect.ignore(Effect.forever(Effect.map(pull, (texts) => received.push(...texts))))
+    const events = received.join("").match(/(?<=^data: )\{.*/gm)!
+    expect(events.map((event): unknown => JSON.parse(event)).at(-2)).toMatchObject({
+      errorText: expect.stringContaining("stalled")
+    })
+  }).pipe(Effect.provide([scripted(Stream.onStart(long, begun.open), "Hello").layer, KeyValueStore.layerMemory]))
+})
+
+effectIt.scoped("a chat lets only a few requests wait", () =>
+  Effect.gen(function* () {
+    const requests = Array.from({ length: 9 }, (_, at) => readAll(say(`${at}`)))
+    expect(yield* Effect.raceAll(requests)).toContain("The assistant is busy")
+  }).pipe(Effect.provide([scripted(...Array<Reply>(9).fill(Stream.never)).layer, KeyValueStore.layerMemory]))
+)
+
+effectIt.scoped("a retry gets the reply that a broken connection did not", () => {
+  const begun = Effect.unsafeMakeLatch()
+  const model = scripted(Stream.onStart(Stream.never, begun.open), "Hello")
+  return Effect.gen(function* () {
+    yield* Effect.race(readAll(say("Hi")), begun.await)
+    expect(yield* readAll(say("Hi"))).toContain("Hello")
+    expect(textsOf(model.requests[1]!.messages)).toEqual(["Hi"])
+  }).pipe(Effect.provide([model.layer, KeyValueStore.layerMemory]))
+})
+
 effectIt.scoped("keeps a silent connection alive, and gives up on an approved call that hangs", () => {
   const begun = Effect.unsafeMakeLatch()
   const { agent } = shop(Effect.zipRight(begun.open, Effect.never))
   const post = (body: object, received: Array<string>) =>
-    UiStream.serve(agent, { protocol: "aiSdk", user: "ada" }).pipe(
-      Effect.provideService(HttpServerRequest.HttpServerRequest, HttpServerRequest.fromWeb(webRequest(body))),
-      Effect.flatMap(({ body }) =>
-        Stream.runForEach(Stream.decodeText((body as HttpBody.Stream).stream), (text) =>
-          Effect.sync(() => received.push(text))
-        )
-      )
+    Effect.flatMap(
+      open(agent, body),
+      Stream.runForEach((text) => Effect.sync(() => received.push(text)))
     )
   return Effect.gen(function* () {
     const received: Array<string> = []
