@@ -12,7 +12,7 @@ import type { AgentConfig } from "../run/plan.js"
 import { withProgress } from "../run/result.js"
 import type { RunHooks } from "../run/run.js"
 import { beforeStart, isCheckpoint, type Options } from "../run/start.js"
-import { type Conversation, type History, type Progress, totalsOf } from "../run/state.js"
+import { type Conversation, type Progress, totalsOf } from "../run/state.js"
 import { type RunError, SessionConflict } from "../RunError.js"
 import type { Input } from "./calls.js"
 import { afterEdit, afterResume, afterRun, type Reached, toConversation } from "./conversation.js"
@@ -20,7 +20,7 @@ import type { Change, Holder, SaveError } from "./holder.js"
 import { asDecided, asWaiting } from "./standIns.js"
 import type { Saved } from "./storage.js"
 import { latestOf, type SuspendedRuns, withResumed, withWaiting } from "./suspended.js"
-import { lastTurn, untilLastResults } from "./turns.js"
+import { isSameHistory, lastTurn, untilLastResults } from "./turns.js"
 
 export interface TurnOptions extends Options {
   readonly rewindTo?: number | undefined
@@ -42,14 +42,16 @@ const claim = (holder: Holder, base: Saved | undefined, given: AgentCheckpoint, 
     return input ? { base: saved ?? base, input } : yield* new SessionConflict({ id: holder.id, reason: "decided" })
   })
 
-const checkRewind = (input: Input, history: History, at: number | undefined): Effect.Effect<void, SetupError> => {
-  if (at === undefined) return Effect.void
-  if (isCheckpoint(input)) return new SetupError({ message: "options.rewindTo needs a prompt, not a checkpoint." })
-  const isTurn = at === history.length || (history[at] !== undefined && isPrompt(history[at]))
-  return isTurn
-    ? Effect.void
-    : new SetupError({ message: "options.rewindTo must be the index of a prompt in the history." })
-}
+/** The index is of the history that this holder has read, so no turn is dropped unseen. */
+const checkRewind = (holder: Holder, base: Saved | undefined, input: Input, at: number) =>
+  Effect.gen(function* () {
+    if (isCheckpoint(input))
+      return yield* new SetupError({ message: "options.rewindTo needs a prompt, not a checkpoint." })
+    const { messages } = holder.conversationOf(base)
+    yield* holder.failOnConflict(isSameHistory(messages, holder.conversationOf(holder.seen).messages))
+    if (at !== messages.length && !(messages[at] && isPrompt(messages[at])))
+      return yield* new SetupError({ message: "options.rewindTo must be the index of a prompt in the history." })
+  })
 
 /** One of a session's runs, once it has ended. */
 interface Ending {
@@ -120,7 +122,7 @@ export const takeTurn = (
       const { base, input } = yield* Effect.gen(function* () {
         yield* restore(holder.pendingSave)
         const base = yield* restore(holder.read("recent"))
-        yield* checkRewind(given, holder.conversationOf(base).messages, rewindTo)
+        if (rewindTo !== undefined) yield* checkRewind(holder, base, given, rewindTo)
         if (!isDeciding(given, options)) return { base, input: given }
         return yield* claim(holder, base, yield* decodeCheckpoint(given), options.decisions!)
       }).pipe(Effect.mapError(beforeStart(options.runId ?? "")))

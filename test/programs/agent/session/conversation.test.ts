@@ -213,6 +213,15 @@ describe("a run that replaces a prompt", () => {
     }).pipe(counting, memory)
   )
 
+  it.effect("drops no turn that its holder has not read", () =>
+    Effect.gen(function* () {
+      const early = yield* Effect.zipRight(ask("a"), open)
+      yield* ask("b")
+      yield* failure("SessionConflict", early.run("new", { rewindTo: 0 }))
+      assert.deepEqual(yield* saved, ["a 1 b 3", "0.2"])
+    }).pipe(counting, memory)
+  )
+
   it.effect.each([-1, 1, 0.5, 3])("refuses the index %d", (at) =>
     Effect.gen(function* () {
       yield* ask("a")
