@@ -23,12 +23,13 @@ export default defineConfig({
     maxWorkers: "100%",
     // On a busy machine the default would list most tests as slow.
     slowTestThreshold: 5_000,
+    // The time limits catch hangs. They leave room for a machine that runs all the checks at once.
     projects: [
       {
         extends: true,
-        test: { name: "unit", include: ["test/**/*.test.ts"], exclude: ["test/outside/**", slow], testTimeout: 30_000 }
+        test: { name: "unit", include: ["test/**/*.test.ts"], exclude: ["test/outside/**", slow], testTimeout: 120_000 }
       },
-      { extends: true, test: { name: "slow", include: [slow], testTimeout: 120_000 } },
+      { extends: true, test: { name: "slow", include: [slow], testTimeout: 300_000 } },
       ...outside.map((name) => ({
         extends: true,
         test: { name, include: [`test/outside/${name}/**/*.test.ts`], testTimeout: 300_000, hookTimeout: 900_000 }
