@@ -1,10 +1,10 @@
 // A run that has work to lose does not end because a server is down, or because one runner lacks a setting.
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
-import * as ExecutionStrategy from "effect/ExecutionStrategy"
 import * as Exit from "effect/Exit"
 import * as Scope from "effect/Scope"
 import { SetupError } from "../../schema/ModelError.js"
+import { inChildScope } from "../../services/internal/childScope.js"
 import type { Reopening } from "../agent/run/reopen.js"
 import { fromTools } from "../agent/tools/fromTools.js"
 import type { Toolset } from "../agent/tools/toolset.js"
@@ -25,16 +25,13 @@ const keepTrying = <A, E, R>(what: string, attempt: Effect.Effect<A, E, R>): Eff
     }
   })
 
-/** An attempt that fails lets go at once of what it had acquired. */
 const openAndList = ({ open }: Toolset<unknown>): Toolset<unknown>["open"] =>
-  Effect.gen(function* () {
-    const scope = yield* Scope.fork(yield* Effect.scope, ExecutionStrategy.sequential)
-    return yield* Scope.extend(open, scope).pipe(
-      Effect.tap(({ tools }) => tools),
-      Effect.onError((cause) => Scope.close(scope, Exit.failCause(cause))),
-      Effect.mapError((error) => (error._tag === "SetupError" ? error : new SetupError({ message: error.message })))
-    )
-  })
+  Effect.scope.pipe(
+    Effect.flatMap((parent) =>
+      inChildScope(parent, (scope) => Effect.tap(Scope.extend(open, scope), ({ tools }) => tools))
+    ),
+    Effect.mapError((error) => (error._tag === "SetupError" ? error : new SetupError({ message: error.message })))
+  )
 
 export const reopening: Reopening = {
   toolset: (toolset) => ({ open: keepTrying("open a toolset", openAndList(toolset)) }),

@@ -10,6 +10,7 @@ import type { Spend } from "../../schema/spend/spend.js"
 import { withSpendScope } from "../../services/internal/scopedCall.js"
 import { ModelAdapter, type Service } from "../../services/ModelAdapter.js"
 import { inSpendScope } from "../../services/spendScope.js"
+import { errorsIn } from "../agent/run/apiErrors.js"
 import { Reopen } from "../agent/run/reopen.js"
 import type { RunHooks, Step } from "../agent/run/run.js"
 import type { Reason } from "../agent/RunError.js"
@@ -23,9 +24,9 @@ const LONGEST_WAIT_MILLIS = 600_000
 
 /** How long the provider asked to wait, or `undefined` if trying again is of no use. */
 const retryAfterOf = (error: Reason): number | undefined => {
-  if (error._tag === "ApiError") return error.retryable ? (error.retryAfter ?? 0) : undefined
-  if (error._tag !== "FallbackExhausted") return undefined
-  const waits = error.failures.flatMap((failure) => retryAfterOf(failure.error) ?? [])
+  const waits = errorsIn(error).flatMap((one) =>
+    one._tag === "ApiError" && one.retryable ? (one.retryAfter ?? 0) : []
+  )
   return waits.length === 0 ? undefined : Math.min(...waits)
 }
 

@@ -1,22 +1,13 @@
 import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
-import * as ExecutionStrategy from "effect/ExecutionStrategy"
 import * as Exit from "effect/Exit"
 import * as Scope from "effect/Scope"
+import { inChildScope } from "../../services/internal/childScope.js"
 import { Problem, sentence } from "./problem.js"
 import { type Endpoint, openSession, type Request, type Session, within } from "./session.js"
 
 /** Sends a request in the time allowed, in a new session if the last one has ended. */
 export type Send = <A>(request: Request<A>) => Effect.Effect<A, Problem>
-
-/** Runs `acquire` in a part of `parent` that closes at once if it fails, so that no process waits for the rest. */
-export const inChildScope = <A, E>(
-  parent: Scope.Scope,
-  acquire: (scope: Scope.CloseableScope) => Effect.Effect<A, E, Scope.Scope>
-): Effect.Effect<A, E> =>
-  Effect.flatMap(Scope.fork(parent, ExecutionStrategy.sequential), (scope) =>
-    Effect.onError(Scope.extend(acquire(scope), scope), (cause) => Scope.close(scope, Exit.failCause(cause)))
-  )
 
 interface Held extends Session {
   readonly scope: Scope.CloseableScope
@@ -46,7 +37,7 @@ export const makeConnection = (
         const session = yield* openSession(endpoint, timeout, onToolsChanged)
         if (current) onToolsChanged()
         return { ...session, scope, requests: 0, expired: false }
-      })
+      }).pipe(Scope.extend(scope))
     )
 
     const isUsable = (held: Held): boolean => held.isOpen() && !held.expired

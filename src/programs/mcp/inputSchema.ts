@@ -4,9 +4,8 @@ import { isString } from "effect/Predicate"
 import { isList, isObject, type Json, type JsonObject } from "../../schema/internal/json.js"
 import { entriesOf, listOf } from "../../schema/internal/wire.js"
 import { toRegExp } from "../../schema/jsonSchema/validator/assertions.js"
-import { makeValidator } from "../../schema/jsonSchema/validator/validator.js"
+import { makeValidator, MAPS } from "../../schema/jsonSchema/validator/validator.js"
 
-const HOLDS_MAP = new Set("properties patternProperties dependentSchemas dependencies $defs definitions".split(" "))
 const HOLDS_SCHEMAS = new Set([
   ...["allOf", "anyOf", "oneOf", "not", "if", "then", "else", "items", "prefixItems", "additionalItems", "contains"],
   ...["additionalProperties", "propertyNames", "unevaluatedProperties", "unevaluatedItems", "contentSchema"]
@@ -20,11 +19,7 @@ export const mapSchemas = (schema: JsonObject, f: (schema: JsonObject) => JsonOb
   const inner = (value: Json): Json =>
     isList(value) ? value.map(inner) : isObject(value) ? mapSchemas(value, f) : value
   return mapValues(f(schema), (value, keyword) =>
-    HOLDS_MAP.has(keyword) && isObject(value)
-      ? mapValues(value, inner)
-      : HOLDS_SCHEMAS.has(keyword)
-        ? inner(value)
-        : value
+    MAPS.has(keyword) && isObject(value) ? mapValues(value, inner) : HOLDS_SCHEMAS.has(keyword) ? inner(value) : value
   )
 }
 

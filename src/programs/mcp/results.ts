@@ -2,7 +2,7 @@ import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/client"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import { isDeepStrictEqual } from "node:util"
-import { isJson } from "../../schema/internal/json.js"
+import { isJson, parseJson } from "../../schema/internal/json.js"
 import type { ModelProfile } from "../../schema/ModelProfile.js"
 import * as Part from "../../schema/Part.js"
 import { ModelAdapter } from "../../services/ModelAdapter.js"
@@ -46,11 +46,9 @@ const piecesOf = (block: ContentBlock, isWanted: (type: string) => boolean): Rea
   }
 }
 
-const parseJson = Option.liftThrowable((text: string): unknown => JSON.parse(text))
-
 /** Whether `text` says the same as `value`, as it is or as JSON. */
 const repeats = (text: string, value: unknown): boolean =>
-  text === value || Option.exists(parseJson(text), (json) => isDeepStrictEqual(json, value))
+  text === value || (value !== undefined && isDeepStrictEqual(parseJson(text), value))
 
 /** Servers wrap what is no object in one, as in `{ result: [1, 2] }`, and write a text for each item of a list. */
 const wrapsOnly = (structured: unknown, content: ReadonlyArray<ContentBlock>): boolean => {

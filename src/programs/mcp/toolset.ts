@@ -1,11 +1,12 @@
 import * as Effect from "effect/Effect"
-import type * as Scope from "effect/Scope"
+import * as Scope from "effect/Scope"
 import { digestJson } from "../../schema/internal/digest.js"
 import type { JsonObject } from "../../schema/internal/json.js"
 import { suggestName } from "../../schema/internal/nearest.js"
 import { SetupError } from "../../schema/ModelError.js"
+import { inChildScope } from "../../services/internal/childScope.js"
 import * as Toolset from "../agent/Toolset.js"
-import { inChildScope, makeConnection, type Send } from "./connection.js"
+import { makeConnection, type Send } from "./connection.js"
 import { type ListedTool, listTools } from "./listing.js"
 import type { Options } from "./options.js"
 import { Problem, sentence } from "./problem.js"
@@ -121,7 +122,7 @@ export const makeToolset = <R>(
 ): Effect.Effect<Toolset.Toolset<R>, SetupError, Scope.Scope> =>
   Effect.gen(function* () {
     const fail = (what: string) => new SetupError({ message: sentence(endpoint.name, what) })
-    const following = inChildScope(yield* Effect.scope, () => followTools(endpoint, options))
+    const following = inChildScope(yield* Effect.scope, (scope) => Scope.extend(followTools(endpoint, options), scope))
     const read = yield* Effect.mapError(following, ({ what }) => fail(what))
     let isClosed = false
     yield* Effect.addFinalizer(() => Effect.sync(() => (isClosed = true)))

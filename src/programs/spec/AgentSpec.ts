@@ -25,9 +25,8 @@ import * as Agent from "../agent/Agent.js"
 import { AgentData } from "../agent/run/config.js"
 import { readTextFile } from "../textFile.js"
 import { NamedServer, Servers, toToolsets } from "./servers.js"
+import { snakeCase } from "./snakeCase.js"
 import { parseYaml } from "./yaml.js"
-
-const snakeCase = (name: string): string => name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`)
 
 /** The usual spelling first. */
 const spellingsOf = (field: string): ReadonlyArray<string> => [

@@ -12,6 +12,7 @@ import type { Toolset } from "../agent/Toolset.js"
 import { spanOf, VariableName } from "../gateway/config/fields.js"
 import * as Mcp from "../mcp/Mcp.js"
 import { Command, environmentOf, Prefix, Text, ToolNames, Url } from "../mcp/options.js"
+import { snakeCase } from "./snakeCase.js"
 
 const { optional } = Schema
 
@@ -54,8 +55,6 @@ export const Servers = Schema.Record({ key: Schema.String, value: Server }).anno
   description: "a block with a name for each server"
 })
 
-const written = (field: string): string => field.replace(/[A-Z]/, (letter) => `_${letter.toLowerCase()}`)
-
 /** Where an error of `Mcp` names one of its options. */
 const NAMED_OPTION = /(?<=, which )\w+(?= names\.)/
 
@@ -66,7 +65,7 @@ const problemOf = (server: Server): string | undefined => {
   const kinds = ["command", "url", "urlEnv"].filter((field) => field in server)
   if (kinds.length !== 1) return " needs exactly one of command, url and url_env."
   const stray = Object.keys(server.command === undefined ? stdioFields : httpFields).find((field) => field in server)
-  if (stray !== undefined) return `.${written(stray)} does not go with ${written(kinds[0]!)}.`
+  if (stray !== undefined) return `.${snakeCase(stray)} does not go with ${snakeCase(kinds[0]!)}.`
   const { args = [], env = {}, headers = {}, url = "" } = server
   const literals = [
     ["args", "an argument of its own, as { env: NAME }", args.filter((arg) => typeof arg === "string")],
@@ -130,7 +129,7 @@ export const toToolsets = (
       const path = `spec.mcp_servers${formatKey(name)}`
       const problem = problemOf(server)
       const located = ({ message }: SetupError) =>
-        new SetupError({ message: `${path}: ${message.replace(NAMED_OPTION, written)}` })
+        new SetupError({ message: `${path}: ${message.replace(NAMED_OPTION, snakeCase)}` })
       return problem === undefined
         ? Either.right(new NamedServer(Effect.mapError(start(server, folder), located)))
         : Either.left(path + problem)

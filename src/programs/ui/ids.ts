@@ -2,7 +2,7 @@
 // call ids are not unique, so each id is made of the reply's id and a position.
 import { randomBytes } from "node:crypto"
 import { digestJson } from "../../schema/internal/digest.js"
-import type { AgentCheckpoint } from "../agent/run/checkpoint.js"
+import { type AgentCheckpoint, childAt } from "../agent/run/checkpoint.js"
 import { type WaitingCall, waitingCalls } from "../agent/run/decisions.js"
 import { type AnyToolCall, latestReply, pendingCalls } from "../agent/run/state.js"
 
@@ -38,13 +38,13 @@ export interface OpenCall {
 export const openCalls = (root: AgentCheckpoint, replyId: string): ReadonlyArray<OpenCall> => {
   const waiting = [...waitingCalls(root)]
   const visit = (checkpoint: AgentCheckpoint, parent?: string): ReadonlyArray<OpenCall> => {
-    const { runStep: step, children } = checkpoint
+    const { runStep: step } = checkpoint
     const indexes = latestReply(checkpoint).flatMap(({ type }, index) =>
       type === "toolCall" || type === "invalidToolCall" ? index : []
     )
     return pendingCalls(checkpoint).flatMap(({ call, at }) => {
       const id = partId(stepId(parent ?? replyId, step), indexes[at]!)
-      const child = children?.find((child) => child.at === at)?.checkpoint
+      const child = childAt(checkpoint, at)
       const asks = waiting[0]?.call === call ? waiting.shift() : undefined
       const approval = asks && { id: approvalId(replyId, root, asks), pendingId: asks.id }
       return [{ id, call, step, at, parent, approval }, ...(child ? visit(child, id) : [])]

@@ -8,14 +8,15 @@ import * as Part from "../../schema/Part.js"
 import { resultText } from "../../schema/request/toolText.js"
 import { markReporting, reportingAttempts } from "../../services/internal/scopedCall.js"
 import type { Service } from "../../services/ModelAdapter.js"
-import { isPrompt } from "../agent/compact/steps.js"
+import { errorsIn } from "../agent/run/apiErrors.js"
 import { type History, withoutStaleThinking } from "../agent/run/state.js"
+import type { Reason } from "../agent/RunError.js"
+import { lastTurnAt } from "../agent/session/turns.js"
 
 const NOTE = "[A file was here, but it can no longer be read.]"
 
 /** Providers do not agree on how to say so, and do not say which file it is. */
-const mayBeFile = (error: ModelError): boolean => {
-  if (error._tag === "FallbackExhausted") return error.failures.some((failure) => mayBeFile(failure.error))
+const mayBeFile = (error: Reason): boolean => {
   if (error._tag === "MappingError") return error.reason === "unsupportedMedia"
   if (error._tag !== "ApiError" || error.contextOverflow || error.malformedOutput) return false
   return error.kind === "invalid_request" || error.kind === "permission" || error.kind === "not_found"
@@ -50,7 +51,7 @@ const withoutFiles = (request: ModelRequest, urls: ReadonlySet<string>): ModelRe
       : ({ ...message, parts: message.parts.map(replace) } as Message)
   )
   // The reasoning of the current turn was made without those files, and providers need it back.
-  const turn = Math.max(messages.findLastIndex(isPrompt), 0)
+  const turn = lastTurnAt(messages)
   return { ...request, messages: [...withoutStaleThinking(messages, edited.slice(0, turn)), ...edited.slice(turn)] }
 }
 
@@ -61,7 +62,7 @@ export const skippingStaleFiles = (inner: Service): Service => {
 
   /** Twice as many each time, so that a request which is refused for another reason is not sent often. */
   const skipMore = ({ messages }: ModelRequest, error: ModelError): Effect.Effect<void, ModelError> => {
-    const suspects = mayBeFile(error) ? suspectsOf(messages).filter((url) => !skipped.has(url)) : []
+    const suspects = errorsIn(error).some(mayBeFile) ? suspectsOf(messages).filter((url) => !skipped.has(url)) : []
     if (suspects.length === 0) return Effect.fail(error)
     for (const url of suspects.slice(0, Math.max(skipped.size, 1))) skipped.add(url)
     return Effect.logWarning(`A chat's request was refused, and is sent again without ${skipped.size} earlier file(s).`)

@@ -15,9 +15,9 @@ const Stamp = Schema.Struct({
   /** The browser's id for the message. */
   id: Schema.String,
   /** The page that sent it, known by the id of the first message that the page shows. */
-  page: Schema.optional(Schema.String),
+  page: Schema.String,
   /** The request that brought it, and those of the turns that it replaced. */
-  requests: Schema.optional(Schema.Array(Schema.String))
+  requests: Schema.Array(Schema.String)
 })
 export type Stamp = typeof Stamp.Type
 
@@ -28,9 +28,9 @@ export const stampOf = ({ role, parts }: Message): Stamp | undefined => {
   return stamp && Option.getOrUndefined(decodeStamp(stamp))
 }
 
-export const withStamp = (prompt: User, { id, page = id, requests = [] }: Stamp): User => ({
+export const withStamp = (prompt: User, ui: Stamp): User => ({
   ...prompt,
-  parts: prompt.parts.map((part, at) => (at === 0 ? { ...part, providerData: { ui: { id, page, requests } } } : part))
+  parts: prompt.parts.map((part, at) => (at === 0 ? { ...part, providerData: { ui } } : part))
 })
 
 /** The id of the prompt at this index of the transcript. */

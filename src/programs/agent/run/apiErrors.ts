@@ -1,7 +1,8 @@
 import type { Reason } from "../RunError.js"
 
-/** Whether the provider, or any of a fallback's providers, gave an error of this sort. */
+/** The error itself, or those of the models of a fallback that is exhausted. */
+export const errorsIn = (error: Reason): ReadonlyArray<Reason> =>
+  error._tag === "FallbackExhausted" ? error.failures.flatMap((failure) => errorsIn(failure.error)) : [error]
+
 export const hasApiError = (error: Reason, sort: "malformedOutput" | "contextOverflow"): boolean =>
-  error._tag === "FallbackExhausted"
-    ? error.failures.some((failure) => hasApiError(failure.error, sort))
-    : error._tag === "ApiError" && error[sort] === true
+  errorsIn(error).some((one) => one._tag === "ApiError" && one[sort] === true)

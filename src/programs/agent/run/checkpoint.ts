@@ -63,6 +63,9 @@ export const AgentCheckpoint: Schema.Schema<AgentCheckpoint> = Schema.Struct({
   })
 )
 
+export const childAt = ({ children }: Pick<AgentCheckpoint, "children">, at: number): AgentCheckpoint | undefined =>
+  children?.find((child) => child.at === at)?.checkpoint
+
 /** Takes a run's checkpoints, one at a time. The run goes on when it succeeds, pauses on `suspend`, and else fails. */
 export type Sink<R = never> = (checkpoint: AgentCheckpoint) => Effect.Effect<unknown, unknown, R>
 

@@ -6,7 +6,7 @@ import type { Json } from "../../../schema/internal/json.js"
 import { SetupError } from "../../../schema/ModelError.js"
 import * as Part from "../../../schema/Part.js"
 import { isPrompt } from "../compact/steps.js"
-import type { AgentCheckpoint, ChildCall } from "./checkpoint.js"
+import { type AgentCheckpoint, childAt, type ChildCall } from "./checkpoint.js"
 import type { StepEvent } from "./events.js"
 import { type AnyToolCall, callsOf, interrupted, pendingCalls, type State, transcriptOf } from "./state.js"
 
@@ -48,9 +48,6 @@ const ownCalls = (state: Ids): ReadonlyArray<{ id: string; call: AnyToolCall; at
     return { id: isUnique ? call.id : `${call.id}#${suffixOf(state, at)}`, call, at }
   })
 }
-
-const childAt = ({ children }: AgentCheckpoint, at: number): AgentCheckpoint | undefined =>
-  children?.find((child) => child.at === at)?.checkpoint
 
 const childCallsAt = ({ childCalls = [], runStep }: Ids, at: number): ReadonlyArray<ChildCall> =>
   childCalls.filter((entry) => entry.step === runStep && entry.at === at)

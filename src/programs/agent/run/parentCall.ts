@@ -2,7 +2,7 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import type * as Layer from "effect/Layer"
 import type { Reason } from "../RunError.js"
-import type { AgentCheckpoint } from "./checkpoint.js"
+import { type AgentCheckpoint, childAt } from "./checkpoint.js"
 import { Reopen } from "./reopen.js"
 import type { Run, RunHooks } from "./run.js"
 import type { AnyToolCall } from "./state.js"
@@ -30,7 +30,7 @@ export const parentCallOf = (
 ): ParentCall["Type"] => {
   const { emit } = run.hooks
   const step = run.state.runStep
-  const child = run.children.find((child) => child.at === at)?.checkpoint
+  const child = childAt(run, at)
   return {
     child,
     emit: emit && ((events) => emit(events.map((event) => ({ type: "childEvent", step, index: at, call, event })))),

@@ -4,11 +4,12 @@ import type { Message, Tool } from "../../../schema/Message.js"
 import { resultText } from "../../../schema/request/toolText.js"
 import { clearMessage } from "../compact/shorten.js"
 import { isPrompt, isSummary } from "../compact/steps.js"
+import { errorsIn } from "../run/apiErrors.js"
 import { waitsIn } from "../run/result.js"
 import { type History, isThinking, withoutThinking } from "../run/state.js"
 import type { Reason } from "../RunError.js"
 
-const lastTurnAt = (messages: History): number => Math.max(messages.findLastIndex(isPrompt), 0)
+export const lastTurnAt = (messages: History): number => Math.max(messages.findLastIndex(isPrompt), 0)
 
 export const lastTurn = (messages: History): History => messages.slice(lastTurnAt(messages))
 
@@ -105,7 +106,6 @@ type Excess = "text" | "files"
 
 /** What in the last tool results may have made the request fail. */
 const excessOf = (error: Reason): ReadonlyArray<Excess> => {
-  if (error._tag === "FallbackExhausted") return error.failures.flatMap((failure) => excessOf(failure.error))
   const apiError = error._tag === "ApiError" ? error : undefined
   if (error._tag === "ContextLimitExceeded" || apiError?.contextOverflow || apiError?.kind === "request_too_large")
     return ["text", "files"]
@@ -132,6 +132,6 @@ export const untilLastResults = (messages: History, error: Reason | undefined): 
   const last = messages[end]
   // A compaction may have removed every result of the last turn.
   if (last?.role !== "tool" || end < lastTurnAt(messages)) return messages
-  const excess = end === messages.length - 1 && error !== undefined ? excessOf(error) : []
+  const excess = end === messages.length - 1 && error !== undefined ? errorsIn(error).flatMap(excessOf) : []
   return [...messages.slice(0, end), { ...last, parts: last.parts.map((part) => truncate(part, excess)) }]
 }

@@ -2,13 +2,11 @@ import type { HttpClient } from "@effect/platform/HttpClient"
 import * as Cause from "effect/Cause"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import * as ExecutionStrategy from "effect/ExecutionStrategy"
-import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import type * as Runtime from "effect/Runtime"
-import * as Scope from "effect/Scope"
+import type * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import * as Provider from "../../../layers/providers/Provider.js"
 import { type Offering, routeId } from "../../../schema/catalog/offering.js"
@@ -16,6 +14,7 @@ import { vendors } from "../../../schema/catalog/vendors.js"
 import { ApiError, SetupError } from "../../../schema/ModelError.js"
 import type { Protocol } from "../../../schema/ModelProfile.js"
 import { nameOfError } from "../../../services/internal/callbacks.js"
+import { inChildScope } from "../../../services/internal/childScope.js"
 import { serviceIn } from "../../../services/internal/lookup.js"
 import { withSpendScope } from "../../../services/internal/scopedCall.js"
 import { ModelAdapter, type Service } from "../../../services/ModelAdapter.js"
@@ -115,10 +114,8 @@ const keptModel = (offering: Offering, account: Account, setup: RouteSetup, scop
     Effect.gen(function* () {
       const provider = providerLayer(offering, account, setup)
       const wrapper = wrap?.({ id, offering, account: account.id || undefined })
-      const own = yield* Scope.fork(scope, ExecutionStrategy.sequential)
-      const services = yield* Effect.onError(
-        Layer.buildWithScope(wrapper === undefined ? provider : Layer.provide(wrapper, provider), own),
-        (cause) => Scope.close(own, Exit.failCause(cause))
+      const services = yield* inChildScope(scope, (own) =>
+        Layer.buildWithScope(wrapper === undefined ? provider : Layer.provide(wrapper, provider), own)
       )
       const model = Context.get(services, ModelAdapter)
       // What `wrap` gives may report no attempts by itself.

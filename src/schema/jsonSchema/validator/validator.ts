@@ -18,7 +18,15 @@ const DEFAULT_BASE = "schema://local/"
 const RECURSIVE = ""
 
 const VALUES = new Set(["const", "enum", "default", "examples"])
-const MAPS = new Set(["$defs", "definitions", "properties", "patternProperties", "dependencies", "dependentSchemas"])
+/** The keywords that hold schemas by name. */
+export const MAPS = new Set([
+  "$defs",
+  "definitions",
+  "properties",
+  "patternProperties",
+  "dependencies",
+  "dependentSchemas"
+])
 
 const split = (reference: string, base: string): readonly [address: string, fragment: string] => {
   const [address = "", ...fragment] = reference.split("#")
