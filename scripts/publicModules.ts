@@ -10,9 +10,13 @@ const modules = readdirSync(new URL("../src", import.meta.url), { recursive: tru
 /** What src/index.ts should hold. */
 export const index = modules.map(({ name, path }) => `export * as ${name} from "./${path}"\n`).join("")
 
+/** Ways in that the root leaves out: one shows no Effect, and the other imports an optional peer. */
+export const entries = { promise: "programs/promise/index.js", "effect-ai": "programs/bridges/effectAi.js" }
+
 /** What the `exports` of package.json should hold. */
 export const exportMap = {
   ".": "./dist/index.js",
   ...Object.fromEntries(modules.map(({ name, path }) => [`./${name}`, `./dist/${path}`])),
+  ...Object.fromEntries(Object.entries(entries).map(([name, path]) => [`./${name}`, `./dist/${path}`])),
   "./package.json": "./package.json"
 }

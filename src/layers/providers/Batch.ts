@@ -9,7 +9,7 @@ import { homedir } from "node:os"
 import { join, resolve } from "node:path"
 import { Job } from "../../schema/batch/job.js"
 import { vendors } from "../../schema/catalog/vendors.js"
-import { checker, decodeInput } from "../../schema/internal/decodeInput.js"
+import { Callback, checker, decodeInput } from "../../schema/internal/decodeInput.js"
 import { PositiveDuration } from "../../schema/internal/time.js"
 import { type ModelError, SetupError } from "../../schema/ModelError.js"
 import { invalidRequest } from "../../schema/request/input.js"
@@ -74,7 +74,7 @@ const checkSubmitOptions = decodeInput(
   Schema.Struct({
     key: optional(Schema.String),
     isFirstTry: optional(Schema.Boolean),
-    onBatch: optional(Schema.declare(Predicate.isFunction, { description: "a function" }))
+    onBatch: optional(Callback)
   })
 )
 

@@ -1,8 +1,7 @@
 import type * as Duration from "effect/Duration"
-import * as Predicate from "effect/Predicate"
 import type * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
-import { checker, matching } from "../../schema/internal/decodeInput.js"
+import { Callback, checker, matching } from "../../schema/internal/decodeInput.js"
 import { headerMapOf, HeaderValue, secret } from "../../schema/internal/headers.js"
 import { PositiveDuration } from "../../schema/internal/time.js"
 import type * as Part from "../../schema/Part.js"
@@ -69,9 +68,7 @@ export const environmentOf = <A>(value: Schema.Schema<A>): Schema.Schema<Readonl
 const common = {
   prefix: optional(Prefix),
   only: optional(ToolNames),
-  needsApproval: optional(
-    Schema.Union(Schema.Boolean, ToolNames, Schema.declare(Predicate.isFunction, { description: "a function" }))
-  ),
+  needsApproval: optional(Schema.Union(Schema.Boolean, ToolNames, Callback)),
   timeout: optional(PositiveDuration)
 }
 

@@ -2,6 +2,7 @@ import * as Arr from "effect/Array"
 import * as Either from "effect/Either"
 import * as Option from "effect/Option"
 import * as ParseResult from "effect/ParseResult"
+import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import * as AST from "effect/SchemaAST"
 import { SetupError } from "../ModelError.js"
@@ -124,3 +125,7 @@ export const checker = <A, I>(
 /** `description` is what a problem says that the string must be. */
 export const matching = (pattern: RegExp, description: string): Schema.Schema<string> =>
   Schema.String.pipe(Schema.pattern(pattern, { description }))
+
+export const Callback: Schema.Schema<unknown> = Schema.declare((it): it is unknown => Predicate.isFunction(it), {
+  description: "a function"
+})

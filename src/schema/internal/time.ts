@@ -2,6 +2,9 @@ import * as Duration from "effect/Duration"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 
+/** A longer delay would make `setTimeout` fire at once. */
+export const MAX_TIMER_MILLIS = 2 ** 31 - 1
+
 export const PositiveDuration: Schema.Schema<Duration.DurationInput> = Schema.declare(
   (input): input is Duration.DurationInput => Option.exists(Duration.decodeUnknown(input), Duration.greaterThan(0)),
   { description: 'a positive duration, such as "90 seconds"' }

@@ -2,11 +2,10 @@
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import { constVoid } from "effect/Function"
-import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import type { Snapshot } from "../../schema/catalog/offering.js"
 import { sumBy } from "../../schema/context/estimate.js"
-import { decodeInput } from "../../schema/internal/decodeInput.js"
+import { Callback, decodeInput } from "../../schema/internal/decodeInput.js"
 import { asModelError } from "../../schema/internal/extension.js"
 import type { MappingError, ModelError } from "../../schema/ModelError.js"
 import { ModelRequest } from "../../schema/ModelRequest.js"
@@ -28,7 +27,7 @@ const checkOptions = decodeInput(
   Schema.Struct({
     dimensions: Schema.optional(Count),
     purpose: Schema.optional(Schema.Literal("query", "document")),
-    onVectors: Schema.optional(Schema.declare(Predicate.isFunction, { description: "a function" })),
+    onVectors: Schema.optional(Callback),
     metadata: ModelRequest.fields.metadata,
     context: ModelRequest.fields.context
   })

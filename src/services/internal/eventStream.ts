@@ -118,13 +118,13 @@ export const fromProducer = <A, E, R>(
   )
 
 /** As `Stream.runForEachChunk`, without the second fiber and the second channel that it keeps for each open stream. */
-export const forEachChunk = <A, E>(
-  stream: Stream.Stream<A, E>,
+export const forEachChunk = <A, E, R>(
+  stream: Stream.Stream<A, E, R>,
   consume: (chunk: Chunk.Chunk<A>) => Effect.Effect<void>
-): Effect.Effect<void, E> =>
+): Effect.Effect<void, E, R> =>
   Effect.scopedWith((scope) =>
     Effect.flatMap(Channel.toPullIn(Stream.toChannel(stream), scope), (pull) => {
-      const next: Effect.Effect<void, E> = Effect.flatMap(pull, (pulled) =>
+      const next: Effect.Effect<void, E, R> = Effect.flatMap(pull, (pulled) =>
         Either.isLeft(pulled) ? Effect.void : Effect.flatMap(consume(pulled.right), () => next)
       )
       return next

@@ -1,11 +1,10 @@
 import * as Duration from "effect/Duration"
 import * as Either from "effect/Either"
 import * as Option from "effect/Option"
-import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import type { WireProtocol } from "../../../schema/cache/outline.js"
 import { guessTokens } from "../../../schema/cache/read.js"
-import { checker } from "../../../schema/internal/decodeInput.js"
+import { Callback, checker } from "../../../schema/internal/decodeInput.js"
 import { Json, type JsonObject } from "../../../schema/internal/json.js"
 import { objectOf } from "../../../schema/internal/wire.js"
 import type { Answer, Refusal, Requirements } from "./endpoint.js"
@@ -79,7 +78,6 @@ export interface Options {
 }
 
 const Reply = Schema.Union(Schema.String, Fields)
-const Responder = Schema.declare(Predicate.isFunction, { description: "a function" })
 const isDuration = (input: unknown): input is Duration.DurationInput => Option.isSome(Duration.decodeUnknown(input))
 const DurationInput = Schema.declare(isDuration, { description: 'a duration, such as "2 seconds"' })
 
@@ -87,7 +85,7 @@ export const checkReply = checker(Reply)
 
 export const checkOptions = checker(
   Schema.Struct({
-    replies: optional(Schema.Union(Responder, Schema.Array(Schema.Union(Responder, Reply)))),
+    replies: optional(Schema.Union(Callback, Schema.Array(Schema.Union(Callback, Reply)))),
     latency: optional(DurationInput),
     batchDuration: optional(DurationInput)
   })

@@ -1,7 +1,6 @@
 import * as Effect from "effect/Effect"
-import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
-import { checker } from "../../../schema/internal/decodeInput.js"
+import { Callback, checker } from "../../../schema/internal/decodeInput.js"
 import { SetupError } from "../../../schema/ModelError.js"
 import { ToolDefinition } from "../../../schema/ModelRequest.js"
 import type * as Part from "../../../schema/Part.js"
@@ -19,7 +18,6 @@ import { applyRule, type OpenToolset } from "./toolset.js"
 /** A tool or an output function, checked and ready to offer. */
 export type Compiled<A> = A & { readonly compiled: CompiledSchema; readonly definition: ToolDefinition }
 
-const Callback = Schema.declare(Predicate.isFunction, { description: "a function" })
 const naming = ToolDefinition.omit("parameters", "provider").fields
 const needsApproval = Schema.optional(Schema.Union(Schema.Boolean, Callback))
 const checkTool = checker(Schema.Struct({ ...naming, needsApproval, run: Callback }), "ignore")
