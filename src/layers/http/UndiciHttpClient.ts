@@ -1,9 +1,13 @@
 // Bytes are decoded in the socket's own callback. A Node stream and an Effect channel in between would cost more than
 // everything else that is done for an event.
 import type { Dispatcher } from "@effect/platform-node/Undici"
+import * as FetchHttpClient from "@effect/platform/FetchHttpClient"
 import { HttpClient } from "@effect/platform/HttpClient"
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
+import * as Option from "effect/Option"
+import { SetupError } from "../../schema/ModelError.js"
 import { withShortcut } from "../../services/internal/httpClientMarks.js"
 import {
   type HttpRequest,
@@ -12,6 +16,7 @@ import {
   type Transport,
   type TransportFailure
 } from "../../services/internal/transport.js"
+import { withFetchOptions } from "./fetchOptions.js"
 
 type Controller = Dispatcher.DispatchController
 type Outcome = Effect.Effect<void, TransportFailure>
@@ -143,16 +148,36 @@ const viaDispatcher =
       return Effect.sync(() => exchange.hangUp())
     })
 
+/** `NodeHttpClient.Dispatcher`, without the import of undici that comes with it. */
+const GivenDispatcher = Context.GenericTag<Dispatcher>("@effect/platform-node/NodeHttpClient/Dispatcher")
+
+/** Bun puts an empty shell in the place of the undici package, and workerd cannot run it. */
+const hasUndici = (): boolean =>
+  process.versions.bun === undefined &&
+  (globalThis as { navigator?: { userAgent: string } }).navigator?.userAgent !== "Cloudflare-Workers"
+
+/** Like undici, it follows no redirect and has no timeouts. */
+const overFetch = Layer.map(Layer.fresh(FetchHttpClient.layer), (context) =>
+  Context.make(HttpClient, withFetchOptions(Context.get(context, HttpClient)))
+)
+
+const UNUSABLE_DISPATCHER =
+  "UndiciHttpClient.layer was given a Dispatcher, but undici does not run on this runtime. Remove the Dispatcher. On Bun, set HTTPS_PROXY to use a proxy."
+
 /**
  * `NodeHttpClient.layerUndici`, with a shorter way from the socket to a provider layer. It uses the
- * `NodeHttpClient.Dispatcher` that it is given, such as a proxy's, or else one of its own.
+ * `NodeHttpClient.Dispatcher` that it is given, such as a proxy's, or else one of its own. On Bun and workerd it is
+ * `FetchHttpClient.layer`, and dies if it is given a dispatcher.
  */
-export const layer: Layer.Layer<HttpClient> = Layer.scoped(
-  HttpClient,
+export const layer: Layer.Layer<HttpClient> = Layer.unwrapScoped(
   Effect.gen(function* () {
+    const given = Option.getOrUndefined(yield* Effect.serviceOption(GivenDispatcher))
+    if (!hasUndici()) {
+      return given === undefined ? overFetch : Layer.die(new SetupError({ message: UNUSABLE_DISPATCHER }))
+    }
     // Loaded on use: undici is slow to import.
     const Node = yield* Effect.promise(() => import("@effect/platform-node/NodeHttpClient"))
-    const dispatcher = yield* Effect.orElse(Effect.serviceOptional(Node.Dispatcher), () => Node.makeDispatcher)
-    return withShortcut(Node.makeUndici(dispatcher), viaDispatcher(dispatcher))
+    const dispatcher = given ?? (yield* Node.makeDispatcher)
+    return Layer.succeed(HttpClient, withShortcut(Node.makeUndici(dispatcher), viaDispatcher(dispatcher)))
   })
 )

@@ -21,6 +21,7 @@ import {
   type Transport,
   type TransportFailure
 } from "../../services/internal/transport.js"
+import { withFetchOptions } from "./fetchOptions.js"
 
 /** Tells the timer when the provider is being waited for. Time spent waiting for a slow consumer is not silence. */
 interface Listening {
@@ -61,12 +62,9 @@ const sendWith = (client: HttpClient.HttpClient.With<HttpClientError, Scope.Scop
       ? HttpBody.uint8Array(request.body, headers["content-type"])
       : (Object.create(HttpBody.empty) as HttpBody.Empty)
   registerSecrets(body, secrets)
+  const init = findService(lookup, FetchHttpClient.RequestInit)
   return client.execute(HttpClientRequest.modify(HttpClientRequest.make(method)(url), { headers, body })).pipe(
-    // `fetch` would follow a redirect, and take an x-api-key header along to the new host.
-    Effect.provideService(FetchHttpClient.RequestInit, {
-      ...findService(lookup, FetchHttpClient.RequestInit),
-      redirect: "manual"
-    }),
+    (send) => (init === undefined ? send : Effect.provideService(send, FetchHttpClient.RequestInit, init)),
     // A client with a status filter has still received the provider's explanation.
     Effect.catchAll((error) => (error.reason === "StatusCode" ? Effect.succeed(error.response) : Effect.fail(error)))
   )
@@ -117,7 +115,7 @@ const transfer = (send: Send, listening: Listening, receiver: Receiver): Effect.
 
 export const viaHttpClient = (given: HttpClient.HttpClient): Transport => {
   // The client's own span would record the URL's query and, on failure, the whole request.
-  const client = given.pipe(HttpClient.withTracerDisabledWhen(constTrue), HttpClient.withScope)
+  const client = given.pipe(withFetchOptions, HttpClient.withTracerDisabledWhen(constTrue), HttpClient.withScope)
   return (request, receiver) => {
     const { idleMillis, firstEventTimeoutMillis, span } = request
     const exchange = withIdleTimeout(

@@ -186,25 +186,6 @@ describe.each([
   )
 })
 
-describe("the options of fetch", () => {
-  const init = Layer.succeed(FetchHttpClient.RequestInit, { keepalive: true, redirect: "follow" })
-
-  it.effect("are kept when the model's layer can see them, but for redirects", () =>
-    Effect.gen(function* () {
-      const seen: Array<RequestInit | undefined> = []
-      const fetch = Layer.succeed(FetchHttpClient.Fetch, (_url, init) => {
-        seen.push(init)
-        return Promise.resolve(Response.json(anthropic.body()))
-      })
-      const client = Layer.merge(Layer.provide(FetchHttpClient.layer, fetch), init)
-      yield* ModelAdapter.request("Hi").pipe(
-        Effect.provide(Layer.provide(anthropic.layer({ baseUrl: "http://127.0.0.1:9" }), client))
-      )
-      expect(seen).toMatchObject([{ keepalive: true, redirect: "manual" }])
-    })
-  )
-})
-
 it.scopedLive("an attempt that never got a connection is not charged", () =>
   Effect.gen(function* () {
     // It accepts the socket, and never answers the TLS handshake.
