@@ -1,5 +1,4 @@
-// This file imports an optional package, so only `import()` may lead to it.
-import * as PgClient from "@effect/sql-pg/PgClient"
+import type * as PgClient from "@effect/sql-pg/PgClient"
 import * as Cause from "effect/Cause"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
@@ -9,7 +8,14 @@ import * as Redacted from "effect/Redacted"
 import type * as Scope from "effect/Scope"
 import { Socket } from "node:net"
 import { reveal } from "../../schema/internal/headers.js"
+import { rethrow } from "../../services/internal/optionalPackage.js"
 import type { PostgresUrl } from "./postgresUrl.js"
+
+/** Pass it to `loadOptional` before connecting. */
+export const importPgClient = (): Promise<typeof PgClient> => import("@effect/sql-pg/PgClient").catch(rethrow)
+
+/** `PgClient.PgClient`, without its package. */
+const Client = Context.GenericTag<PgClient.PgClient>("@effect/sql-pg/PgClient")
 
 /** Less than a call's own deadline, so that the next call does not get the same connection. */
 const SILENCE_SECONDS = 8
@@ -57,15 +63,16 @@ const withIdleLimit = (url: string): string =>
   url.includes(IDLE_LIMIT) ? url : `${url}${url.includes("?") ? "&" : "?"}${IDLE_LIMIT}=10000`
 
 export const connect = (url: PostgresUrl): Effect.Effect<Context.Context<Database>, unknown, Scope.Scope> =>
-  PgClient.layer({
-    url: Redacted.make(withIdleLimit(reveal(url))),
-    applicationName: "heddle",
-    connectTimeout: "5 seconds",
-    stream: makeSocket
-  }).pipe(
-    Layer.build,
+  Effect.map(Effect.promise(importPgClient), ({ layer }) =>
+    layer({
+      url: Redacted.make(withIdleLimit(reveal(url))),
+      applicationName: "heddle",
+      connectTimeout: "5 seconds",
+      stream: makeSocket
+    })
+  ).pipe(
+    Effect.flatMap(Layer.build),
     Effect.tap((database) => checkEncoding(clientOf(database)))
   )
 
-export const clientOf = (database: Context.Context<Database>): PgClient.PgClient =>
-  Context.get(database, PgClient.PgClient)
+export const clientOf = (database: Context.Context<Database>): PgClient.PgClient => Context.get(database, Client)

@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import type { RedisClientType } from "redis"
 import { SetupError } from "../../schema/ModelError.js"
-import { loadOptional } from "../../services/internal/optionalPackage.js"
+import { loadOptional, rethrow } from "../../services/internal/optionalPackage.js"
 import { StoreUnavailable } from "../../services/spendStore.js"
 import { inRealTime } from "./realTime.js"
 
@@ -45,7 +45,9 @@ export const connectRedis = (
   setting = "config.store"
 ): Effect.Effect<RedisConnection, SetupError, Scope.Scope> =>
   Effect.gen(function* () {
-    const { createClient, ErrorReply, MultiErrorReply } = yield* loadOptional(setting, "redis@6", () => import("redis"))
+    const { createClient, ErrorReply, MultiErrorReply } = yield* loadOptional(setting, "redis@6", () =>
+      import("redis").catch(rethrow)
+    )
     const options = {
       url,
       socket: { reconnectStrategy: false },

@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
+import { importPgClient } from "../../layers/stores/postgresConnection.js"
 import type { SetupError } from "../../schema/ModelError.js"
 import { loadOptional } from "../../services/internal/optionalPackage.js"
 import type { ModelAdapter } from "../../services/ModelAdapter.js"
@@ -111,10 +112,8 @@ export const cancel = (agent: AnyAgent, key: string): Effect.Effect<void, Durabl
 export const remove = (agent: AnyAgent, key: string): Effect.Effect<void, DurableError | SetupError, Runs> =>
   withRun(agent, key, (store, id) => store.remove(id))
 
-const postgres = loadOptional(
-  "DurableAgent",
-  "@effect/cluster@0.60 @effect/workflow@0.19 @effect/sql-pg@0.53",
-  () => import("./postgres/open.js")
+const postgres = loadOptional("DurableAgent", "@effect/cluster@0.60 @effect/workflow@0.19 @effect/sql-pg@0.53", () =>
+  importPgClient().then(() => import("./postgres/open.js"))
 )
 
 /** Makes this process a runner of `agents`, on PostgreSQL. It can start and await runs too. */

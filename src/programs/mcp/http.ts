@@ -1,11 +1,4 @@
-import {
-  InsufficientScopeError,
-  type JSONRPCMessage,
-  type RequestId,
-  SdkHttpError,
-  StreamableHTTPClientTransport,
-  type Transport
-} from "@modelcontextprotocol/client"
+import type { JSONRPCMessage, RequestId, StreamableHTTPClientTransport, Transport } from "@modelcontextprotocol/client"
 import * as Effect from "effect/Effect"
 import * as Record from "effect/Record"
 import * as Redacted from "effect/Redacted"
@@ -17,7 +10,7 @@ import type { Toolset } from "../agent/Toolset.js"
 import type { HttpOptions } from "./options.js"
 import { Problem } from "./problem.js"
 import { hiding } from "./secrets.js"
-import type { Link } from "./session.js"
+import type { Link, Sdk } from "./session.js"
 import { makeToolset } from "./toolset.js"
 import { waitFor } from "./waitFor.js"
 
@@ -87,8 +80,8 @@ const adviceFor = (status: number): string => {
 }
 
 /** The body of a reply is never quoted: it may echo the request. */
-const explain = (error: unknown, hasSession: boolean): Problem | undefined => {
-  if (error instanceof SdkHttpError) {
+const explain = (sdk: Sdk, error: unknown, hasSession: boolean): Problem | undefined => {
+  if (error instanceof sdk.SdkHttpError) {
     const { status } = error
     // The protocol says 404. Servers that follow the SDK's examples say 400.
     const expired = hasSession && (status === 404 || (status === 400 && /session|not initialized/i.test(error.message)))
@@ -96,7 +89,7 @@ const explain = (error: unknown, hasSession: boolean): Problem | undefined => {
     const what = `answered with HTTP ${status}.${adviceFor(status)}`
     return new Problem({ what, ...(status < 500 && { outcome: "refused" }) })
   }
-  if (error instanceof InsufficientScopeError)
+  if (error instanceof sdk.InsufficientScopeError)
     return new Problem({ what: "answered with HTTP 403: the key lacks a scope.", outcome: "refused" })
   if (!(error instanceof TypeError) || !(error.cause instanceof Error)) return undefined
   const { code = "a network error" } = error.cause as NodeJS.ErrnoException
@@ -105,7 +98,10 @@ const explain = (error: unknown, hasSession: boolean): Problem | undefined => {
     : new Problem({ what: `could not be reached, or broke the connection (${code}).` })
 }
 
-export const httpToolset = <R>(options: HttpOptions<R>): Effect.Effect<Toolset<R>, SetupError, Scope.Scope> => {
+export const httpToolset = <R>(
+  sdk: Sdk,
+  options: HttpOptions<R>
+): Effect.Effect<Toolset<R>, SetupError, Scope.Scope> => {
   const url = new URL(reveal<string | URL>(options.url))
   const headers = new Headers(Record.map(options.headers ?? {}, reveal))
   const login = [unescape(url.username), unescape(url.password)] as const
@@ -125,11 +121,14 @@ export const httpToolset = <R>(options: HttpOptions<R>): Effect.Effect<Toolset<R
 
   const open = Effect.acquireRelease(
     Effect.sync((): Link => {
-      const inner = new StreamableHTTPClientTransport(url, { requestInit: { headers }, redirectPolicy: "same-origin" })
-      return { transport: supervise(inner), explain: (error) => explain(error, inner.sessionId !== undefined) }
+      const inner = new sdk.StreamableHTTPClientTransport(url, {
+        requestInit: { headers },
+        redirectPolicy: "same-origin"
+      })
+      return { transport: supervise(inner), explain: (error) => explain(sdk, error, inner.sessionId !== undefined) }
     }),
     ({ transport }) => Effect.promise(() => transport.close())
   )
   // The host alone, as some services put the key in the path.
-  return makeToolset({ name: options.prefix ?? url.host, hide, open }, options)
+  return makeToolset({ sdk, name: options.prefix ?? url.host, hide, open }, options)
 }

@@ -1,8 +1,12 @@
-import { Client, ProtocolError, SdkError, SdkErrorCode, type Transport } from "@modelcontextprotocol/client"
+import type * as McpClient from "@modelcontextprotocol/client"
+import type { Client, Transport } from "@modelcontextprotocol/client"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import { Problem } from "./problem.js"
+
+/** The optional package, which `Mcp` loads. */
+export type Sdk = typeof McpClient
 
 /** A transport that has not been started. */
 export interface Link {
@@ -15,6 +19,7 @@ export interface Link {
 
 /** How to reach a server, as often as that is needed. */
 export interface Endpoint {
+  readonly sdk: Sdk
   readonly name: string
   /** Hides the server's keys in text that it wrote. */
   readonly hide: (text: string) => string
@@ -43,11 +48,11 @@ export const within =
     })
 
 /** The client's other messages quote what the server sent. */
-const problemOf = (error: unknown, link: Link, hide: Endpoint["hide"]): Problem => {
+const problemOf = (error: unknown, link: Link, { sdk, hide }: Endpoint): Problem => {
   if (error instanceof Problem) return error
-  if (error instanceof ProtocolError)
+  if (error instanceof sdk.ProtocolError)
     return new Problem({ what: `answered with the error ${error.code}: ${hide(error.message)}`, outcome: "refused" })
-  const isClosed = error instanceof SdkError && error.code === SdkErrorCode.ConnectionClosed
+  const isClosed = error instanceof sdk.SdkError && error.code === sdk.SdkErrorCode.ConnectionClosed
   const version = /^Server's protocol version is not supported: ([\d-]+)$/.exec((error as Error).message)?.[1]
   const what = isClosed
     ? "closed the connection."
@@ -58,18 +63,18 @@ const problemOf = (error: unknown, link: Link, hide: Endpoint["hide"]): Problem 
 }
 
 export const openSession = (
-  { open, hide }: Endpoint,
+  endpoint: Endpoint,
   timeout: Duration.DurationInput,
   onToolsChanged: () => void
 ): Effect.Effect<Session, Problem, Scope.Scope> =>
   Effect.gen(function* () {
-    const link = yield* open
-    const client = new Client({ name: "heddle", version: "1" })
+    const link = yield* endpoint.open
+    const client = new endpoint.sdk.Client({ name: "heddle", version: "1" })
     client.setNotificationHandler("notifications/tools/list_changed", onToolsChanged)
     const send: Session["send"] = (request) =>
       Effect.tryPromise({
         try: (signal) => request(client, { signal, timeout: NO_TIMEOUT }),
-        catch: (error) => problemOf(error, link, hide)
+        catch: (error) => problemOf(error, link, endpoint)
       })
     yield* send((client, options) => client.connect(link.transport, options)).pipe(
       within(timeout),

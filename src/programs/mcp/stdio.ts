@@ -1,5 +1,5 @@
-import { ReadBuffer, serializeMessage, type Transport } from "@modelcontextprotocol/client"
-import { getDefaultEnvironment, StdioClientTransport } from "@modelcontextprotocol/client/stdio"
+import type { Transport } from "@modelcontextprotocol/client"
+import type * as McpStdio from "@modelcontextprotocol/client/stdio"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Record from "effect/Record"
@@ -15,8 +15,10 @@ import type { StdioOptions } from "./options.js"
 import { Problem } from "./problem.js"
 import { type ProcessGroup, startGroup } from "./processGroup.js"
 import { hiding } from "./secrets.js"
-import type { Link } from "./session.js"
+import type { Link, Sdk } from "./session.js"
 import { makeToolset } from "./toolset.js"
+
+type StdioSdk = Sdk & typeof McpStdio
 
 const MAX_MESSAGE_MIB = 64
 const maxBufferSize = MAX_MESSAGE_MIB * 2 ** 20
@@ -44,8 +46,8 @@ const cannotStart = ({ command, cwd }: Launch, { code }: NodeJS.ErrnoException):
 }
 
 /** The client's own transport signals only the process that it started, so a wrapper's server would live on. */
-const linkTo = ({ child, ended, wasKilled, stop }: ProcessGroup, hide: (text: string) => string): Link => {
-  const buffer = new ReadBuffer({ maxBufferSize })
+const linkTo = (sdk: Sdk, { child, ended, wasKilled, stop }: ProcessGroup, hide: (text: string) => string): Link => {
+  const buffer = new sdk.ReadBuffer({ maxBufferSize })
   let overflowed = false
   let stderr = ""
   child.stderr.setEncoding("utf8").on("data", (text: string) => (stderr = (stderr + text).slice(-KEPT_STDERR_CHARS)))
@@ -67,7 +69,7 @@ const linkTo = ({ child, ended, wasKilled, stop }: ProcessGroup, hide: (text: st
       void ended.then(() => transport.onclose?.())
       return Promise.resolve()
     },
-    send: (message) => Promise.resolve(void child.stdin.write(serializeMessage(message))),
+    send: (message) => Promise.resolve(void child.stdin.write(sdk.serializeMessage(message))),
     close: stop
   }
 
@@ -87,19 +89,25 @@ const linkTo = ({ child, ended, wasKilled, stop }: ProcessGroup, hide: (text: st
   }
 }
 
-const openGroup = (launch: Launch, hide: (text: string) => string): Effect.Effect<Link, Problem, Scope.Scope> =>
+const openGroup = (
+  sdk: Sdk,
+  launch: Launch,
+  hide: (text: string) => string
+): Effect.Effect<Link, Problem, Scope.Scope> =>
   Effect.acquireRelease(
     Effect.tryPromise({
       try: () => startGroup(launch.command, launch.args, { env: launch.env, cwd: launch.cwd }),
       catch: (error) => cannotStart(launch, error as NodeJS.ErrnoException)
     }),
     ({ stop }) => Effect.promise(stop)
-  ).pipe(Effect.map((group) => linkTo(group, hide)))
+  ).pipe(Effect.map((group) => linkTo(sdk, group, hide)))
 
 /** Windows has no process groups, and there the client's own transport knows how to start `npx.cmd`. */
-const openOnWindows = ({ cwd, ...launch }: Launch): Effect.Effect<Link, Problem, Scope.Scope> =>
+const openOnWindows = (sdk: StdioSdk, { cwd, ...launch }: Launch): Effect.Effect<Link, Problem, Scope.Scope> =>
   Effect.acquireRelease(
-    Effect.sync(() => new StdioClientTransport({ ...launch, ...(cwd && { cwd }), stderr: "ignore", maxBufferSize })),
+    Effect.sync(
+      () => new sdk.StdioClientTransport({ ...launch, ...(cwd && { cwd }), stderr: "ignore", maxBufferSize })
+    ),
     (transport) =>
       Effect.promise(() => {
         if (transport.pid !== null) spawnSync("taskkill", ["/pid", String(transport.pid), "/t", "/f"])
@@ -110,16 +118,19 @@ const openOnWindows = ({ cwd, ...launch }: Launch): Effect.Effect<Link, Problem,
 /** A whole command line given by mistake may hold a key. */
 const programName = (command: string): string => (/[\s=]/.test(command) ? "" : basename(command))
 
-export const stdioToolset = <R>(options: StdioOptions<R>): Effect.Effect<Toolset<R>, SetupError, Scope.Scope> => {
+export const stdioToolset = <R>(
+  sdk: StdioSdk,
+  options: StdioOptions<R>
+): Effect.Effect<Toolset<R>, SetupError, Scope.Scope> => {
   const { command, args = [], env = {}, cwd } = options
   const launch = {
     command,
     args: args.map(reveal),
-    env: { ...getDefaultEnvironment(), ...Record.map(env, reveal) },
+    env: { ...sdk.getDefaultEnvironment(), ...Record.map(env, reveal) },
     cwd
   }
   // A plain argument is most often a path, without which the server's errors would make no sense.
   const hide = hiding([...Object.values(env), ...args.filter(Redacted.isRedacted)])
-  const open = process.platform === "win32" ? openOnWindows(launch) : openGroup(launch, hide)
-  return makeToolset({ name: options.prefix ?? programName(command), hide, open }, options)
+  const open = process.platform === "win32" ? openOnWindows(sdk, launch) : openGroup(sdk, launch, hide)
+  return makeToolset({ sdk, name: options.prefix ?? programName(command), hide, open }, options)
 }

@@ -4,7 +4,7 @@ import type * as Scope from "effect/Scope"
 import type { SetupError } from "../../../schema/ModelError.js"
 import { loadOptional } from "../../../services/internal/optionalPackage.js"
 import { type SpendStore, StoreUnavailable } from "../../../services/spendStore.js"
-import type * as Driver from "../postgresConnection.js"
+import * as driver from "../postgresConnection.js"
 import type { Database, Query, Sql, Values } from "./sql/database.js"
 import { openSqlSpendStore } from "./sql/store.js"
 
@@ -34,7 +34,7 @@ const numbered = (statement: string): string => {
   return statement.replaceAll("?", () => `$${++count}`)
 }
 
-const openDatabase = (url: string, driver: typeof Driver): Effect.Effect<Database, StoreUnavailable, Scope.Scope> =>
+const openDatabase = (url: string): Effect.Effect<Database, StoreUnavailable, Scope.Scope> =>
   Effect.gen(function* () {
     const explain = (cause: Cause.Cause<unknown>) => {
       const { code = "" } = driver.rootCause(Cause.squash(cause))
@@ -80,9 +80,8 @@ const openDatabase = (url: string, driver: typeof Driver): Effect.Effect<Databas
   })
 
 export const openPostgres = (url: string): Effect.Effect<Database, StoreUnavailable | SetupError, Scope.Scope> =>
-  Effect.flatMap(
-    loadOptional("A spend store in PostgreSQL", "@effect/sql-pg@0.53", () => import("../postgresConnection.js")),
-    (driver) => openDatabase(url, driver)
+  Effect.flatMap(loadOptional("A spend store in PostgreSQL", "@effect/sql-pg@0.53", driver.importPgClient), () =>
+    openDatabase(url)
   )
 
 export const openPostgresSpendStore = (url: string): Effect.Effect<SpendStore["Type"], SetupError, Scope.Scope> =>

@@ -5,6 +5,7 @@ import type Libsql from "libsql"
 import * as fs from "node:fs"
 import { dirname, resolve } from "node:path"
 import type { SetupError } from "../../../schema/ModelError.js"
+import { loadOptional, rethrow } from "../../../services/internal/optionalPackage.js"
 import { type SpendStore, StoreUnavailable } from "../../../services/spendStore.js"
 import { fileProblem } from "../fileProblem.js"
 import { OWNER_ONLY } from "../jsonLines.js"
@@ -12,6 +13,8 @@ import { inRealTime } from "../realTime.js"
 import { type Database, LOCK_WAIT_MILLIS, type Query, type Sql, type Values } from "./sql/database.js"
 import { sideFileAt } from "./sql/sideFile.js"
 import { openSqlSpendStore } from "./sql/store.js"
+
+const libsql = loadOptional("A SQLite database", "libsql@0.5", () => import("libsql").catch(rethrow))
 
 const BUSY = 5
 
@@ -41,7 +44,7 @@ const forOneItem = (statement: string, width: number): string =>
   statement.replace("IN (?)", "= ?").replace("?", `(${Array(width).fill("?").join()})`)
 
 /** A file's path has to be absolute, so that libsql cannot take it for a URL. Without one, it is in memory. */
-export const openSqlite = (file?: string): Effect.Effect<Database, StoreUnavailable, Scope.Scope> =>
+export const openSqlite = (file?: string): Effect.Effect<Database, StoreUnavailable | SetupError, Scope.Scope> =>
   Effect.gen(function* () {
     const path = file ?? ":memory:"
     const explain = (error: unknown) =>
@@ -59,6 +62,7 @@ export const openSqlite = (file?: string): Effect.Effect<Database, StoreUnavaila
       })
     }
 
+    const { default: Connection } = yield* Effect.catchAllDefect(libsql, explain)
     yield* Effect.try({
       try: () => file && createFile(file),
       catch: (error) =>
@@ -68,7 +72,6 @@ export const openSqlite = (file?: string): Effect.Effect<Database, StoreUnavaila
     })
     if (file && fs.statSync(file).isDirectory())
       return yield* new StoreUnavailable({ message: `${path} is a folder. Name a file in it, such as heddle.db.` })
-    const { default: Connection } = yield* Effect.tryPromise({ try: () => import("libsql"), catch: explain })
     const connection = yield* Effect.acquireRelease(
       attempt(() => new Connection(path)),
       // libsql closes the file only when its statements are collected. Until then the file alone would be incomplete.

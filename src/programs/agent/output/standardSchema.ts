@@ -4,13 +4,15 @@ import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import type { Json } from "../../../schema/internal/json.js"
 import type { SetupError } from "../../../schema/ModelError.js"
-import { loadOptional } from "../../../services/internal/optionalPackage.js"
+import { loadOptional, rethrow } from "../../../services/internal/optionalPackage.js"
 import { type Complaint, formatProblem, MAX_PROBLEMS } from "./problems.js"
 
 const target = "draft-2020-12"
 
-const valibot = loadOptional("A Valibot schema", "@valibot/to-json-schema", () => import("@valibot/to-json-schema"))
-const zod = loadOptional("A zod/mini schema", "zod", () => import("zod/v4/core"))
+const valibot = loadOptional("A Valibot schema", "@valibot/to-json-schema", () =>
+  import("@valibot/to-json-schema").catch(rethrow)
+)
+const zod = loadOptional("A zod/mini schema", "zod", () => import("zod/v4/core").catch(rethrow))
 
 const VALIBOT_CONFIG: ConversionConfig = {
   target,
