@@ -5,99 +5,47 @@ import ts from "typescript"
 import { commands } from "../src/programs/cli/cli.js"
 import { formatArgument } from "../src/programs/cli/command.js"
 import { endpoints } from "../src/programs/gateway/http/endpoints.js"
+import { entries } from "./publicModules.js"
+import { NAMED_TYPE, typeText } from "./typeText.js"
 
 const SOURCE = resolve(import.meta.dirname, "../src")
 const { options } = ts.getParsedCommandLineOfConfigFile(resolve(SOURCE, "../tsconfig.build.json"), undefined, {
   ...ts.sys,
   onUnRecoverableConfigFileDiagnostic: () => {}
 })!
-const program = ts.createProgram([`${SOURCE}/index.ts`], options)
+const sourceOf = (path: string): string => `${SOURCE}/${path.replace(/\.js$/, ".ts")}`
+const program = ts.createProgram(["index.js", ...Object.values(entries)].map(sourceOf), options)
 const checker = program.getTypeChecker()
-const printer = ts.createPrinter({ removeComments: true })
-const index = program.getSourceFile(`${SOURCE}/index.ts`)!
+const moduleAt = (path: string): ts.Symbol => checker.getSymbolAtLocation(program.getSourceFile(sourceOf(path))!)!
 
-const original = (symbol: ts.Symbol): ts.Symbol =>
-  symbol.flags & ts.SymbolFlags.Alias ? checker.getAliasedSymbol(symbol) : symbol
-const exportsOf = (module: ts.Symbol): Array<ts.Symbol> =>
-  checker.getExportsOfModule(original(module)).sort((a, b) => a.name.localeCompare(b.name, "en"))
 const isOurs = ({ declarations = [] }: ts.Symbol): boolean =>
   declarations.some((declaration) => declaration.getSourceFile().fileName.startsWith(SOURCE))
 
-const modules = exportsOf(checker.getSymbolAtLocation(index)!)
-const exported = new Set(modules.flatMap(exportsOf).map(original))
 /** Types that have no public name, and that a public one mentions. */
 const mentioned = new Set<ts.Symbol>()
 
-const NAMED_TYPE = ts.SymbolFlags.Interface | ts.SymbolFlags.TypeAlias | ts.SymbolFlags.Class
+const text = typeText(checker, isOurs, (symbol) => {
+  if (isOurs(symbol) && !exported.has(symbol)) mentioned.add(symbol)
+  return symbol.name
+})
+const { original, exportsOf, spell, signaturesOf, parametersOf, decodedBy } = text
 
-/** The public names of schemas' types, by their text. Schema inlines a struct wherever it is used. */
-const structNames = new Map<string, string>()
+const modules = [
+  ...exportsOf(moduleAt("index.js")).map((module) => ({ name: module.name, members: exportsOf(module) })),
+  ...Object.entries(entries).map(([name, path]) => ({ name, members: exportsOf(moduleAt(path)) }))
+]
+const exported = new Set(modules.flatMap(({ members }) => members).map(original))
+text.nameStructs(exported)
 
-const textOf = (node: ts.Node): string =>
-  printer.printNode(ts.EmitHint.Unspecified, node, index).replace(/\s+/g, " ").replaceAll("; }", " }")
-
-const inOrder = <N extends ts.Node>(nodes: ReadonlyArray<N>): Array<N> =>
-  nodes.toSorted((a, b) => textOf(a).localeCompare(textOf(b), "en"))
-
-/** The compiler's own order follows from which file it read first. */
-const tidy = (given: ts.Node): ts.Node => {
-  const { symbol } = given as { symbol?: ts.Symbol }
-  if (symbol && symbol.flags & NAMED_TYPE && isOurs(symbol) && !exported.has(symbol)) mentioned.add(symbol)
-  const node = ts.visitEachChild(given, tidy, undefined)
-  if (ts.isUnionTypeNode(node)) return ts.factory.createUnionTypeNode(inOrder(node.types))
-  if (!ts.isTypeLiteralNode(node)) return node
-  const struct = ts.factory.createTypeLiteralNode(inOrder(node.members))
-  const name = structNames.get(textOf(struct))
-  return name === undefined ? struct : ts.factory.createTypeReferenceNode(name)
-}
-
-const print = (node: ts.Node): string => textOf(tidy(node))
-
-const spell = (type: ts.Type, flags = ts.NodeBuilderFlags.None): string =>
-  print(
-    checker.typeToTypeNode(
-      type,
-      undefined,
-      ts.NodeBuilderFlags.NoTruncation | ts.NodeBuilderFlags.IgnoreErrors | flags
-    )!
-  )
-
-const signaturesOf = (type: ts.Type): Array<string> =>
-  type
-    .getCallSignatures()
-    .map((signature) =>
-      print(
-        checker.signatureToSignatureDeclaration(
-          signature,
-          ts.SyntaxKind.FunctionType,
-          undefined,
-          ts.NodeBuilderFlags.NoTruncation | ts.NodeBuilderFlags.IgnoreErrors
-        )!
-      )
-    )
-
-/** One line each. What Effect and `Error` add to a class is theirs to keep. */
+/** One line each. */
 const membersOf = (type: ts.Type, isClass: boolean): Array<string> => [
   ...signaturesOf(type),
-  ...checker.getIndexInfosOfType(type).map((info) => `[key: ${spell(info.keyType)}]: ${spell(info.type)}`),
-  ...checker
-    .getPropertiesOfType(type)
-    .filter((member) => !member.name.startsWith("__@"))
-    // A mapped type's members have no declaration.
-    .filter(
-      (member) => isOurs(member) || (!isClass && !member.declarations?.length) || /^(_tag|Service)$/.test(member.name)
-    )
-    .map(
-      (member) =>
-        `${member.name}${member.flags & ts.SymbolFlags.Optional ? "?" : ""}: ${spell(checker.getTypeOfSymbol(member))}`
-    )
+  ...text.indexesOf(type),
+  ...text
+    .propertiesOf(type, isClass)
+    .map((it) => text.property(it))
     .sort()
 ]
-
-const parametersOf = ({ declarations }: ts.Symbol): string => {
-  const declaration = declarations!.find((it) => ts.isInterfaceDeclaration(it) || ts.isTypeAliasDeclaration(it))
-  return declaration?.typeParameters ? `<${declaration.typeParameters.map((it) => it.getText()).join(", ")}>` : ""
-}
 
 const describeType = (name: string, symbol: ts.Symbol): Array<string> => {
   const type = checker.getDeclaredTypeOfSymbol(symbol)
@@ -109,19 +57,6 @@ const describeType = (name: string, symbol: ts.Symbol): Array<string> => {
     : membersOf(type, Boolean(symbol.flags & ts.SymbolFlags.Class))
   return [head, ...members.map((member) => `  ${member}`)]
 }
-
-const decodedBy = (symbol: ts.Symbol): ts.Type | undefined => {
-  const type = checker.getTypeOfSymbol(symbol)
-  const decoded = type.getProperty("ast") && type.getProperty("Type")
-  return decoded && checker.getTypeOfSymbol(decoded)
-}
-
-// The shortest first, as a longer one may hold it.
-const structs = [...exported]
-  .filter(({ flags }) => flags & ts.SymbolFlags.Variable && flags & ts.SymbolFlags.Interface)
-  .flatMap((symbol) => [decodedBy(symbol) ?? []].flat().map((type) => ({ name: symbol.name, type })))
-  .sort((a, b) => spell(a.type).length - spell(b.type).length)
-for (const { name, type } of structs) structNames.set(spell(type), name)
 
 const describeValue = (name: string, symbol: ts.Symbol): Array<string> => {
   const [type, decoded] = [checker.getTypeOfSymbol(symbol), decodedBy(symbol)]
@@ -141,10 +76,10 @@ const describe = (symbol: ts.Symbol): Array<string> => {
 const section = (title: string, lines: ReadonlyArray<string>): string => [`## ${title}`, ...lines, ""].join("\n")
 
 const describeMentioned = (): Array<string> => {
-  const entries: Array<string> = []
+  const types: Array<string> = []
   // Describing one may mention more, which the loop then reaches.
-  for (const symbol of mentioned) entries.push(describeType(symbol.name, symbol).join("\n"))
-  return entries.sort()
+  for (const symbol of mentioned) types.push(describeType(symbol.name, symbol).join("\n"))
+  return types.sort()
 }
 
 const describeCommands = async (): Promise<Array<string>> =>
@@ -161,7 +96,7 @@ const describeModules = async (): Promise<Array<string>> => {
   for (const module of modules) {
     // The report takes long on a busy machine, and vitest fails a worker that does not answer it.
     await setImmediate()
-    sections.push(section(`heddle/${module.name}`, exportsOf(module).flatMap(describe)))
+    sections.push(section(`heddle/${module.name}`, module.members.flatMap(describe)))
   }
   return sections
 }
@@ -178,7 +113,7 @@ export const report = [
 
 /** A re-export may have a comment of its own. */
 export const undocumented = modules.flatMap((module) =>
-  exportsOf(module)
+  module.members
     .filter((symbol) => [symbol, original(symbol)].every((it) => it.getDocumentationComment(checker).length === 0))
     .map(({ name }) => `${module.name}.${name}`)
 )

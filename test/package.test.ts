@@ -22,7 +22,8 @@ it("gives the same module as a namespace of the root and as a subpath", async ()
 })
 
 it("imports only packages that an install brings or names as peers", () => {
-  const declared = Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies })
+  // heddle-standalone takes "effect4" for the app's own Effect.
+  const declared = ["effect4", ...Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies })]
   const undeclared = filesIn("src", ".ts").flatMap((path) =>
     [...read(path).matchAll(/(?:^(?:import|export|\}) (?:[^"\n]* )?from |\bimport\()"((?:@[\w-]+\/)?\w[\w:.-]*)/gm)]
       .filter(([, name]) => !isBuiltin(name!) && !declared.includes(name!))

@@ -32,6 +32,20 @@ export interface BudgetOptions extends Omit<Budget.Options, "maxWait"> {
   readonly maxWait?: Duration | undefined
 }
 
+/** What the cache autopilot does. */
+export interface CacheOptions {
+  /** Places cache points and picks their lifetimes. On by default. */
+  readonly auto?: boolean | undefined
+  /** Also renews the cache of a paused conversation, while that is expected to pay. Off by default. */
+  readonly keepWarm?: boolean | undefined
+}
+
+/** How the simulator answers. By default it echoes the prompt. */
+export interface SimulatorOptions extends Pick<Simulator.Options, "replies"> {
+  /** The wait before each reply starts. */
+  readonly latency?: Duration | undefined
+}
+
 /** Text under keys. A `Map` is one. */
 export interface SessionStore {
   readonly get: (key: string) => string | null | undefined | PromiseLike<string | null | undefined>
@@ -50,14 +64,7 @@ export interface ClientOptions extends ModelOptions {
   readonly embeddingModel?: string | EmbeddingOptions | undefined
   /** One limit on all of the client's calls, or on those of each `account`. */
   readonly budget?: BudgetOptions | undefined
-  readonly cache?:
-    | {
-        /** Whether the autopilot places cache points and picks their lifetimes. On by default. */
-        readonly auto?: boolean | undefined
-        /** Whether it also renews the cache of a paused conversation, while that is expected to pay. Off by default. */
-        readonly keepWarm?: boolean | undefined
-      }
-    | undefined
+  readonly cache?: CacheOptions | undefined
   /** Where spend and budgets are kept: a SQLite file, a `postgres://` or `redis://` URL, or by default `memory`. */
   readonly database?: string | undefined
   /** Where sessions are kept: a folder, or a store of your own. By default they are in memory. */
@@ -67,10 +74,5 @@ export interface ClientOptions extends ModelOptions {
   /** In place of the global `fetch`. */
   readonly fetch?: typeof globalThis.fetch | undefined
   /** Answers offline as the provider would, with a prompt cache and a bill. No key is needed. */
-  readonly simulator?:
-    | (Pick<Simulator.Options, "replies"> & {
-        /** The wait before each reply starts. */
-        readonly latency?: Duration | undefined
-      })
-    | undefined
+  readonly simulator?: SimulatorOptions | undefined
 }
