@@ -13,7 +13,7 @@ export const MAX_OUTPUT_LENGTH = 16 * 1024 * 1024
 
 const FENCE = "```"
 
-const unfence = (text: string): string =>
+export const unfence = (text: string): string =>
   text.startsWith(FENCE) && text.endsWith(FENCE) && text.length >= 2 * FENCE.length
     ? text.slice(FENCE.length, -FENCE.length).replace(/^(json|[ \t]*[\w-]*[ \t]*(?=\r?\n\s*\S))(?![\w-])/i, "")
     : text
