@@ -30,9 +30,10 @@ const codecTransformer: LanguageModel.CodecTransformer = (schema) => {
 }
 
 const describe = (tool: Tool.Any): EffectTool => {
-  if (Tool.isProviderDefined(tool)) return { name: tool.name, id: tool.id, args: tool.args as unknown }
+  const name = String(tool.name)
+  if (Tool.isProviderDefined(tool)) return { name, id: tool.id, args: tool.args as unknown }
   const parameters = Tool.getJsonSchema(tool, { transformer: codecTransformer })
-  return { name: tool.name, description: Tool.getDescription(tool), parameters, strict: Tool.getStrictMode(tool) }
+  return { name, description: Tool.getDescription(tool), parameters, strict: Tool.getStrictMode(tool) }
 }
 
 const prepare = ({ prompt, tools, toolChoice, responseFormat }: LanguageModel.ProviderOptions): Call =>
