@@ -5,18 +5,23 @@ import { randomUUID } from "node:crypto"
 import { sha256, sortedJson } from "./digest.js"
 import { isJson, type Json, MAX_JSON_DEPTH, parseJson } from "./json.js"
 
-/** Random, so that no text of a user or a model can pass for a number. */
-const MARK = `number-${randomUUID()}:`
+let madeMark: string | undefined
+
+/**
+ * Random, so that no text of a user or a model can pass for a number. It is made on first use, since workerd gives no
+ * random values while a module loads.
+ */
+const mark = (): string => (madeMark ??= `number-${randomUUID()}:`)
 
 /** The quotes are escaped where a schema is written into a string, as for a prompt. */
-const MARKED = new RegExp(String.raw`(\\{0,7})"${MARK}([-+.\deE]+)\1"`, "g")
+const markedNumbers = (): RegExp => new RegExp(String.raw`(\\{0,7})"${mark()}([-+.\deE]+)\1"`, "g")
 
 /** A double keeps any 15 digits, under any exponent of two. */
 const MANY_DIGITS = /\d(?:[\d.]{15}|[eE][-+]?\d{3}\d*\s*(?:[,}\]]|$))/
 
 /** The digits of a number that is marked, or `undefined` for any other value. */
 export const exactDigits = (value: unknown): string | undefined =>
-  typeof value === "string" && value.startsWith(MARK) ? value.slice(MARK.length) : undefined
+  typeof value === "string" && value.startsWith(mark()) ? value.slice(mark().length) : undefined
 
 const significant = (literal: string): string => literal.replace(/e.*|\D/gi, "").replace(/^0+/, "")
 
@@ -43,7 +48,7 @@ const markNumbers = (text: string): string => {
   for (let token = tokens.exec(text); token !== null; token = tokens.exec(text)) {
     if (token[0] === '"') tokens.lastIndex = endOfString(text, token.index) + 1
     else if (MANY_DIGITS.test(token[0]) && !survives(token[0])) {
-      marked += `${text.slice(copied, token.index)}"${MARK}${token[0]}"`
+      marked += `${text.slice(copied, token.index)}"${mark()}${token[0]}"`
       copied = tokens.lastIndex
     }
   }
@@ -76,7 +81,7 @@ export const parseExact = (text: string, keys?: ReadonlySet<string>): Json | und
   return keys === undefined ? exact : replaceMarked(exact, Number, keys)
 }
 
-const unmark = (text: string): string => (text.includes(MARK) ? text.replace(MARKED, "$2") : text)
+const unmark = (text: string): string => (text.includes(mark()) ? text.replace(markedNumbers(), "$2") : text)
 
 export const stringifyExact = (value: Json): string => unmark(JSON.stringify(value))
 

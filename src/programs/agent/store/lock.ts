@@ -49,7 +49,10 @@ export const exclusiveOnKey =
         Effect.sync(() => waiters.get(key)?.delete(waiter) && waiters.get(key)?.size === 0 && waiters.delete(key))
     )
 
-const PROCESS = randomUUID()
+let madeId: string | undefined
+
+/** Made on first use, since workerd gives no random values while a module loads. */
+const processId = (): string => (madeId ??= randomUUID())
 
 /** The time allowed for one write, when two processes try to take the lock at once. */
 const WRITE_MILLIS = 1_000
@@ -60,7 +63,7 @@ const POLL_MILLIS = 20
 /** Random, so that waiters do not wake together. It uses the real clock, as other processes ignore a test clock. */
 const pause = Effect.suspend(() => Effect.withClock(Effect.sleep(Math.random() * POLL_MILLIS), Clock.make()))
 
-const newToken = (): string => `${PROCESS} ${randomUUID()}`
+const newToken = (): string => `${processId()} ${randomUUID()}`
 
 const lockLostError = (): SystemError =>
   new SystemError({ reason: "Busy", module: "KeyValueStore", method: "lock", description: "The lock was taken over." })
@@ -93,7 +96,7 @@ const withLock = <A, E, R>(
       // Within this process, `exclusive` has ruled out another holder.
       let abandoned: string | undefined
       const isFree = (holder: string | undefined): boolean =>
-        holder === undefined || holder === abandoned || holder.startsWith(PROCESS)
+        holder === undefined || holder === abandoned || holder.startsWith(processId())
       for (;;) {
         yield* store.set(claim, token)
         const holder = yield* read(lock)
