@@ -59,12 +59,21 @@ const edit = (filter: RegExp, text: string, replacement: string): Plugin => ({
 
 /** @effect/sql-pg imports these at once, which would fail the bundler of any app that lacks them. */
 const PG_DRIVER = {
-  pg: `const load = process.getBuiltinModule("node:module").createRequire(import.meta.url)
-    export const { Client, Pool, escapeIdentifier } = load("pg")`,
   // For streamed queries and for the attributes of spans. A spend store has neither.
   "pg-cursor": "export default undefined",
   "pg-connection-string": "export const parse = () => ({})"
 }
+
+/** For the same reason, pg itself is loaded on use, in the way that bundlers and every runtime can follow. */
+const lazyPg = [
+  edit(/sql-pg.dist.esm.PgClient\.js$/, 'import * as Pg from "pg"', "let Pg; export const usePg = (pg) => (Pg = pg)"),
+  edit(
+    /postgresConnection\.ts$/,
+    'import("@effect/sql-pg/PgClient").catch(rethrow)',
+    `Promise.all([import("pg").catch(rethrow), import("@effect/sql-pg/PgClient")])
+      .then(([pg, client]) => (client.usePg(pg.default), client))`
+  )
+]
 
 const appsEffect: Plugin = {
   name: "the app's Effect",
@@ -84,6 +93,7 @@ try {
       external: OPTIONAL,
       plugins: [
         appsEffect,
+        ...lazyPg,
         // Copies of Effect 3 share their state under this name, whatever their versions.
         edit(/effect.dist.esm.GlobalValue\.js$/, "effect/GlobalValue", `heddle-standalone/${manifest.version}`),
         // @effect/sql-pg is in the bundle, and would not install beside Effect 4.
