@@ -15,6 +15,7 @@ import type { ModelResponse } from "../../../schema/ModelResponse.js"
 import { checkRequest } from "../../../schema/request/validate.js"
 import { type Calls, type EventChannel, mapFinalResult } from "../../../services/internal/eventStream.js"
 import type { ServiceLookup } from "../../../services/internal/lookup.js"
+import { resolveTarget } from "../../../services/internal/targetOverride.js"
 import type { Service } from "../../../services/ModelAdapter.js"
 import { apartFromCall } from "../../../services/spendScope.js"
 import { cacheOf } from "./cache.js"
@@ -166,10 +167,12 @@ export class Autopilot {
     given: Orders
   ): Flight | undefined {
     const found = cacheOf(model, lookup, now)
+    const [written, target] = resolveTarget(original, model)
     // It is for the model to refuse a malformed request.
-    if (found === undefined || Either.isLeft(checkRequest(original)) || original.context?.renewal) return undefined
-    if ((original.settings?.cache ?? model.defaultSettings.cache) === "off") return undefined
-    const cache = { ...found, id: `${model.providerName}/${model.modelName}\n${given.account}` }
+    if (found === undefined || Either.isLeft(checkRequest(written)) || original.context?.renewal) return undefined
+    const isOff = (original.settings?.cache ?? target.defaultSettings.cache) === "off"
+    if (isOff || target.profile.promptCache === false) return undefined
+    const cache = { ...found, model: target, id: `${model.providerName}/${model.modelName}\n${given.account}` }
     const auto = given.auto && !this.#shared.refusals.isOut(cache.id, now)
     const orders = { ...given, auto, renewer: cache.tariff.isPriced ? given.renewer : undefined }
     // A caller may go on adding to its list of messages, while a renewal still has to send it as it was.

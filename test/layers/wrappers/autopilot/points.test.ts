@@ -7,6 +7,7 @@ import {
   ModelAdapter,
   Part,
   Pricing,
+  ProfileOverrideModel,
   Session,
   TestModel
 } from "../../../../src/index.js"
@@ -192,6 +193,18 @@ describe("which requests are marked", () => {
       const { ask } = yield* fly()
       for (const request of [undefined, { messages: [{ role: "user" }] }])
         expect((yield* Effect.flip(ask(request)))._tag).toBe("MappingError")
+    })
+  )
+
+  it.scoped.each([
+    [{ profile: { contextWindow: 100_000 } }, true],
+    [{ profile: { promptCache: false } }, false],
+    [{ settings: { cache: "off" } }, false]
+  ] as const)("beneath the override %j, it marks: %s", ([override, marks]) =>
+    Effect.gen(function* () {
+      const { bodies, conversation } = yield* fly({ replies: text, above: ProfileOverrideModel.layer(override) })
+      yield* conversation(long("task"))
+      expect(marksIn(bodies[0]).length > 0).toBe(marks)
     })
   )
 
