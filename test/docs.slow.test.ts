@@ -9,7 +9,8 @@ import { type Block, filesIn, lineAt, type Page, parsePage, readPages, ROOT } fr
 import { openWorkshop } from "./docs/workshop.js"
 import { heddle } from "./programs/cli/harness.js"
 
-const isScript = ({ info }: Block) => /^([cm]?[tj]sx?|typescript|javascript)\b/i.test(info)
+/** The install test compiles and runs a `ts standalone` block, in an app that has Effect 4. */
+const isScript = ({ info }: Block) => info !== "ts standalone" && /^([cm]?[tj]sx?|typescript|javascript)\b/i.test(info)
 
 /** What a page promises with `console.log(total) // 0.059`. */
 const promisedFigures = ({ code }: Block) =>

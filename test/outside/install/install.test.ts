@@ -5,8 +5,7 @@ import { createServer, type ServerResponse } from "node:http"
 import type { AddressInfo } from "node:net"
 import { join } from "node:path"
 import { pathToFileURL } from "node:url"
-import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest"
-import manifest from "../../../package.json" with { type: "json" }
+import { afterAll, beforeAll, describe, expect, inject, it, onTestFinished } from "vitest"
 import { ROOT } from "../../docs/pages.js"
 import { chat, sseText } from "../../support/provider.js"
 import { type LlamaServer, startLlama } from "../support/llama.js"
@@ -40,9 +39,8 @@ const tool = (name: string) => join(ROOT, "node_modules/.bin", name)
 
 /** A git URL gives the last commit, not the working tree, and npm installs all of its tools to build it. */
 const fromGit = process.env.INSTALL_FROM === "git"
-const source = fromGit
-  ? `git+${pathToFileURL(ROOT).href.replace(/\/$/, "")}`
-  : join(scratch.path, `${manifest.name}-${manifest.version}.tgz`)
+const tarballs = inject("tarballs")
+const source = fromGit ? `git+${pathToFileURL(ROOT).href.replace(/\/$/, "")}` : tarballs.heddle
 
 /** A provider that sends the first word of a reply, and leaves the rest to the test. */
 const slowProvider = async () => {
@@ -59,18 +57,17 @@ const slowProvider = async () => {
 
 let llama: LlamaServer
 beforeAll(async () => {
-  if (!fromGit) await run(ROOT, "npm", "pack", "--pack-destination", scratch.path)
   llama = await startLlama()
   return llama.stop
 })
 afterAll(scratch.remove)
 
-describe.skipIf(fromGit)("the tarball", () => {
+describe.skipIf(fromGit).each(Object.entries(tarballs))("the tarball of %s", (_, tarball) => {
   it.each([
     ["publint", "--strict"],
     ["attw", "--profile=esm-only"]
   ])("passes %s", async (name, flag) => {
-    const { code, stdout, stderr } = await start(ROOT, [tool(name), source, flag]).ended
+    const { code, stdout, stderr } = await start(ROOT, [tool(name), tarball, flag]).ended
     expect(code, stdout + stderr).toBe(0)
   })
 })

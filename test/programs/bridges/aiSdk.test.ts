@@ -288,6 +288,14 @@ describe("beside the vendors' providers", () => {
   }
   const cacheControl = { anthropic: { cacheControl: { type: "ephemeral", ttl: "1h" } } }
 
+  it.each([{}, { thinking: { type: "enabled", budgetTokens: 2000 } }])(
+    "gives Claude the same output limit if the app sets none, with %j",
+    async (anthropic) => {
+      const { ours, theirs } = await bodies(CLAUDE, says("Hi"), { prompt: "Hi", providerOptions: { anthropic } })
+      expect([ours.max_tokens, theirs.max_tokens]).toEqual([128_000, 128_000])
+    }
+  )
+
   it("sends Claude the same files, cache points and thinking", async () => {
     const pdf = { type: "file", data: Buffer.from("%PDF-1.4"), mediaType: "application/pdf", filename: "tides.pdf" }
     const picture = { type: "file", data: { type: "data", data: PNG }, mediaType: "image/png" }
@@ -473,6 +481,12 @@ it("takes heddle's own settings from providerOptions", async () => {
   const options = { settings: { maxTokens: 77 }, extraBody: { metadata: { user_id: "u1" } } }
   await generateText({ model, prompt: "Hi", providerOptions: { heddle: options } })
   expect(sent[0]!.body).toMatchObject({ max_tokens: 77, metadata: { user_id: "u1" } })
+})
+
+it("keeps the client's output limit", async () => {
+  const { client, sent } = scripted({ model: CLAUDE, settings: { maxTokens: 77 } }, says("Hi"))
+  await generateText({ model: toAiSdkModel(client), prompt: "Hi" })
+  expect(sent[0]!.body.max_tokens).toBe(77)
 })
 
 it("forces a provider's tool by the app's name for it", async () => {

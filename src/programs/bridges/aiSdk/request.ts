@@ -5,6 +5,7 @@ import type { CachePoint } from "../../../schema/Part.js"
 import type { Call } from "../reply/reader.js"
 import { toMessages } from "../request/messages.js"
 import { defined, Ignored, readOptions } from "../request/options.js"
+import { withWholeOutput } from "../request/outputLimit.js"
 import { toOutput, toProviderTool } from "../request/tools.js"
 import { cachePoints } from "../request/vendorParts.js"
 import { toTurn } from "./prompt.js"
@@ -58,5 +59,5 @@ export const toCall = (model: string, options: LanguageModelV4CallOptions): Call
       ...settings
     }
   }
-  return { request, diagnostics: ignored.diagnostics, showsProviderTools: true }
+  return { request: withWholeOutput(request), diagnostics: ignored.diagnostics, showsProviderTools: true }
 }

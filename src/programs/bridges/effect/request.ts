@@ -3,6 +3,7 @@ import type { ToolDefinition } from "../../../schema/ModelRequest.js"
 import type { Call } from "../reply/reader.js"
 import { toMessages, type Turn } from "../request/messages.js"
 import { Ignored } from "../request/options.js"
+import { withWholeOutput } from "../request/outputLimit.js"
 import { toOutput, toProviderTool } from "../request/tools.js"
 
 /** A tool of the app's with its JSON Schema, or a vendor's own. */
@@ -47,5 +48,5 @@ export const toCall = ({ prompt, tools: given, toolChoice, output }: EffectCall)
     ...(tools.length > 0 && { tools, ...(choice !== "auto" && { settings: { toolChoice: choice } }) }),
     ...(output && { output: toOutput(output, tools) })
   }
-  return { request, diagnostics: ignored.diagnostics, showsProviderTools: false }
+  return { request: withWholeOutput(request), diagnostics: ignored.diagnostics, showsProviderTools: false }
 }
