@@ -2,7 +2,7 @@ import { defineConfig } from "vitest/config"
 import { sourcesByImport } from "./test/support/sources.ts"
 
 /** Checks that need more than the checkout: recorded traffic, real servers, a browser, an install, or minutes. */
-const outside = ["traffic", "faults", "server", "services", "browser", "install", "checks", "soak"]
+const outside = ["traffic", "faults", "server", "services", "browser", "install", "runtimes", "checks", "soak"]
 
 /** Kept out of `npm test`, which is to take under a minute. */
 const slow = "test/**/*.slow.test.ts"
@@ -32,7 +32,13 @@ export default defineConfig({
       { extends: true, test: { name: "slow", include: [slow], testTimeout: 300_000 } },
       ...outside.map((name) => ({
         extends: true,
-        test: { name, include: [`test/outside/${name}/**/*.test.ts`], testTimeout: 300_000, hookTimeout: 900_000 }
+        test: {
+          name,
+          include: [`test/outside/${name}/**/*.test.ts`],
+          testTimeout: 300_000,
+          hookTimeout: 900_000,
+          globalSetup: name === "install" ? "test/outside/install/pack.ts" : []
+        }
       }))
     ]
   }
