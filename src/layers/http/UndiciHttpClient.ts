@@ -7,6 +7,7 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
+import { MAX_TIMER_MILLIS } from "../../schema/internal/time.js"
 import { SetupError } from "../../schema/ModelError.js"
 import { withShortcut } from "../../services/internal/httpClientMarks.js"
 import {
@@ -20,9 +21,6 @@ import { withFetchOptions } from "./fetchOptions.js"
 
 type Controller = Dispatcher.DispatchController
 type Outcome = Effect.Effect<void, TransportFailure>
-
-/** A longer delay would make `setTimeout` fire at once. */
-const MAX_TIMER_MILLIS = 2 ** 31 - 1
 
 /** Cheaper than `queueMicrotask`, which makes an async resource each time. */
 const NEXT_TURN = Promise.resolve()

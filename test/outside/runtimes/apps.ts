@@ -6,6 +6,7 @@ import { join } from "node:path"
 import { ROOT } from "../../docs/pages.js"
 import { run } from "../support/processes.js"
 import { packBoth } from "../support/tarballs.js"
+import { packBoth } from "../support/tarballs.js"
 
 export const WAYS = [
   { way: "heddle", app: "heddle", module: "effect" },
