@@ -51,7 +51,9 @@ const callersScheduler = (): Scheduler.Scheduler => {
 }
 
 /** Effect's own logger writes to stdout, which may be the program's output. */
-const logger = Logger.make(({ message }) => console.warn(`heddle: ${[message].flat().join(" ")}`))
+const logger: Logger.Logger<unknown, unknown> = Logger.make(({ message }) =>
+  console.warn(`heddle: ${[message].flat().join(" ")}`)
+)
 
 const runtime = Runtime.setFiberRef(Runtime.defaultRuntime, FiberRef.currentLoggers, HashSet.make(logger))
 

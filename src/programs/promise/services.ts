@@ -73,7 +73,7 @@ const following = <Options extends ModelOptions>(first: ModelOptions, given: str
 }
 
 const sourceOf = <A>(given: Renewable<A>): A | Effect.Effect<A, unknown> =>
-  Predicate.isFunction(given) ? fromAsync(() => (given as () => A | PromiseLike<A>)()) : given
+  Predicate.isFunction(given) ? fromAsync(() => given()) : given
 
 const layerOptions = ({ model, accessToken, credentials, ...options }: ModelOptions): Provider.Options => ({
   ...options,

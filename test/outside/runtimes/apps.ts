@@ -6,7 +6,6 @@ import { join } from "node:path"
 import { ROOT } from "../../docs/pages.js"
 import { run } from "../support/processes.js"
 import { packBoth } from "../support/tarballs.js"
-import { packBoth } from "../support/tarballs.js"
 
 export const WAYS = [
   { way: "heddle", app: "heddle", module: "effect" },
