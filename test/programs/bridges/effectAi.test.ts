@@ -1,4 +1,4 @@
-import { Chat, LanguageModel, Tool, Toolkit } from "@effect/ai"
+import { Chat, LanguageModel, Prompt, Tool, Toolkit } from "@effect/ai"
 import { FetchHttpClient } from "@effect/platform"
 import { Chunk, Effect, Fiber, Layer, Schema, Stream } from "effect"
 import { inspect } from "node:util"
@@ -118,6 +118,40 @@ it("does not give one conversation's reasoning to another with the same words", 
   await run(LanguageModel.generateText({ prompt: opening("Alice") }))
   for (const user of ["Alice", "Bob"]) await run(LanguageModel.generateText({ prompt: [...opening(user), ...rest] }))
   expect(sent.slice(1).map(({ raw }) => raw.includes("QWxpY2U="))).toEqual([true, false])
+})
+
+const callingWith = (id: string) => (data: string) =>
+  claude([
+    { type: "redacted_thinking", data },
+    { type: "tool_use", id, name: "clock", input: {} }
+  ])
+
+it.each([
+  ["numbered by the server", CLAUDE, callingWith("functions.clock:1000")],
+  [
+    "derived from a reply's short id",
+    "google/gemini-2.5-flash",
+    (thoughtSignature: string) => gemini([{ functionCall: { name: "clock", args: {} }, thoughtSignature }])
+  ]
+])("keeps two chats apart whose calls have the same id, %s", async (_, id, reply) => {
+  const { run, sent } = over(id, reply("QWxpY2U="), reply("Qm9iYnk="))
+  await run(
+    Effect.gen(function* () {
+      const [alice, bob] = [yield* Chat.empty, yield* Chat.empty]
+      yield* alice.generateText({ prompt: "I am Alice.", toolkit })
+      yield* bob.generateText({ prompt: "I am Bob.", toolkit })
+      yield* alice.generateText({ prompt: [], toolkit })
+    })
+  )
+  expect(sent[2]!.raw.match(/QWxpY2U=|Qm9iYnk=/g)).toEqual(["QWxpY2U="])
+})
+
+it("keeps the reasoning of a unique call when the system prompt changes", async () => {
+  const { run, sent } = over(CLAUDE, callingWith("toolu_01BBBBBBBBBBBBBBBBBBBBBB")("QWxpY2U="))
+  const { content } = await run(LanguageModel.generateText({ prompt: "When?", toolkit }))
+  const history = Prompt.merge(Prompt.make("When?"), Prompt.fromResponseParts(content))
+  await run(LanguageModel.generateText({ prompt: Prompt.setSystem(history, "It is noon."), toolkit }))
+  expect(sent[1]!.raw).toContain("QWxpY2U=")
 })
 
 it("reads a signature from a part's options, where it remembers nothing", async () => {

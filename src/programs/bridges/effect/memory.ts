@@ -29,15 +29,14 @@ const extend = (before: string, message: Message): string =>
         : JSON.stringify([message.role, message.parts.filter(({ type }) => type !== "cachePoint")]))
   )
 
-/** Some servers number their calls from 0 in each reply. */
-const UNIQUE_ID_LENGTH = 20
+const RANDOM_ID_LENGTH = 20
 
 /**
- * Two users may get the same words, so a reply is known by the whole conversation that led to it. One with a unique
- * call id needs no more, and so survives a change to the system prompt in the middle of its tool loop.
+ * Some servers number their calls, as in `functions.get_balance:0`. For those that give no id, heddle derives one from
+ * the reply's, which may be short or absent.
  */
-const keyOf = (digest: string, message: Message): string =>
-  callsIn(message).some(({ id }) => id.length >= UNIQUE_ID_LENGTH) ? sha256(outline(message)) : digest
+const isUnique = ({ id, name }: Part.ToolCall, replyId = ""): boolean =>
+  (/^call_[\da-f]{24}$/.test(id) ? replyId : id.replace(name, "")).length >= RANDOM_ID_LENGTH
 
 /** The app may have changed a call's arguments, as to redact them, and may have added a cache point. */
 const recall = (given: Assistant, stored: string): Assistant => {
@@ -65,13 +64,17 @@ export const recallReplies = (given: ReadonlyArray<Message>): Recalled => {
   const messages = given.map((message) => {
     digest = extend(digest, message)
     if (message.role !== "assistant" || message.providerName !== undefined) return message
-    const stored = memory.get(keyOf(digest, message))
+    const stored = memory.get(digest) ?? memory.get(sha256(outline(message)))
     return stored === undefined ? message : recall(message, stored)
   })
   const remember = (response: ModelResponse.ModelResponse): void => {
     const message = ModelResponse.toMessage(response)
     const isPlain = response.parts.every((part) => part.type === "text" && !part.providerData && !part.citations)
-    if (!isPlain) memory.set(keyOf(extend(digest, message), message), JSON.stringify(message))
+    if (isPlain) return
+    // Two users may get the same words, so a reply is known by the whole conversation that led to it. One with a unique
+    // call id needs no more, and so survives a change to the system prompt in the middle of its tool loop.
+    const standsAlone = callsIn(message).some((call) => isUnique(call, response.id))
+    memory.set(standsAlone ? sha256(outline(message)) : extend(digest, message), JSON.stringify(message))
   }
   return { messages, remember }
 }
