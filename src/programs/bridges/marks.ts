@@ -3,6 +3,7 @@
 import type { Json, JsonObject } from "../../schema/internal/json.js"
 import { countOf, entriesOf, objectOf, textOf } from "../../schema/internal/wire.js"
 import type { Assistant } from "../../schema/Message.js"
+import { MappingError } from "../../schema/ModelError.js"
 import type { ModelResponse } from "../../schema/ModelResponse.js"
 
 /** A part of a model's reply. */
@@ -47,7 +48,11 @@ interface Placed {
   readonly parts: Assistant["parts"]
 }
 
-/** Marks come from storage or from a browser. They are not trusted here, as every request is validated later. */
+/** Responses takes a part's data as an item of its input, where it could pass for the app's own instructions. */
+const claimsRole = ({ providerData }: Assistant["parts"][number]): boolean =>
+  (objectOf(objectOf(providerData)["openai-responses"]).role ?? "assistant") !== "assistant"
+
+/** Marks come from storage or from a browser. Their shape is not checked here, as every request is validated later. */
 const withFields = ([first, ...others]: Assistant["parts"], fields: Json | undefined): Assistant["parts"] => {
   const { providerData, citations, raw, type } = objectOf(fields)
   const restored = plain({ providerData, citations, raw, type: type === "text" ? type : undefined })
@@ -81,11 +86,9 @@ export const restore = (given: ReadonlyArray<MarkedParts>): Assistant => {
   // A stream gives its tool calls last, but signatures hold only in the order in which the model wrote the parts.
   const replies = [...new Set(placed.map(({ reply }) => reply))]
   placed.sort((a, b) => replies.indexOf(a.reply) - replies.indexOf(b.reply) || a.index - b.index)
+  const parts = placed.flatMap(({ parts }) => parts)
+  if (parts.some(claimsRole))
+    throw new MappingError({ reason: "invalidRequest", message: "A part of an assistant message claims another role." })
   const { providerName, modelName } = marks.findLast((mark) => mark.providerName !== undefined) ?? {}
-  return {
-    role: "assistant",
-    parts: placed.flatMap(({ parts }) => parts),
-    providerName: textOf(providerName),
-    modelName: textOf(modelName)
-  }
+  return { role: "assistant", parts, providerName: textOf(providerName), modelName: textOf(modelName) }
 }
