@@ -2,9 +2,10 @@
 import type { LanguageModelV4, LanguageModelV4CallOptions, LanguageModelV4StreamPart } from "@ai-sdk/provider"
 import type { StreamEvent } from "../../schema/StreamEvent.js"
 import type { Client } from "../promise/client.js"
-import { identify, toContent, toEnding, toolNamer, toStreamParts, toWarning } from "./aiSdk/parts.js"
+import { identify, toContent, toEnding, type ToolNamer, toStreamParts, toWarning } from "./aiSdk/parts.js"
 import { toCall } from "./aiSdk/request.js"
 import { ReplyReader } from "./reply/reader.js"
+import { PROVIDER_TOOL_PREFIX } from "./request/tools.js"
 
 /** The URLs that the provider fetches itself. The SDK downloads any other file, and passes its bytes. */
 const supportedUrlsOf = (model: string): Record<string, Array<RegExp>> => {
@@ -17,10 +18,11 @@ const supportedUrlsOf = (model: string): Record<string, Array<RegExp>> => {
 const prepare = (model: string, options: LanguageModelV4CallOptions) => {
   const call = toCall(model, options)
   const { toolChoice, abortSignal: signal } = options
-  const forced = toolChoice?.type === "tool" ? toolChoice.toolName : undefined
-  const nameOf = toolNamer(
-    forced === undefined ? undefined : { ours: call.request.settings?.toolChoice?.[0], theirs: forced }
-  )
+  // The SDK checks that a forced tool was called, so that one keeps the name that the app gave it.
+  const nameOf: ToolNamer = (name) =>
+    toolChoice?.type === "tool" && name === call.request.settings?.toolChoice?.[0]
+      ? toolChoice.toolName
+      : PROVIDER_TOOL_PREFIX + name
   return { call, signal, nameOf, reader: new ReplyReader(call) }
 }
 

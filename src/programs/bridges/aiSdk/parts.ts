@@ -17,7 +17,6 @@ import type { ProviderPart } from "../../../schema/request/providerParts.js"
 import { plain } from "../marks.js"
 import { base64Of, countsOf, type Piece, type Prose, type Source, sourceOf, summaryOf } from "../reply/pieces.js"
 import type { Update } from "../reply/reader.js"
-import { PROVIDER_TOOL_PREFIX } from "../request/tools.js"
 
 const under = (heddle: object): { providerMetadata: SharedV4ProviderMetadata } => ({
   providerMetadata: { heddle: plain(heddle) }
@@ -45,12 +44,6 @@ const inputOf = (call: Part.ToolCall | Part.InvalidToolCall): string => {
 
 /** Gives the name under which the work of a provider's tool is shown. */
 export type ToolNamer = (name: string) => string
-
-/** The SDK checks that a forced tool was called, so that one keeps the name that the app gave it. */
-export const toolNamer =
-  (forced: { readonly ours: unknown; readonly theirs: string } | undefined): ToolNamer =>
-  (name) =>
-    name === forced?.ours ? forced.theirs : PROVIDER_TOOL_PREFIX + name
 
 type Shared = LanguageModelV4Content & LanguageModelV4StreamPart
 
@@ -152,10 +145,9 @@ export const toStreamParts = (update: Update, nameOf: ToolNamer): ReadonlyArray<
     case "callStart":
       return [{ type: "tool-input-start", id: update.id, toolName: update.name }]
     case "callDelta":
+      return [{ ...update, type: "tool-input-delta" }]
     case "callEnd":
-      return [
-        update.type === "callEnd" ? { ...update, type: "tool-input-end" } : { ...update, type: "tool-input-delta" }
-      ]
+      return [{ ...update, type: "tool-input-end" }]
     case "start":
       return [{ type: `${update.kind}-start`, id: update.id }]
     case "delta":
