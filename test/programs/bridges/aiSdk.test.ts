@@ -49,7 +49,7 @@ const heddle = (...args: Parameters<typeof scripted>) => {
 
 const vendor = (id: string, ...script: ReadonlyArray<Answer>) => {
   const { sent, fetch } = scriptedFetch(...script)
-  const provider = (id === CLAUDE ? createAnthropic : createOpenAI)({ apiKey: KEY, baseURL: BASE, fetch })
+  const provider = (id === GPT ? createOpenAI : createAnthropic)({ apiKey: KEY, baseURL: BASE, fetch })
   return { sent, model: provider(id.split("/")[1]!) }
 }
 
@@ -365,6 +365,32 @@ describe("beside the vendors' providers", () => {
     expect([ours, theirs, warnings]).toMatchObject([body, body, []])
   })
 
+  it.each([
+    [CLAUDE, { effort: "low" }],
+    ["anthropic/claude-opus-4-5", { effort: "low" }],
+    [CLAUDE, { effort: "low", thinking: { type: "disabled" } }],
+    [CLAUDE, { effort: "low", thinking: { type: "enabled" } }]
+  ])("gives %s an effort with no more thinking than %j asks for", async (id, anthropic) => {
+    const options = { prompt: "Hi", temperature: 0, maxOutputTokens: 500, providerOptions: { anthropic } }
+    const { ours, theirs } = await bodies(id, says("Hi"), { ...options, reasoning: "high" })
+    expect(ours).toEqual(theirs)
+  })
+
+  it("leaves the whole output limit to the answer where a reasoning level becomes a budget", async () => {
+    const options = { prompt: "Hi", reasoning: "low", maxOutputTokens: 500 }
+    const { ours, theirs } = await bodies("anthropic/claude-haiku-4-5", says("Hi"), options)
+    for (const body of [ours, theirs]) expect(body.max_tokens - body.thinking.budget_tokens).toBeGreaterThanOrEqual(500)
+  })
+
+  it.each([
+    { reasoningEffort: "low" },
+    { reasoningEffort: "low", reasoningSummary: null },
+    { reasoningEffort: "none" }
+  ])("asks GPT for the same summary of its reasoning with %j", async (openai) => {
+    const { ours, theirs } = await bodies(GPT, gpt([gptText("Hi")]), { prompt: "Hi", providerOptions: { openai } })
+    expect(ours.reasoning).toEqual(theirs.reasoning)
+  })
+
   const historyFrom = async (id: string, answer: Answer, options: object = {}) => {
     const { responseMessages } = await generateText({
       model: vendor(id, answer).model,
@@ -497,6 +523,55 @@ it("takes heddle's own settings from providerOptions", async () => {
   const options = { settings: { maxTokens: 77 }, extraBody: { metadata: { user_id: "u1" } } }
   await generateText({ model, prompt: "Hi", providerOptions: { heddle: options } })
   expect(sent[0]!.body).toMatchObject({ max_tokens: 77, metadata: { user_id: "u1" } })
+})
+
+const guardrailConfig = { guardrailIdentifier: "g1", guardrailVersion: "1" }
+it.each([
+  [
+    "google/gemini-2.5-flash",
+    { google: { thinkingConfig: { thinkingBudget: 2000, includeThoughts: true }, serviceTier: "flex" } },
+    { generationConfig: { thinkingConfig: { thinkingBudget: 2000, includeThoughts: true } }, serviceTier: "flex" }
+  ],
+  [
+    "bedrock/us.anthropic.claude-sonnet-4-6",
+    { bedrock: { reasoningConfig: { maxReasoningEffort: "low" }, guardrailConfig } },
+    { outputConfig: { effort: "low" }, guardrailConfig, additionalModelRequestFields: undefined }
+  ],
+  [
+    "bedrock/us.anthropic.claude-sonnet-4-6",
+    { bedrock: { reasoningConfig: { type: "enabled", budgetTokens: 2000 } } },
+    { inferenceConfig: { maxTokens: 2500 }, additionalModelRequestFields: { thinking: { budget_tokens: 2000 } } }
+  ],
+  [
+    "azure/gpt-5.6-terra",
+    { azure: { reasoningEffort: "low", store: false } },
+    { reasoning: { effort: "low", summary: "detailed" }, store: false }
+  ]
+])("sends %s its options %j", async (id, providerOptions, body) => {
+  const { model, sent } = heddle(id, failure(400, "invalid_request_error"))
+  await expect(generateText({ model, prompt: "Hi", maxOutputTokens: 500, providerOptions })).rejects.toThrow()
+  expect({ additionalModelRequestFields: undefined, ...sent[0]!.body }).toMatchObject(body)
+})
+
+it("gives a fallback to another vendor neither the call's headers nor a field that it would refuse", async () => {
+  const fallback = { model: CLAUDE, apiKey: KEY, baseUrl: BASE }
+  const { model, sent } = heddle({ model: "google/gemini-2.5-flash", fallback }, failure(503, "overloaded"), says("Hi"))
+  const safetySettings = [{ category: "HARM_CATEGORY_HARASSMENT", threshold: "BLOCK_NONE" }]
+  const headers = { "x-proxy-key": "secret" }
+  await generateText({ model, prompt: "Hi", headers, providerOptions: { google: { safetySettings } } })
+  expect(sent.map(({ body, headers }) => [body.safetySettings, headers["x-proxy-key"]])).toEqual([
+    [safetySettings, "secret"],
+    [undefined, undefined]
+  ])
+})
+
+it("charges its calls to the run whose tool makes them", async () => {
+  const { model } = heddle(CLAUDE, says("Noon."))
+  const { client } = scripted(CLAUDE, claude([signedTurn[2]!]), says("Noon."))
+  const run = async () =>
+    (await generateText({ model, prompt: "Hi" })).text + (await streamText({ model, prompt: "Hi" }).text)
+  const result = await client.run({ tools: [{ name: "tide", parameters: z.object({}), run }] }, "When?")
+  expect(result.cost?.total).toBe("0.00084")
 })
 
 it("keeps the client's output limit", async () => {

@@ -1,7 +1,8 @@
 import type { LanguageModelV4CallOptions, LanguageModelV4FunctionTool } from "@ai-sdk/provider"
 import type { ModelRequest, ToolDefinition } from "../../../schema/ModelRequest.js"
-import type { ModelSettings } from "../../../schema/ModelSettings.js"
+import { merge, type ModelSettings } from "../../../schema/ModelSettings.js"
 import type { CachePoint } from "../../../schema/Part.js"
+import { withTargetOverride } from "../../../services/internal/targetOverride.js"
 import type { Call } from "../reply/reader.js"
 import { toMessages } from "../request/messages.js"
 import { defined, Ignored, readOptions } from "../request/options.js"
@@ -41,7 +42,7 @@ export const toCall = (model: string, options: LanguageModelV4CallOptions): Call
   const forced = toolChoice?.type === "tool" ? toolChoice.toolName : undefined
   const forcedTool = tools[given.findIndex(({ name }) => name === forced)]
   const choice = forced === undefined ? toolChoice?.type : [forcedTool?.name ?? forced]
-  const { settings, fields, strict } = configure(model, options, ignored)
+  const { settings, settingsFor, fields, strict } = configure(model, options, ignored)
   if (options.includeRawChunks) ignored.add("includeRawChunks", "the provider's own events are not passed on")
   const request: ModelRequest = {
     ...defined(fields),
@@ -59,5 +60,9 @@ export const toCall = (model: string, options: LanguageModelV4CallOptions): Call
       ...settings
     }
   }
-  return { request: withWholeOutput(request), diagnostics: ignored.diagnostics, showsProviderTools: true }
+  const fitted = withTargetOverride(request, (target) => ({
+    ...target,
+    defaultSettings: merge(target.defaultSettings, settingsFor(target))
+  }))
+  return { request: withWholeOutput(fitted), diagnostics: ignored.diagnostics, showsProviderTools: true }
 }

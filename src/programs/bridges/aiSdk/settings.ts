@@ -1,9 +1,12 @@
 // A call's settings, its `providerOptions` and its headers. Values are passed on unchecked, as the request is validated.
 import type { LanguageModelV4CallOptions } from "@ai-sdk/provider"
+import { namesClaude } from "../../../schema/cache/address.js"
 import type { HeaderMap } from "../../../schema/internal/headers.js"
 import { type Json, type JsonObject, overlayDefined } from "../../../schema/internal/json.js"
-import { countOf, objectOf } from "../../../schema/internal/wire.js"
+import { countOf, objectOf, textOf } from "../../../schema/internal/wire.js"
 import * as ModelSettings from "../../../schema/ModelSettings.js"
+import { budgetForEffort } from "../../../schema/request/effort.js"
+import type { ModelTarget } from "../../../services/internal/targetOverride.js"
 import { defined, type Ignored, readOptions, type Take } from "../request/options.js"
 
 type Loose = { readonly [Name in keyof ModelSettings.ModelSettings]?: Json | undefined }
@@ -12,20 +15,35 @@ type Loose = { readonly [Name in keyof ModelSettings.ModelSettings]?: Json | und
 interface Asked {
   readonly settings: Loose
   readonly thinking: JsonObject
+  /** Claude's effort where it is not to think adaptively. As a part of `thinking`, it would switch that on. */
+  readonly bareEffort?: string | undefined
+  /** Fields without which a call must not be answered, so that a fallback has to take them or refuse. */
   readonly extraBody?: JsonObject | undefined
+  /** Fields that a fallback to another vendor does without. */
+  readonly ownBody?: JsonObject | undefined
   readonly instructions?: Json | undefined
   readonly strict?: Json | undefined
 }
 
+const tierOf = (tier: Json | undefined): Json | undefined =>
+  tier === "standard_only" || tier === "standard" ? "default" : tier
+
+const fromClaude = (take: Take, path: string, effort: Json | undefined): Pick<Asked, "thinking" | "bareEffort"> => {
+  const mode = take(`${path}.type`)
+  if (mode === "adaptive" || mode === "between_tools") return { thinking: { mode, effort } }
+  const budgetTokens = mode === "enabled" ? (take(`${path}.budgetTokens`) ?? budgetForEffort("minimal")) : undefined
+  // With thinking off, Claude refuses an effort above high.
+  const isTooHigh = mode === "disabled" && (effort === "xhigh" || effort === "max")
+  return { thinking: { mode, budgetTokens }, bareEffort: isTooHigh ? "high" : textOf(effort) }
+}
+
 const fromAnthropic = (take: Take): Asked => {
-  const [mode, effort, serial, tier] = ["thinking.type", "effort", "disableParallelToolUse", "serviceTier"].map(
-    (name) => take(name)
-  )
+  const serial = take("disableParallelToolUse")
   return {
-    thinking: { mode: mode ?? (effort && "adaptive"), budgetTokens: take("thinking.budgetTokens"), effort },
+    ...fromClaude(take, "thinking", take("effort")),
     settings: {
       parallelToolCalls: serial === undefined ? undefined : !serial,
-      serviceTier: tier === "standard_only" || tier === "standard" ? "default" : tier
+      serviceTier: tierOf(take("serviceTier"))
     },
     extraBody: { inference_geo: take("inferenceGeo") }
   }
@@ -46,12 +64,8 @@ const fromOpenAi = (take: Take): Asked => {
       logitBias: take("logitBias"),
       maxTokens: take("maxCompletionTokens")
     },
-    // Without the first two, the model would answer with no history.
-    extraBody: {
-      previous_response_id: take("previousResponseId"),
-      conversation: take("conversation"),
-      service_tier: isPortable ? undefined : tier
-    },
+    extraBody: { previous_response_id: take("previousResponseId"), conversation: take("conversation") },
+    ownBody: { service_tier: isPortable ? undefined : tier },
     instructions: take("instructions"),
     strict: take("strictJsonSchema")
   }
@@ -67,32 +81,34 @@ const fromGoogle = (take: Take): Asked => {
       budgetTokens: countOf(budget) || undefined,
       includeThoughts: take("thinkingConfig.includeThoughts")
     },
-    settings: {},
-    extraBody: { safetySettings: take("safetySettings") }
+    settings: { serviceTier: tierOf(take("serviceTier")) },
+    ownBody: { safetySettings: take("safetySettings") }
   }
 }
 
-const fromBedrock = (take: Take): Asked => ({
-  thinking: {
-    mode: take("reasoningConfig.type"),
-    budgetTokens: take("reasoningConfig.budgetTokens"),
-    effort: take("reasoningConfig.maxReasoningEffort")
-  },
-  settings: {},
-  extraBody: { guardrailConfig: take("guardrailConfig") }
-})
+const fromBedrock = (take: Take, model: string): Asked => {
+  const effort = take("reasoningConfig.maxReasoningEffort")
+  // An inference profile's ARN names no model, but only Claude takes a budget.
+  const isClaude = namesClaude(model) || take("reasoningConfig.budgetTokens") !== undefined
+  return {
+    ...(isClaude
+      ? fromClaude(take, "reasoningConfig", effort)
+      : { thinking: { mode: take("reasoningConfig.type"), effort } }),
+    settings: {},
+    extraBody: { guardrailConfig: take("guardrailConfig") }
+  }
+}
 
 /**
  * Only the options under the names of the model's own vendor apply, as with the SDK's providers. An app that has
  * `openai.serviceTier` must not pay for priority on Claude.
  */
-const readOwn = (model: string, take: Take): Asked => {
-  const [host = ""] = model.split("/")
+const readOwn = (host: string, model: string, take: Take): Asked => {
   const under =
     (...vendors: ReadonlyArray<string>): Take =>
     (...paths) =>
       take(...paths.flatMap((path) => vendors.map((vendor) => `${vendor}.${path}`)))
-  if (host === "bedrock") return fromBedrock(under("bedrock", "amazonBedrock"))
+  if (host === "bedrock") return fromBedrock(under("bedrock", "amazonBedrock"), model)
   if (/^anthropic|^vertex.*claude/.test(model)) return fromAnthropic(under("anthropic"))
   if (/^(google|vertex)/.test(host)) return fromGoogle(under("google", "vertex"))
   return fromOpenAi(under(host, "openai", "openaiCompatible"))
@@ -140,9 +156,37 @@ const levelOf = (reasoning: LanguageModelV4CallOptions["reasoning"]): JsonObject
     ? {}
     : { effort: reasoning, mode: reasoning === "none" ? "disabled" : "adaptive" }
 
+const thinkingOf = (host: string, own: Asked, call: LanguageModelV4CallOptions): JsonObject | undefined => {
+  const { mode, budgetTokens, effort } = own.thinking
+  const isExact = (budgetTokens ?? effort ?? own.bareEffort) !== undefined || mode === "disabled"
+  const thinking = overlayDefined(isExact ? {} : levelOf(call.reasoning), own.thinking)
+  // The SDK's provider for OpenAI asks for a summary with any effort, unless the app gives `null`.
+  const summarises =
+    (host === "openai" || host === "azure") &&
+    (thinking.effort ?? "none") !== "none" &&
+    (call.providerOptions?.[host] ?? call.providerOptions?.openai)?.reasoningSummary !== null
+  return defined(overlayDefined(summarises ? { summary: "detailed" } : {}, thinking))
+}
+
+/** The SDK's providers for Claude add the thinking budget to the output limit, which then counts the answer alone. */
+const roomToThink = ({ mode, effort, budgetTokens }: JsonObject, { modelName, profile }: ModelTarget): number => {
+  const lacks = (mode: string): boolean => profile.thinkingModes?.includes(mode) === false
+  if (mode === "enabled") return lacks("enabled") ? 0 : (countOf(budgetTokens) ?? 0)
+  const needsBudget = namesClaude(modelName) && mode === "adaptive" && lacks("adaptive")
+  return needsBudget ? budgetForEffort(textOf(effort) ?? "medium") : 0
+}
+
+const effortBody = (effort: string | undefined, { modelName, profile }: ModelTarget): JsonObject => {
+  if (effort === undefined || !namesClaude(modelName) || profile.thinkingEfforts?.includes(effort) === false) return {}
+  if (profile.protocol === "bedrock") return { outputConfig: { effort } }
+  return profile.protocol === "anthropic" ? { output_config: { effort } } : {}
+}
+
 /** The fields of a request that come from a call's options. */
 export interface Configured {
   readonly settings: ModelSettings.ModelSettings
+  /** The settings that depend on which model of a fallback list gets the request. `settings` win over them. */
+  readonly settingsFor: (target: ModelTarget) => ModelSettings.ModelSettings
   /** `instructions`, `extraBody`, `context` and `metadata`. */
   readonly fields: JsonObject
   /** Whether the provider should enforce the output's schema. */
@@ -152,16 +196,13 @@ export interface Configured {
 /** `providerOptions.heddle` wins over the vendor's options, and those over the SDK's own settings. */
 export const configure = (model: string, call: LanguageModelV4CallOptions, ignored: Ignored): Configured =>
   readOptions(call.providerOptions, ignored, (take) => {
-    const own = readOwn(model, take)
-    const isExact = (own.thinking.budgetTokens ?? own.thinking.effort) !== undefined || own.thinking.mode === "disabled"
-    const thinking = defined(overlayDefined(isExact ? {} : levelOf(call.reasoning), own.thinking))
-    // The SDK's providers for Claude add the thinking budget to the limit, which then counts the answer alone.
-    const room = own.thinking.mode === "enabled" ? (countOf(own.thinking.budgetTokens) ?? 0) : 0
+    const [host = ""] = model.trim().split("/")
+    const own = readOwn(host, model, take)
+    const thinking = thinkingOf(host, own, call)
+    const extraHeaders = headersOf(call.headers, ignored)
     const { temperature, topP, topK, seed, presencePenalty, frequencyPenalty, stopSequences, maxOutputTokens } = call
     const loose: Loose = {
       ...{ temperature, topP, topK, seed, presencePenalty, frequencyPenalty, stopSequences, thinking },
-      maxTokens: maxOutputTokens === undefined ? undefined : maxOutputTokens + room,
-      extraHeaders: headersOf(call.headers, ignored),
       ...readProtocols(take),
       ...defined(own.settings)
     }
@@ -170,6 +211,17 @@ export const configure = (model: string, call: LanguageModelV4CallOptions, ignor
         defined(loose) as ModelSettings.ModelSettings | undefined,
         take("heddle.settings") as ModelSettings.ModelSettings | undefined
       ),
+      settingsFor: (target) => {
+        const isOwn = target.providerName === host
+        // Vertex serves both Gemini and Claude.
+        const ownBody = isOwn && namesClaude(target.modelName) === namesClaude(model) ? own.ownBody : undefined
+        return {
+          maxTokens: maxOutputTokens === undefined ? undefined : maxOutputTokens + roomToThink(thinking ?? {}, target),
+          // A header may be a proxy's key, so as with the client's own, no other vendor gets it.
+          extraHeaders: isOwn ? extraHeaders : undefined,
+          extraBody: defined({ ...ownBody, ...effortBody(own.bareEffort, target) })
+        }
+      },
       fields: {
         instructions: own.instructions,
         extraBody: defined({ ...own.extraBody, ...objectOf(take("heddle.extraBody")) }),
