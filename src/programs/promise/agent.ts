@@ -60,6 +60,11 @@ const { optional } = Schema
 
 const Later = optional(Schema.Unknown)
 
+/** The library's own complaint would point to its Effect API. */
+const Standard = Schema.declare((it): it is unknown => Predicate.hasProperty(it, "~standard"), {
+  description: "a Standard Schema, such as Zod's. Give a raw JSON Schema as schema"
+})
+
 /** A key that is not known may be a misspelt `needsApproval`. The run checks the values. */
 const checkTool = checker(
   Schema.Struct({
@@ -67,7 +72,7 @@ const checkTool = checker(
     description: Later,
     strict: Later,
     deferred: Later,
-    parameters: Later,
+    parameters: optional(Standard),
     schema: Later,
     needsApproval: Later,
     run: Callback
@@ -92,7 +97,7 @@ const toTool = (given: Tool, path: string): Effect.Effect<EffectTool.Tool, Setup
     const inRun =
       <A>(call: (args: never, context: ToolContext) => A | PromiseLike<A>) =>
       (args: unknown, context: EffectTool.Call) =>
-        fromAsyncInRun((signal) => call(args as never, { ...context, signal }))
+        fromAsyncInRun((signal) => call.call(given, args as never, { ...context, signal }))
     const options = {
       ...naming,
       needsApproval: Predicate.isFunction(needsApproval) ? inRun(needsApproval) : needsApproval,

@@ -2,20 +2,37 @@
 import * as Cause from "effect/Cause"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
 import * as Exit from "effect/Exit"
-import { constVoid } from "effect/Function"
+import { constVoid, identity } from "effect/Function"
+import * as Predicate from "effect/Predicate"
+import * as Schema from "effect/Schema"
 import * as Scope from "effect/Scope"
 import type * as Stream from "effect/Stream"
+import { AsyncLocalStorage } from "node:async_hooks"
+import { checker } from "../../schema/internal/decodeInput.js"
 import { SetupError } from "../../schema/ModelError.js"
 import { inChildScope } from "../../services/internal/childScope.js"
 import { forEachChunk } from "../../services/internal/eventStream.js"
-import { fork, keepAlive } from "./runtime.js"
+import { fork, fromAsync, keepAlive } from "./runtime.js"
 
 /** What every call takes. */
 export interface CallOptions {
   /** Ends the call and closes its connection. The call then rejects with the signal's reason. */
   readonly signal?: AbortSignal | undefined
 }
+
+/** Not `instanceof`: a test's DOM has a class of its own. */
+const Signal = Schema.declare((it): it is unknown => it === null || Predicate.hasProperty(it, "throwIfAborted"), {
+  description: "an AbortSignal"
+})
+const WithSignal = Schema.Struct({ signal: Schema.optional(Signal) })
+const checkSignal = checker(WithSignal, "ignore")
+const checkSignalAlone = checker(WithSignal)
+
+/** For a call that takes nothing else. An `abortSignal` or a `maxTokens` must not pass unnoticed. */
+export const checkCallOptions = (options: CallOptions = {}): Effect.Effect<unknown, SetupError> =>
+  checkSignalAlone(options, "options")
 
 interface Call<A> {
   /** Settles once the call has released all that it held, and has been charged. */
@@ -34,6 +51,9 @@ export interface Runner<R> {
 
 const closedError = (): SetupError => new SetupError({ message: "The client has been closed. Create another." })
 
+/** Within a listener that has not returned, the client whose call waits for it. */
+const listening = new AsyncLocalStorage<{ to?: Calls | undefined }>()
+
 /** The calls of one client, and the services that they share. */
 export class Calls {
   private readonly scope = Effect.runSync(Scope.make())
@@ -51,30 +71,46 @@ export class Calls {
     return Effect.suspend(() => built ?? buildOnce)
   }
 
-  async run<A>(effect: Effect.Effect<A, unknown>, signal?: AbortSignal): Promise<A> {
-    return keepAlive(this.start(effect, signal).outcome)
+  async run<A>(effect: Effect.Effect<A, unknown>, options?: CallOptions): Promise<A> {
+    return keepAlive(this.start(effect, options).outcome)
+  }
+
+  /** Calls a function of the user's that even a stopped call waits for. */
+  tell(listener: () => unknown): Effect.Effect<unknown, unknown> {
+    return fromAsync(async () => {
+      const mark: { to?: Calls | undefined } = { to: this }
+      try {
+        return await listening.run(mark, listener)
+      } finally {
+        mark.to = undefined
+      }
+    })
   }
 
   with<R>(services: Provided<R>): Runner<R> {
     const provide = <A>(effect: Effect.Effect<A, unknown, R>) =>
       Effect.flatMap(services, (it) => Effect.mapInputContext(effect, Context.merge(it)<never>))
     return {
-      run: (effect, options) => this.run(provide(effect), options?.signal),
-      iterate: (stream, { signal } = {}) =>
-        iterate((consume) => this.start(provide(forEachChunk(stream, consume)), signal), signal)
+      run: (effect, options) => this.run(provide(effect), options),
+      iterate: (stream, options) =>
+        iterate((consume) => this.start(provide(forEachChunk(stream, consume)), options), options?.signal)
     }
   }
 
   /** Calls end first, so that their spend reaches the store before it closes. */
   close(): Promise<void> {
-    return (this.closing ??= keepAlive(
+    this.closing ??= keepAlive(
       Promise.all([...this.open].map((call) => call.stop(closedError()))).then(() =>
         Effect.runPromise(Scope.close(this.scope, Exit.void))
       )
-    ))
+    )
+    // A listener that waited for its own call to end would wait for ever.
+    return listening.getStore()?.to === this ? Promise.resolve() : this.closing
   }
 
-  private start<A>(effect: Effect.Effect<A, unknown>, signal: AbortSignal | undefined): Call<A> {
+  private start<A>(effect: Effect.Effect<A, unknown>, options: CallOptions = {}): Call<A> {
+    Either.getOrThrowWith(checkSignal(options, "options"), identity)
+    const { signal } = options
     signal?.throwIfAborted()
     if (this.closing) throw closedError()
     const fiber = fork(effect)
@@ -95,7 +131,9 @@ export class Calls {
       }
     }
     this.open.add(call)
-    signal?.addEventListener("abort", onAbort)
+    // The fiber has already begun, and a callback of the user's may have aborted it.
+    if (signal?.aborted) onAbort()
+    else signal?.addEventListener("abort", onAbort)
     return call
   }
 }
@@ -141,12 +179,18 @@ const iterate = <A>(
     }
   }
 
-  const events = read()
-  const finish = events.return.bind(events)
+  return stopWhenLeft(read(), async () => call?.stop(LEFT))
+}
+
+/** A reader may just be dropped, as by `pipe` when its destination closes. Its call would keep what it reserved. */
+const dropped = new FinalizationRegistry<() => Promise<void>>((stop) => void stop())
+
+/** Apart from `iterate`, so that the call's closures do not hold on to `events`. */
+const stopWhenLeft = <A>(events: AsyncGenerator<A, void>, stop: () => Promise<void>): AsyncIterable<A> => {
+  const [finish, fail] = [events.return.bind(events), events.throw.bind(events)]
   // A generator would first wait for a read that is under way, and so for the provider's next event.
-  events.return = async (value) => {
-    await call?.stop(LEFT)
-    return finish(value)
-  }
+  events.return = (value) => stop().then(() => finish(value))
+  events.throw = (error) => stop().then(() => fail(error))
+  dropped.register(events, stop)
   return events
 }

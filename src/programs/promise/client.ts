@@ -10,7 +10,7 @@ import * as ModelAdapter from "../../services/ModelAdapter.js"
 import * as EffectAgent from "../agent/Agent.js"
 import type { AgentCheckpoint } from "../agent/run/checkpoint.js"
 import { type Agent, type RunOptions, toAgent, toRunOptions } from "./agent.js"
-import { type CallOptions, Calls } from "./calls.js"
+import { type CallOptions, Calls, checkCallOptions } from "./calls.js"
 import type { ClientOptions } from "./options.js"
 import { fromAsync } from "./runtime.js"
 import { makeServices } from "./services.js"
@@ -90,10 +90,11 @@ export const createClient = (options: ClientOptions): Client => {
   return {
     model: options.model,
     request: async (input, options) => {
-      const response = await chat.run(ModelAdapter.request(input), options)
+      const response = await chat.run(Effect.zipRight(checkCallOptions(options), ModelAdapter.request(input)), options)
       return { text: ModelResponse.text(response), ...response }
     },
-    stream: (input, options) => chat.iterate(ModelAdapter.stream(input), options),
+    stream: (input, options) =>
+      chat.iterate(Stream.unwrap(Effect.as(checkCallOptions(options), ModelAdapter.stream(input))), options),
     run: (agent, prompt, options = {}) =>
       chat.run(
         Effect.flatMap(toAgent(agent), (it) => EffectAgent.run(it, prompt, toRunOptions(options))),
@@ -111,12 +112,13 @@ export const createClient = (options: ClientOptions): Client => {
       ),
     session: sessions.open,
     removeSession: sessions.remove,
-    embed: (texts, { signal, onVectors, ...options } = {}) =>
+    embed: (texts, options = {}) =>
       embeddings.run(
-        Effect.flatMap(EmbeddingModel, (model) =>
-          model.embed(texts, { ...options, onVectors: onVectors && ((...it) => fromAsync(() => onVectors(...it))) })
-        ),
-        { signal }
+        Effect.flatMap(EmbeddingModel, (model) => {
+          const { signal, onVectors, ...rest } = options
+          return model.embed(texts, { ...rest, onVectors: onVectors && ((...it) => fromAsync(() => onVectors(...it))) })
+        }),
+        options
       ),
     spend: async (query) => store.run((await import("../../layers/stores/SpendStore.js")).totals(query)),
     close: () => calls.close()

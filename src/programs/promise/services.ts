@@ -44,6 +44,10 @@ const checkOptions = checker(
         "a file, a postgres:// or redis:// URL, or memory"
       )
     ),
+    settings: optional(Schema.Object),
+    budget: optional(Schema.Object),
+    cache: optional(Schema.Object),
+    simulator: optional(Schema.Object),
     onSpend: optional(Callback),
     fetch: optional(Callback)
   }),
@@ -66,8 +70,12 @@ const vendorOf = ({ model }: ModelOptions): string | undefined => splitRouteId(m
 /** What a further model takes from the first. A key, a header or a vendor's own field never goes to another host. */
 const following = <Options extends ModelOptions>(first: ModelOptions, given: string | Options): Options => {
   const own = (typeof given === "string" ? { model: given } : given) as Options
-  const { profile, ...connection } = first
-  if (vendorOf(own) === vendorOf(first) && own.baseUrl === undefined) return overlayDefined(connection as Options, own)
+  const { profile, apiKey, accessToken, credentials, ...connection } = first
+  // These stand in for one another, and a provider refuses two.
+  const key =
+    (own.apiKey ?? own.accessToken ?? own.credentials) === undefined ? { apiKey, accessToken, credentials } : {}
+  if (vendorOf(own) === vendorOf(first) && own.baseUrl === undefined)
+    return overlayDefined({ ...connection, ...key } as Options, own)
   const { maxRetries, idleTimeout, settings: { extraHeaders, extraBody, ...settings } = {} } = first
   return overlayDefined({ maxRetries, idleTimeout, settings } as Options, own)
 }
@@ -133,7 +141,7 @@ interface Common {
   readonly budget: Budget | undefined
 }
 
-const makeCommon = (options: ClientOptions): Effect.Effect<Common, SetupError, Scope.Scope> =>
+const makeCommon = (options: ClientOptions, calls: Calls): Effect.Effect<Common, SetupError, Scope.Scope> =>
   Effect.gen(function* () {
     yield* checkOptions(options, "options")
     const { cache = {}, onSpend, simulator, database } = options
@@ -143,7 +151,7 @@ const makeCommon = (options: ClientOptions): Effect.Effect<Common, SetupError, S
     const http = yield* build(() => httpLayer(options))
     const context = Context.merge(http, yield* build(() => storeLayer(database)))
     if (onSpend === undefined) return { context, budget }
-    return { context: Context.add(context, Ledger, { record: (spend) => fromAsync(() => onSpend(spend)) }), budget }
+    return { context: Context.add(context, Ledger, { record: (spend) => calls.tell(() => onSpend(spend)) }), budget }
   })
 
 /** Each is built when a call first needs it. All share one budget and one store. */
@@ -154,7 +162,7 @@ export interface Services {
 }
 
 export const makeServices = (options: ClientOptions, calls: Calls): Services => {
-  const common = calls.shared(makeCommon(options))
+  const common = calls.shared(makeCommon(options, calls))
   return {
     spend: Effect.map(common, ({ context }) => context),
     chat: calls.shared(

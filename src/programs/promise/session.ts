@@ -7,6 +7,7 @@ import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
+import * as Stream from "effect/Stream"
 import { randomUUID } from "node:crypto"
 import { mkdir } from "node:fs/promises"
 import { fileProblem } from "../../layers/stores/fileProblem.js"
@@ -142,8 +143,16 @@ export const makeSessions = (
         : inStore(EffectSession.stored(made, id, { history }))
       return {
         id,
-        run: async (input, options = {}) => model.run(session.run(input, toRunOptions(options)), options),
-        stream: (input, options = {}) => model.iterate(session.stream(input, toRunOptions(options)), options),
+        run: (input, options = {}) =>
+          model.run(
+            Effect.suspend(() => session.run(input, toRunOptions(options))),
+            options
+          ),
+        stream: (input, options = {}) =>
+          model.iterate(
+            Stream.suspend(() => session.stream(input, toRunOptions(options))),
+            options
+          ),
         history: () => calls.run(session.history),
         transcript: () => calls.run(session.transcript),
         suspended: () => calls.run(session.suspended),

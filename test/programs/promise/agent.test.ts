@@ -43,6 +43,17 @@ describe("an agent", () => {
     expect(output).toMatch(/^SyntaxError: /)
   })
 
+  it("calls a tool's method on the tool", async () => {
+    class Counter {
+      readonly name = "t"
+      readonly #count = 4
+      run() {
+        return this.#count
+      }
+    }
+    expect((await simulated([calling("t"), repeatResult]).run({ tools: [new Counter()] }, "Go")).output).toBe("4")
+  })
+
   it("aborts a tool's signal with the run", async () => {
     const controller = new AbortController()
     let aborted: Promise<unknown> | undefined
@@ -101,8 +112,9 @@ describe("an agent", () => {
   })
 
   it.each([
-    [{ tools: [{ name: "t", run: () => 1, needApproval: true }] }, /^agent\.tools\[0\]\.needApproval /],
+    [{ tools: [{ name: "t", run: (): number => 1, needApproval: true }] }, /^agent\.tools\[0\]\.needApproval /],
     [{ tools: [{ name: "t" }] }, /^agent\.tools\[0\]\.run /],
+    [{ tools: [{ name: "t", run: (): number => 1, parameters: { type: "object" } }] }, /raw JSON Schema as schema\.$/],
     [{ tools: { t: {} } }, /^agent\.tools /],
     [{ instruction: "Be brief" }, /^agent\.instruction /],
     [{ compact: true }, /^agent\.compact /],

@@ -1,9 +1,19 @@
 import { AsyncLocalStorage } from "node:async_hooks"
-import { getEventListeners } from "node:events"
+import { getEventListeners, once } from "node:events"
+import { Readable } from "node:stream"
 import { inspect } from "node:util"
+import { setFlagsFromString } from "node:v8"
+import { runInNewContext } from "node:vm"
 import { describe, expect, it, vi } from "vitest"
 import { ModelError } from "../../../src/index.js"
-import { isHeddleError, type Spend, type StreamEvent, tool } from "../../../src/programs/promise/index.js"
+import {
+  isHeddleError,
+  Message,
+  type ModelRequest,
+  type Spend,
+  type StreamEvent,
+  tool
+} from "../../../src/programs/promise/index.js"
 import { KEY } from "../../support/provider.js"
 import { CLAUDE, collect, open, recordingFetch, rejection, simulated, stallingProvider } from "./harness.js"
 
@@ -57,6 +67,16 @@ describe("a request", () => {
     expect(sent).toEqual([])
   })
 
+  it("heeds a signal that its own callback aborts", async () => {
+    const controller = new AbortController()
+    const account = ({ metadata }: ModelRequest) => (metadata && controller.abort("Stopped"), "a")
+    const client = simulated(undefined, { budget: { usd: 1, account } })
+    await client.request("Hi")
+    expect(await rejection(client.request({ messages: [Message.user("Hi")], metadata: {} }, controller))).toBe(
+      "Stopped"
+    )
+  })
+
   it("leaves no listener on a signal that outlives it", async () => {
     const [client, { signal }] = [simulated(), new AbortController()]
     await client.request("Hi", { signal })
@@ -106,6 +126,30 @@ describe("a stream", () => {
     await provider.closed
   })
 
+  it("closes its socket when Node destroys its Readable with an error", async () => {
+    const provider = await stallingProvider()
+    const readable = Readable.from(open(provider.options).stream("Hi")).resume()
+    await provider.asked
+    const failed = once(readable.destroy(new Error("The caller left.")), "error")
+    await provider.closed
+    expect(await failed).toMatchObject([{ message: "The caller left." }])
+  })
+
+  it("is ended and charged once its reader has been dropped, and not while a read is awaited", async () => {
+    setFlagsFromString("--expose-gc")
+    const gc = runInNewContext("gc") as () => void
+    const provider = await stallingProvider()
+    const spent: Array<Spend> = []
+    const client = open({ ...provider.options, onSpend: (spend) => spent.push(spend) })
+    const first = client.stream("Hi")[Symbol.asyncIterator]().next()
+    await provider.asked
+    gc()
+    await provider.begin()
+    expect(await first).toMatchObject({ done: false })
+    await vi.waitFor(() => (gc(), expect(spent).toMatchObject([{ outcome: "interrupted" }])), 10_000)
+    await provider.closed
+  })
+
   it("closes its socket on abort while nobody reads, and throws at the next read", async () => {
     const provider = await stallingProvider()
     void provider.begin()
@@ -126,6 +170,49 @@ it("close ends the calls under way, and refuses later ones", async () => {
   const closed = { _tag: "SetupError", message: "The client has been closed. Create another." }
   expect([await outcome, await rejection(client.request("Hi"))]).toMatchObject([closed, closed])
   await provider.closed
+})
+
+it("onSpend can wait for close, and a close from outside waits for onSpend", async () => {
+  const seen: Array<string> = []
+  const client = simulated(undefined, {
+    onSpend: async () => {
+      await client.close()
+      await new Promise(setImmediate)
+      seen.push("recorded")
+    }
+  })
+  expect(await rejection(client.request("Hi"))).toMatchObject({ _tag: "SetupError" })
+  await client.close()
+  expect(seen).toEqual(["recorded"])
+})
+
+it.each([
+  [{ abortSignal: AbortSignal.abort() }, /^options\.abortSignal is not a known field/],
+  [{ maxTokens: 5 }, /^options\.maxTokens is not a known field/],
+  [{ signal: new AbortController() }, /^options\.signal must be an AbortSignal/],
+  [null, /^options must be an object/]
+])("every call refuses the options %j, and sends nothing", async (given, message) => {
+  const { fetch, sent } = recordingFetch()
+  const client = open({
+    model: "openai/gpt-5.6-terra",
+    embeddingModel: "openai/text-embedding-3-small",
+    apiKey: KEY,
+    fetch
+  })
+  const [session, options] = [await client.session({}), given as never]
+  const errors = await Promise.all(
+    [
+      client.request("Hi", options),
+      collect(client.stream("Hi", options)),
+      client.run({}, "Hi", options),
+      collect(client.streamRun({}, "Hi", options)),
+      session.run("Hi", options),
+      collect(session.stream("Hi", options)),
+      client.embed(["Hi"], options)
+    ].map(rejection)
+  )
+  for (const error of errors) expect(error.message).toMatch(message)
+  expect(sent).toEqual([])
 })
 
 it("callbacks see their own caller's AsyncLocalStorage, also after waiting for another call", async () => {

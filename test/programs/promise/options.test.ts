@@ -53,6 +53,17 @@ describe("a fallback", () => {
     }
   )
 
+  it("with credentials of its own gets no key of another kind", async () => {
+    const { fetch, sent } = recordingFetch(() => 529)
+    const model = "bedrock/anthropic.claude-sonnet-5-6"
+    const fallback = { model, credentials: { accessKeyId: "SECOND", secretAccessKey: KEY } }
+    await rejection(open({ model, region: "us-east-1", apiKey: KEY, maxRetries: 0, fetch, fallback }).request("Hi"))
+    expect(sent.map(({ headers }) => headers.authorization)).toEqual([
+      `Bearer ${KEY}`,
+      expect.stringContaining("SECOND")
+    ])
+  })
+
   it("of another vendor needs its own key", async () => {
     const { fetch } = recordingFetch()
     const error = await rejection(open({ ...first, fetch, fallback: "openai/gpt-5.6-terra" }).request("Hi"))
@@ -130,6 +141,9 @@ it.each([
   [{ model: "claude" }, /is not a model id/],
   [{ budgett: { usd: 1 } }, /^options\.budgett /],
   [{ budget: {} }, /^options\.budget must be a limit/],
+  [{ budget: null }, /^options\.budget must be an object/],
+  [{ cache: true }, /^options\.cache must be an object/],
+  [{ simulator: true }, /^options\.simulator must be an object/],
   [{ budget: 5 }, /^options\.budget /],
   [{ budget: { usd: -1 } }, /^options\.budget\.usd /],
   [{ fallback: [7] }, /^options\.fallback/],
