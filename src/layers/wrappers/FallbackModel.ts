@@ -40,11 +40,11 @@ const checkBreaker = checker(
   })
 )
 
-const LACKING = ["unsupportedProviderTool", "unsupportedCitations"]
+const LACKING = ["unsupportedProviderTool", "unsupportedCitations", "unsupportedOption"]
 
 /**
  * The default reason to try the next model: a retryable failure, a model that is not found, an account without funds,
- * a provider that lacks one of the request's provider tools or its citations, or a spent inner list.
+ * a provider that lacks one of the request's provider tools, its citations or an option, or a spent inner list.
  */
 export const isUnavailable = (error: ModelError): boolean =>
   error._tag === "ApiError"

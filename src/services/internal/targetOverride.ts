@@ -1,3 +1,4 @@
+import type { MappingError } from "../../schema/ModelError.js"
 import type { ModelProfile } from "../../schema/ModelProfile.js"
 import type { ModelRequest } from "../../schema/ModelRequest.js"
 import type { ModelSettings } from "../../schema/ModelSettings.js"
@@ -8,6 +9,8 @@ export interface ModelTarget {
   readonly providerName: string
   readonly profile: ModelProfile
   readonly defaultSettings: ModelSettings
+  /** Set by an override if this model must not get the request. */
+  readonly refusal?: MappingError | undefined
 }
 
 type TargetOverride = (target: ModelTarget) => ModelTarget

@@ -565,6 +565,16 @@ it("gives a fallback to another vendor neither the call's headers nor a field th
   ])
 })
 
+it("skips a fallback that would answer without the stored conversation", async () => {
+  const fallback = [{ model: CLAUDE, apiKey: KEY, baseUrl: BASE }, "openai/gpt-5.6"]
+  const { model, sent } = heddle({ model: GPT, fallback }, failure(503, "overloaded"), gpt([gptText("Hi")]))
+  await generateText({ model, prompt: "And?", providerOptions: { openai: { previousResponseId: "resp_0" } } })
+  expect(sent.map(({ body }) => [body.model, body.previous_response_id])).toEqual([
+    ["gpt-5.6-terra", "resp_0"],
+    [expect.stringMatching(/^gpt-5\.6/), "resp_0"]
+  ])
+})
+
 it("charges its calls to the run whose tool makes them", async () => {
   const { model } = heddle(CLAUDE, says("Noon."))
   const { client } = scripted(CLAUDE, claude([signedTurn[2]!]), says("Noon."))

@@ -120,6 +120,7 @@ export const callModel = (client: Client, given: ModelRequest, emit?: Emit): Eff
   Effect.uninterruptibleMask((restore) =>
     Effect.withFiberRuntime((fiber) => {
       const [request, resolved] = resolveTarget(given, client.target)
+      if (resolved.refusal) return Effect.fail(resolved.refusal)
       const target = targetOf(client, resolved)
       const stream = emit !== undefined || client.protocol.onlyStreams === true
       return traced(fiber, "chat", target, client.connection.origin, (trace) => {

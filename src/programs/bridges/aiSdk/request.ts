@@ -1,6 +1,6 @@
 import type { LanguageModelV4CallOptions, LanguageModelV4FunctionTool } from "@ai-sdk/provider"
 import type { ModelRequest, ToolDefinition } from "../../../schema/ModelRequest.js"
-import { merge, type ModelSettings } from "../../../schema/ModelSettings.js"
+import type { ModelSettings } from "../../../schema/ModelSettings.js"
 import type { CachePoint } from "../../../schema/Part.js"
 import { withTargetOverride } from "../../../services/internal/targetOverride.js"
 import type { Call } from "../reply/reader.js"
@@ -42,7 +42,7 @@ export const toCall = (model: string, options: LanguageModelV4CallOptions): Call
   const forced = toolChoice?.type === "tool" ? toolChoice.toolName : undefined
   const forcedTool = tools[given.findIndex(({ name }) => name === forced)]
   const choice = forced === undefined ? toolChoice?.type : [forcedTool?.name ?? forced]
-  const { settings, settingsFor, fields, strict } = configure(model, options, ignored)
+  const { settings, fit, fields, strict } = configure(model, options, ignored)
   if (options.includeRawChunks) ignored.add("includeRawChunks", "the provider's own events are not passed on")
   const request: ModelRequest = {
     ...defined(fields),
@@ -60,9 +60,6 @@ export const toCall = (model: string, options: LanguageModelV4CallOptions): Call
       ...settings
     }
   }
-  const fitted = withTargetOverride(request, (target) => ({
-    ...target,
-    defaultSettings: merge(target.defaultSettings, settingsFor(target))
-  }))
+  const fitted = withTargetOverride(request, fit)
   return { request: withWholeOutput(fitted), diagnostics: ignored.diagnostics, showsProviderTools: true }
 }

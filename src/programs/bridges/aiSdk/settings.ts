@@ -4,6 +4,7 @@ import { namesClaude } from "../../../schema/cache/address.js"
 import type { HeaderMap } from "../../../schema/internal/headers.js"
 import { type Json, type JsonObject, overlayDefined } from "../../../schema/internal/json.js"
 import { countOf, objectOf, textOf } from "../../../schema/internal/wire.js"
+import { MappingError } from "../../../schema/ModelError.js"
 import * as ModelSettings from "../../../schema/ModelSettings.js"
 import { budgetForEffort } from "../../../schema/request/effort.js"
 import type { ModelTarget } from "../../../services/internal/targetOverride.js"
@@ -17,7 +18,7 @@ interface Asked {
   readonly thinking: JsonObject
   /** Claude's effort where it is not to think adaptively. As a part of `thinking`, it would switch that on. */
   readonly bareEffort?: string | undefined
-  /** Fields without which a call must not be answered, so that a fallback has to take them or refuse. */
+  /** Fields without which a call must not be answered, so that a fallback to another vendor is skipped. */
   readonly extraBody?: JsonObject | undefined
   /** Fields that a fallback to another vendor does without. */
   readonly ownBody?: JsonObject | undefined
@@ -185,8 +186,8 @@ const effortBody = (effort: string | undefined, { modelName, profile }: ModelTar
 /** The fields of a request that come from a call's options. */
 export interface Configured {
   readonly settings: ModelSettings.ModelSettings
-  /** The settings that depend on which model of a fallback list gets the request. `settings` win over them. */
-  readonly settingsFor: (target: ModelTarget) => ModelSettings.ModelSettings
+  /** Adds what depends on which model of a fallback list gets the request. `settings` win over that. */
+  readonly fit: (target: ModelTarget) => ModelTarget
   /** `instructions`, `extraBody`, `context` and `metadata`. */
   readonly fields: JsonObject
   /** Whether the provider should enforce the output's schema. */
@@ -211,16 +212,22 @@ export const configure = (model: string, call: LanguageModelV4CallOptions, ignor
         defined(loose) as ModelSettings.ModelSettings | undefined,
         take("heddle.settings") as ModelSettings.ModelSettings | undefined
       ),
-      settingsFor: (target) => {
+      fit: (target) => {
         const isOwn = target.providerName === host
         // Vertex serves both Gemini and Claude.
-        const ownBody = isOwn && namesClaude(target.modelName) === namesClaude(model) ? own.ownBody : undefined
-        return {
+        const takesFields = isOwn && namesClaude(target.modelName) === namesClaude(model)
+        const [required] = Object.keys(defined(own.extraBody ?? {}) ?? {})
+        if (required !== undefined && !takesFields) {
+          const message = `The call has ${required}, which ${target.providerName} cannot honour.`
+          return { ...target, refusal: new MappingError({ reason: "unsupportedOption", message }) }
+        }
+        const settings = {
           maxTokens: maxOutputTokens === undefined ? undefined : maxOutputTokens + roomToThink(thinking ?? {}, target),
           // A header may be a proxy's key, so as with the client's own, no other vendor gets it.
           extraHeaders: isOwn ? extraHeaders : undefined,
-          extraBody: defined({ ...ownBody, ...effortBody(own.bareEffort, target) })
+          extraBody: defined({ ...(takesFields && own.ownBody), ...effortBody(own.bareEffort, target) })
         }
+        return { ...target, defaultSettings: ModelSettings.merge(target.defaultSettings, settings) }
       },
       fields: {
         instructions: own.instructions,
