@@ -29,6 +29,12 @@ const withoutTimeouts = (given: Sender | undefined): Sender => ({
   }
 })
 
+/** If a connection that it has used before breaks, Deno sends bytes again unasked, and both are paid for. Not a Blob. */
+const sendingOnce =
+  (own: typeof fetch | undefined): typeof fetch =>
+  (url, init) =>
+    (own ?? fetch)(url, init?.body instanceof Uint8Array ? { ...init, body: new Blob([init.body]) } : init)
+
 const addOptions = (context: Context.Context<never>): Context.Context<never> => {
   const given = serviceIn(context, FetchHttpClient.RequestInit)
   const own = serviceIn(context, FetchHttpClient.Fetch)
@@ -39,13 +45,16 @@ const addOptions = (context: Context.Context<never>): Context.Context<never> => 
     // Bun and Node give up after five minutes of silence. A model may reason for longer, and be paid twice.
     timeout: false
   }
+  const sendWith = (send: typeof globalThis.fetch) =>
+    Context.add(Context.add(context, FetchHttpClient.RequestInit, options), FetchHttpClient.Fetch, send)
+  if ("Deno" in globalThis) return sendWith(sendingOnce(own))
   const dispatcher = withoutTimeouts(given?.dispatcher as Sender | undefined)
   if (own === undefined || given?.dispatcher !== undefined)
     return Context.add(context, FetchHttpClient.RequestInit, Object.assign(options, { dispatcher }))
   // A user's `fetch` may spread the options over a proxy of its own, which this dispatcher must not replace.
-  const fetch: typeof own = (url, init) =>
+  return sendWith((url, init) =>
     own(url, Object.defineProperty({ ...init }, "dispatcher", { value: dispatcher, writable: true }))
-  return Context.add(Context.add(context, FetchHttpClient.RequestInit, options), FetchHttpClient.Fetch, fetch)
+  )
 }
 
 /** The two halves that every client is made of. */

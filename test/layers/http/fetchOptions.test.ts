@@ -9,6 +9,7 @@ import * as FetchHttpClient from "@effect/platform/FetchHttpClient"
 import type { HttpClient } from "@effect/platform/HttpClient"
 import { describe, expect, it, onTestFinished } from "@effect/vitest"
 import { Effect, Layer, Option } from "effect"
+import { vi } from "vitest"
 import { ModelAdapter, ModelResponse } from "../../../src/index.js"
 import { anthropic } from "../../support/provider.js"
 
@@ -79,6 +80,18 @@ it.live.each([
     const { agent } = mock()
     useGlobally(new Agent())
     expect(yield* ask(withFetch((url, init = {}) => fetch(url, spread({ dispatcher: agent }, init))))).toBe("mocked")
+  })
+)
+
+it.live("Deno's fetch is given a Blob, which it does not send again when a connection breaks", () =>
+  Effect.gen(function* () {
+    const seen: Array<RequestInit | undefined> = []
+    const send: typeof fetch = (_url, init) => (seen.push(init), Promise.resolve(Response.json(anthropic.body())))
+    onTestFinished(() => void vi.unstubAllGlobals())
+    vi.stubGlobal("Deno", {}).stubGlobal("fetch", send)
+    yield* Effect.forEach([FetchHttpClient.layer, withFetch(send)], ask)
+    expect(seen).toMatchObject(Array(2).fill({ body: expect.any(Blob), redirect: "manual" }))
+    expect(yield* Effect.promise(() => (seen[0]!.body as Blob).text())).toContain('"Hi"')
   })
 )
 
