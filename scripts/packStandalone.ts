@@ -26,6 +26,8 @@ const standalone = {
   type: "module",
   sideEffects: false,
   engines: manifest.engines,
+  // For TypeScript's older resolution, which does not read `exports`.
+  types: "./dist/index.d.ts",
   exports: { ".": "./dist/index.js", "./effect": "./dist/effect.js", "./package.json": "./package.json" },
   dependencies: { "@standard-schema/spec": manifest.dependencies["@standard-schema/spec"] },
   peerDependencies,
@@ -88,6 +90,8 @@ try {
     {
       entryPoints: { index: resolve("src", entries.promise), effect: EFFECT_4 },
       outdir: dist,
+      // Node prints the line that an uncaught error came from.
+      lineLimit: 120,
       // Outside Node, the CommonJS builds could not require anything.
       mainFields: ["module", "main"],
       external: OPTIONAL,

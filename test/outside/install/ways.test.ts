@@ -39,7 +39,7 @@ const appWith = (name: keyof typeof tarballs, ...others: Array<string>) => {
     return { stdout, files }
   }
   const node = (code: string) => run(folder, "node", "--input-type=module", "-e", code)
-  return { sourceOf, compileAndRun, node }
+  return { folder, sourceOf, compileAndRun, node }
 }
 
 type App = ReturnType<typeof appWith>
@@ -70,6 +70,14 @@ describe("heddle-standalone with no Effect", () => {
       console.log(Object.keys(globalThis).includes("effect/GlobalValue"))
       await import("effect").catch(({ code }) => console.log(code))`)
     expect(printed).toBe("false\nERR_MODULE_NOT_FOUND\n")
+  })
+
+  it("shows an uncaught error without pages of the bundle", async () => {
+    const code = `import { createClient } from "heddle-standalone"
+      await createClient({ model: "anthropic/claude-sonnet-5-6", simulator: {}, apiKey: "" }).request("Hi")`
+    const { stderr } = await start(app.folder, ["node", "--input-type=module", "-e", code]).ended
+    expect(stderr).toContain("SetupError: apiKey is blank")
+    expect(stderr.length).toBeLessThan(4000)
   })
 
   it("says which driver a database needs", async () => {
