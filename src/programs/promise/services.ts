@@ -117,7 +117,10 @@ const storeLayer = async (database = "memory"): Promise<Layer.Layer<SpendStore, 
   if (database === "memory") return Layer.effect(SpendStore, makeMemorySpendStore())
   const { layerPostgres, layerRedis, layerSqlite } = await import("../../layers/stores/SpendStore.js")
   if (!database.includes("://")) return layerSqlite(database)
-  return (database.startsWith("redis") ? layerRedis : layerPostgres)({ url: database })
+  return Layer.mapError(
+    (database.startsWith("redis") ? layerRedis : layerPostgres)({ url: database }),
+    ({ message }) => new SetupError({ message: message.replace("options.url", "options.database") })
+  )
 }
 
 const build = <A, R>(

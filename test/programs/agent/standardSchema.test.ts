@@ -1,6 +1,7 @@
 import { assert, describe, expectTypeOf, it } from "@effect/vitest"
 import { type } from "arktype"
 import { Effect, Layer } from "effect"
+import * as Schema4 from "effect4/Schema"
 import { inspect } from "node:util"
 import * as v from "valibot"
 import { z } from "zod"
@@ -193,7 +194,8 @@ it.effect.each([
   [z.object({ at: z.date() }), /The output schema cannot be used: Date/],
   [v.object({ at: v.date() }), /The output schema cannot be used: The "date" schema/],
   [v.record(v.string(), v.pipe(v.bigint(), v.minValue(1n))), /"bigint"/],
-  [z3.object({}), /this version of zod gives no JSON Schema/]
+  [z3.object({}), /this version of zod gives no JSON Schema/],
+  [Schema4.toStandardSchemaV1(Schema4.Struct({})), /through Schema\.toStandardJSONSchemaV1/]
 ] as const)("a schema with no JSON form is refused before any request", ([output, message]) =>
   Effect.gen(function* () {
     assert.match(

@@ -150,6 +150,7 @@ it.each([
   [{ cache: { keepwarm: true } }, /^options\.cache\.keepwarm /],
   [{ cache: { auto: false, keepWarm: true } }, /^options\.cache must be /],
   [{ database: "mysql://user:password@127.0.0.1/x" }, /^options\.database must be a file, [^@]*$/],
+  [{ database: "redis:// spaced" }, /^options\.database must be a URL/],
   [{ fetch: () => {} }, /not both/]
 ])("the options %j are refused by name", async (options, message) =>
   expect(await rejection(simulated(undefined, options as never).request("Hi"))).toMatchObject({

@@ -48,6 +48,7 @@ export const converterOf = (schema: StandardSchemaV1): Effect.Effect<() => unkno
     )
   }
   return Effect.succeed(() => {
+    if (vendor === "effect") throw new Error("pass an Effect 4 schema through Schema.toStandardJSONSchemaV1 too.")
     throw new Error(`this version of ${vendor} gives no JSON Schema. Upgrade it, or use Tool.fromJsonSchema.`)
   })
 }
