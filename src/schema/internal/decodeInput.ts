@@ -56,6 +56,8 @@ const findMismatch = (issue: ParseResult.ParseIssue, keys: ReadonlyArray<Propert
     case "Pointer":
       return findMismatch(issue.issue, [...keys, ...Arr.ensure(issue.path)], parent)
     case "Composite": {
+      // Under an AsyncLocalStorage a promise has keys of Node's, which would be blamed in its place.
+      if (issue.actual instanceof Promise) return { keys, text: "must be a plain object, not a Promise.", exact: true }
       // Of a union's members, the one that got furthest is the one that was meant.
       const mismatches = Arr.ensure(issue.issues).map((inner) => findMismatch(inner, keys, issue.ast))
       const deepest = mismatches.reduce((best, next) => (next.keys.length > best.keys.length ? next : best))

@@ -70,6 +70,12 @@ const malformed: ReadonlyArray<readonly [mistake: string, request: unknown, path
 
   ["a preset's name as settings", withSettings(SECRET), ".settings", "an object"],
   ["settings that were not awaited", withSettings(Promise.resolve({})), ".settings", "a plain object"],
+  [
+    "a promise that Node has put keys on",
+    withSettings(Object.assign(Promise.resolve({}), { [Symbol("async_id")]: 1 })),
+    ".settings",
+    "a plain object"
+  ],
   ["a setting in snake case", withSettings({ max_tokens: 1 }), ".settings.max_tokens", 'Did you mean "maxTokens"?'],
   ["a limit in a string", withSettings({ maxTokens: "100" }), ".settings.maxTokens", "an integer"],
   ["a fractional limit", withSettings({ maxTokens: 1.5 }), ".settings.maxTokens", "an integer"],
