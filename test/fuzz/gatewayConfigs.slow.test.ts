@@ -4,6 +4,7 @@ import { stringify } from "yaml"
 import { ModelError } from "../../src/index.js"
 import { badConfig, decodeConfig } from "../../src/programs/gateway/config/config.js"
 import { loadSnapshot } from "../../src/programs/gateway/config/snapshot.js"
+import { resolveVariables } from "../../src/programs/gateway/config/variables.js"
 import { parseYaml } from "../../src/programs/spec/yaml.js"
 import { as, keyFor, row, sayOk, serve } from "../programs/gateway/kit.js"
 import { withEnv } from "../support/clouds.js"
@@ -68,7 +69,7 @@ fuzz(
     const text = textFor(dice)
     show(text)
     const loaded = Effect.provide(
-      Effect.scoped(Effect.flatMap(read(text), (config) => loadSnapshot(config))),
+      read(text).pipe(Effect.flatMap(resolveVariables), Effect.flatMap(loadSnapshot), Effect.scoped),
       scriptedClient(sayOk).layer
     )
     return loaded.pipe(

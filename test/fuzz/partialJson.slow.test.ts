@@ -2,7 +2,8 @@ import { Effect, FastCheck } from "effect"
 import { deepStrictEqual, ok } from "node:assert"
 import { DraftParser } from "../../src/programs/agent/partial/parser.js"
 import { makeDraftReader } from "../../src/programs/agent/partial/reader.js"
-import { isJson, parseJson } from "../../src/schema/internal/json.js"
+import { parseUnrounded } from "../../src/schema/internal/exactJson.js"
+import { isJson } from "../../src/schema/internal/json.js"
 import { textDelta } from "../../src/schema/StreamEvent.js"
 import type { Dice } from "./dice.js"
 import { fuzz } from "./fuzz.js"
@@ -29,7 +30,7 @@ const textFor = (dice: Dice) => {
 const piecesOf = (dice: Dice, text: string) => cuts(dice, text.length, 40).map((cut) => text.slice(...cut))
 
 fuzz(
-  "the partial JSON parser gives only JSON, and ends valid text as JSON.parse does",
+  "the partial JSON parser gives only JSON, and ends valid text as parsing it whole does",
   { runs: 400 },
   Effect.succeed((dice, show) =>
     Effect.sync(() => {
@@ -40,7 +41,7 @@ fuzz(
         parser.write(piece)
         ok(isJson(parser.snapshot() ?? null), "A draft is not JSON.")
       }
-      const whole = parseJson(text)
+      const whole = parseUnrounded(text)
       const isValid = isJson(whole) && /^\s*["[{]/.test(text)
       if (isValid) deepStrictEqual(parser.snapshot(), whole)
       return isValid
