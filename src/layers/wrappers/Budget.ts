@@ -4,8 +4,9 @@ import * as Layer from "effect/Layer"
 import * as Stream from "effect/Stream"
 import type { SetupError } from "../../schema/ModelError.js"
 import { Batch } from "../../services/batch.js"
+import type { Budget } from "../../services/budgets.js"
 import { EmbeddingModel } from "../../services/embeddingModel.js"
-import { addBudget, underBudget, withBudget } from "../../services/internal/budgeted.js"
+import { addBudget, withBudget } from "../../services/internal/budgeted.js"
 import { ModelAdapter } from "../../services/ModelAdapter.js"
 import { makeBudget, type Options } from "./makeBudget.js"
 
@@ -19,12 +20,15 @@ export type { Options }
 export const layer = (options: Options): Layer.Layer<ModelAdapter, SetupError, ModelAdapter> =>
   Layer.effect(ModelAdapter, Effect.zipWith(ModelAdapter, makeBudget(options), withBudget))
 
+const under = <A, E, R>(budget: Budget, call: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
+  Effect.mapInputContext(call, (caller: Context.Context<R>) => addBudget(caller, budget))
+
 /** The same limits around an embedding model, for a program that has no chat model or gives embeddings their own. */
 export const layerEmbeddings = (options: Options): Layer.Layer<EmbeddingModel, SetupError, EmbeddingModel> =>
   Layer.effect(
     EmbeddingModel,
     Effect.zipWith(EmbeddingModel, makeBudget(options), (inner, budget) =>
-      EmbeddingModel.of({ ...inner, embed: (...call) => underBudget(budget, inner.embed(...call)) })
+      EmbeddingModel.of({ ...inner, embed: (...call) => under(budget, inner.embed(...call)) })
     )
   )
 
@@ -35,7 +39,7 @@ export const layerBatch = (options: Options): Layer.Layer<Batch, SetupError, Bat
     Effect.zipWith(Batch, makeBudget(options), (inner, budget) =>
       Batch.of({
         ...inner,
-        submit: (items, options) => underBudget(budget, inner.submit(items, options)),
+        submit: (items, options) => under(budget, inner.submit(items, options)),
         results: (job) =>
           Stream.mapInputContext(inner.results(job), (caller: Context.Context<never>) => addBudget(caller, budget))
       })

@@ -8,8 +8,8 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
-import { MappingError } from "../../schema/ModelError.js"
 import type { ModelResponse } from "../../schema/ModelResponse.js"
+import { invalidRequest } from "../../schema/request/input.js"
 import { missingFinalResult } from "../../services/internal/eventStream.js"
 import * as ModelAdapter from "../../services/ModelAdapter.js"
 import { failureOf, withCause } from "./effect/failure.js"
@@ -23,7 +23,7 @@ const jsonSchemaOf = ({ ast }: Pick<Tool.Any["parametersSchema"], "ast">): objec
   try {
     return Tool.getJsonSchemaFromSchemaAst(ast)
   } catch (error) {
-    throw new MappingError({ reason: "invalidRequest", message: `A schema has no JSON Schema. ${String(error)}` })
+    throw invalidRequest(`A schema has no JSON Schema. ${String(error)}`)
   }
 }
 

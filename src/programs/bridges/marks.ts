@@ -3,8 +3,8 @@
 import type { Json, JsonObject } from "../../schema/internal/json.js"
 import { countOf, entriesOf, objectOf, textOf } from "../../schema/internal/wire.js"
 import type { Assistant } from "../../schema/Message.js"
-import { MappingError } from "../../schema/ModelError.js"
 import type { ModelResponse } from "../../schema/ModelResponse.js"
+import { invalidRequest } from "../../schema/request/input.js"
 
 /** A part of a model's reply. */
 export type ReplyPart = ModelResponse["parts"][number]
@@ -87,8 +87,7 @@ export const restore = (given: ReadonlyArray<MarkedParts>): Assistant => {
   const replies = [...new Set(placed.map(({ reply }) => reply))]
   placed.sort((a, b) => replies.indexOf(a.reply) - replies.indexOf(b.reply) || a.index - b.index)
   const parts = placed.flatMap(({ parts }) => parts)
-  if (parts.some(claimsRole))
-    throw new MappingError({ reason: "invalidRequest", message: "A part of an assistant message claims another role." })
+  if (parts.some(claimsRole)) throw invalidRequest("A part of an assistant message claims another role.")
   const { providerName, modelName } = marks.findLast((mark) => mark.providerName !== undefined) ?? {}
   return { role: "assistant", parts, providerName: textOf(providerName), modelName: textOf(modelName) }
 }

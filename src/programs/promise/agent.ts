@@ -9,6 +9,7 @@ import type { SetupError } from "../../schema/ModelError.js"
 import * as ProviderTool from "../../schema/ProviderTool.js"
 import * as EffectAgent from "../agent/Agent.js"
 import * as Compact from "../agent/compact/Compact.js"
+import { isStandardSchema } from "../agent/output/schema.js"
 import type { AgentCheckpoint } from "../agent/run/checkpoint.js"
 import type { AgentData, RunData } from "../agent/run/config.js"
 import type { Decisions } from "../agent/run/decisions.js"
@@ -61,7 +62,7 @@ const { optional } = Schema
 const Later = optional(Schema.Unknown)
 
 /** The library's own complaint would point to its Effect API. */
-const Standard = Schema.declare((it): it is unknown => Predicate.hasProperty(it, "~standard"), {
+const Standard = Schema.declare(isStandardSchema, {
   description: "a Standard Schema, such as Zod's. Give a raw JSON Schema as schema"
 })
 

@@ -43,9 +43,6 @@ export const withoutBudgets = (model: Service): Service => Object.assign({}, mod
 export const addBudget = <R>(caller: Context.Context<R>, budget: Budget): Context.Context<R> =>
   Context.add(caller, Budgets, [...(serviceIn(caller, Budgets) ?? []), budget])
 
-export const underBudget = <A, E, R>(budget: Budget, call: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
-  Effect.mapInputContext(call, (caller: Context.Context<R>) => addBudget(caller, budget))
-
 /** The budgets of a call that is not made through a `ModelAdapter`: its own, and those of the program's model. */
 export const budgetsIn = (lookup: ServiceLookup): ReadonlyArray<Budget> => [
   ...new Set([...(serviceIn(lookup[0], Budgets) ?? []), ...findServices(lookup, ModelAdapter).flatMap(budgetsOf)])

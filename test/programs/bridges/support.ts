@@ -1,10 +1,6 @@
-import { once } from "node:events"
-import { createServer } from "node:http"
-import type { AddressInfo } from "node:net"
-import { onTestFinished } from "vitest"
-import { createClient } from "../../../src/programs/promise/client.js"
 import type { ClientOptions } from "../../../src/programs/promise/options.js"
-import { anthropic, KEY, responses, type Sent, sseText } from "../../support/provider.js"
+import { anthropic, KEY, responses, sseText } from "../../support/provider.js"
+import { type Answer, open, scriptedFetch, stallingProvider } from "../promise/harness.js"
 
 export const CLAUDE = "anthropic/claude-sonnet-4-6"
 export const GPT = "openai/gpt-5.6-terra"
@@ -14,7 +10,7 @@ export const BASE = "http://127.0.0.1:9/v1"
 
 export const PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
 
-export type Answer = (sent: Sent) => Response
+export { type Answer, scriptedFetch }
 
 type Block = Record<string, unknown>
 
@@ -120,30 +116,9 @@ export const signedTurn = [
   { type: "text", text: "One moment." }
 ]
 
-/** A `fetch` that records each request and plays `script`. The last answer repeats. */
-export const scriptedFetch = (...script: ReadonlyArray<Answer>) => {
-  const sent: Array<Sent> = []
-  const fetch: typeof globalThis.fetch = async (input, init) => {
-    const request = new Request(input, init)
-    const raw = await request.text()
-    const one = {
-      method: "POST",
-      url: request.url,
-      headers: Object.fromEntries(request.headers),
-      raw,
-      body: JSON.parse(raw)
-    }
-    return script[Math.min(sent.push(one), script.length) - 1]!(one)
-  }
-  return { sent, fetch }
-}
-
 /** A client that is closed with the test. */
-export const clientOf = (options: ClientOptions) => {
-  const client = createClient({ apiKey: KEY, baseUrl: BASE, maxRetries: 0, cache: { auto: false }, ...options })
-  onTestFinished(client.close)
-  return client
-}
+export const clientOf = (options: ClientOptions) =>
+  open({ apiKey: KEY, baseUrl: BASE, maxRetries: 0, cache: { auto: false }, ...options })
 
 export const scripted = (options: string | ClientOptions, ...script: ReadonlyArray<Answer>) => {
   const { sent, fetch } = scriptedFetch(...script)
@@ -152,17 +127,7 @@ export const scripted = (options: string | ClientOptions, ...script: ReadonlyArr
 
 /** A loopback server that streams one word of Claude's and stalls. It never answers a plain call. */
 export const stallingServer = async () => {
-  const server = createServer((request, response) => {
-    response.on("close", () => server.emit("hungUp"))
-    if (!request.headers.accept?.includes("event-stream")) return
-    response.writeHead(200, { "content-type": "text/event-stream" })
-    response.write(sseText([...anthropic.opening, anthropic.delta("Hello")]))
-  })
-  await once(server.listen(0, "127.0.0.1"), "listening")
-  onTestFinished(() => {
-    server.closeAllConnections()
-    server.close()
-  })
-  const baseUrl = `http://127.0.0.1:${(server.address() as AddressInfo).port}/v1`
-  return { baseUrl, asked: once(server, "request"), hungUp: once(server, "hungUp") }
+  const { options, asked, begin, closed } = await stallingProvider()
+  void asked.then(({ req }) => req.headers.accept?.includes("event-stream") && begin("Hello"))
+  return { baseUrl: `${options.baseUrl}/v1`, asked, hungUp: closed }
 }

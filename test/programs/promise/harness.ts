@@ -6,7 +6,7 @@ import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { onTestFinished } from "vitest"
 import { type ClientOptions, createClient, type HeddleError } from "../../../src/programs/promise/index.js"
-import { anthropic, chat, KEY, responses, sseText } from "../../support/provider.js"
+import { anthropic, chat, KEY, responses, type Sent, sseText } from "../../support/provider.js"
 
 export const CLAUDE = "anthropic/claude-sonnet-5-6"
 
@@ -39,21 +39,36 @@ export const scratch = () => {
   return folder
 }
 
-/** A `fetch` that records its requests. It answers "ok" in the protocol of the URL, unless `statusOf` gives an error. */
-export const recordingFetch = (statusOf: (call: number) => number = () => 200) => {
-  const sent: Array<{ url: string; headers: Record<string, string>; body: Record<string, unknown> }> = []
+export type Answer = (sent: Sent) => Response
+
+/** A `fetch` that records each request and plays `script`. The last answer repeats. */
+export const scriptedFetch = (...script: ReadonlyArray<Answer>) => {
+  const sent: Array<Sent> = []
   const fetch: typeof globalThis.fetch = async (input, init) => {
     const request = new Request(input, init)
-    const { url } = request
-    const status = statusOf(
-      sent.push({ url, headers: Object.fromEntries(request.headers), body: (await request.json()) as never })
-    )
+    const raw = await request.text()
+    const one = {
+      method: "POST",
+      url: request.url,
+      headers: Object.fromEntries(request.headers),
+      raw,
+      body: JSON.parse(raw)
+    }
+    return script[Math.min(sent.push(one), script.length) - 1]!(one)
+  }
+  return { sent, fetch }
+}
+
+/** It answers "ok" in the protocol of the URL, unless `statusOf` gives an error. */
+export const recordingFetch = (statusOf: (call: number) => number = () => 200) => {
+  let calls = 0
+  return scriptedFetch(({ url }) => {
+    const status = statusOf(++calls)
     if (status !== 200) return Response.json({ error: { message: "No." } }, { status })
     if (url.endsWith("/embeddings"))
       return Response.json({ data: [{ index: 0, embedding: [1, 0] }], usage: { prompt_tokens: 1 } })
     return Response.json((url.endsWith("/messages") ? anthropic : url.endsWith("/responses") ? responses : chat).body())
-  }
-  return { sent, fetch }
+  })
 }
 
 /** A provider that sends the first word of a streamed reply, or nothing of a plain one, and then stalls. */
@@ -63,10 +78,10 @@ export const stallingProvider = async () => {
   await once(server, "listening")
   const asked = once(server, "request").then(([, response]) => response as ServerResponse)
   const closed = asked.then((response) => once(response, "close"))
-  const begin = async () =>
+  const begin = async (word = "First") =>
     (await asked)
       .writeHead(200, { "content-type": "text/event-stream" })
-      .write(sseText([...anthropic.opening, anthropic.delta("First")]))
+      .write(sseText([...anthropic.opening, anthropic.delta(word)]))
   const baseUrl = `http://127.0.0.1:${(server.address() as AddressInfo).port}`
   return { options: { model: CLAUDE, baseUrl, apiKey: KEY }, asked, begin, closed }
 }

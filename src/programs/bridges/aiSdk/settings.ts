@@ -1,6 +1,7 @@
 // A call's settings, its `providerOptions` and its headers. Values are passed on unchecked, as the request is validated.
 import type { LanguageModelV4CallOptions } from "@ai-sdk/provider"
 import { namesClaude } from "../../../schema/cache/address.js"
+import { splitRouteId } from "../../../schema/catalog/offering.js"
 import type { HeaderMap } from "../../../schema/internal/headers.js"
 import { type Json, type JsonObject, overlayDefined } from "../../../schema/internal/json.js"
 import { countOf, objectOf, textOf } from "../../../schema/internal/wire.js"
@@ -197,7 +198,7 @@ export interface Configured {
 /** `providerOptions.heddle` wins over the vendor's options, and those over the SDK's own settings. */
 export const configure = (model: string, call: LanguageModelV4CallOptions, ignored: Ignored): Configured =>
   readOptions(call.providerOptions, ignored, (take) => {
-    const [host = ""] = model.trim().split("/")
+    const [host = ""] = splitRouteId(model.trim())
     const own = readOwn(host, model, take)
     const thinking = thinkingOf(host, own, call)
     const extraHeaders = headersOf(call.headers, ignored)

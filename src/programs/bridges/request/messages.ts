@@ -2,8 +2,8 @@
 import type { Json } from "../../../schema/internal/json.js"
 import { objectOf } from "../../../schema/internal/wire.js"
 import type { Assistant, Message } from "../../../schema/Message.js"
-import { MappingError } from "../../../schema/ModelError.js"
 import * as Part from "../../../schema/Part.js"
+import { invalidRequest } from "../../../schema/request/input.js"
 import { type MarkedParts, restore } from "../marks.js"
 import { type Ignored, type ProviderOptions, readOptions, type Take } from "./options.js"
 import { PROVIDER_TOOL_PREFIX } from "./tools.js"
@@ -65,8 +65,7 @@ const toJson = (value: unknown): Json => {
     const text = JSON.stringify(value, (_, inner: unknown) => (typeof inner === "bigint" ? String(inner) : inner))
     return JSON.parse(text ?? "null") as Json
   } catch {
-    const message = "The arguments or the result of a tool in the prompt cannot be written as JSON."
-    throw new MappingError({ reason: "invalidRequest", message })
+    throw invalidRequest("The arguments or the result of a tool in the prompt cannot be written as JSON.")
   }
 }
 
