@@ -2,19 +2,12 @@ import type * as HttpApp from "@effect/platform/HttpApp"
 import type { HttpClient } from "@effect/platform/HttpClient"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import * as FiberSet from "effect/FiberSet"
 import * as Layer from "effect/Layer"
 import type { Offering } from "../../schema/catalog/offering.js"
 import type { SetupError } from "../../schema/ModelError.js"
 import type { ModelAdapter } from "../../services/ModelAdapter.js"
-import { checkListen } from "./access/checks.js"
-import { type Config as ConfigSchema, decodeConfig, parseListen } from "./config/config.js"
-import { readConfigFile } from "./config/file.js"
+import type { Config as ConfigSchema } from "./config/config.js"
 import type { Wrapping } from "./config/route.js"
-import { toHttpApp } from "./http/app.js"
-import { makeHandler } from "./http/handle.js"
-import { listen } from "./http/server.js"
-import { start } from "./start.js"
 
 /** What heddle.yaml holds. Every key is optional. */
 export type Config = typeof ConfigSchema.Encoded
@@ -62,17 +55,19 @@ export class Gateway extends Context.Tag("heddle/Gateway")<
 export class Server extends Context.Tag("heddle/Gateway/Server")<Server, { readonly url: string }>() {}
 
 /** Reads a YAML file. An unknown key or a wrong value fails, and the error names its path. */
-export const readConfig = (path: string): Effect.Effect<Config, SetupError> => readConfigFile(path)
+export const readConfig = (path: string): Effect.Effect<Config, SetupError> =>
+  Effect.flatMap(
+    Effect.promise(() => import("./config/file.js")),
+    ({ readConfigFile }) => readConfigFile(path)
+  )
 
-/** The gateway's layer asks for what `wrap` needs beside the model, and builds each route among those services. */
+/** The gateway loads on use, so that a program that only calls models does not wait for it. */
 const open = (source: Source, options: Options<unknown>) =>
-  Effect.gen(function* () {
-    const config = Effect.flatMap(Effect.isEffect(source) ? source : Effect.succeed(source), decodeConfig)
-    const state = yield* start(config, options as Wrapping)
-    const handler = makeHandler(state)
-    const app = toHttpApp(handler, yield* FiberSet.make())
-    return { state, handler, gateway: Gateway.of({ reload: state.reload, app }) }
-  })
+  Effect.flatMap(
+    Effect.promise(() => import("./open.js")),
+    // The layer asks for what `wrap` needs beside the model, and builds each route among those services.
+    ({ openGateway }) => openGateway(Effect.isEffect(source) ? source : Effect.succeed(source), options as Wrapping)
+  )
 
 /** A gateway to mount in a server of your own. It opens no port, and ignores `listen`. */
 export const layer = <R = never>(
@@ -81,7 +76,7 @@ export const layer = <R = never>(
 ): Layer.Layer<Gateway, SetupError, HttpClient | Exclude<R, ModelAdapter>> =>
   Layer.scoped(
     Gateway,
-    Effect.map(open(source, options), ({ gateway }) => gateway)
+    Effect.map(open(source, options), ({ app, reload }) => ({ app, reload }))
   )
 
 /** A gateway that listens as its config says. When the layer closes, running requests get time to finish. */
@@ -91,10 +86,7 @@ export const layerServer = <R = never>(
 ): Layer.Layer<Gateway | Server, SetupError, HttpClient | Exclude<R, ModelAdapter>> =>
   Layer.scopedContext(
     Effect.gen(function* () {
-      const { state, handler, gateway } = yield* open(source, options)
-      const { config } = state.snapshot
-      yield* checkListen(config, state.spend.keyring)
-      const address = parseListen(config.listen)!
-      return Context.add(Context.make(Gateway, gateway), Server, { url: yield* listen(state, handler, address) })
+      const { app, reload, listen } = yield* open(source, options)
+      return Context.add(Context.make(Gateway, { app, reload }), Server, { url: yield* listen })
     })
   )

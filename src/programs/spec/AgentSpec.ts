@@ -28,7 +28,6 @@ import { readTextFile } from "../textFile.js"
 import { ProviderTools, toProviderTools } from "./providerTools.js"
 import { NamedServer, Servers, toToolsets } from "./servers.js"
 import { snakeCase } from "./snakeCase.js"
-import { parseYaml } from "./yaml.js"
 
 /** The usual spelling first. */
 const spellingsOf = (field: string): ReadonlyArray<string> => [
@@ -199,10 +198,15 @@ const preset = <A>(
     ? Either.right(undefined)
     : Either.mapLeft(get(name), ({ message }) => `spec.model.${key}: ${message}`)
 
-const resolve = (text: string, options: Options, catalog: Snapshot, folder: string): Either.Either<AgentSpec, string> =>
+const resolve = (
+  yaml: unknown,
+  options: Options,
+  catalog: Snapshot,
+  folder: string
+): Either.Either<AgentSpec, string> =>
   Either.gen(function* () {
     const { aliases = new Map(), modelId: override } = options
-    const { model: block, mcpServers, providerTools, ...agent } = yield* decodeSpec(yield* parseYaml(text), "spec")
+    const { model: block, mcpServers, providerTools, ...agent } = yield* decodeSpec(yaml, "spec")
     const servers = mcpServers ? yield* toToolsets(mcpServers, folder) : []
     // In a toolset, they stay when a program adds `tools` of its own.
     const toolsets = providerTools ? [...servers, Toolset.make(toProviderTools(providerTools))] : servers
@@ -226,9 +230,15 @@ const resolve = (text: string, options: Options, catalog: Snapshot, folder: stri
   })
 
 const parseIn = (folder: string, text: string, options: Options = {}): Effect.Effect<AgentSpec, SetupError> =>
-  Effect.flatMap(Catalog.current, (catalog) =>
-    Either.mapLeft(resolve(text, options, catalog, resolvePath(folder)), (message) => new SetupError({ message }))
-  )
+  Effect.gen(function* () {
+    // The parser is 70 modules, which a program without specs should not load.
+    const { parseYaml } = yield* Effect.promise(() => import("./yaml.js"))
+    const catalog = yield* Catalog.current
+    return yield* parseYaml(text).pipe(
+      Either.flatMap((yaml) => resolve(yaml, options, catalog, resolvePath(folder))),
+      Either.mapLeft((message) => new SetupError({ message }))
+    )
+  })
 
 /** Reads a spec from YAML text. An unknown key, preset or model fails here, and the error names its path. */
 export const parse = (text: string, options: Options = {}): Effect.Effect<AgentSpec, SetupError> =>
