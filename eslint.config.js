@@ -66,7 +66,7 @@ const zones = [
 ]
 
 export default defineConfig(
-  { ignores: ["dist", "**/node_modules"] },
+  { ignores: ["build", "dist", "**/node_modules"] },
   tseslint.configs.recommended,
   {
     rules: {

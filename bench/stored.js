@@ -4,9 +4,9 @@ import Connection from "libsql"
 import assert from "node:assert/strict"
 import { statfsSync } from "node:fs"
 import { dirname } from "node:path"
-import { openSqliteSpendStore } from "../dist/layers/stores/spend/sqlite.js"
-import { NO_METER, withSpend } from "../dist/schema/spend/meter.js"
-import { DAY_MILLIS, partyOf, tallyOf } from "../dist/schema/spend/totals.js"
+import { openSqliteSpendStore } from "../build/layers/stores/spend/sqlite.js"
+import { NO_METER, withSpend } from "../build/schema/spend/meter.js"
+import { DAY_MILLIS, partyOf, tallyOf } from "../build/schema/spend/totals.js"
 import { attempt } from "./jobs/spend.js"
 
 export const [DAYS, MANY] = [30, 10_000_000]

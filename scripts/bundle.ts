@@ -1,6 +1,6 @@
-// What the bundles of the command and of heddle-standalone have in common.
+// What the bundles have in common.
 import { build, type BuildOptions, type Plugin } from "esbuild"
-import { readdirSync, readFileSync, writeFileSync } from "node:fs"
+import { cpSync, readdirSync, readFileSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 
 /** The code of modules, by the path that they are imported with. */
@@ -44,3 +44,7 @@ export const bundle = async (options: BuildOptions & { outdir: string }, standIn
     .flatMap(([path]) => /.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? [])
   writeFileSync(join(options.outdir, "LICENSES.txt"), [...new Set(folders)].sort().map(licenceOf).join("\n---\n\n"))
 }
+
+/** The module that serves the dashboard reads its pages from beside itself. */
+export const copyDashboard = (folder: string): void =>
+  cpSync("src/programs/gateway/dashboard/public", join(folder, "public"), { recursive: true })

@@ -1,9 +1,7 @@
 // Effect is hundreds of modules, and loading them one by one took most of the command's start-up time.
 import type { Plugin } from "esbuild"
-import { cpSync } from "node:fs"
-import { join } from "node:path"
 import manifest from "../package.json" with { type: "json" }
-import { bundle } from "./bundle.js"
+import { bundle, copyDashboard } from "./bundle.js"
 
 const OUT = "dist/bin"
 
@@ -42,8 +40,4 @@ await bundle(
   { "../Undici.js": UNDICI }
 )
 
-// The module that serves the dashboard reads these from beside itself, in the bundle and in the library.
-const DASHBOARD = "programs/gateway/dashboard"
-for (const folder of [OUT, join("dist", DASHBOARD)]) {
-  cpSync(join("src", DASHBOARD, "public"), join(folder, "public"), { recursive: true })
-}
+copyDashboard(OUT)

@@ -13,6 +13,9 @@ export const index = modules.map(({ name, path }) => `export * as ${name} from "
 /** Ways in that the root leaves out: one shows no Effect, and the other imports an optional peer. */
 export const entries = { promise: "programs/promise/index.js", "effect-ai": "programs/bridges/effectAi.js" }
 
+/** Every file that can be imported, apart from the root. */
+export const publicFiles = [...modules.map(({ path }) => path), ...Object.values(entries)]
+
 /** What the `exports` of package.json should hold. */
 export const exportMap = {
   ".": "./dist/index.js",

@@ -156,8 +156,16 @@ describe(`installed in an empty folder from ${fromGit ? "a git URL" : "the tarba
     })
     expect(await reply.json()).toMatchObject({ choices: [{ message: { content: "Simulated reply to: Hi" } }] })
     // The command and the library each have a copy.
-    const inLibrary = join(folder, "node_modules/heddle/dist/programs/gateway/dashboard/public/views/keys.js")
+    const inLibrary = join(folder, "node_modules/heddle/dist/chunks/public/views/keys.js")
     expect(await (await fetch(`${url}/dashboard/views/keys.js`)).text()).toBe(readFileSync(inLibrary, "utf8"))
+  })
+
+  it("importing the root loads none of the packages that only the gateway, specs or undici need", async () => {
+    const { stdout } = await node(`import "heddle"
+      import { createRequire } from "node:module"
+      console.log(Object.keys(createRequire(import.meta.url).cache).join("\\n"))`)
+    expect(stdout).toContain("fastest-levenshtein")
+    expect(stdout).not.toMatch(/node_modules.(yaml|prom-client|undici|ws|libsql)\b/)
   })
 
   it("internal files are out of reach", async () => {
