@@ -9,10 +9,10 @@ const DRIP_MILLIS = 0.3
 
 const asArguments = (deltas) => ['{"text":"', ...deltas, '"}']
 
-const anthropic = (deltas, isCall) => {
+const anthropic = (deltas, isCall, input) => {
   const usage = {
     ...{ input_tokens: 12, output_tokens: deltas.length, cache_creation_input_tokens: 0, cache_read_input_tokens: 0 },
-    ...{ cache_creation: null, server_tool_use: null, service_tier: "standard" }
+    ...{ cache_creation: null, server_tool_use: null, service_tier: "standard", ...input }
   }
   const message = { id: "msg_1", type: "message", role: "assistant", model: MODELS.anthropic, stop_sequence: null }
   const block = isCall ? { type: "tool_use", id: "toolu_1", name: TOOL.name, input: {} } : { type: "text", text: "" }
@@ -93,12 +93,40 @@ const hold = async (response, events, { calls }) => {
 
 const PACES = { pour, drip, burst, hold }
 
+const promptOf = (messages) => {
+  const { content } = messages.find(({ role }) => role === "user")
+  return content[0].text ?? content
+}
+
+/** Each step of a conversation has a call whose id is its number. */
+const isWhole = (messages, { isConversation, turns = 1 }) =>
+  isConversation
+    ? JSON.stringify(messages.at(-1)).includes(`"call_${messages.filter(({ role }) => role === "assistant").length}"`)
+    : messages.length === turns
+
+/** About those of the system prompt and the tools, which all conversations share. */
+const SHARED_TOKENS = 9000
+const tokensByPrompt = new Map()
+
+/** As Claude counts a turn: with a mark at its end, it reads what the turn before it wrote. */
+const inputOf = (messages, bytes) => {
+  const [tokens, read] = [bytes >> 2, tokensByPrompt.get(promptOf(messages)) ?? SHARED_TOKENS]
+  if (!JSON.stringify(messages.at(-1)).includes('"cache_control"')) return { input_tokens: tokens }
+  tokensByPrompt.set(promptOf(messages), tokens)
+  return { input_tokens: 0, cache_read_input_tokens: read, cache_creation_input_tokens: tokens - read }
+}
+
 const server = createServer({ keepAliveTimeout: 600_000 }, async (request, response) => {
-  const { stream, messages } = JSON.parse(Buffer.concat(await request.toArray()))
+  const bytes = Buffer.concat(await request.toArray())
+  const { stream, messages } = JSON.parse(bytes)
   const [, segment] = request.url.split("/")
-  const name = segment === "by-prompt" ? messages[0].content : segment
-  const { body, events } = replies[name][request.url.includes("/messages") ? "anthropic" : "chat"]
-  if (messages.length !== (WORKLOADS[name].turns ?? 1)) return response.writeHead(400).end("Messages are missing.")
+  const name = segment === "by-prompt" ? promptOf(messages).split(" ")[0] : segment
+  const protocol = request.url.includes("/messages") ? "anthropic" : "chat"
+  if (!isWhole(messages, WORKLOADS[name])) return response.writeHead(400).end("Messages are missing.")
+  const { body, events } =
+    WORKLOADS[name].isConversation && protocol === "anthropic"
+      ? anthropic(deltasOf(WORKLOADS[name]), false, inputOf(messages, bytes.length))
+      : replies[name][protocol]
   response.setHeader("content-type", stream ? "text/event-stream" : "application/json")
   if (stream) await PACES[WORKLOADS[name].pace ?? "burst"](response, events, WORKLOADS[name])
   response.end(stream ? undefined : JSON.stringify(body))

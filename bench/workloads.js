@@ -34,6 +34,7 @@ export const WORKLOADS = {
     unit: "request"
   },
   open: { title: "1,000 open streams", method: "stream", pace: "hold", calls: 1000, deltas: 20 },
+  turn: { title: "A coding agent's turn", method: "stream", pace: "drip", deltas: 300, isConversation: true },
   paced: { title: "A stream of 200 events, one a chunk", method: "stream", pace: "drip", deltas: 200 },
   burst: { title: "A stream of 200 events, all at once", method: "stream", pace: "burst", deltas: 200 }
 }

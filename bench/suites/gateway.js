@@ -1,82 +1,113 @@
-import assert from "node:assert/strict"
-import { mkdtempSync, rmSync } from "node:fs"
-import { Agent, request } from "node:http"
-import { tmpdir } from "node:os"
-import { join } from "node:path"
-import { text } from "node:stream/consumers"
-import { median, row, startQuietly, times, withProvider } from "../measure.js"
-import { deltasOf, KEY, MODELS, WORKLOADS } from "../workloads.js"
+import { setTimeout } from "node:timers/promises"
+import { TURNS } from "../gateways/conversation.js"
+import { callerOf, load, open } from "../gateways/load.js"
+import { median, row, steadily, times, withFolder, withProvider } from "../measure.js"
+import { WORKLOADS } from "../workloads.js"
 
-const CONCURRENCY = 8
+const ROUNDS = 9
 
-/** In a round. A gateway is still being compiled until it has had about 20,000 requests. */
-export const SMALL_CALLS = 2000
+/** A gateway is still being compiled until it has had about 20,000 small requests. */
+export const SMALL = { workload: "small", calls: 1000, concurrency: 8, warmUp: 20_000 }
 
-const textOf = (body, stream) =>
-  stream
-    ? [...body.matchAll(/^data: (\{.*)/gm)].map(([, json]) => JSON.parse(json).choices[0]?.delta.content ?? "").join("")
-    : JSON.parse(body).choices[0].message.content
+/** One at a time, so that no event waits for another request's work and then shares a chunk with the next. */
+const TURN = { workload: "turn", calls: TURNS, concurrency: 1, warmUp: 24 * TURNS }
 
-export const open = async (name, origin, folder, config = {}) => {
-  const upstream = `${origin}/by-prompt`
-  const host = startQuietly("gateways/host.js", name, upstream, folder, JSON.stringify(config))
-  const url = `${await host.next()}/v1/chat/completions`
-  const headers = {
-    "content-type": "application/json",
-    authorization: `Bearer ${KEY}`,
-    ...(name === "portkey" && { "x-portkey-provider": "openai", "x-portkey-custom-host": upstream })
+const WARM_UP_CONCURRENCY = 8
+
+const CALLS_A_SECOND = 200
+const STEADY_MILLIS = 2000
+
+const warmUp = async (gateways, job) => {
+  for (const gateway of gateways) {
+    if (gateway.warmedFor !== job) await load(gateway, { ...job, calls: job.warmUp, concurrency: WARM_UP_CONCURRENCY })
+    gateway.warmedFor = job
   }
-  const options = { method: "POST", headers, agent: new Agent({ keepAlive: true, timeout: 4000 }) }
-  const load = (workload, calls, concurrency) => {
-    const stream = WORKLOADS[workload].method === "stream"
-    const expected = deltasOf(WORKLOADS[workload]).join("")
-    const body = JSON.stringify({ model: MODELS.chat, messages: [{ role: "user", content: workload }], stream })
-    const caller = async () => {
-      for (let done = 0; done < calls / concurrency; done++) {
-        const reply = await new Promise((resolve, reject) =>
-          request(url, options, resolve).on("error", reject).end(body)
-        )
-        assert.equal(textOf(await text(reply), stream), expected)
-      }
-    }
-    return Promise.all(Array.from({ length: concurrency }, caller))
-  }
-  return { name, load, stop: host.stop, usage: () => (host.send("usage"), host.next()) }
 }
 
-export const compare = async (workload, gateways, calls, concurrency = CONCURRENCY) => {
-  const samples = gateways.map(() => [])
-  for (let round = -12; round < 9; round++) {
-    for (const [at, { usage, load }] of gateways.entries()) {
-      const before = await usage()
-      await load(workload, calls, concurrency)
-      if (round >= 0) samples[at].push(((await usage()).cpu - before.cpu) / calls)
+/** A round's time is counted until the gateway's next round, so it includes the work that is left to the background. */
+export const compare = async (gateways, job, title = WORKLOADS[job.workload].title) => {
+  await warmUp(gateways, job)
+  const readings = gateways.map(() => [])
+  for (let round = -2; round <= ROUNDS; round++) {
+    for (const [at, gateway] of gateways.entries()) {
+      if (round >= 0) readings[at].push((await gateway.usage()).cpu)
+      await load(gateway, job)
     }
   }
-  console.log(`\n${WORKLOADS[workload].title}, ${concurrency} at a time`)
+  console.log(`\n${title}, ${job.concurrency} at a time`)
   row("", "µs/request", `${gateways.at(-1).name} to it`)
-  const cpus = samples.map(median)
+  const cpus = readings.map((own) => median(own.slice(1).map((cpu, at) => cpu - own[at])) / job.calls)
   for (const [at, { name }] of gateways.entries()) row(name, cpus[at].toFixed(0), times(cpus.at(-1), cpus[at]))
 }
 
-export const run = () =>
-  withProvider(async (origin) => {
-    const folder = mkdtempSync(join(tmpdir(), "heddle-bench-"))
-    const gateways = []
-    const start = async (name) => gateways[gateways.push(await open(name, origin, folder)) - 1]
-    try {
-      const [portkey, proxy, heddle] = [await start("portkey"), await start("proxy"), await start("heddle")]
-      await compare("small", [portkey, proxy, heddle], SMALL_CALLS)
-      // Portkey's streams fail on Node 20.
-      await compare("burst", [proxy, heddle], 200)
-      await compare("paced", [proxy, heddle], 32)
-      console.log(`\n${WORKLOADS.open.title}, in a fresh process`)
-      for (const { name, load, usage } of [await start("proxy"), await start("heddle")]) {
-        await load("open", WORKLOADS.open.calls, WORKLOADS.open.calls)
-        row(name, `${(await usage()).peakMb.toFixed(0)} MB`)
-      }
-    } finally {
-      for (const { stop } of gateways) stop()
-      rmSync(folder, { recursive: true })
+const percentile = (values, share) => values.toSorted((a, b) => a - b)[Math.floor(values.length * share)]
+
+const compareLatency = async (gateways, origin) => {
+  await warmUp(gateways, SMALL)
+  const all = [{ name: "the provider alone", caller: callerOf(`${origin}/by-prompt`) }, ...gateways]
+  const samples = all.map(() => [])
+  for (let round = -1; round < ROUNDS; round++) {
+    for (const [at, { caller }] of all.entries()) {
+      const millis = await steadily(caller(SMALL.workload), CALLS_A_SECOND, setTimeout(STEADY_MILLIS))
+      if (round >= 0) samples[at].push(...millis)
     }
-  })
+  }
+  console.log(`\n${WORKLOADS.small.title}, ${CALLS_A_SECOND} a second, in ms`)
+  row("", "median", "99th", "added median", "added 99th")
+  const figures = samples.map((own) => [percentile(own, 0.5), percentile(own, 0.99)])
+  for (const [at, { name }] of all.entries()) {
+    const added = at === 0 ? [] : figures[at].map((millis, column) => millis - figures[0][column])
+    row(name, ...[...figures[at], ...added].map((millis) => millis.toFixed(2)))
+  }
+}
+
+const compareMemory = async (gateways) => {
+  const { title, calls } = WORKLOADS.open
+  console.log(`\n${title}, in a fresh process`)
+  for (const gateway of gateways) {
+    await load(gateway, { workload: "open", calls, concurrency: calls })
+    row(gateway.name, `${(await gateway.usage()).peakMb.toFixed(0)} MB`)
+  }
+}
+
+const compareTurns = (gateways, protocol, how) =>
+  compare(gateways, { ...TURN, protocol }, `${WORKLOADS.turn.title}, ${how}`)
+
+// Portkey's streams fail on Node 20.
+const PAIR = ["proxy", "heddle"]
+
+/** Each group has processes of its own. */
+const GROUPS = [
+  [PAIR, { turn: (gateways) => compareTurns(gateways, "anthropic", "passed through") }],
+  [PAIR, { translated: (gateways) => compareTurns(gateways, "chat", "translated from Chat") }],
+  [
+    ["portkey", ...PAIR],
+    {
+      small: (gateways) => compare(gateways, SMALL),
+      latency: compareLatency,
+      burst: ([, ...pair]) => compare(pair, { workload: "burst", calls: 200, concurrency: 8, warmUp: 2400 }),
+      paced: ([, ...pair]) => compare(pair, { workload: "paced", calls: 32, concurrency: 8, warmUp: 384 })
+    }
+  ],
+  [PAIR, { open: compareMemory }]
+]
+
+export const run = async (only) => {
+  const known = GROUPS.flatMap(([, workloads]) => Object.keys(workloads))
+  if (only && !known.includes(only)) throw new Error(`There is no workload ${only}. Choose from: ${known.join(", ")}.`)
+  for (const [names, workloads] of GROUPS) {
+    const chosen = Object.entries(workloads).filter(([name]) => name === (only ?? name))
+    if (chosen.length === 0) continue
+    await withProvider((origin) =>
+      withFolder(async (folder) => {
+        const gateways = []
+        try {
+          for (const name of names) gateways.push(await open(name, origin, folder))
+          for (const [, measure] of chosen) await measure(gateways, origin)
+        } finally {
+          for (const { stop } of gateways) stop()
+        }
+      })
+    )
+  }
+}

@@ -6,10 +6,11 @@ import { join } from "node:path"
 import { monitorEventLoopDelay } from "node:perf_hooks"
 import { SpendStore, totals } from "../../build/layers/stores/SpendStore.js"
 import { DAY_MILLIS } from "../../build/schema/spend/totals.js"
+import { open } from "../gateways/load.js"
 import { CHECKS, KEYS, MODELS } from "../jobs/spend.js"
 import { inTurns, median, row, times, withFolder, withProvider } from "../measure.js"
 import { DAYS, fill, MANY, START, withStore } from "../stored.js"
-import { compare, open, SMALL_CALLS } from "./gateway.js"
+import { compare, SMALL } from "./gateway.js"
 
 const FEW = 10_000
 
@@ -59,8 +60,8 @@ const WORKLOADS = {
       try {
         for (const [name, config] of Object.entries(SETUPS))
           gateways.push({ ...(await open("heddle", origin, folder, config)), name })
-        await compare("small", gateways, SMALL_CALLS)
-        await compare("small", gateways, 500, 1)
+        await compare(gateways, SMALL)
+        await compare(gateways, { ...SMALL, calls: 500, concurrency: 1, warmUp: 0 })
       } finally {
         for (const { stop } of gateways) stop()
       }
