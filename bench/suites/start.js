@@ -1,9 +1,12 @@
 import assert from "node:assert/strict"
-import { spawn } from "node:child_process"
+import { execFile, spawn } from "node:child_process"
 import { once } from "node:events"
 import { fileURLToPath } from "node:url"
+import { promisify } from "node:util"
 import { median, row, times, withProvider } from "../measure.js"
 import { deltasOf, KEY, MODELS, PROMPT, WORKLOADS } from "../workloads.js"
+
+const ROUNDS = 21
 
 const PROTOCOLS = {
   anthropic: { sdk: "@anthropic-ai/sdk", wire: "anthropic" },
@@ -28,36 +31,52 @@ const timeToReply = async ([file, ...args]) => {
   return millis
 }
 
-export const run = () =>
+/** Milliseconds that a fresh process takes to import the last of these, after it has imported the others. */
+const timeToImport = async (modules) => {
+  const code = `let start
+    for (const name of ${JSON.stringify(modules)}) {
+      start = performance.now()
+      await import(name)
+    }
+    console.log(performance.now() - start)`
+  const options = { env: {}, cwd: new URL("../..", import.meta.url) }
+  return Number((await promisify(execFile)(process.execPath, ["--input-type=module", "-e", code], options)).stdout)
+}
+
+/** Times each subject in turn, and prints its median beside the first one's. */
+const compare = async (title, subjects, time) => {
+  const samples = subjects.map(() => [])
+  for (let round = 0; round < ROUNDS; round++)
+    for (const [at, [, subject]] of subjects.entries()) samples[at].push(await time(subject))
+  console.log(`\n${title}`)
+  const medians = samples.map(median)
+  for (const [at, [name]] of subjects.entries())
+    row(name, `${medians[at].toFixed(0)} ms`, times(medians[at], medians[0]))
+}
+
+const firstReplies = () =>
   withProvider(async (origin) => {
     const url = `${origin}/small`
     for (const [protocol, { sdk, wire }] of Object.entries(PROTOCOLS)) {
+      const options = ["--protocol", wire, "--base-url", url, "--api-key-env", "OPENAI_API_KEY", "-m", MODELS[protocol]]
       const commands = [
         [`a script on ${sdk}`, ["../peers/script.js", protocol, protocol, url]],
         ["floor", ["../peers/script.js", "floor", protocol, url]],
-        [
-          "heddle run",
-          [
-            "../../dist/bin/heddle.js",
-            "run",
-            "--protocol",
-            wire,
-            "--base-url",
-            url,
-            "--api-key-env",
-            "OPENAI_API_KEY",
-            "-m",
-            MODELS[protocol],
-            PROMPT
-          ]
-        ]
+        ["heddle run", ["../../dist/bin/heddle.js", "run", ...options, PROMPT]]
       ]
-      const samples = commands.map(() => [])
-      for (let round = 0; round < 11; round++)
-        for (const [at, [, command]] of commands.entries()) samples[at].push(await timeToReply(command))
-      console.log(`\nStart to first reply, ${protocol}`)
-      const medians = samples.map(median)
-      for (const [at, [name]] of commands.entries())
-        row(name, `${medians[at].toFixed(0)} ms`, times(medians[at], medians[0]))
+      await compare(`Start to first reply, ${protocol}`, commands, timeToReply)
     }
   })
+
+const IMPORTS = [
+  ["effect", ["effect"]],
+  ["heddle", ["heddle"]],
+  ["heddle, after effect", ["effect", "heddle"]],
+  ["heddle/Anthropic", ["heddle/Anthropic"]],
+  ["heddle/promise", ["heddle/promise"]]
+]
+
+export const run = async (only) => {
+  if (only !== "import") await firstReplies()
+  if (only !== "reply") await compare("Importing", IMPORTS, timeToImport)
+}
