@@ -2,6 +2,7 @@
 import { build, type BuildOptions, type Plugin } from "esbuild"
 import { cpSync, readdirSync, readFileSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
+import { rollup } from "rollup"
 
 /** The code of modules, by the path that they are imported with. */
 type StandIns = Readonly<Record<string, string>>
@@ -45,6 +46,23 @@ export const bundle = async (options: BuildOptions & { outdir: string }, standIn
   writeFileSync(join(options.outdir, "LICENSES.txt"), [...new Set(folders)].sort().map(licenceOf).join("\n---\n\n"))
 }
 
-/** The module that serves the dashboard reads its pages from beside itself. */
-export const copyDashboard = (folder: string): void =>
-  cpSync("src/programs/gateway/dashboard/public", join(folder, "public"), { recursive: true })
+/**
+ * Joins the modules that always load together, since Node spends longer on finding and linking a module than on running
+ * it. esbuild cannot: it splits off whatever a dynamic import shares, even if that has loaded already.
+ */
+export const joinModules = async (from: string, entries: ReadonlyArray<string>, to: string): Promise<void> => {
+  const modules = await rollup({
+    input: Object.fromEntries(entries.map((file) => [file, `./${from}/${file}`])),
+    external: /^[\w@]/,
+    treeshake: { moduleSideEffects: false }
+  })
+  await modules.write({
+    dir: to,
+    entryFileNames: "[name]",
+    chunkFileNames: "chunks/[name]-[hash].js",
+    hoistTransitiveImports: false,
+    minifyInternalExports: false
+  })
+  // The module that serves the dashboard reads its pages from beside itself.
+  cpSync("src/programs/gateway/dashboard/public", join(to, "chunks/public"), { recursive: true })
+}

@@ -1,9 +1,8 @@
 // Effect is hundreds of modules, and loading them one by one took most of the command's start-up time.
 import type { Plugin } from "esbuild"
+import { chmodSync, copyFileSync } from "node:fs"
 import manifest from "../package.json" with { type: "json" }
-import { bundle, copyDashboard } from "./bundle.js"
-
-const OUT = "dist/bin"
+import { bundle, joinModules } from "./bundle.js"
 
 /** Installing @effect/sql-pg brings these. */
 const PG_DRIVER = ["pg", "pg-connection-string", "pg-cursor"]
@@ -30,7 +29,7 @@ const UNDICI = `import { createRequire } from "node:module"
 await bundle(
   {
     entryPoints: { heddle: "src/programs/cli/main.ts" },
-    outdir: OUT,
+    outdir: "build/bin",
     // The CommonJS packages inside, such as ws, require Node's own modules.
     banner: {
       js: 'import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);'
@@ -40,4 +39,6 @@ await bundle(
   { "../Undici.js": UNDICI }
 )
 
-copyDashboard(OUT)
+await joinModules("build/bin", ["heddle.js"], "dist/bin")
+chmodSync("dist/bin/heddle.js", 0o755)
+copyFileSync("build/bin/LICENSES.txt", "dist/bin/LICENSES.txt")

@@ -2,12 +2,13 @@ import * as Effect from "effect/Effect"
 import { createRequire } from "node:module"
 import { suggestName } from "../../schema/internal/nearest.js"
 import { type Command, helpSection } from "./command.js"
+import { run } from "./commands/run/run.js"
 import { exitCodeOf, type Failure, formatFailure, UsageError } from "./failure.js"
 import { columns, type Host, note, print } from "./host.js"
 
-/** Each is loaded on use, so that no command starts slower for the others. */
+/** `run` is in the first file of the bundle, since people wait for it. The others load on use. */
 export const commands: ReadonlyMap<string, () => Promise<Command>> = new Map([
-  ["run", async () => (await import("./commands/run/run.js")).run],
+  ["run", () => Promise.resolve(run)],
   ["batch", async () => (await import("./commands/batch/batch.js")).batch],
   ["models", async () => (await import("./commands/models.js")).models],
   ["doctor", async () => (await import("./commands/doctor.js")).doctor],

@@ -1,4 +1,5 @@
 #!/usr/bin/env node
+import * as NodeHttpClient from "@effect/platform-node/NodeHttpClient"
 import * as NodeRuntime from "@effect/platform-node/NodeRuntime"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
@@ -14,10 +15,8 @@ const { stdin, stdout, stderr } = process
 // A failed write is handled where it was made. Without a listener, Node would also throw it.
 for (const output of [stdout, stderr]) output.on("error", () => {})
 
-// Loaded on use, as most commands send nothing.
-const httpClient = Layer.unwrapEffect(
-  Effect.promise(async () => (await import("@effect/platform-node/NodeHttpClient")).layer)
-)
+// undici pays for its loading time only in a process that lasts.
+const httpClient = NodeHttpClient.layer
 const gatewayClient = Layer.unwrapEffect(
   Effect.promise(async () => (await import("../../layers/http/UndiciHttpClient.js")).layer)
 )

@@ -1,13 +1,13 @@
 import type { HttpClient } from "@effect/platform/HttpClient"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import type * as Provider from "../../../../layers/providers/Provider.js"
+import * as Provider from "../../../../layers/providers/Provider.js"
 import type { SetupError } from "../../../../schema/ModelError.js"
 import type { ModelAdapter } from "../../../../services/ModelAdapter.js"
 import type { Values } from "../../command.js"
 import { UsageError } from "../../failure.js"
 import { type Host, note } from "../../host.js"
-import type { ModelChoice } from "./provider.js"
+import { type ModelChoice, named } from "./provider.js"
 
 /** The options by which a command is given a model. */
 export const MODEL_OPTIONS = {
@@ -50,7 +50,7 @@ type Chosen<A> = Layer.Layer<A, UsageError | SetupError, Host>
 
 const load = async <A>(choice: ModelChoice, makeLayer: MakeLayer<A>): Promise<Chosen<A>> => {
   const { model, protocol, baseUrl, apiKeyEnv } = choice
-  if (model !== undefined) return (await import("./provider.js")).named(choice, makeLayer)
+  if (model !== undefined) return named(choice, makeLayer)
   const given = Object.entries({ "--protocol": protocol, "--base-url": baseUrl, "--api-key-env": apiKeyEnv })
   const [option] = given.find(([, value]) => value !== undefined) ?? []
   if (option !== undefined) return Layer.fail(new UsageError({ message: `${option} needs a model. Name it with -m.` }))
@@ -67,11 +67,7 @@ const load = async <A>(choice: ModelChoice, makeLayer: MakeLayer<A>): Promise<Ch
 export const chosenLayer = <A>(choice: ModelChoice, makeLayer: MakeLayer<A>): Chosen<A> =>
   Layer.unwrapEffect(Effect.promise(() => load(choice, makeLayer)))
 
-/** Providers are loaded on use, so that help and mistakes are quick. */
-export const modelLayer = (choice: ModelChoice): Chosen<ModelAdapter> =>
-  Layer.unwrapEffect(
-    Effect.promise(async () => load(choice, (await import("../../../../layers/providers/Provider.js")).layer))
-  )
+export const modelLayer = (choice: ModelChoice): Chosen<ModelAdapter> => chosenLayer(choice, Provider.layer)
 
 export const auditLayer = (file: string | undefined): Layer.Layer<never, SetupError> =>
   file === undefined
