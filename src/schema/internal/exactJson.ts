@@ -9,9 +9,9 @@ let madeMark: string | undefined
 
 /**
  * Random, so that no text of a user or a model can pass for a number. It is made on first use, since workerd gives no
- * random values while a module loads.
+ * random values while a module loads. Its first character is rare, which makes a long text quick to search.
  */
-const mark = (): string => (madeMark ??= `number-${randomUUID()}:`)
+const mark = (): string => (madeMark ??= `~number-${randomUUID()}:`)
 
 /** The quotes are escaped where a schema is written into a string, as for a prompt. */
 const markedNumbers = (): RegExp => new RegExp(String.raw`(\\{0,7})"${mark()}([-+.\deE]+)\1"`, "g")

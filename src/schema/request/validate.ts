@@ -1,21 +1,24 @@
 import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
-import { decodeInput, type Problem } from "../internal/decodeInput.js"
+import type { Problem } from "../internal/decodeInput.js"
+import { findProblem } from "../internal/findProblem.js"
 import { isPlainObject } from "../internal/json.js"
 import { Message } from "../Message.js"
 import { MappingError } from "../ModelError.js"
 import { ModelRequest } from "../ModelRequest.js"
 import { ModelSettings } from "../ModelSettings.js"
 
-const checkEnvelope = decodeInput(
+const problemInEnvelope = findProblem(
   Schema.Struct({
     ...ModelRequest.fields,
-    messages: Schema.Array(Schema.Unknown).pipe(Schema.minItems(1, { description: "a list of at least one message" }))
+    messages: Schema.declare((it): it is ReadonlyArray<unknown> => Array.isArray(it) && it.length > 0, {
+      description: "a list of at least one message"
+    })
   })
 )
 
 // Applications keep fields of their own on stored messages.
-const checkMessage = decodeInput(Message, "ignore")
+const problemInMessage = findProblem(Message, "ignore")
 
 /** History is resent on every turn, and messages are immutable, so each is checked once. */
 const validatedMessages = new WeakSet<Message>()
@@ -60,8 +63,8 @@ const nonPlainObject = ({ settings, output, context }: ModelRequest): Problem | 
 const invalidMessage = ({ messages }: ModelRequest): Problem | undefined => {
   for (const [at, message] of messages.entries()) {
     if (validatedMessages.has(message)) continue
-    const checked = checkMessage(message, `request.messages[${at}]`)
-    if (Either.isLeft(checked)) return checked.left
+    const problem = problemInMessage(message, () => `request.messages[${at}]`)
+    if (problem !== undefined) return problem
     validatedMessages.add(message)
   }
   return undefined
@@ -92,11 +95,12 @@ const misusedProviderTool = ({ tools = [] }: ModelRequest): Problem | undefined 
   return undefined
 }
 
-const firstProblem = (request: ModelRequest): Problem | undefined => {
-  const envelope = checkEnvelope(request, "request")
-  if (Either.isLeft(envelope)) return envelope.left
-  return nonPlainObject(request) ?? invalidMessage(request) ?? repeatedTool(request) ?? misusedProviderTool(request)
-}
+const firstProblem = (request: ModelRequest): Problem | undefined =>
+  problemInEnvelope(request, () => "request") ??
+  nonPlainObject(request) ??
+  invalidMessage(request) ??
+  repeatedTool(request) ??
+  misusedProviderTool(request)
 
 /** Guards against what the types cannot: requests from JavaScript, from JSON and from storage. */
 export const checkRequest = (request: ModelRequest): Either.Either<ModelRequest, MappingError> => {
