@@ -112,7 +112,9 @@ const bareBlock = (part: Turn["parts"][number], prompt: Prompt, report: Report):
   const own = part.providerData?.anthropic
   switch (part.type) {
     case "text":
-      return { type: "text", text: part.text, ...(own?.citations !== undefined && { citations: own.citations }) }
+      return own?.citations === undefined
+        ? { type: "text", text: part.text }
+        : { type: "text", text: part.text, citations: own.citations }
     case "file": {
       const block = encodeFile(part, prompt, report, mediaBlock) ?? {}
       if (block.type !== "document") return block

@@ -1,5 +1,5 @@
 import type { Json, JsonObject } from "../../../schema/internal/json.js"
-import { objectsOf } from "../../../schema/internal/wire.js"
+import { objectOf, objectsOf } from "../../../schema/internal/wire.js"
 import * as Part from "../../../schema/Part.js"
 import { resultText, writtenArguments } from "../../../schema/request/toolText.js"
 import { cacheControl } from "../shared/claude/cache.js"
@@ -11,7 +11,7 @@ import {
   fileNameOf,
   oneSystemTurn
 } from "../shared/openai/encode.js"
-import type { AssistantTurn, Marked, Point, Prompt, SystemTurn, ToolTurn, Turn, UserTurn } from "../shared/protocol.js"
+import type { AssistantTurn, Marked, Point, Prompt, SystemTurn, ToolTurn, UserTurn } from "../shared/protocol.js"
 import { decodeText, encodeFile, isBlank, type Media, nonEmpty } from "../shared/request/content.js"
 import type { Report } from "../shared/request/report.js"
 
@@ -22,7 +22,7 @@ const AUDIO_FORMATS = new Map([
   ["audio/mp3", "mp3"]
 ])
 
-const ownData = (part: Part.Part | undefined): JsonObject => part?.providerData?.["openai-chat"] ?? {}
+const ownData = (part: Part.Part | undefined): JsonObject => objectOf(part?.providerData?.["openai-chat"])
 
 /** A message's `name` is kept on its first text or file. */
 const nameOf = (parts: ReadonlyArray<Part.Part>): Json | undefined =>
@@ -84,8 +84,13 @@ const encodeUser = ({ parts }: UserTurn, prompt: Prompt, report: Report): JsonOb
   content: encodeContent(parts, prompt, report)
 })
 
+const isBareText = (part: AssistantTurn["parts"][number]): part is Marked<Part.Text> =>
+  part.type === "text" && part.providerData === undefined
+
 /** Reasoning goes back in the field that it came in. */
 const encodeAssistant = ({ parts }: AssistantTurn, prompt: Prompt, report: Report): JsonObject => {
+  if (parts.every(isBareText) && !prompt.quirks.reasoningContentRequired)
+    return { role: "assistant", content: encodeTexts(parts, "", prompt, report) }
   const thoughtsIn = (field: string): string | undefined =>
     parts.map((part) => (part.type === "thinking" && ownData(part).field === field ? part.text : "")).join("") ||
     undefined
@@ -128,21 +133,14 @@ const encodeResults = ({ parts }: ToolTurn, prompt: Prompt, report: Report): Rea
   return [...results, encodeUser({ role: "user", parts: files }, prompt, report)]
 }
 
-const encodeTurn = (turn: Turn, prompt: Prompt, report: Report): ReadonlyArray<JsonObject> => {
-  switch (turn.role) {
-    case "system":
-      return [encodeSystem(turn, prompt, report)]
-    case "user":
-      return [encodeUser(turn, prompt, report)]
-    case "assistant":
-      return [encodeAssistant(turn, prompt, report)]
-    case "tool":
-      return encodeResults(turn, prompt, report)
-  }
-}
-
 const encodeMessages = (prompt: Prompt, report: Report): ReadonlyArray<JsonObject> => {
-  const messages = [...oneSystemTurn(prompt), ...prompt.turns].flatMap((turn) => encodeTurn(turn, prompt, report))
+  const messages: Array<JsonObject> = []
+  for (const turn of [...oneSystemTurn(prompt), ...prompt.turns]) {
+    if (turn.role === "system") messages.push(encodeSystem(turn, prompt, report))
+    else if (turn.role === "user") messages.push(encodeUser(turn, prompt, report))
+    else if (turn.role === "assistant") messages.push(encodeAssistant(turn, prompt, report))
+    else for (const message of encodeResults(turn, prompt, report)) messages.push(message)
+  }
   if (prompt.quirks.assistantAfterResults !== true) return messages
   return messages.flatMap((message, at) => {
     if (message.role !== "user" || messages[at - 1]?.role !== "tool") return [message]

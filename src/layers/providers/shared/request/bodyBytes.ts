@@ -1,5 +1,7 @@
 // A long conversation is sent again on every turn, and writing it as JSON is half of what a call costs. So the bytes of
-// its messages are kept for as long as the caller keeps the history, and used again where a message is the same.
+// its messages are kept for as long as the caller keeps the history, and used again where they are the same.
+import * as Arr from "effect/Array"
+import { sumBy } from "../../../../schema/context/estimate.js"
 import { stringifyExact } from "../../../../schema/internal/exactJson.js"
 import { isList, isObject, type Json, type JsonObject } from "../../../../schema/internal/json.js"
 import type { Message } from "../../../../schema/Message.js"
@@ -7,16 +9,19 @@ import type { Message } from "../../../../schema/Message.js"
 /** The index of the message that is a conversation's key. Short histories gain little, and often share their start. */
 const KEY_MESSAGE = 15
 
+/** Messages are written this many at a time. One string for all of a long history would need fresh pages of memory. */
+const SLICE = 16
+
 /** Where the protocols put the conversation. */
 const LISTS = ["messages", "input", "contents"]
 
-interface EncodedMessage {
+interface WrittenSlice {
   /** A copy, as a caller may change what it has sent. Its strings are shared, and so are quick to compare. */
-  readonly item: Json | undefined
+  readonly slice: Json | undefined
   readonly bytes: Buffer
 }
 
-const conversations = new WeakMap<Message, ReadonlyArray<EncodedMessage>>()
+const conversations = new WeakMap<Message, ReadonlyArray<WrittenSlice>>()
 
 const copyOf = (value: Json | undefined): Json | undefined => {
   if (isList(value)) return value.map(copyOf) as Json
@@ -29,8 +34,10 @@ const copyOf = (value: Json | undefined): Json | undefined => {
 const isSame = (a: Json | undefined, b: Json | undefined): boolean => {
   if (isList(a)) return isList(b) && a.length === b.length && a.every((item, at) => isSame(item, b[at]))
   if (!isObject(a) || !isObject(b)) return a === b
-  const [ours, theirs] = [Object.keys(a), Object.keys(b)]
-  return ours.length === theirs.length && ours.every((key, at) => key === theirs[at] && isSame(a[key], b[key]))
+  const theirs = Object.keys(b)
+  let at = 0
+  for (const key in a) if (key !== theirs[at++] || !isSame(a[key], b[key])) return false
+  return at === theirs.length
 }
 
 /** Not from Node's shared pool, which would keep other requests' bytes alive as long. */
@@ -40,26 +47,39 @@ const toKeep = (text: string): Buffer => {
   return bytes
 }
 
+const join = (pieces: ReadonlyArray<string | Buffer>): Buffer => {
+  const bytes = Buffer.allocUnsafe(sumBy(pieces, (piece) => Buffer.byteLength(piece)))
+  let at = 0
+  for (const piece of pieces) at += typeof piece === "string" ? bytes.write(piece, at) : piece.copy(bytes, at)
+  return bytes
+}
+
+const textOf = (messages: ReadonlyArray<Json>): string => stringifyExact(messages).slice("[".length, -"]".length)
+
+const writeMessages = (messages: ReadonlyArray<Json>, key: Message): ReadonlyArray<string | Buffer> => {
+  const [slices, earlier] = [Arr.chunksOf(messages, SLICE), conversations.get(key)]
+  if (earlier === undefined) {
+    // Nothing is kept of a history that is sent only once.
+    conversations.set(key, [])
+    return slices.map(textOf)
+  }
+  const written = slices.map((slice, at): WrittenSlice => {
+    const known = earlier[at]
+    return known && isSame(slice, known.slice) ? known : { slice: copyOf(slice), bytes: toKeep(textOf(slice)) }
+  })
+  conversations.set(key, written)
+  return written.map(({ bytes }) => bytes)
+}
+
 /** The same bytes as `stringifyExact` gives. `history` is what the body was made from. */
 export const bodyBytes = (body: JsonObject, history: ReadonlyArray<Message>): Buffer => {
   const key = history[KEY_MESSAGE]
-  const earlier = key && conversations.get(key)
-  const name = earlier && LISTS.find((name) => isList(body[name]))
-  if (key === undefined || earlier === undefined || name === undefined) {
-    // Nothing is kept of a history that is sent only once.
-    if (key !== undefined) conversations.set(key, [])
-    return Buffer.from(stringifyExact(body))
-  }
-  const written = (body[name] as ReadonlyArray<Json>).map((item, at): EncodedMessage => {
-    const known = earlier[at]
-    if (known !== undefined && isSame(item, known.item)) return known
-    return { item: copyOf(item), bytes: toKeep(`${at === 0 ? "" : ","}${stringifyExact(item ?? null)}`) }
-  })
-  conversations.set(key, written)
+  const name = key && LISTS.find((name) => isList(body[name]))
+  if (key === undefined || name === undefined) return Buffer.from(stringifyExact(body))
   const entries = Object.entries(body)
   const place = entries.findIndex(([field]) => field === name)
   const front = stringifyExact(Object.fromEntries([...entries.slice(0, place), [name, []]])).slice(0, -"]}".length)
   const back = stringifyExact(Object.fromEntries(entries.slice(place + 1))).slice(1)
-  const end = back === "}" ? "]}" : `],${back}`
-  return Buffer.concat([Buffer.from(front), ...written.map(({ bytes }) => bytes), Buffer.from(end)])
+  const messages = writeMessages(body[name] as ReadonlyArray<Json>, key)
+  return join([front, ...Arr.intersperse(messages, ","), back === "}" ? "]}" : `],${back}`])
 }

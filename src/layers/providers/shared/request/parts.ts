@@ -186,6 +186,14 @@ const filterMessage = (
 export const cacheRulesOf = (protocol: Protocol, { profile }: Target): CacheRules | undefined =>
   profile.promptCache === false ? undefined : protocol.cacheRules(profile)
 
+/** Most of a history is text that every target takes as it is. */
+const isPlainText = (part: Part.Part): part is Part.Text =>
+  part.type === "text" &&
+  part.providerData === undefined &&
+  part.citations === undefined &&
+  /\S/.test(part.text) &&
+  part.text.search(HALF_CHARACTER) < 0
+
 export const filterMessages = (
   messages: ReadonlyArray<Message>,
   protocol: Protocol,
@@ -196,7 +204,13 @@ export const filterMessages = (
   const replayable = replayableParts(messages, isOffered, protocol, target)
   const rules = cacheRulesOf(protocol, target)
   return messages
-    .map((message, at) => filterMessage(message, `messages[${at}]`, protocol, target, rules, replayable, report))
+    .map((message, at): FilteredMessage => {
+      const { role, parts } = message
+      const position = `messages[${at}]`
+      return parts.every(isPlainText)
+        ? { role, parts, position, paused: false }
+        : filterMessage(message, position, protocol, target, rules, replayable, report)
+    })
     .filter(({ parts, position }) => {
       if (parts.length === 0)
         report.historyRepaired("emptyMessage", "a message with nothing to send was left out", position)

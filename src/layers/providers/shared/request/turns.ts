@@ -32,6 +32,8 @@ const asResult = (part: Content): Marked<Part.ToolResult> | undefined => {
   }
 }
 
+const isUserPart = (part: Content): part is UserTurn["parts"][number] => part.type === "text" || part.type === "file"
+
 const asUserParts = (part: Content): UserTurn["parts"] => {
   const { cachePoint } = part
   switch (part.type) {
@@ -72,9 +74,9 @@ export const toTurns = (
 ): ReadonlyArray<Turn> => {
   const turns: Array<Turn> = []
   // What follows an assistant turn is held back until all its results are known.
-  let assistantParts: Array<AssistantTurn["parts"][number]> = []
-  let results: Array<Marked<Part.ToolResult>> = []
-  let afterResults: Array<Turn> = []
+  const assistantParts: Array<AssistantTurn["parts"][number]> = []
+  const results: Array<Marked<Part.ToolResult>> = []
+  const afterResults: Array<Turn> = []
   const open = new Map<string, Array<OpenCall>>()
   let runStart = 0
   let answered: ReadonlySet<string | undefined> | undefined
@@ -86,12 +88,9 @@ export const toTurns = (
       report.historyRepaired("missingResult", "a tool call with no result was answered with an error", position)
       results.push(Part.toolResult(call, "This call was not run, so it has no result.", { isError: true }))
     }
-    if (assistantParts.length > 0) turns.push({ role: "assistant", parts: assistantParts, paused })
-    if (results.length > 0) turns.push({ role: "tool", parts: results })
-    for (const turn of afterResults) turns.push(turn)
-    assistantParts = []
-    results = []
-    afterResults = []
+    if (assistantParts.length > 0) turns.push({ role: "assistant", parts: assistantParts.splice(0), paused })
+    if (results.length > 0) turns.push({ role: "tool", parts: results.splice(0) })
+    for (const turn of afterResults.splice(0)) turns.push(turn)
     if (open.size > 0) open.clear()
     awaitsResult = false
   }
@@ -108,7 +107,10 @@ export const toTurns = (
 
   const addAssistant = ({ parts, position }: FilteredMessage, at: number): void => {
     const startsRun = messages[at - 1]?.role !== "assistant"
-    if (startsRun) [runStart, answered] = [at, undefined]
+    if (startsRun) {
+      runStart = at
+      answered = undefined
+    }
     // Messages are joined only to bring a call next to its result. A reply to a made-up result has to stay behind it.
     if (startsRun || !awaitsResult) flush()
     paused = messages[at]!.paused
@@ -134,16 +136,18 @@ export const toTurns = (
     return true
   }
 
-  for (const [at, message] of messages.entries()) {
+  messages.forEach((message, at) => {
     if (message.role === "assistant") {
       addAssistant(message, at)
     } else if (message.role === "system") {
       afterResults.push({ role: "system", parts: message.parts.filter((part) => part.type === "text") })
     } else {
-      const parts = message.parts.flatMap((part) => (takeAsResult(part, message.position) ? [] : asUserParts(part)))
+      const parts = message.parts.every(isUserPart)
+        ? message.parts
+        : message.parts.flatMap((part) => (takeAsResult(part, message.position) ? [] : asUserParts(part)))
       if (parts.length > 0) afterResults.push({ role: "user", parts })
     }
-  }
+  })
   flush()
   return turns
 }

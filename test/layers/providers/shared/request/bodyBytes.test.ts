@@ -30,6 +30,16 @@ it("gives what JSON.stringify does, however the body changes between turns", () 
     expect(String(bodyBytes(body, history))).toBe(JSON.stringify(body))
 })
 
+it("gives the same bytes for a list of any length, on its first turn and on later ones", () => {
+  const history = longHistory()
+  const items = Array.from({ length: 50 }, (_, at) => ({ text: `é\ud83d ${at} 🧵` }))
+  for (const length of [50, 50, 0, 15, 16, 17, 32, 33, 50]) {
+    const body = { model: "ü", messages: items.slice(0, length), last: "ß" }
+    expect(bodyBytes(body, history)).toEqual(Buffer.from(JSON.stringify(body)))
+    expect(bodyBytes(body, longHistory())).toEqual(Buffer.from(JSON.stringify(body)))
+  }
+})
+
 it.effect.each(protocols)(
   "on $name, a history that grows, moves its cache points or is changed in place is sent as a fresh one is",
   (protocol) => {
