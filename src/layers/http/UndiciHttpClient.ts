@@ -9,6 +9,7 @@ import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import { MAX_TIMER_MILLIS } from "../../schema/internal/time.js"
 import { SetupError } from "../../schema/ModelError.js"
+import { thenForget } from "../../services/internal/forget.js"
 import { withShortcut } from "../../services/internal/httpClientMarks.js"
 import {
   type HttpRequest,
@@ -26,9 +27,10 @@ type Outcome = Effect.Effect<void, TransportFailure>
 const NEXT_TURN = Promise.resolve()
 
 class Exchange implements Dispatcher.DispatchHandler {
+  /** Let go once the caller has its outcome, though the rest of the body may still be drained. */
+  #receiver: Receiver | undefined
   #controller: Controller | undefined
-  /** `lingering`: the caller has its outcome, and the rest of the body is being drained. */
-  #state: "open" | "lingering" | "closed" = "open"
+  #isClosed = false
   #timer: NodeJS.Timeout
   readonly #deadline: NodeJS.Timeout | undefined
   #isDeliveryDue = false
@@ -36,10 +38,11 @@ class Exchange implements Dispatcher.DispatchHandler {
   #stopWaiting: (() => void) | undefined
 
   constructor(
-    private readonly receiver: Receiver,
+    receiver: Receiver,
     { idleMillis, firstEventTimeoutMillis }: HttpRequest,
     private readonly resume: (outcome: Outcome) => void
   ) {
+    this.#receiver = receiver
     const giveUpAfter = (millis: number, isExcused: () => unknown): NodeJS.Timeout =>
       setTimeout(
         () => isExcused() || this.hangUp(Effect.fail({ type: "silence", millis })),
@@ -50,25 +53,31 @@ class Exchange implements Dispatcher.DispatchHandler {
       firstEventTimeoutMillis === undefined ? undefined : giveUpAfter(firstEventTimeoutMillis, receiver.hasAnswered)
   }
 
-  #settle(state: "lingering" | "closed", outcome: Outcome): void {
-    const wasOpen = this.#state === "open"
-    this.#state = state
+  #settle(outcome: Outcome): void {
     clearTimeout(this.#timer)
     clearTimeout(this.#deadline)
+    if (this.#receiver === undefined) return
+    this.#receiver = undefined
     this.#stopWaiting?.()
-    if (wasOpen) this.resume(outcome)
+    this.resume(outcome)
+  }
+
+  #close(outcome: Outcome): void {
+    this.#isClosed = true
+    this.#controller = undefined
+    this.#settle(outcome)
   }
 
   hangUp(outcome: Outcome = Effect.void): void {
-    if (this.#state === "closed") return
-    this.#settle("closed", outcome)
-    this.#controller?.abort(new Error("The reply is no longer wanted."))
+    const controller = this.#controller
+    this.#close(outcome)
+    controller?.abort(new Error("The reply is no longer wanted."))
   }
 
   /** undici would report what a handler throws as a broken connection, which is retried. */
-  #guarded(work: () => void): void {
+  #guarded(work: (receiver: Receiver) => void): void {
     try {
-      if (this.#state === "open") work()
+      if (this.#receiver !== undefined) work(this.#receiver)
     } catch (defect) {
       this.hangUp(Effect.die(defect))
     }
@@ -76,9 +85,9 @@ class Exchange implements Dispatcher.DispatchHandler {
 
   readonly #deliver = (): void => {
     this.#isDeliveryDue = false
-    if (this.#state !== "open" || this.#stopWaiting !== undefined) return
+    if (this.#receiver === undefined || this.#stopWaiting !== undefined) return
     this.#timer.refresh()
-    const wait = this.receiver.deliver()
+    const wait = this.#receiver.deliver()
     if (wait === undefined) return
     this.#controller?.pause()
     const goOn = Effect.sync(() => {
@@ -97,54 +106,61 @@ class Exchange implements Dispatcher.DispatchHandler {
   }
 
   onRequestStart(controller: Controller): void {
+    if (this.#isClosed) return controller.abort(new Error("The request is no longer wanted."))
     this.#controller = controller
-    if (this.#state === "closed") controller.abort(new Error("The request is no longer wanted."))
-    else this.receiver.connected()
+    this.#receiver?.connected()
   }
 
   onResponseStart(_: Controller, status: number, fields: Record<string, string | Array<string> | undefined>): void {
     if (status < 200) return
     const headers = fields as Record<string, string>
     for (const name in fields) if (Array.isArray(fields[name])) headers[name] = fields[name].join(", ")
-    this.#guarded(() => {
+    this.#guarded((receiver) => {
       this.#timer.refresh()
-      this.receiver.head({ status, headers })
+      receiver.head({ status, headers })
     })
   }
 
   onResponseData(controller: Controller, bytes: Uint8Array): void {
-    this.#guarded(() => {
-      const decision = this.receiver.bytes(bytes)
+    this.#guarded((receiver) => {
+      const decision = receiver.bytes(bytes)
       if (decision === "more") return this.#deliverSoon()
       if (decision === "abandon") return this.hangUp()
-      this.#settle("lingering", Effect.void)
+      this.#settle(Effect.void)
       this.#timer = setTimeout(() => this.hangUp(), LINGER_MILLIS).unref()
       controller.resume()
     })
   }
 
   onResponseEnd(): void {
-    this.#settle("closed", Effect.void)
+    this.#close(Effect.void)
   }
 
   onResponseError(_: Controller, cause: Error): void {
-    this.#settle("closed", Effect.fail({ type: "broken", cause }))
+    this.#close(Effect.fail({ type: "broken", cause }))
   }
 }
 
-const viaDispatcher =
-  (dispatcher: Dispatcher): Transport =>
-  (request, receiver) =>
-    Effect.async((resume) => {
-      const { method, url, headers } = request
-      const body = method === "POST" ? request.body : null
-      const exchange = new Exchange(receiver, request, resume)
-      const { origin, pathname, search } = new URL(url)
-      const path = pathname + search
-      receiver.sending()
-      dispatcher.dispatch({ origin, path, method, headers, body, headersTimeout: 0, bodyTimeout: 0 }, exchange)
-      return Effect.sync(() => exchange.hangUp())
-    })
+/** Made apart from the request, so that it does not keep that alive. */
+const hangingUp = (exchange: Exchange): Effect.Effect<void> => Effect.sync(() => exchange.hangUp())
+
+const viaDispatcher = (dispatcher: Dispatcher): Transport => {
+  // Most requests go where the last one went.
+  let last: URL | undefined
+  return (request, receiver) =>
+    Effect.async(
+      thenForget((resume) => {
+        const { method, url, headers } = request
+        const body = method === "POST" ? request.body : null
+        const exchange = new Exchange(receiver, request, resume)
+        const { origin, pathname, search } = last?.href === url ? last : (last = new URL(url))
+        const path = pathname + search
+        receiver.sending()
+        dispatcher.dispatch({ origin, path, method, headers, body, headersTimeout: 0, bodyTimeout: 0 }, exchange)
+        return hangingUp(exchange)
+      })
+    )
+}
 
 /** `NodeHttpClient.Dispatcher`, without the import of undici that comes with it. */
 const GivenDispatcher = Context.GenericTag<Dispatcher>("@effect/platform-node/NodeHttpClient/Dispatcher")

@@ -5,6 +5,7 @@ import * as Random from "effect/Random"
 import { mergeHeaders } from "../../schema/internal/headers.js"
 import type { ModelError } from "../../schema/ModelError.js"
 import { errorOf, withExit } from "../../services/internal/exit.js"
+import { thenForget } from "../../services/internal/forget.js"
 import { allowsRequests, requestBlocked } from "../../services/internal/guard.js"
 import { findService } from "../../services/internal/lookup.js"
 import { type Hold, reserve, type Restore } from "../../services/internal/reserve.js"
@@ -139,7 +140,8 @@ export const execute = <A>(remote: Remote, operation: Operation<A>, restore: Res
       const wait = renews ? renew(attempt.headers) : waitToRetry(error, attempt, maxRetries + renewals)
       return Effect.flatMap(restore(wait), () => reserved(attempts + 1, renewals + Number(renews)))
     }
-    return withExit(restore(send(remote, operation, attempt, reader)), (exit) => {
+    const sending = Effect.suspend(thenForget(() => send(remote, operation, attempt, reader)))
+    return withExit(restore(sending), (exit) => {
       const bill = reader.bill?.(exit)
       return bill ? Effect.flatMap(account(operation, attempt, bill, errorOf(exit)), () => goOn(exit)) : goOn(exit)
     })

@@ -9,6 +9,7 @@ import { ApiError, type ModelError } from "../../schema/ModelError.js"
 import type { ModelRequest } from "../../schema/ModelRequest.js"
 import type { ModelResponse } from "../../schema/ModelResponse.js"
 import { finalResult, type StreamEvent } from "../../schema/StreamEvent.js"
+import { withExit } from "./exit.js"
 
 /** The two ways to call a model. */
 export interface Calls {
@@ -65,6 +66,21 @@ export const mapFinalResult = <E, E2>(
  */
 export type Push<A> = (batch: Array<A>) => Effect.Effect<void> | undefined
 
+/** Where one fiber waits for a callback. A latch costs more than decoding an event, and a Mailbox can lose a wake-up. */
+const until = (isReady: () => boolean): { readonly wait: Effect.Effect<void>; readonly check: () => void } => {
+  let waiting: ((ready: Effect.Effect<void>) => void) | undefined
+  const check = (): void => {
+    if (waiting === undefined || !isReady()) return
+    waiting(Effect.void)
+    waiting = undefined
+  }
+  const wait = Effect.async<void>((resume) => {
+    waiting = resume
+    check()
+  })
+  return { wait, check }
+}
+
 /**
  * The batches that `produce` pushes, as the chunks of a stream. The producer runs one batch ahead at most, so a slow
  * consumer slows the provider, and it is interrupted when the consumer leaves.
@@ -77,42 +93,41 @@ export const fromProducer = <A, E, R>(
     Channel.suspend(() => {
       const batches: Array<Array<A>> = []
       let ending: Exit.Exit<void, E> | undefined
-      // Not a Mailbox, which can lose a wake-up, nor a Queue, which costs more than decoding an event.
-      const arrival = Effect.unsafeMakeLatch()
-      const room = Effect.unsafeMakeLatch()
+      let producer: Fiber.Fiber<void> | undefined
+      const arrival = until(() => batches.length > 0 || ending !== undefined)
+      // Several fibers may push, so several may wait.
+      let room: Effect.Latch | undefined
 
       const push: Push<A> = (batch) => {
         const isBehind = batches.push(batch) > 1
-        if (isBehind) room.unsafeClose()
-        arrival.unsafeOpen()
-        return isBehind ? room.await : undefined
+        arrival.check()
+        return isBehind ? (room ??= Effect.unsafeMakeLatch()).await : undefined
       }
 
       const next = (): Channel.Channel<Chunk.Chunk<A>, unknown, E> => {
         const batch = batches.shift()
-        if (batches.length <= 1) room.unsafeOpen()
+        if (room !== undefined && batches.length <= 1) {
+          room.unsafeOpen()
+          room = undefined
+        }
         if (batch !== undefined) return Channel.flatMap(Channel.write(Chunk.unsafeFromArray(batch)), next)
-        if (ending !== undefined) return Channel.fromEffect(ending)
-        arrival.unsafeClose()
-        return afterArrival
+        return ending === undefined ? afterArrival : Channel.fromEffect(ending)
       }
-      const afterArrival = Channel.flatMap(Channel.fromEffect(arrival.await), next)
+      const afterArrival = Channel.flatMap(Channel.fromEffect(arrival.wait), next)
 
-      let stop: Effect.Effect<unknown> = Effect.void
-      const start = Effect.suspend(() => produce(push)).pipe(
-        Effect.exit,
-        Effect.map((exit) => {
-          ending = Exit.asVoid(exit)
-          arrival.unsafeOpen()
-        }),
-        Effect.interruptible,
+      const end = (exit: Exit.Exit<unknown, E>): Effect.Effect<void> => {
+        ending = Exit.asVoid(exit)
+        arrival.check()
+        return Effect.void
+      }
+      const start = withExit(Effect.interruptible(Effect.suspend(() => produce(push))), end).pipe(
         Effect.forkDaemon,
-        Effect.map((fiber) => (stop = Fiber.interrupt(fiber))),
+        Effect.map((fiber) => void (producer = fiber)),
         Effect.uninterruptible
       )
       return Channel.ensuring(
         Channel.flatMap(Channel.fromEffect(start), next),
-        Effect.suspend(() => stop)
+        Effect.suspend(() => (producer ? Fiber.interrupt(producer) : Effect.void))
       )
     })
   )

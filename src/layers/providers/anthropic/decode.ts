@@ -5,6 +5,7 @@ import { REDACTED_THINKING } from "../../../schema/request/signals.js"
 import type { Decoder } from "../shared/protocol.js"
 import type { Draft } from "../shared/reply/draft.js"
 import type { Reply } from "../shared/reply/reply.js"
+import type { Terms } from "../shared/terms.js"
 import { readCitation } from "./citations.js"
 import { outcomeOf, providerToolOf } from "./providerTools.js"
 import { readUsage } from "./usage.js"
@@ -64,7 +65,9 @@ export const decoder = (reply: Reply): Decoder => {
   let counters: JsonObject = {}
   let started = false
   let webSearch = 0
-  reply.shown = () => ({ providerToolCalls: { webSearch } })
+  // V8 puts a function that is written straight into a property in its old space, and the whole call would follow it.
+  const shown = (): Terms => ({ providerToolCalls: { webSearch } })
+  reply.shown = shown
 
   const openBlock = (index: number, fields: JsonObject): void => {
     // Some compatible servers give every block the index 0.

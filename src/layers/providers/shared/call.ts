@@ -1,13 +1,15 @@
 // One call of a chat model, as an operation of the HTTP layer.
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
+import type { RuntimeFiber } from "effect/Fiber"
 import type { ModelError } from "../../../schema/ModelError.js"
 import type { ModelRequest } from "../../../schema/ModelRequest.js"
 import type { ModelResponse } from "../../../schema/ModelResponse.js"
 import type { Spend } from "../../../schema/spend/spend.js"
 import type { StreamEvent } from "../../../schema/StreamEvent.js"
 import type { Push } from "../../../services/internal/eventStream.js"
-import { unlessAwaited } from "../../../services/internal/reserve.js"
+import { thenForget } from "../../../services/internal/forget.js"
+import { type Restore, unlessAwaited } from "../../../services/internal/reserve.js"
 import { resolveTarget } from "../../../services/internal/targetOverride.js"
 import type { ReadDecision, ResponseHead } from "../../../services/internal/transport.js"
 import type { Framing } from "../../http/body.js"
@@ -112,40 +114,48 @@ class ReplyReader implements Reader<ModelResponse> {
   }
 }
 
+const run = (
+  client: Client,
+  given: ModelRequest,
+  emit: Emit | undefined,
+  fiber: RuntimeFiber<unknown, unknown>,
+  restore: Restore
+): Effect.Effect<ModelResponse, ModelError> => {
+  const [request, resolved] = resolveTarget(given, client.target)
+  if (resolved.refusal) return Effect.fail(resolved.refusal)
+  const target = targetOf(client, resolved)
+  const stream = emit !== undefined || client.protocol.onlyStreams === true
+  return traced(fiber, "chat", target, client.connection.origin, (trace) => {
+    const fitted = prepareFor(client, request, stream, target, resolved.defaultSettings)
+    if (Either.isLeft(fitted)) return Effect.fail(fitted.left)
+    const prepared = fitted.right
+    const { prompt, stops } = prepared
+    trace.request(prompt)
+    const timed = emit && trace.timeFirstChunk(stops.length === 0 ? emit : cutEvents(emit, stops))
+    const call: Call & Operation<ModelResponse> = {
+      client,
+      request,
+      prepared,
+      lookup: [fiber.currentContext, client.services],
+      trace,
+      outgoing: toOutgoing(client, prepared, request),
+      prompts: () => promptsOf(request),
+      isNative: prepared.native !== undefined,
+      // By a second attempt, the entry that a renewal is for may have expired.
+      maxRetries: request.context?.renewal ? 0 : undefined,
+      firstEventTimeoutMillis: prompt.settings.firstEventTimeoutMillis,
+      quote: () => quoteOf(call),
+      reader: (attempt) => new ReplyReader(call, attempt, timed)
+    }
+    return execute(client, call, restore)
+  })
+}
+
 /**
  * One call from start to finish, streamed if there is an `emit`. It reads its fiber once and takes few steps through
  * Effect's runtime, as on a small request those steps would cost more than all of its own work.
  */
 export const callModel = (client: Client, given: ModelRequest, emit?: Emit): Effect.Effect<ModelResponse, ModelError> =>
-  Effect.uninterruptibleMask((restore) =>
-    Effect.withFiberRuntime((fiber) => {
-      const [request, resolved] = resolveTarget(given, client.target)
-      if (resolved.refusal) return Effect.fail(resolved.refusal)
-      const target = targetOf(client, resolved)
-      const stream = emit !== undefined || client.protocol.onlyStreams === true
-      return traced(fiber, "chat", target, client.connection.origin, (trace) => {
-        const fitted = prepareFor(client, request, stream, target, resolved.defaultSettings)
-        if (Either.isLeft(fitted)) return Effect.fail(fitted.left)
-        const prepared = fitted.right
-        const { prompt, stops } = prepared
-        trace.request(prompt)
-        const timed = emit && trace.timeFirstChunk(stops.length === 0 ? emit : cutEvents(emit, stops))
-        const call: Call & Operation<ModelResponse> = {
-          client,
-          request,
-          prepared,
-          lookup: [fiber.currentContext, client.services],
-          trace,
-          outgoing: toOutgoing(client, prepared, request),
-          prompts: () => promptsOf(request),
-          isNative: prepared.native !== undefined,
-          // By a second attempt, the entry that a renewal is for may have expired.
-          maxRetries: request.context?.renewal ? 0 : undefined,
-          firstEventTimeoutMillis: prompt.settings.firstEventTimeoutMillis,
-          quote: () => quoteOf(call),
-          reader: (attempt) => new ReplyReader(call, attempt, timed)
-        }
-        return execute(client, call, restore)
-      })
-    })
+  Effect.withFiberRuntime((fiber) =>
+    Effect.uninterruptibleMask(thenForget((restore) => run(client, given, emit, fiber, restore)))
   )
