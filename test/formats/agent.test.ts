@@ -1,9 +1,11 @@
-import { readdirSync } from "node:fs"
+import { cpSync, readdirSync } from "node:fs"
 import { KeyValueStore } from "@effect/platform"
 import { expect, it } from "@effect/vitest"
 import { Effect, Layer, Option, Schema } from "effect"
 import { Agent, AgentCheckpoint, FunctionModel, Message, ModelContext, Session } from "../../src/index.js"
+import { createClient } from "../../src/programs/promise/index.js"
 import { call, reply } from "../programs/agent/kit.js"
+import { scratchFile } from "../support/files.js"
 import { jsonOf, linesOf, pathOf, textOf } from "./samples.js"
 import { claude, CLERK_STEPS, clerkOptions, LONG_ID, makeClerk, makePayer, pinned } from "./scenes.js"
 
@@ -102,6 +104,17 @@ it.effect("a session is found by its id, however long, with its history and its 
     expect(yield* desk.totals).toMatchObject(totals)
     expect(yield* (yield* Session.stored(agent, LONG_ID)).history).toMatchObject([Message.user("Hello.")])
   }).pipe(Effect.provide(store))
+)
+
+it.scoped("a promise client finds the same session in its folder", () =>
+  Effect.gen(function* () {
+    const sessions = yield* scratchFile("sessions")
+    cpSync(pathOf("v1/store"), sessions, { recursive: true })
+    const client = createClient({ model: "anthropic/claude-sonnet-5-6", simulator: {}, sessions })
+    const read = client.session({}, { id: "desk-1" }).then((desk) => Promise.all([desk.history(), desk.totals()]))
+    const { version: _, messages, ...totals } = session
+    expect(yield* Effect.promise(() => read.finally(client.close))).toMatchObject([messages, totals])
+  })
 )
 
 it.effect("a session goes on from its anchor, and is saved with all that it held", () => {
