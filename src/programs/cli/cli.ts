@@ -4,7 +4,7 @@ import { suggestName } from "../../schema/internal/nearest.js"
 import { type Command, helpSection } from "./command.js"
 import { run } from "./commands/run/run.js"
 import { exitCodeOf, type Failure, formatFailure, UsageError } from "./failure.js"
-import { columns, type Host, note, print } from "./host.js"
+import { columns, type Host, note, print, withLogsAsNotes } from "./host.js"
 
 /** `run` is in the first file of the bundle, since people wait for it. The others load on use. */
 export const commands: ReadonlyMap<string, () => Promise<Command>> = new Map([
@@ -56,6 +56,7 @@ const exitWith = (code: number, message: string): Effect.Effect<number, never, H
 /** Runs one command line and gives its exit code. */
 export const cli = (args: ReadonlyArray<string>): Effect.Effect<number, never, Host> =>
   dispatch(args).pipe(
+    withLogsAsNotes,
     Effect.catchTag("OutputClosed", () => Effect.void),
     Effect.matchEffect({
       onSuccess: () => Effect.succeed(0),

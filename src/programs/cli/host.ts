@@ -1,7 +1,10 @@
 import type * as HttpClient from "@effect/platform/HttpClient"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
+import * as FiberRef from "effect/FiberRef"
+import * as HashSet from "effect/HashSet"
 import type * as Layer from "effect/Layer"
+import * as Logger from "effect/Logger"
 import * as Schedule from "effect/Schedule"
 import type { EventEmitter } from "node:events"
 import type { Readable, Writable } from "node:stream"
@@ -51,9 +54,20 @@ export const print = (text: string): Printing =>
 
 export const printJson = (value: unknown): Printing => print(`${JSON.stringify(value, undefined, 2)}\n`)
 
+const asLine = (text: string): string => `${escapeControls(text.replace(/\s+/g, " "))}\n`
+
 /** Writes one line to stderr. If that fails, there is nowhere left to say so. */
 export const note = (text: string): Effect.Effect<void, never, Host> =>
-  Effect.flatMap(Host, ({ stderr }) => Effect.ignore(write(stderr, `${escapeControls(text.replace(/\s+/g, " "))}\n`)))
+  Effect.flatMap(Host, ({ stderr }) => Effect.ignore(write(stderr, asLine(text))))
+
+/** Effect's own loggers write to stdout, which is for the command's result alone. */
+export const withLogsAsNotes = <A, E, R>(work: Effect.Effect<A, E, R>): Effect.Effect<A, E, R | Host> =>
+  Effect.flatMap(Host, ({ stderr }) => {
+    const logger = Logger.make(({ logLevel: { _tag: level }, message }) => {
+      stderr.write(asLine(`${level === "Info" ? "" : `${level}: `}${[message].flat().join(" ")}`))
+    })
+    return Effect.locally(work, FiberRef.currentLoggers, HashSet.make(logger))
+  })
 
 /** Lines with their cells in columns. Those from `firstFigure` on are set flush right. */
 export const columns = (rows: ReadonlyArray<ReadonlyArray<string>>, firstFigure = Infinity): ReadonlyArray<string> => {
@@ -93,7 +107,8 @@ export const withProgressLine = <A, E, R>(
     if (!stderr.isTTY) return reading
     const show = Effect.sync(() => {
       const share = totalBytes > 0 ? ` (${Math.min(100, Math.floor((100 * bytes) / totalBytes))}%)` : ""
-      stderr.write(`${CLEAR_LINE}Read ${Math.round(bytes / 1e6)} MB${share}`)
+      // With the cursor at its start, a warning writes over it.
+      stderr.write(`${CLEAR_LINE}Read ${Math.round(bytes / 1e6)} MB${share}\r`)
     })
     const showing = Effect.repeat(show, Schedule.spaced("250 millis")).pipe(
       Effect.ensuring(Effect.sync(() => stderr.write(CLEAR_LINE))),

@@ -74,6 +74,6 @@ it.effect.each([true, false])("a long read shows progress only on a terminal: %s
     )
     yield* TestClock.adjust("1 second")
     yield* Fiber.join(reading)
-    expect(String(stderr.read() ?? "")).toBe(isTTY ? "\r\x1b[KRead 2 MB (25%)\r\x1b[K" : "")
+    expect(String(stderr.read() ?? "")).toBe(isTTY ? "\r\x1b[KRead 2 MB (25%)\r\r\x1b[K" : "")
   })
 )

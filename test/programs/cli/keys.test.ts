@@ -1,6 +1,6 @@
 import { expect, it } from "@effect/vitest"
 import { Effect } from "effect"
-import { existsSync } from "node:fs"
+import { existsSync, writeFileSync } from "node:fs"
 import { userInfo } from "node:os"
 import { parse } from "yaml"
 import { bearer, eventually, onDisk, SHORT } from "../gateway/company/kit.js"
@@ -93,4 +93,14 @@ it.effect.each([
   ["serve --config missing.yaml", "missing.yaml cannot be read: no such file or directory."]
 ])("%s is refused", ([line, message]) =>
   Effect.map(heddle(line!), (result) => expect(result).toEqual(refused(message!)))
+)
+
+it.scoped("a warning of the library's goes to stderr, and leaves the JSON whole", () =>
+  Effect.gen(function* () {
+    const { file, database } = yield* onDisk()
+    writeFileSync(`${database}-unsaved`, '{"format":"hed')
+    const { stdout, stderr } = yield* heddle(`keys add --id ada --json --config ${file}`)
+    expect(JSON.parse(stdout)).toMatchObject({ id: "ada" })
+    expect(stderr).toMatch(/^Warning: .*it is cut short/)
+  })
 )

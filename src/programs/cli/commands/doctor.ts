@@ -1,7 +1,4 @@
 import * as Effect from "effect/Effect"
-import * as FiberRef from "effect/FiberRef"
-import * as HashSet from "effect/HashSet"
-import * as Logger from "effect/Logger"
 import { stat, writeFile } from "node:fs/promises"
 import { setFlagsFromString } from "node:v8"
 import { fileProblem } from "../../../layers/stores/fileProblem.js"
@@ -26,16 +23,6 @@ const refuseOverwrite = (page: string, sources: ReadonlyArray<Source>) =>
     if (sources.filter(isLog).some(({ stats }) => stats !== undefined && identityOf(stats) === target)) {
       return yield* new UsageError({ message: "--html names the log itself. Give the page another name." })
     }
-  })
-
-/** The default logger writes to stdout, where a warning would spoil the report. */
-const withWarningsAsNotes = <A, E, R>(work: Effect.Effect<A, E, R>) =>
-  Effect.suspend(() => {
-    const warnings: Array<string> = []
-    const logger = Logger.make(({ message }) => void warnings.push(String(message)))
-    return Effect.locally(work, FiberRef.currentLoggers, HashSet.make(logger)).pipe(
-      Effect.ensuring(Effect.suspend(() => Effect.forEach(warnings, note)))
-    )
   })
 
 const writePage = (path: string, html: string) =>
@@ -72,15 +59,13 @@ export const doctor: Command = makeCommand(
       if (given.length === 0 && stdin.isTTY)
         return yield* new UsageError({ message: "LOG is missing. See heddle doctor --help." })
       const paths = given.length === 0 ? ["-"] : given
-      const sources = yield* withWarningsAsNotes(findSources(paths, () => stdin))
+      const sources = yield* findSources(paths, () => stdin)
       if (page !== undefined) yield* refuseOverwrite(page, sources)
       // On a roomy machine V8 lets garbage pile up to three times the live heap, which a long log would fill. It also
       // grows the space for new objects, which saves no time here.
       setFlagsFromString("--heap-growing-percent=30 --semi-space-growth-factor=1")
       const size = sources.reduce((sum, { stats }) => sum + Number(stats?.size ?? 0), 0)
-      const report = yield* withWarningsAsNotes(
-        withProgressLine(size, (onBytes) => analyzeLog(readLogs(paths, sources, onBytes)))
-      )
+      const report = yield* withProgressLine(size, (onBytes) => analyzeLog(readLogs(paths, sources, onBytes)))
       yield* Effect.forEach(formatSkipped(report, SHOWN_SKIPPED), note)
       if (page !== undefined) yield* writePage(page, toHtml(report))
       yield* json ? printJson(report) : print(`${toText(report)}\n`)

@@ -225,7 +225,7 @@ describe("the command", () => {
       })
       const { stdout, stderr } = yield* heddle("doctor --json", { stdin: jsonLines([otlp(bare)]) })
       expect(JSON.parse(stdout).requests).toBe(1)
-      expect(stderr).toMatch(/^The log has no cache counts/)
+      expect(stderr).toMatch(/^Warning: The log has no cache counts/)
     })
   )
 

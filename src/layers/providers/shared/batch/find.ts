@@ -79,7 +79,7 @@ const findUnlabelled = (
       if (isLikely && unknown.length === 1 && !isFirstTry) return { ...first, isUnconfirmed: true }
       if (polls === 0) {
         yield* Effect.logWarning(
-          `The running batch ${first.id} has as many items as this one, and may be an earlier try. Waiting until it ends, so as not to pay twice.${sentAt === undefined ? " If it cannot be, submit with isFirstTry." : ""}`
+          `The running batch ${first.id} has as many items as this one, and may be an earlier try. Waiting until it ends, so as not to pay twice.${sentAt === undefined ? " If it cannot be, submit with isFirstTry (--first-try)." : ""}`
         )
       }
       yield* pause(provider, polls)

@@ -1,10 +1,7 @@
 import * as Chunk from "effect/Chunk"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
-import * as FiberRef from "effect/FiberRef"
-import * as HashSet from "effect/HashSet"
 import * as Layer from "effect/Layer"
-import * as Logger from "effect/Logger"
 import * as Schedule from "effect/Schedule"
 import * as Stream from "effect/Stream"
 import * as Batch from "../../../../layers/providers/Batch.js"
@@ -25,18 +22,6 @@ const positive = (option: string, text: string | undefined, what: string, form: 
   text === undefined || (form.test(text) && Number(text) > 0)
     ? Effect.succeed(text)
     : new UsageError({ message: `--${option} must be ${what}.` })
-
-/** The library's notices, such as that a batch was found again, as plain lines. */
-const withNotices = <A, E, R>(work: Effect.Effect<A, E, R>): Effect.Effect<A, E, R | Host> =>
-  Effect.flatMap(Host, ({ stderr }) =>
-    Effect.locally(
-      work,
-      FiberRef.currentLoggers,
-      HashSet.make(
-        Logger.make(({ message }) => void stderr.write(`${String(message).replace("isFirstTry", "--first-try")}\n`))
-      )
-    )
-  )
 
 /** A line whenever the counts have changed. It ends with the job. */
 const showProgress = (job: Batch.Job): Effect.Effect<unknown, never, Host | Batch.Batch> =>
@@ -155,7 +140,7 @@ export const batch: Command = makeCommand(
       const provider = chosenLayer(choice, (id, reach) => Batch.layer(id, { ...reach, settings }))
       const layer: Layer.Layer<Batch.Batch, UsageError | SetupError, Host> =
         usd === undefined ? provider : Layer.provide(Budget.layerBatch({ usd }), provider)
-      const failed = yield* withNotices(Effect.provide(run, Layer.merge(layer, auditLayer(options.audit))))
+      const failed = yield* Effect.provide(run, Layer.merge(layer, auditLayer(options.audit)))
       if (jobFile !== undefined) yield* removeJob(jobFile)
       if (failed > 0) return yield* new RunFailed({ message: "Some items failed. Their lines have an error." })
     }).pipe(Effect.scoped)

@@ -1,8 +1,5 @@
-import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
-import * as Layer from "effect/Layer"
-import * as Logger from "effect/Logger"
 import * as Stream from "effect/Stream"
 import { decodeInput } from "../../../../schema/internal/decodeInput.js"
 import { longNumbersIn, parseExact } from "../../../../schema/internal/exactJson.js"
@@ -15,7 +12,7 @@ import * as Toolset from "../../../agent/Toolset.js"
 import * as AgentSpec from "../../../spec/AgentSpec.js"
 import { readTextFile } from "../../../textFile.js"
 import type { Failure } from "../../failure.js"
-import { Host, note, printJson, withStreamedOutput } from "../../host.js"
+import { type Host, note, printJson, withStreamedOutput } from "../../host.js"
 import { makeApprover } from "./approval.js"
 import { modelLayer } from "./model.js"
 import { connect, type ModelChoice, modelId } from "./provider.js"
@@ -65,19 +62,6 @@ const loadSchema = (path: string): Effect.Effect<OutputSchema, SetupError> =>
     )
   )
 
-/** The default loggers write to stdout, which is for the answer alone. */
-const warningsToStderr = <A, E, R>(work: Effect.Effect<A, E, R>): Effect.Effect<A, E, R | Host> =>
-  Effect.flatMap(Host, (host) => {
-    const logger = Logger.make(({ logLevel, message }) => {
-      const line = `${logLevel._tag}: ${Arr.ensure(message).map(String).join(" ")}`
-      Effect.runFork(Effect.provideService(note(line), Host, host))
-    })
-    return Effect.provide(
-      work,
-      Layer.merge(Logger.replace(Logger.defaultLogger, logger), Logger.remove(Logger.prettyLoggerDefault))
-    )
-  })
-
 /** Runs the agent to its end, and asks the user whenever a call waits for approval. */
 const converse = (agent: Agent.Agent<unknown>, prompt: string, showsText: boolean) =>
   withStreamedOutput((printDelta, endLine) =>
@@ -124,7 +108,7 @@ export const askAgent = (task: Task): Effect.Effect<Agent.Result<unknown>, Failu
       const toolsets = [...(agent.toolsets ?? []), ...named].map((toolset) => Toolset.withApproval(toolset, ask))
       // Structured output is printed once it is valid, since a retry would replace what had been shown.
       return yield* converse({ ...agent, toolsets, output }, prompt, !json && output === undefined)
-    }).pipe(Effect.scoped, warningsToStderr, Effect.provide(model))
+    }).pipe(Effect.scoped, Effect.provide(model))
     const { text, usage, cost } = result
     if (json) yield* printJson({ text, output: result.json, sources: sourcesOf(result), usage, cost })
     else if (output !== undefined) yield* printJson(result.json)
