@@ -63,6 +63,7 @@ describe("a request to Anthropic", () => {
     ],
     ["opus-4-7", { temperature: 0.5 }, {}, ["settingDropped temperature"]],
     ["haiku-4-5", { maxTokens: 100_000 }, { max_tokens: 64_000 }, ["settingChanged maxTokens"]],
+    ["haiku-4-5", { temperature: 1.5 }, { temperature: 1 }, ["settingChanged temperature"]],
     ["haiku-4-5", { serviceTier: "flex" }, { service_tier: "standard_only" }, ["settingChanged serviceTier"]],
     [
       "sonnet-5-6",

@@ -117,5 +117,10 @@ export const fitSettings = (
   if (profile.sampling === "oneOf" && settings.temperature !== undefined) {
     drop(["topP"], `${modelName} takes either temperature or topP`)
   }
+  // The other protocols go up to 2, and a fallback or a gateway's caller does not know which model answers.
+  if (settings.temperature !== undefined && settings.temperature > 1 && isClaude(target)) {
+    report.settingChanged("temperature", settings.temperature, 1, `that is the most that ${modelName} takes`)
+    return { ...settings, temperature: 1 }
+  }
   return settings
 }
