@@ -36,8 +36,6 @@ const checkLimits = checker(
   Schema.Struct({ concurrency: Limit, maxTextsPerRequest: Limit, maxTokensPerRequest: Limit })
 )
 
-const WITHOUT_EMBEDDINGS = ["anthropic", "groq", "deepseek", "cerebras", "xai"]
-
 const TRY = "Use one such as openai/text-embedding-3-small or google/gemini-embedding-001."
 
 const loadWire = (client: Client, offering: Offering | undefined): Promise<Wire | undefined> => {
@@ -54,7 +52,7 @@ const make = (id: string, options: Options): Effect.Effect<Service, SetupError, 
     const [vendor = "", model = ""] = splitRouteId(String(id).trim())
     const offering = yield* Catalog.find(vendor, model)
     const spoken = common.protocol ?? offering?.protocol ?? vendors.get(vendor)?.protocols[0]
-    if (offering?.kind !== "embedding" && WITHOUT_EMBEDDINGS.includes(vendor))
+    if (offering?.kind !== "embedding" && vendors.get(vendor)?.embeddings === false)
       return yield* refuse(`The vendor "${vendor}" has no embedding models. ${TRY}`)
     if (offering !== undefined && offering.kind !== "embedding")
       return yield* refuse(`The catalog lists ${id} as a chat model, and not with kind: "embedding". ${TRY}`)

@@ -15,6 +15,8 @@ export interface Quirks {
   readonly laterSystem?: boolean
   /** Whose tools it runs itself. Each protocol knows their form. */
   readonly providerTools?: "anthropic" | "openai" | "google" | "vertex" | "xai" | "openrouter"
+  /** Its replies state the bill, with the fees of its tools. */
+  readonly statesBill?: boolean
   /** Chat: the output limit is `max_completion_tokens`. */
   readonly maxCompletionTokens?: boolean
   /** Chat: fields that OpenAI's clients send as a matter of course, and that it refuses. */
@@ -37,6 +39,16 @@ export interface Quirks {
   readonly encryptedReasoningOnRequest?: boolean
 }
 
+/** What a vendor's version of OpenAI's `/embeddings` takes. */
+export interface EmbeddingQuirks {
+  /** The most in one request. */
+  readonly limits?: { readonly texts: number; readonly tokens?: number }
+  /** It is a quarter of the size of a list of numbers, and some servers refuse the field that asks for it. */
+  readonly base64?: boolean
+  /** The field that asks for shorter vectors, or `null` if it has none. */
+  readonly dimensionsField?: string | null
+}
+
 /** A provider that heddle knows by name. */
 export interface Vendor {
   /** The protocols that it speaks, the usual one first. */
@@ -57,6 +69,8 @@ export interface Vendor {
   /** What holds for all its models over its usual protocol, unless the catalog says otherwise. */
   readonly capabilities?: Capabilities
   readonly quirks?: Quirks
+  /** `false` if it has no embedding models. */
+  readonly embeddings?: EmbeddingQuirks | false
 }
 
 const chat = ["openai-chat"] as const
@@ -69,6 +83,8 @@ const OPENAI: Quirks = {
   allowedTools: true,
   refusedSettings: ["topK"]
 }
+
+const OPENAI_EMBEDDINGS: EmbeddingQuirks = { limits: { texts: 2048, tokens: 300_000 }, base64: true }
 
 /** These servers turn the schema into a grammar for the whole reply, which leaves no room for a tool call. */
 const GRAMMAR: Capabilities = {
@@ -94,7 +110,8 @@ export const vendors: ReadonlyMap<string, Vendor> = new Map(
       baseUrl: "https://api.anthropic.com",
       keyVariable: "ANTHROPIC_API_KEY",
       countsOver: ["anthropic"],
-      quirks: { providerTools: "anthropic" }
+      quirks: { providerTools: "anthropic" },
+      embeddings: false
     },
     openai: {
       protocols: ["openai-responses", "openai-chat"],
@@ -102,7 +119,8 @@ export const vendors: ReadonlyMap<string, Vendor> = new Map(
       keyVariable: "OPENAI_API_KEY",
       otherHosts: /\.api\.openai\.com$/,
       countsOver: ["openai-responses"],
-      quirks: OPENAI
+      quirks: OPENAI,
+      embeddings: OPENAI_EMBEDDINGS
     },
     // The model's name is that of a deployment.
     azure: {
@@ -111,7 +129,8 @@ export const vendors: ReadonlyMap<string, Vendor> = new Map(
       basePath: azurePath,
       keyVariable: "AZURE_OPENAI_API_KEY",
       keyHeader: "api-key",
-      quirks: { ...OPENAI, laterSystem: true }
+      quirks: { ...OPENAI, laterSystem: true },
+      embeddings: OPENAI_EMBEDDINGS
     },
     google: {
       protocols: ["gemini"],
@@ -146,23 +165,28 @@ export const vendors: ReadonlyMap<string, Vendor> = new Map(
       quirks: {
         laterSystem: true,
         providerTools: "xai",
+        statesBill: true,
         noReasoningSummary: true,
         encryptedReasoningOnRequest: true,
         refusedSettings: ["presencePenalty", "frequencyPenalty", "stopSequences"]
-      }
+      },
+      embeddings: false
     },
     openrouter: {
       protocols: ["openai-chat", "openai-responses"],
       baseUrl: "https://openrouter.ai/api/v1",
       keyVariable: "OPENROUTER_API_KEY",
-      quirks: { documents: "fileOrUrl", providerTools: "openrouter" }
+      quirks: { documents: "fileOrUrl", providerTools: "openrouter", statesBill: true },
+      // What the strictest of the providers behind it takes.
+      embeddings: { limits: { texts: 96, tokens: 100_000 } }
     },
     deepseek: {
       protocols: ["openai-chat", "openai-responses"],
       baseUrl: "https://api.deepseek.com",
       keyVariable: "DEEPSEEK_API_KEY",
       capabilities: { supportsJsonSchemaOutput: false },
-      quirks: { laterSystem: true, reasoningContentRequired: true }
+      quirks: { laterSystem: true, reasoningContentRequired: true },
+      embeddings: false
     },
     groq: {
       protocols: chat,
@@ -172,7 +196,8 @@ export const vendors: ReadonlyMap<string, Vendor> = new Map(
       quirks: {
         refusedSettings: ["topK", "logitBias", "presencePenalty", "frequencyPenalty"],
         refusedFields: ["prompt_cache_key"]
-      }
+      },
+      embeddings: false
     },
     mistral: {
       protocols: chat,
@@ -187,27 +212,31 @@ export const vendors: ReadonlyMap<string, Vendor> = new Map(
         documents: "documentUrl",
         refusedFields: ["name", "user"],
         refusedSettings: ["topK", "logitBias"]
-      }
+      },
+      embeddings: { limits: { texts: 128, tokens: 16_384 }, dimensionsField: "output_dimension" }
     },
     together: {
       protocols: chat,
       baseUrl: "https://api.together.ai/v1",
       keyVariable: "TOGETHER_API_KEY",
-      capabilities: { supportsJsonOutputWithTools: false }
+      capabilities: { supportsJsonOutputWithTools: false },
+      embeddings: { dimensionsField: null }
     },
     cerebras: {
       protocols: chat,
       baseUrl: "https://api.cerebras.ai/v1",
       keyVariable: "CEREBRAS_API_KEY",
       capabilities: { supportsJsonOutputWithTools: false },
-      quirks: { refusedSettings: ["topK"] }
+      quirks: { refusedSettings: ["topK"] },
+      embeddings: false
     },
     "llama.cpp": {
       protocols: allThree,
       baseUrl: "http://127.0.0.1:8080/v1",
       countsOver: ["anthropic"],
       capabilities: GRAMMAR,
-      quirks: { noNamedTool: true }
+      quirks: { noNamedTool: true },
+      embeddings: { base64: true, dimensionsField: null }
     },
     ollama: {
       protocols: allThree,
@@ -218,13 +247,15 @@ export const vendors: ReadonlyMap<string, Vendor> = new Map(
       protocols: allThree,
       baseUrl: "http://127.0.0.1:8000/v1",
       countsOver: ["anthropic"],
-      capabilities: GRAMMAR
+      capabilities: GRAMMAR,
+      embeddings: { limits: { texts: 256 }, base64: true }
     },
     lmstudio: {
       protocols: allThree,
       baseUrl: "http://127.0.0.1:1234/v1",
       capabilities: { ...GRAMMAR, supportsJsonObjectOutput: false },
-      quirks: { noNamedTool: true }
+      quirks: { noNamedTool: true },
+      embeddings: { dimensionsField: null }
     }
   })
 )

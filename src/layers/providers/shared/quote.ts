@@ -68,9 +68,6 @@ const mostToolCalls = ({
   return calls.length === 0 ? undefined : { ...Object.fromEntries(calls), ...asked.providerToolCalls }
 }
 
-/** Their fees are in the bill that they state, so a price that lacks one must not make the request go alone. */
-const STATES_BILL = ["openrouter", "xai"]
-
 export const quoteOf = (call: Call): Quote => {
   const { client, request, prepared, outgoing, lookup } = call
   const { providerName, modelName, profile } = prepared.prompt
@@ -83,7 +80,8 @@ export const quoteOf = (call: Call): Quote => {
   const tokens = withTerms(prepared.asked, { ...usage.most, ...writesOf(outgoing.body, usage.most.inputTokens) })
   const providerToolCalls = mostToolCalls(prepared)
   const withFees = providerToolCalls ? { ...tokens, providerToolCalls } : tokens
-  const asked = STATES_BILL.includes(providerName) ? tokens : withFees
+  // The fees will be in the bill that it states, so a price that lacks one must not make the request go alone.
+  const asked = prepared.prompt.quirks.statesBill ? tokens : withFees
   const media = mediaOf(prepared, outputTokens)
   const unasked = terms ? [overlayDefined(asked, terms)] : []
   const others = othersOf(call, asked)

@@ -1,34 +1,13 @@
 // OpenAI's /embeddings, and the servers that copy it.
+import { vendors } from "../../../../schema/catalog/vendors.js"
 import { isList, type JsonObject } from "../../../../schema/internal/json.js"
 import { countOf, isPresent, objectOf, textOf } from "../../../../schema/internal/wire.js"
 import type { Client } from "../client.js"
 import { type Decoded, type Limits, vectorOf, type Wire } from "../embeddings/wire.js"
 import { readUsage } from "./usage.js"
 
-interface Server {
-  readonly limits: Limits
-  /** It is a quarter of the size of a list of numbers, and some servers refuse the field that asks for it. */
-  readonly base64?: boolean
-  /** The field that asks for shorter vectors, or `null` if it has none. */
-  readonly dimensionsField?: string | null
-}
-
-const OPENAI: Server = { limits: { texts: 2048, tokens: 300_000 }, base64: true }
-
 /** The default of Hugging Face's Text Embeddings Inference, which is among the lowest. */
-const UNKNOWN: Server = { limits: { texts: 32 } }
-
-const SERVERS: ReadonlyMap<string, Server> = new Map([
-  ["openai", OPENAI],
-  ["azure", OPENAI],
-  ["mistral", { limits: { texts: 128, tokens: 16_384 }, dimensionsField: "output_dimension" }],
-  // What the strictest of the providers behind it takes.
-  ["openrouter", { limits: { texts: 96, tokens: 100_000 } }],
-  ["together", { ...UNKNOWN, dimensionsField: null }],
-  ["llama.cpp", { ...UNKNOWN, base64: true, dimensionsField: null }],
-  ["lmstudio", { ...UNKNOWN, dimensionsField: null }],
-  ["vllm", { limits: { texts: 256 }, base64: true }]
-])
+const DEFAULT_LIMITS: Limits = { texts: 32 }
 
 /** The most that can be asked of a model. Of any other, the length of its vectors shows whether it obeyed. */
 const DIMENSIONS: ReadonlyArray<readonly [RegExp, number | undefined]> = [
@@ -55,7 +34,7 @@ const decode = ({ data, usage, model }: JsonObject): Decoded | undefined => {
 /** Ollama's copy of the endpoint cuts a long text short in silence. Only its own can be told not to. */
 const ollama = (basePath: string, model: string): Wire => ({
   path: `${basePath.replace(/\/v1$/, "")}/api/embed`,
-  limits: UNKNOWN.limits,
+  limits: DEFAULT_LIMITS,
   dimensions: Infinity,
   supportsPurpose: false,
   encode: (input, { dimensions }) => ({ model, input, dimensions, truncate: false }),
@@ -65,7 +44,11 @@ const ollama = (basePath: string, model: string): Wire => ({
 
 export const wireOf = ({ connection: { basePath }, target: { providerName, modelName: model } }: Client): Wire => {
   if (providerName === "ollama") return ollama(basePath, model)
-  const { limits, base64, dimensionsField = "dimensions" } = SERVERS.get(providerName) ?? UNKNOWN
+  const {
+    limits = DEFAULT_LIMITS,
+    base64,
+    dimensionsField = "dimensions"
+  } = vendors.get(providerName)?.embeddings || {}
   const [, most] = DIMENSIONS.find(([name]) => name.test(model)) ?? [undefined, Infinity]
   return {
     path: `${basePath || "/v1"}/embeddings`,
