@@ -1,14 +1,11 @@
 import * as Predicate from "effect/Predicate"
 import type { ToolDefinition } from "./ModelRequest.js"
-import type { OptionsOf, ProviderToolConfig, ProviderToolName } from "./request/providerTools.js"
+import type { OptionsOf, ProviderToolConfig } from "./request/providerTools.js"
 
 /** A tool that the provider runs. It goes in the `tools` of a request or an agent, beside your own. */
 export interface ProviderTool extends ToolDefinition {
   readonly provider: ProviderToolConfig
 }
-
-/** The same in a request, in the parts of a reply, in `usage.providerToolCalls` and in prices. */
-export type Name = ProviderToolName
 
 /** A provider that cannot enforce `maxUses` or a list of domains refuses the request. `location` is only a hint. */
 export type WebSearchOptions = OptionsOf<"webSearch">

@@ -11,7 +11,7 @@ import type { Output, OutputPolicy } from "./output/policy.js"
 import { formatProblemList } from "./output/problems.js"
 import type { SchemaOf } from "./output/schema.js"
 import { standardDecoder } from "./output/standardSchema.js"
-import * as OutputMedia from "./OutputMedia.js"
+import type { OutputMedia } from "./OutputMedia.js"
 import type { OutputSchema } from "./OutputSchema.js"
 import { type AgentCheckpoint, decodeCheckpoint, type Sink } from "./run/checkpoint.js"
 import type { AgentData, RunData } from "./run/config.js"
@@ -174,9 +174,9 @@ export const structured = <A, I, R = never>(
       )
 
 /** The files of a run's last reply, in order. */
-export const mediaOutputs = (result: Result<unknown>): ReadonlyArray<OutputMedia.OutputMedia> =>
+export const mediaOutputs = (result: Result<unknown>): ReadonlyArray<OutputMedia> =>
   latestReply(result).flatMap((part) => (part.type === "file" ? { url: part.url, mediaType: part.mediaType } : []))
 
 /** The images among `mediaOutputs`. */
-export const imageOutputs = (result: Result<unknown>): ReadonlyArray<OutputMedia.OutputMedia> =>
-  mediaOutputs(result).filter((media) => OutputMedia.kind(media) === "image")
+export const imageOutputs = (result: Result<unknown>): ReadonlyArray<OutputMedia> =>
+  mediaOutputs(result).filter(({ mediaType }) => /^image\//i.test(mediaType))

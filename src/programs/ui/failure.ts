@@ -11,7 +11,7 @@ export interface Failure {
   readonly message: string
 }
 
-export const INTERNAL: Failure = { code: "internal", message: "Something went wrong. Please try again." }
+const INTERNAL: Failure = { code: "internal", message: "Something went wrong. Please try again." }
 export const BUSY: Failure = { code: "busy", message: "The assistant is busy. Please try again in a moment." }
 export const STALLED: Failure = { code: "stalled", message: "The connection stalled. Please reload the conversation." }
 const SPENT: Failure = { code: "budget_exceeded", message: "The budget for this chat is used up." }

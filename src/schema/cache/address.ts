@@ -5,7 +5,7 @@ import type { Outline, WireProtocol } from "./outline.js"
 const pathOf = (url: string): string => url.split(/[?#]/, 1)[0]!
 
 /** Of the protocols that name the model in the body. By the end of the path, so that any host or prefix will do. */
-export const protocolOf = (url: string): WireProtocol | undefined => {
+const protocolOf = (url: string): WireProtocol | undefined => {
   const path = pathOf(url)
   if (/\/messages\/?$/.test(path)) return "anthropic"
   if (/\/chat\/completions\/?$/.test(path)) return "openai-chat"

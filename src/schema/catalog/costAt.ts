@@ -10,7 +10,7 @@ export type OnMissing = (rate: string) => void
 /** Rates are per million tokens. */
 const MILLION_DIGITS = 6
 
-export const NO_COST: Cost = { total: "0", input: "0", cacheWrite: "0", cacheRead: "0", output: "0", saved: "0" }
+const NO_COST: Cost = { total: "0", input: "0", cacheWrite: "0", cacheRead: "0", output: "0", saved: "0" }
 
 /** A price with the provider's own bill beside it. Where only the bill is known, that is the total. */
 export const withBill = (priced: Cost | undefined, billed: string | undefined): Cost | undefined =>

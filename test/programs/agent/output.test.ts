@@ -1,6 +1,6 @@
 import { assert, describe, it } from "@effect/vitest"
 import { Effect, Redacted, Schema } from "effect"
-import { Agent, Message, ModelResponse, OutputMedia, OutputPolicy, Part, TestModel } from "../../../src/index.js"
+import { Agent, Message, ModelResponse, type OutputMedia, OutputPolicy, Part, TestModel } from "../../../src/index.js"
 import { Answer, call, failure, lastSent, lookUp, makeLookup, PARIS, rawAnswer, reply } from "./kit.js"
 import { requestCount, scripted } from "./kit.js"
 
@@ -286,7 +286,6 @@ describe("media", () => {
       const result = yield* run.pipe(scripted(reply(file(image), lookUp("a")), reply(...files.map(file))))
       assert.deepEqual(Agent.mediaOutputs(result), files)
       assert.deepEqual(Agent.imageOutputs(result), [image])
-      assert.deepEqual(files.map(OutputMedia.kind), ["audio", "image", "video", "file"])
       assert.deepEqual(Agent.mediaOutputs(yield* run.pipe(scripted(reply(file(image), lookUp("a")), "None."))), [])
     })
   )

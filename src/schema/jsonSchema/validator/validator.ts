@@ -34,7 +34,7 @@ const split = (reference: string, base: string): readonly [address: string, frag
   return [address === "" ? base : new URL(address, base).href, fragment.join("#")]
 }
 
-export const locate = (schema: Json, outerBase: string = DEFAULT_BASE): Located => ({
+const locate = (schema: Json, outerBase: string = DEFAULT_BASE): Located => ({
   schema,
   base: isObject(schema) && typeof schema.$id === "string" ? split(schema.$id, outerBase)[0] : outerBase
 })
