@@ -63,7 +63,7 @@ export const note = (text: string): Effect.Effect<void, never, Host> =>
 /** Effect's own loggers write to stdout, which is for the command's result alone. */
 export const withLogsAsNotes = <A, E, R>(work: Effect.Effect<A, E, R>): Effect.Effect<A, E, R | Host> =>
   Effect.flatMap(Host, ({ stderr }) => {
-    const logger = Logger.make(({ logLevel: { _tag: level }, message }) => {
+    const logger: Logger.Logger<unknown, unknown> = Logger.make(({ logLevel: { _tag: level }, message }) => {
       stderr.write(asLine(`${level === "Info" ? "" : `${level}: `}${[message].flat().join(" ")}`))
     })
     return Effect.locally(work, FiberRef.currentLoggers, HashSet.make(logger))
