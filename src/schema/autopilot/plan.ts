@@ -174,9 +174,10 @@ export const makePlan = (
   const turn: Turn = {
     owner,
     at: now,
-    kind: { isFirst: earlier === undefined, breaks, isOneOff },
+    kind: { isFirst: earlier === undefined, breaks, isOneOff, endsInToolCall: undefined },
     rootLength: earlier?.rootLength ?? prefixes.length,
-    tokens: sizerOf(prefixes, seen)(prefixes.length - 1)
+    tokens: sizerOf(prefixes, seen)(prefixes.length - 1),
+    pause: undefined
   }
   // One missed read must not rule out an opening that is plainly long enough.
   const isLong = shared >= 0 && Math.max(seen[shared]!.tokens, prefixes[shared]!.tokens) >= terms.tariff.minTokens

@@ -37,7 +37,7 @@ export interface Cached {
   readonly continued: (at: number) => void
 }
 
-/** About 250 bytes each. */
+/** About 250 bytes each, and 350 more for each request that one of them remembers: 60 MB at most. */
 const MAX_PREFIXES = 100_000
 const MAX_OWNERS = 1000
 
@@ -145,7 +145,7 @@ export class Policy {
     const sizeOf = sizerOf(prefixes, seen)
     return prefixes.map(({ key }, index) => {
       if (index < seen.length) return seen[index]!
-      const prefix = { tokens: sizeOf(index), last: turn }
+      const prefix = { tokens: sizeOf(index), last: turn, ended: undefined, entry: undefined }
       this.#prefixes.set(key, prefix)
       return prefix
     })

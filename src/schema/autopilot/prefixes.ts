@@ -1,4 +1,5 @@
 // What the autopilot remembers of the prompts that were sent: digests, sizes and times, and no text.
+// Their fields are there from the start, as V8 takes far more memory for an object that gains one.
 import type { Prefix } from "../cache/rules.js"
 import type { Kind } from "./habits.js"
 import type { Pause } from "./pauses.js"
@@ -13,7 +14,7 @@ export interface Turn {
   readonly rootLength: number
   tokens: number
   /** Begun once it is answered. */
-  pause?: Pause
+  pause: Pause | undefined
 }
 
 /** What the provider's cache is believed to hold for a prefix. */
@@ -29,8 +30,8 @@ export interface SeenPrefix {
   /** The latest request that had it. */
   last: Turn
   /** The latest answered request that ended with it. */
-  ended?: Turn
-  entry?: Entry
+  ended: Turn | undefined
+  entry: Entry | undefined
   /** Set once it is an opening, which conversations share: the wait for its next use. */
   openingPause?: Pause
 }

@@ -49,8 +49,8 @@ interface Shared {
   readonly keeper: Keeper
   /** The caches whose providers have refused the points. */
   readonly refusals: Strikes
-  /** Each opens when what its request wrote can be read, or never will be. */
-  readonly writes: WeakMap<Turn, Effect.Latch>
+  /** Each opens, and is removed, when what its request wrote can be read or never will be. */
+  readonly writes: Map<Turn, Effect.Latch>
 }
 
 /** One call, from its plan to its reply. */
@@ -108,10 +108,13 @@ class Flight {
   }
 
   #letOthersGo(): void {
-    this.shared.writes.get(this.#plan.turn)!.unsafeOpen()
+    const [{ writes }, { turn }] = [this.shared, this.#plan]
+    writes.get(turn)?.unsafeOpen()
+    writes.delete(turn)
   }
 
   readonly onEvents = (): void => {
+    if (this.#hasEvents) return
     this.#hasEvents = true
     this.#sent?.begun()
     this.#letOthersGo()
@@ -156,7 +159,7 @@ export class Autopilot {
     scope: Scope.Scope,
     private readonly services: Context.Context<never>
   ) {
-    this.#shared = { policy: new Policy(), keeper: new Keeper(scope), refusals: new Strikes(), writes: new WeakMap() }
+    this.#shared = { policy: new Policy(), keeper: new Keeper(scope), refusals: new Strikes(), writes: new Map() }
   }
 
   #flight(
