@@ -185,5 +185,5 @@ export const makePlan = (
   const situation = { prompt, terms, habits, turn, seen, earlier, opening }
   const points = prompt.points ?? placePoints(situation)
   const writesAll = points.at(-1)?.index === holderOf(prompt, prefixes.length - 1)
-  return { ...situation, points, writesAll, ...entriesAt(situation, points) }
+  return Object.assign(situation, { points, writesAll }, entriesAt(situation, points))
 }

@@ -1,4 +1,5 @@
 import * as Schema from "effect/Schema"
+import { stringifyExact } from "../internal/exactJson.js"
 import { isList, type Json, type JsonObject } from "../internal/json.js"
 import { isPresent, objectOf, objectsOf, textOf } from "../internal/wire.js"
 import { type Block, type Point, type Section, Ttl, type WireProtocol } from "./outline.js"
@@ -27,7 +28,7 @@ export const pointOf = (holder: JsonObject): Point | undefined => {
 
 /** The provider parses a block's own fields, but shows schemas and arguments to the model in the order they came. */
 export const formatFields = ({ cache_control, prompt_cache_breakpoint, ...fields }: JsonObject): string =>
-  JSON.stringify(
+  stringifyExact(
     Object.fromEntries(
       Object.entries(fields)
         .filter(([, value]) => isPresent(value))
@@ -39,7 +40,7 @@ export const formatFields = ({ cache_control, prompt_cache_breakpoint, ...fields
 export const partsOf = (content: Json | undefined): ReadonlyArray<JsonObject> =>
   typeof content === "string" ? [{ type: "text", text: content }] : objectsOf(content)
 
-const asText = (value: Json | undefined): string => (typeof value === "string" ? value : JSON.stringify(value ?? ""))
+const asText = (value: Json | undefined): string => (typeof value === "string" ? value : stringifyExact(value ?? ""))
 
 const make = (part: JsonObject, kind: Content["kind"], text: string, ...identity: Content["identity"]): Content => ({
   kind,

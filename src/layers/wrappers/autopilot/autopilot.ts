@@ -8,6 +8,7 @@ import { type Plan, writeWaitMillis } from "../../../schema/autopilot/plan.js"
 import { Policy, type Sent } from "../../../schema/autopilot/policy.js"
 import type { Turn } from "../../../schema/autopilot/prefixes.js"
 import { sha256 } from "../../../schema/internal/digest.js"
+import type { JsonObject } from "../../../schema/internal/json.js"
 import { objectOf } from "../../../schema/internal/wire.js"
 import type { ModelError } from "../../../schema/ModelError.js"
 import type { ModelRequest } from "../../../schema/ModelRequest.js"
@@ -35,6 +36,8 @@ export interface Orders {
   readonly auto: boolean
   /** Given if the cache is to be kept warm. */
   readonly renewer: Renewer | undefined
+  /** The request's native body, where its sender has parsed it already. */
+  readonly nativeJson?: JsonObject | undefined
 }
 
 /** heddle itself refuses a layout before sending, and a provider names the field. Neither is billed. */
@@ -85,7 +88,7 @@ class Flight {
         writesUnasked: cache.scheme === "breakpoints",
         renews: orders.renewer !== undefined && keeper.isReliable(cache.id, this.#kind, now)
       }
-      const plan = (this.#plan = policy.plan({ ...marking.prompt, owner: orders.owner }, terms, now))
+      const plan = (this.#plan = policy.plan({ owner: orders.owner, ...marking.prompt }, terms, now))
       const writer = orders.auto ? plan.writer : undefined
       const until = Math.min(deadline ?? Infinity, writer ? writer.at + writeWaitMillis(writer) : -Infinity)
       if (until > now) {
@@ -175,7 +178,7 @@ export class Autopilot {
     if (found === undefined || Either.isLeft(checkRequest(written)) || original.context?.renewal) return undefined
     const isOff = (original.settings?.cache ?? target.defaultSettings.cache) === "off"
     if (isOff || target.profile.promptCache === false) return undefined
-    const cache = { ...found, model: target, id: `${model.providerName}/${model.modelName}\n${given.account}` }
+    const cache = { id: `${model.providerName}/${model.modelName}\n${given.account}`, model: target, ...found }
     const auto = given.auto && !this.#shared.refusals.isOut(cache.id, now)
     const orders = { ...given, auto, renewer: cache.tariff.isPriced ? given.renewer : undefined }
     // A caller may go on adding to its list of messages, while a renewal still has to send it as it was.
@@ -183,7 +186,7 @@ export class Autopilot {
     const { native } = request
     const marking =
       native?.protocol === model.profile.protocol
-        ? readNative(request, native, cache, orders.auto)
+        ? readNative(request, native, cache, orders.auto, orders.nativeJson)
         : readNeutral(request, cache, orders.auto)
     if (marking === undefined) this.#shared.policy.sendUnseen(orders.owner)
     const hasWork = marking !== undefined && (marking.prompt.points ?? marking.prompt.prefixes).length > 0

@@ -23,10 +23,13 @@ const schemeOf = ({ providerName, profile }: Service): Scheme | undefined => {
 const needsMarks = ({ profile, modelName }: Service, { isPriced, lifetimes }: Tariff): boolean =>
   profile.cacheControlParts !== true || namesClaude(modelName) || (isPriced && lifetimes[0].write > 1)
 
-const known = new WeakMap<Service, { readonly pricing: unknown; readonly cache: Omit<Cache, "id"> | undefined }>()
+/** What is the same for all calls of a model. */
+type CacheTerms = Omit<Cache, "id" | "model">
+
+const known = new WeakMap<Service, { readonly pricing: unknown; readonly cache: CacheTerms | undefined }>()
 
 /** Gives `undefined` for a model whose cache leaves nothing to decide. */
-export const cacheOf = (model: Service, given: ServiceLookup, at: number): Omit<Cache, "id"> | undefined => {
+export const cacheOf = (model: Service, given: ServiceLookup, at: number): CacheTerms | undefined => {
   const scheme = schemeOf(model)
   if (scheme === undefined) return undefined
   const lookup = withPricesOf(model, given)
@@ -40,7 +43,7 @@ export const cacheOf = (model: Service, given: ServiceLookup, at: number): Omit<
     guardedPrice(pricing, catalog, { providerName, modelName, usage, at }, constVoid)
   )
   const tariff = overProtocol(priced, scheme, profile.protocol)
-  const cache = needsMarks(model, tariff) ? { model, catalog, scheme, tariff } : undefined
+  const cache = needsMarks(model, tariff) ? { catalog, scheme, tariff } : undefined
   known.set(model, { pricing, cache })
   return cache
 }

@@ -68,11 +68,22 @@ const beforeLastReply = (body: JsonObject, blocks: ReadonlyArray<Block>): number
   return last < 0 ? undefined : blocks.findLastIndex((block, at) => at < last && !isReply(block))
 }
 
+const parseBody = (text: string): JsonObject | undefined => {
+  const body = parseJson(text)
+  return isObject(body) && isJson(body) ? body : undefined
+}
+
 /** Gives `undefined` for a body whose prompt cannot be seen whole. */
-export const readNative = (request: ModelRequest, native: Native, cache: Cache, auto: boolean): Marking | undefined => {
+export const readNative = (
+  request: ModelRequest,
+  native: Native,
+  cache: Cache,
+  auto: boolean,
+  parsed?: JsonObject
+): Marking | undefined => {
   const { protocol, body: text } = native
-  const body = protocol === "openai-chat" ? undefined : parseJson(text)
-  if (!isObject(body) || !isJson(body) || isPresent(body.thread ?? body.prompt)) return undefined
+  const body = protocol === "openai-chat" ? undefined : (parsed ?? parseBody(text))
+  if (body === undefined || isPresent(body.thread ?? body.prompt)) return undefined
   const { providerName: provider, modelName: model } = cache.model
   const { outline } = readBody({ protocol, provider, model }, { ...body, model }, { withSamples: false })
   if (outline.storedHistory) return undefined

@@ -1,8 +1,8 @@
 // The steps of reading a body that all protocols take. They throw a `GatewayError`, which `catching` catches.
 import * as Either from "effect/Either"
 import type * as Schema from "effect/Schema"
-import { decodeInput } from "../../../schema/internal/decodeInput.js"
 import { sha256 } from "../../../schema/internal/digest.js"
+import { findProblem } from "../../../schema/internal/findProblem.js"
 import { isList, isObject, type Json, type JsonObject } from "../../../schema/internal/json.js"
 import { isPresent, listOf, objectOf, textOf } from "../../../schema/internal/wire.js"
 import { excessOf } from "../../../schema/jsonSchema/dialect/translate.js"
@@ -36,15 +36,17 @@ export const parseBody = (text: string, parse: BoundedParse, exactKeys: Readonly
   return json
 }
 
-/** Reads the value at the path `at`, or else the whole body. Fields that the schema lacks are passed over. */
-export const reader = <A, I>(schema: Schema.Schema<A, I>): ((json: unknown, at?: string) => A) => {
-  const decode = decodeInput(schema, "ignore")
-  return (json, at = "") =>
-    Either.getOrThrowWith(decode(json, at), ({ path, message }) =>
-      path === ""
-        ? badBody(message.trim())
-        : badField(path.replace(/^\./, ""), message.slice(path.length + 1).replace(/(,| or) null\./, "."))
-    )
+/** Checks the value at the path `at`, or else the whole body. It is not copied, so it keeps fields that the schema lacks. */
+export const reader = <A>(schema: Schema.Schema<A>): ((json: unknown, at?: string) => A) => {
+  const problemIn = findProblem(schema, "ignore")
+  return (json, at = "") => {
+    const problem = problemIn(json, () => at)
+    if (problem === undefined) return json as A
+    const { path, message } = problem
+    throw path === ""
+      ? badBody(message.trim())
+      : badField(path.replace(/^\./, ""), message.slice(path.length + 1).replace(/(,| or) null\./, "."))
+  }
 }
 
 /** The names of the fields that say something, and that are not among `known`. */

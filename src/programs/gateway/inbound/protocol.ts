@@ -63,6 +63,8 @@ export interface Mention {
 /** A call as a provider of the caller's own protocol gets it. */
 export interface NativeCall extends Omit<Native, "body"> {
   readonly bodyFor: (offering: Offering) => string
+  /** That body as it was parsed, with its long numbers marked. */
+  readonly jsonFor: (offering: Offering) => JsonObject
   /** Why no other provider can get it. The call's `request` is then only good for estimates. */
   readonly refusal: GatewayError | undefined
   /** The ids of what the provider stores, which the request uses. */

@@ -99,8 +99,8 @@ const checkTeamRate = (context: RequestContext, { name, limits: { requestsPerMin
  * Checks the key, its own limits, its team's and the scope, in that order. So a key whose requests are refused takes
  * nothing of its team's rate limit. It gives the context with its key.
  */
-export const authorize = (anonymous: RequestContext, need: Need): Effect.Effect<RequestContext, GatewayError> =>
-  Effect.gen(function* () {
+export const authorize: (anonymous: RequestContext, need: Need) => Effect.Effect<RequestContext, GatewayError> =
+  Effect.fnUntraced(function* (anonymous, need) {
     const hashes = hashesIn(anonymous)
     const context = yield* identify(anonymous, hashes, (yield* findKey(anonymous, need, hashes))?.key)
     const { key, holders } = context

@@ -5,6 +5,7 @@ import type { Calls } from "../../../services/internal/eventStream.js"
 import type { Service } from "../../../services/ModelAdapter.js"
 import { inSpendScope, type SentRequest } from "../../../services/spendScope.js"
 import { holdersOf, mayUse } from "../access/holders.js"
+import type { InboundCall } from "../inbound/protocol.js"
 import { type Account, isInCatalog, type Route } from "../routing/directory.js"
 import { countSpend, examine, keepRequest } from "./activity.js"
 import { mayCallModels } from "./authorize.js"
@@ -63,9 +64,17 @@ const renewerFor = (first: RequestContext, routeId: string, accountId: string): 
   }
 }
 
-export const withAutopilot = (context: RequestContext, route: Route, account: Account, model: Service): Calls => {
+export const withAutopilot = (
+  context: RequestContext,
+  { native }: InboundCall,
+  route: Route,
+  account: Account,
+  model: Service
+): Calls => {
   const { auto, keepWarm } = cacheSettingsOf(context)
   if (route.offering.promptCache !== true || !(auto || keepWarm)) return model
   const renewer = keepWarm && isInCatalog(route) ? renewerFor(context, route.id, account.id) : undefined
-  return context.state.autopilot.steer(model, () => ({ owner: tenantOf(context), account: account.id, auto, renewer }))
+  const nativeJson = native?.jsonFor(route.offering)
+  const orders = { owner: tenantOf(context), account: account.id, auto, renewer, nativeJson }
+  return context.state.autopilot.steer(model, () => orders)
 }

@@ -114,29 +114,28 @@ const decode = (context: RequestContext, protocol: InboundProtocol, body: string
   )
 
 /** Answers a request whose key has been let in. */
-export const handleModelCall = (
+export const handleModelCall: (
   context: RequestContext,
   protocol: InboundProtocol,
   readBody: Effect.Effect<string, GatewayError>
-): Effect.Effect<GatewayReply, GatewayError> =>
-  Effect.gen(function* () {
-    const { replyHeaders, record, now } = context
-    // The text has no name here, so that a large one that is not passed through can be freed while the provider works.
-    const call = measure(yield* Effect.flatMap(readBody, (body) => decode(context, protocol, body)))
-    const placed = yield* Effect.either(placeCall(context, call))
-    if (Either.isLeft(placed)) return yield* refusedReply(context, call, placed.left)
+) => Effect.Effect<GatewayReply, GatewayError> = Effect.fnUntraced(function* (context, protocol, readBody) {
+  const { replyHeaders, record, now } = context
+  // The text has no name here, so that a large one that is not passed through can be freed while the provider works.
+  const call = measure(yield* Effect.flatMap(readBody, (body) => decode(context, protocol, body)))
+  const placed = yield* Effect.either(placeCall(context, call))
+  if (Either.isLeft(placed)) return yield* refusedReply(context, call, placed.left)
 
-    const cacheKey = cacheKeyFor(context, protocol, call, placed.right.candidates)
-    const hit = cacheKey === undefined ? undefined : yield* lookUp(context, cacheKey)
-    if (cacheKey !== undefined) replyHeaders["X-Cache"] = record.cache = hit ? "HIT" : "MISS"
-    if (hit === undefined) return yield* askProviders(context, protocol, call, placed.right, cacheKey)
+  const cacheKey = cacheKeyFor(context, protocol, call, placed.right.candidates)
+  const hit = cacheKey === undefined ? undefined : yield* lookUp(context, cacheKey)
+  if (cacheKey !== undefined) replyHeaders["X-Cache"] = record.cache = hit ? "HIT" : "MISS"
+  if (hit === undefined) return yield* askProviders(context, protocol, call, placed.right, cacheKey)
 
-    const { storedAt, route, secret, response } = hit
-    Object.assign(record, { model: route.model, provider: route.provider })
-    replyHeaders["X-Cache-Age"] = String(Math.max(0, Math.floor((now() - storedAt) / 1000)))
-    nameUnenforced(context, response.native ? [] : unenforcedOn(call, route.protocol))
-    const head = { ...route, secret, requestId: record.requestId, createdAt: now() }
-    return call.stream
-      ? streamReply(context, call, { stream: (onEvents) => onEvents([finalResult(response)]), head: () => head })
-      : yield* wholeReply(context, call, response, head)
-  })
+  const { storedAt, route, secret, response } = hit
+  Object.assign(record, { model: route.model, provider: route.provider })
+  replyHeaders["X-Cache-Age"] = String(Math.max(0, Math.floor((now() - storedAt) / 1000)))
+  nameUnenforced(context, response.native ? [] : unenforcedOn(call, route.protocol))
+  const head = { ...route, secret, requestId: record.requestId, createdAt: now() }
+  return call.stream
+    ? streamReply(context, call, { stream: (onEvents) => onEvents([finalResult(response)]), head: () => head })
+    : yield* wholeReply(context, call, response, head)
+})

@@ -74,7 +74,7 @@ export class RoutedCall {
     this.route = plan[0]!
     this.#protocol = this.route.protocol
     this.#deadline = context.now() + snapshot.millis.reply
-    this.#request = { ...call.request, metadata: { requestId: record.requestId, tenant: key?.id } }
+    this.#request = { metadata: { requestId: record.requestId, tenant: key?.id }, ...call.request }
     const members = plan.map((route) => {
       const member = this.#member(route, route.accounts[0]!, () => circuitOf(context, route))
       if (route.accounts.length === 1) return member
@@ -162,7 +162,8 @@ export class RoutedCall {
           : undefined
         nameUnenforced(this.context, native ? [] : unenforcedOn(this.call, this.#protocol))
         const fitted = fitToRoute(request, this.call, model, offering, timeouts)
-        return [withAutopilot(this.context, route, account, model), native ? { ...fitted, native } : fitted] as const
+        const steered = withAutopilot(this.context, this.call, route, account, model)
+        return [steered, native ? { native, ...fitted } : fitted] as const
       }
     })
   }

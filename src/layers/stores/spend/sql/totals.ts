@@ -25,8 +25,8 @@ const addTo = (tallies: Map<string, Tally>, key: string, tally: Tally): void => 
 
 const negate = (tally: Tally): Tally => subtractSums(subtractSums(tally, tally), tally)
 
-export const updateTotals = (sql: Sql, added: ReadonlyArray<Spend>, removed: ReadonlyArray<Spend>): Query<unknown> =>
-  Effect.gen(function* () {
+export const updateTotals: (sql: Sql, added: ReadonlyArray<Spend>, removed: ReadonlyArray<Spend>) => Query<unknown> =
+  Effect.fnUntraced(function* (sql, added, removed) {
     const changes = new Map<string, Tally>()
     const rows = new Map<string, [span: number, start: number, key: string]>()
     const count = ({ at }: Spend, tally: Tally): void => {

@@ -4,9 +4,11 @@ import * as Part from "../../../../schema/Part.js"
 import { badField, unsupported } from "../../error.js"
 import type { BoundedParse } from "../boundedJson.js"
 import { type Call, callOf, type Content, documentOf, fileAt, imageAt, pointFor, resultOf } from "../content.js"
-import { need } from "../decode.js"
+import { need, reader } from "../decode.js"
 import { withReasoning } from "./reasoning.js"
-import type * as Wire from "./wire.js"
+import * as Wire from "./wire.js"
+
+const readWire = reader(Wire.Message)
 
 const readImage = ({ image_url: given }: Wire.Part, at: string): Part.File => {
   const { url, detail } = typeof given === "string" ? { url: given } : need(given, `${at}.image_url.url`)
@@ -81,8 +83,9 @@ const readResult = ({ tool_call_id: id, name }: Wire.Message, content: ReadonlyA
 }
 
 /** One for one, so that the library's diagnostics count messages as the caller does. */
-export const readMessage = (wire: Wire.Message, index: number, parse: BoundedParse): Message => {
+export const readMessage = (given: unknown, index: number, parse: BoundedParse): Message => {
   const at = `messages[${index}]`
+  const wire = readWire(given, at)
   const content = readContent(wire, at)
   const end = pointFor(wire.cache_control)
   switch (wire.role) {

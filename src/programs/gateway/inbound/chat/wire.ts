@@ -36,7 +36,7 @@ const Part = Struct({
 })
 export type Part = typeof Part.Type
 
-const Message = Struct({
+export const Message = Struct({
   role: Literal("system", "developer", "user", "assistant", "tool"),
   content: maybe(Union(Text, List(Part))),
   name: maybe(Text),
@@ -98,7 +98,7 @@ export const Body = Struct({
   models: Names,
   route: maybe(Literal("fallback")),
   provider: maybe(Preferences),
-  messages: atLeastOne("message", atMost(MAX_MESSAGES, "messages", Message)),
+  messages: atLeastOne("message", atMost(MAX_MESSAGES, "messages", Unknown)),
   stream: maybe(Flag),
   stream_options: maybe(Struct({ include_usage: maybe(Flag) })),
   temperature: between(0, 2),

@@ -1,6 +1,7 @@
 // Anthropic's Messages API.
 import { namesClaude } from "../../../../schema/cache/address.js"
 import { isAttribution } from "../../../../schema/cache/attribution.js"
+import type { Offering } from "../../../../schema/catalog/offering.js"
 import { stringifyExact } from "../../../../schema/internal/exactJson.js"
 import type { Json, JsonObject } from "../../../../schema/internal/json.js"
 import { isPresent, listOf, objectOf, textOf } from "../../../../schema/internal/wire.js"
@@ -72,6 +73,8 @@ const decode = (
   checkKeysDiffer(text, json)
   const { refusal, ...translation } = tryTranslation(json, headers, () => translate(json, parse))
   const own = withoutEnvelopes(json)
+  const jsonFor = (offering: Offering): JsonObject =>
+    [offering.model, offering.providerModel].some(namesClaude) ? own : withoutAttribution(own)
   const forwarded = headersMatching(headers, FORWARDED)
   const isStored = isPresent(json.thread)
   const showsReasoning = (objectOf(json.thinking).type ?? "disabled") !== "disabled"
@@ -82,9 +85,10 @@ const decode = (
     native: {
       protocol: "anthropic",
       bodyFor: (offering) => {
-        const body = [offering.model, offering.providerModel].some(namesClaude) ? own : withoutAttribution(own)
+        const body = jsonFor(offering)
         return body === json ? text : stringifyExact(body)
       },
+      jsonFor,
       headers: forwarded,
       refusal,
       storedIds: storedIdsIn(json),

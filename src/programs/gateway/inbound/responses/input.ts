@@ -51,7 +51,7 @@ const readReasoning = (item: unknown, at: string, parse: BoundedParse): Readonly
   if (isEnvelope(sealed)) return Arr.fromNullable(openEnvelope(sealed, parse))
   const text = (content?.length ? content : (summary ?? [])).map((block) => block.text).join("")
   if (!sealed) return unsignedThinking(text)
-  const own = { summary: summary ?? [], encrypted_content: sealed }
+  const own = { summary: summary?.map(({ type, text }) => ({ type, text })) ?? [], encrypted_content: sealed }
   return [{ type: "thinking", text, providerData: { "openai-responses": own } }]
 }
 

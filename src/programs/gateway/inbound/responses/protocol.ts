@@ -33,6 +33,7 @@ const decode = (text: string, headers: RequestHeaders, items: ReadonlyMap<string
     native: {
       protocol: "openai-responses",
       bodyFor: () => (own === given ? text : stringifyExact(own)),
+      jsonFor: () => own,
       headers: forwarded,
       refusal,
       storedIds: [...storedIdsIn(json), ...storedItems(json)],
