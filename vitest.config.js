@@ -1,4 +1,5 @@
 import { defineConfig } from "vitest/config"
+import { compiledSource } from "./test/support/compile.ts"
 import { sourcesByImport } from "./test/support/sources.ts"
 
 /** Checks that need more than the checkout: recorded traffic, real servers, a browser, an install, or minutes. */
@@ -15,12 +16,16 @@ export default defineConfig({
       replacement
     }))
   },
+  plugins: [compiledSource()],
   test: {
+    globalSetup: ["test/support/compile.ts"],
     setupFiles: ["test/support/setup.ts"],
     // Loading Effect once for each file would take most of the run.
     isolate: false,
     // The default leaves one core idle, which is half of a small machine.
     maxWorkers: "100%",
+    // Effect makes many objects that live briefly. With Node's small young generation, collecting them takes a tenth of the run.
+    poolOptions: { forks: { execArgv: ["--min-semi-space-size=64", "--max-semi-space-size=64"] } },
     // On a busy machine the default would list most tests as slow.
     slowTestThreshold: 5_000,
     // The time limits catch hangs. They leave room for a machine that runs all the checks at once.
@@ -37,7 +42,7 @@ export default defineConfig({
           include: [`test/outside/${name}/**/*.test.ts`],
           testTimeout: 300_000,
           hookTimeout: 900_000,
-          globalSetup: name === "install" ? "test/outside/install/pack.ts" : []
+          globalSetup: name === "install" ? ["test/outside/install/pack.ts"] : []
         }
       }))
     ]

@@ -1,7 +1,8 @@
 // Takes docs/dashboard.png from `heddle serve --demo`. The page uses the font Inter if it is installed.
 import { Effect } from "effect"
+import { resolve } from "node:path"
 import { launchChromium } from "../test/outside/support/chromium.js"
-import { serveProcess } from "../test/support/serveProcess.js"
+import { serveWith } from "../test/support/serveProcess.js"
 
 const takePicture = async (url: string) => {
   const browser = await launchChromium()
@@ -18,7 +19,7 @@ const takePicture = async (url: string) => {
   }
 }
 
-await serveProcess("--demo").pipe(
+await serveWith(["--import", import.meta.resolve("tsx"), resolve("src/programs/cli/main.ts")], "--demo").pipe(
   Effect.flatMap(({ url }) => Effect.promise(() => takePicture(url))),
   Effect.scoped,
   Effect.runPromise

@@ -6,7 +6,6 @@ import manifest from "../package.json" with { type: "json" }
 import { exportMap, index } from "../scripts/publicModules.js"
 import * as root from "../src/index.js"
 import { filesIn, ROOT } from "./docs/pages.js"
-import { sourcesByImport } from "./support/sources.js"
 
 const read = (path: string) => readFileSync(join(ROOT, path), "utf8")
 
@@ -17,7 +16,7 @@ it("lists every public module, and nothing else, in exports and in the root", ()
 
 it("gives the same module as a namespace of the root and as a subpath", async () => {
   for (const [name, namespace] of Object.entries(root)) {
-    expect(await import(/* @vite-ignore */ sourcesByImport[`heddle/${name}`]!), name).toBe(namespace)
+    expect(await import(/* @vite-ignore */ `heddle/${name}`), name).toBe(namespace)
   }
 })
 

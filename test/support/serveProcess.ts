@@ -1,11 +1,11 @@
 import { Effect } from "effect"
 import { spawn } from "node:child_process"
 import { once } from "node:events"
-import { createRequire } from "node:module"
-import { dirname, resolve } from "node:path"
+import { dirname } from "node:path"
 import { createInterface } from "node:readline"
 import { callerOf, type Wire } from "../programs/gateway/kit.js"
 import { scratchFile } from "./files.js"
+import { compiled } from "./sources.js"
 
 /** `heddle serve` on a free port, in a process and a folder of its own, with no environment. `program` is what Node runs. */
 export const serveWith = (program: ReadonlyArray<string>, ...args: ReadonlyArray<string>) =>
@@ -25,5 +25,4 @@ export const serveWith = (program: ReadonlyArray<string>, ...args: ReadonlyArray
     return { ...callerOf(url), child, cwd, logs, exitCode: Effect.promise(() => closed.then(([code]) => code)) }
   })
 
-export const serveProcess = (...args: ReadonlyArray<string>) =>
-  serveWith(["--import", createRequire(import.meta.url).resolve("tsx"), resolve("src/programs/cli/main.ts")], ...args)
+export const serveProcess = (...args: ReadonlyArray<string>) => serveWith([compiled("programs/cli/main.js")], ...args)

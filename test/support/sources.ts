@@ -1,4 +1,5 @@
 import { readFileSync } from "node:fs"
+import { join } from "node:path"
 import { fileURLToPath } from "node:url"
 
 const ROOT = new URL("../../", import.meta.url)
@@ -13,3 +14,6 @@ export const sourcesByImport = Object.fromEntries(
     fileURLToPath(new URL(target.replace(/^\.\/dist\/(.*)\.js$/, "src/$1.ts"), ROOT))
   ])
 )
+
+/** Where compile.ts has put the file at `path` in src, for a process that a test starts. */
+export const compiled = (path: string): string => join(process.env.COMPILED_SOURCE!, path)

@@ -5,6 +5,7 @@ import { spawn } from "node:child_process"
 import { once } from "node:events"
 import OpenAI from "openai"
 import { beforeAll } from "vitest"
+import { compiled } from "../../support/sources.js"
 import { heddle } from "./harness.js"
 
 const MANUAL = "Thread the loom. ".repeat(1000)
@@ -13,8 +14,8 @@ const parameters = { type: "object", properties: { id: { type: "string" } }, req
 let url: string
 
 beforeAll(async () => {
-  const command = ["src/programs/cli/main.ts", "simulate", "--batch-seconds", "3600"]
-  const server = spawn(process.execPath, ["--import", "tsx", ...command], { env: {} })
+  const command = [compiled("programs/cli/main.js"), "simulate", "--batch-seconds", "3600"]
+  const server = spawn(process.execPath, command, { env: {} })
   url = String(await once(server.stdout, "data")).trim()
   return () => void server.kill()
 }, 60_000)

@@ -3,15 +3,15 @@ import { Effect } from "effect"
 import { spawn } from "node:child_process"
 import { once } from "node:events"
 import { readdirSync, writeFileSync } from "node:fs"
-import { createRequire } from "node:module"
-import { dirname, resolve } from "node:path"
+import { dirname } from "node:path"
 import { text } from "node:stream/consumers"
 import { add } from "../../../src/schema/spend/decimal.js"
 import { scratchFile } from "../../support/files.js"
+import { compiled } from "../../support/sources.js"
 import { heddle, refused } from "../cli/harness.js"
 import { callerOf, listenOnLoopback, type Wire } from "../gateway/kit.js"
 
-const PROGRAM = ["--import", createRequire(import.meta.url).resolve("tsx"), resolve("src/programs/cli/main.ts")]
+const PROGRAM = compiled("programs/cli/main.js")
 
 const costOf = (rows: ReadonlyArray<Wire>): string => rows.map(({ cost = "0" }) => cost).reduce(add)
 
@@ -24,7 +24,7 @@ it.scopedLive("the demo serves a simulated company, whatever the folder and the 
     const env = { ANTHROPIC_API_KEY: "dummy", ANTHROPIC_BASE_URL: vendor }
     const child = yield* Effect.acquireRelease(
       Effect.sync(() =>
-        spawn(process.execPath, [...PROGRAM, "serve", "--demo", "--port", "0"], { env, cwd: dirname(config) })
+        spawn(process.execPath, [PROGRAM, "serve", "--demo", "--port", "0"], { env, cwd: dirname(config) })
       ),
       (child) => Effect.sync(() => child.kill("SIGKILL"))
     )

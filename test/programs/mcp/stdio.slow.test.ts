@@ -9,6 +9,7 @@ import { vi } from "vitest"
 import { AgentSpec, Mcp } from "../../../src/index.js"
 import { scratchFile } from "../../support/files.js"
 import { caughtLogs } from "../../support/observed.js"
+import { compiled } from "../../support/sources.js"
 import { eventually, opened } from "./kit.js"
 
 const pathOf = (name: string) => fileURLToPath(new URL(name, import.meta.url))
@@ -110,10 +111,10 @@ describe.concurrent("no process is left", () => {
   it.scoped("when our own process is killed", () =>
     Effect.gen(function* () {
       const { options, started } = yield* deaf
-      const script = `const { startGroup } = await import(${JSON.stringify(pathOf("../../../src/programs/mcp/processGroup.ts"))})
+      const script = `const { startGroup } = await import(${JSON.stringify(compiled("programs/mcp/processGroup.js"))})
         await startGroup("sh", ${JSON.stringify(options.args)}, { env: process.env })
         console.log("Started")`
-      const parent = spawn(process.execPath, ["--import", "tsx", "--input-type=module", "-e", script])
+      const parent = spawn(process.execPath, ["--input-type=module", "-e", script])
       yield* Effect.promise(() => once(parent.stdout, "data"))
       const pid = yield* started
       parent.kill("SIGKILL")

@@ -1,11 +1,12 @@
 import { execFile } from "node:child_process"
 import { promisify } from "node:util"
 import { assert, it } from "@effect/vitest"
+import { compiled } from "../../../support/sources.js"
 
 const program = `
   import assert from "node:assert"
   import { Effect, Layer, Stream } from "effect"
-  import { Agent, Provider, Simulator, TestModel } from "./src/index.js"
+  import { Agent, Provider, Simulator, TestModel } from ${JSON.stringify(compiled("index.js"))}
 
   assert.throws(() => new Function(""), EvalError)
   const node = (kind) => ({
@@ -30,7 +31,7 @@ const program = `
 `
 
 it("an agent with a raw schema runs where code generation is forbidden", async () => {
-  const flags = ["--disallow-code-generation-from-strings", "--import", "tsx", "--input-type=module"]
+  const flags = ["--disallow-code-generation-from-strings", "--input-type=module"]
   const { stdout } = await promisify(execFile)(process.execPath, [...flags, "--eval", program], { env: {} })
   assert.equal(stdout, "2 true string\n")
 })
