@@ -1,33 +1,31 @@
-import * as NodeHttpClient from "@effect/platform-node/NodeHttpClient"
 import * as Chunk from "effect/Chunk"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as ManagedRuntime from "effect/ManagedRuntime"
 import * as Stream from "effect/Stream"
-import * as Anthropic from "heddle/Anthropic"
-import * as FallbackModel from "heddle/FallbackModel"
-import * as HookedModel from "heddle/HookedModel"
-import * as Ledger from "heddle/Ledger"
 import * as Message from "heddle/Message"
 import * as ModelAdapter from "heddle/ModelAdapter"
-import * as ModelHooks from "heddle/ModelHooks"
 import * as ModelResponse from "heddle/ModelResponse"
-import * as OpenAiChat from "heddle/OpenAiChat"
 import * as UndiciHttpClient from "heddle/UndiciHttpClient"
 import { KEY, MODELS, TOOL } from "../workloads.js"
 
-const wrap = (model) =>
-  HookedModel.layer().pipe(
+const wrap = async (model) => {
+  const [FallbackModel, HookedModel, Ledger, ModelHooks] = await Promise.all(
+    ["FallbackModel", "HookedModel", "Ledger", "ModelHooks"].map((name) => import(`heddle/${name}`))
+  )
+  return HookedModel.layer().pipe(
     Layer.provide(ModelHooks.layer({ beforeRequest: () => Effect.void, afterResponse: () => Effect.void })),
     Layer.provide(FallbackModel.layer([model, model])),
     Layer.provide(Ledger.layerMemory())
   )
+}
 
-export const connect = ({ protocol, url, history, isFresh, wrapped, platform }) => {
-  const options = { model: MODELS[protocol], apiKey: KEY, baseUrl: url }
-  const model = protocol === "anthropic" ? Anthropic.layer(options) : OpenAiChat.layer(options)
-  const http = platform ? NodeHttpClient.layerUndici : UndiciHttpClient.layer
-  const runtime = ManagedRuntime.make(Layer.provide(wrapped ? wrap(model) : model, http))
+/** It loads only what it uses, as the other clients do: a module counts towards the peak memory. */
+export const connect = async ({ protocol, url, history, isFresh, wrapped, platform }) => {
+  const provider = await import(protocol === "anthropic" ? "heddle/Anthropic" : "heddle/OpenAiChat")
+  const model = provider.layer({ model: MODELS[protocol], apiKey: KEY, baseUrl: url })
+  const http = platform ? (await import("@effect/platform-node/NodeHttpClient")).layerUndici : UndiciHttpClient.layer
+  const runtime = ManagedRuntime.make(Layer.provide(wrapped ? await wrap(model) : model, http))
   const build = () => history.map(({ role, content }) => Message[role](content))
   const messages = build()
   const tools = [{ name: TOOL.name, description: TOOL.description, parameters: TOOL.schema }]
