@@ -5,8 +5,9 @@ import assert from "node:assert/strict"
 import { statfsSync } from "node:fs"
 import { dirname } from "node:path"
 import { openSqliteSpendStore } from "../build/layers/stores/spend/sqlite.js"
+import { DAY_MILLIS } from "../build/schema/internal/time.js"
 import { NO_METER, withSpend } from "../build/schema/spend/meter.js"
-import { DAY_MILLIS, partyOf, tallyOf } from "../build/schema/spend/totals.js"
+import { partyOf, tallyOf } from "../build/schema/spend/totals.js"
 import { attempt } from "./jobs/spend.js"
 
 export const [DAYS, MANY] = [30, 10_000_000]

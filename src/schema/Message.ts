@@ -1,4 +1,5 @@
 import * as Schema from "effect/Schema"
+import { REPLY_PARTS } from "./internal/replyParts.js"
 import * as Part from "./Part.js"
 import { Usage } from "./Usage.js"
 
@@ -19,19 +20,7 @@ export interface User extends Schema.Schema.Type<typeof User> {}
 /** What a model answered. */
 export const Assistant = Schema.Struct({
   role: Schema.Literal("assistant"),
-  parts: Schema.Array(
-    Schema.Union(
-      Part.Text,
-      Part.Thinking,
-      Part.ToolCall,
-      Part.InvalidToolCall,
-      Part.ProviderToolCall,
-      Part.ProviderToolResult,
-      Part.File,
-      Part.Opaque,
-      Part.CachePoint
-    )
-  ),
+  parts: Schema.Array(Schema.Union(...REPLY_PARTS, Part.CachePoint)),
   /** Who made it. Reasoning and other provider data are replayed to this provider alone. */
   providerName: Schema.optional(Schema.String),
   modelName: Schema.optional(Schema.String),

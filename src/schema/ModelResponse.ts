@@ -1,6 +1,7 @@
 import * as Schema from "effect/Schema"
 import { Cost } from "./Cost.js"
 import { Json, JsonObject } from "./internal/json.js"
+import { REPLY_PARTS } from "./internal/replyParts.js"
 import type * as Message from "./Message.js"
 import * as Part from "./Part.js"
 import { shifted } from "./request/citations.js"
@@ -29,18 +30,7 @@ export type FinishReason = typeof FinishReason.Type
 
 /** A whole reply. */
 export const ModelResponse = Schema.Struct({
-  parts: Schema.Array(
-    Schema.Union(
-      Part.Text,
-      Part.Thinking,
-      Part.ToolCall,
-      Part.InvalidToolCall,
-      Part.ProviderToolCall,
-      Part.ProviderToolResult,
-      Part.File,
-      Part.Opaque
-    )
-  ),
+  parts: Schema.Array(Schema.Union(...REPLY_PARTS)),
   finishReason: FinishReason,
   /** The provider's own word for why it stopped. */
   rawStopReason: optional(Schema.String),

@@ -1,7 +1,8 @@
 // Budgets are fitted to the history, so that they tell the same story on any date.
+import { DAY_MILLIS } from "../../schema/internal/time.js"
 import { periodAt } from "../../schema/spend/limit.js"
 import { chargedUsd, type Spend } from "../../schema/spend/spend.js"
-import { accountOf, DAY_MILLIS } from "../../schema/spend/totals.js"
+import { accountOf } from "../../schema/spend/totals.js"
 import type { Budget } from "../gateway/config/access.js"
 import { TIGHT_KEY, TIGHT_TEAM } from "./company.js"
 

@@ -1,7 +1,7 @@
 // What the clients have sent. A prompt is only an outline, with made-up digests, so weeks of them take a moment.
 import * as Arr from "effect/Array"
 import type { Block, Outline } from "../../schema/cache/outline.js"
-import { DAY_MILLIS } from "../../schema/spend/totals.js"
+import { DAY_MILLIS } from "../../schema/internal/time.js"
 import { type Client, CLIENTS, DAYS } from "./company.js"
 
 export interface Call {

@@ -1,6 +1,7 @@
 import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
 import { isUtf8 } from "node:buffer"
+import { readDataUrl, roughBytes } from "../../schema/internal/dataUrl.js"
 import { decodeInput } from "../../schema/internal/decodeInput.js"
 import * as Message from "../../schema/Message.js"
 import * as Part from "../../schema/Part.js"
@@ -48,7 +49,7 @@ export const MediaType = Schema.optional(
 
 /** With another scheme, such as `file:`, `s3:` or `gs:`, a provider would read with the server's own rights. */
 export const FileUrl = Schema.String.pipe(
-  Schema.filter((url) => /^data:[^,]{0,400},/.test(url) || (url.startsWith("https://") && URL.canParse(url)), {
+  Schema.filter((url) => readDataUrl(url) !== undefined || (url.startsWith("https://") && URL.canParse(url)), {
     description: "an https: or data: URL"
   })
 )
@@ -72,10 +73,11 @@ const UNKNOWN_TYPE = "application/octet-stream"
 
 /** Most files of a type that browsers do not know are text, such as logs and source code. */
 const guessMediaType = (url: string): string => {
-  const [header, declared, encoding] = /^data:([\w.+-]+\/[\w.+-]+)?[^,]*?(;base64)?,/.exec(url) ?? []
-  if (declared !== undefined && declared !== UNKNOWN_TYPE) return declared
-  if (header === undefined) return UNKNOWN_TYPE
-  const bytes = Buffer.from(url.slice(header.length), encoding ? "base64" : "utf8")
+  const data = readDataUrl(url)
+  if (data === undefined) return UNKNOWN_TYPE
+  const [declared = UNKNOWN_TYPE] = /^[\w.+-]+\/[\w.+-]+/.exec(data.mediaType) ?? []
+  if (declared !== UNKNOWN_TYPE) return declared
+  const bytes = roughBytes(data)
   return isUtf8(bytes) && !bytes.includes(0) ? "text/plain" : UNKNOWN_TYPE
 }
 

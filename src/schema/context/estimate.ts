@@ -1,4 +1,5 @@
 import { inflateSync } from "node:zlib"
+import { readDataUrl, roughBytes } from "../internal/dataUrl.js"
 import type { Message } from "../Message.js"
 import type { ModelRequest } from "../ModelRequest.js"
 import * as Part from "../Part.js"
@@ -84,10 +85,8 @@ export const sumBy = <A>(items: ReadonlyArray<A>, tokens: (item: A) => number): 
   items.reduce((sum, item) => sum + tokens(item), 0)
 
 const inlineBytes = (url: string): Buffer | undefined => {
-  const [head] = /^data:[^,]*,/i.exec(url) ?? []
-  return head === undefined
-    ? undefined
-    : Buffer.from(url.slice(head.length), /;base64,$/i.test(head) ? "base64" : "utf8")
+  const data = readDataUrl(url)
+  return data && roughBytes(data)
 }
 
 interface FileSize {

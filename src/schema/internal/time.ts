@@ -2,6 +2,10 @@ import * as Duration from "effect/Duration"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 
+export const HOUR_MILLIS = 3_600_000
+
+export const DAY_MILLIS = 24 * HOUR_MILLIS
+
 /** A longer delay would make `setTimeout` fire at once. */
 export const MAX_TIMER_MILLIS = 2 ** 31 - 1
 

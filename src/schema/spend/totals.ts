@@ -1,3 +1,4 @@
+import { DAY_MILLIS } from "../internal/time.js"
 import { add, DecimalSum, subtract } from "./decimal.js"
 import { chargedUsage, chargedUsd, mayBeBilled, type Spend } from "./spend.js"
 
@@ -161,10 +162,6 @@ export const groupTallies = (tallies: ReadonlyArray<Tally>, by: ReadonlyArray<Di
   for (const tally of tallies) grouping.add(tally)
   return [...grouping.rows()]
 }
-
-export const HOUR_MILLIS = 3_600_000
-
-export const DAY_MILLIS = 86_400_000
 
 /** From `since` and before `until`, in milliseconds since the epoch. Either may be infinite. */
 export interface TimeRange {

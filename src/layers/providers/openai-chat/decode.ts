@@ -1,3 +1,4 @@
+import { readDataUrl } from "../../../schema/internal/dataUrl.js"
 import { isList, isObject, type Json, type JsonObject, parseJson } from "../../../schema/internal/json.js"
 import { isPresent, listOf, objectOf, objectsOf, pickPresent, textOf } from "../../../schema/internal/wire.js"
 import { REDACTED_THINKING } from "../../../schema/request/signals.js"
@@ -176,7 +177,7 @@ export const decoder = (reply: Reply): Decoder => {
     if (block.type === "thinking") return
     const draft = reply.open(url === undefined ? "opaque" : "file")
     if (url === undefined) Object.assign(draft, { name: textOf(block.type) ?? "unknown", providerData: { block } })
-    else Object.assign(draft, { text: url, name: /^data:([^;,]+)/.exec(url)?.[1] ?? "image/png" })
+    else Object.assign(draft, { text: url, name: readDataUrl(url)?.mediaType || "image/png" })
     reply.end(draft)
   }
 

@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect"
-import { DAY_MILLIS, HOUR_MILLIS } from "../../../schema/spend/totals.js"
+import { DAY_MILLIS, HOUR_MILLIS } from "../../../schema/internal/time.js"
 import { inRealTime } from "../realTime.js"
 import { type Database, type Query, write } from "../spend/sql/database.js"
 import { PAGE_ROWS } from "../spend/sql/pages.js"

@@ -1,9 +1,10 @@
 // The rules for batches that all stores share.
 import * as Effect from "effect/Effect"
+import { DAY_MILLIS } from "../../../schema/internal/time.js"
 import { amountOf, fits, type Standing } from "../../../schema/spend/limit.js"
 import type { BatchClaim } from "../../../schema/spend/meter.js"
 import { isUnpriced, type Spend } from "../../../schema/spend/spend.js"
-import { DAY_MILLIS, isIn, type Tally, tallyOf, type TimeRange } from "../../../schema/spend/totals.js"
+import { isIn, type Tally, tallyOf, type TimeRange } from "../../../schema/spend/totals.js"
 import { giveWay } from "../../../services/internal/giveWay.js"
 import { type BatchReservation, type BatchStore, StoreUnavailable } from "../../../services/spendStore.js"
 import { isRecordable } from "./recordable.js"

@@ -1,4 +1,5 @@
 // What a reply becomes on its way to any of the frameworks. Each adapter only renames these.
+import { readDataUrl } from "../../../schema/internal/dataUrl.js"
 import type { JsonObject } from "../../../schema/internal/json.js"
 import type { ModelResponse } from "../../../schema/ModelResponse.js"
 import type * as Part from "../../../schema/Part.js"
@@ -56,8 +57,8 @@ export const sourceOf = ({ url, title, documentIndex, fileId, pages }: Partial<P
 
 /** The bytes of a file in base64, unless the provider gave only a link. */
 export const base64Of = ({ url }: Part.File): string | undefined => {
-  const header = /^data:[^,]{0,256};base64,/i.exec(url)?.[0]
-  return header && url.slice(header.length)
+  const data = readDataUrl(url)
+  return data?.isBase64 ? data.payload : undefined
 }
 
 /** Token counts as the AI SDK and Effect 4 group them. A count that the provider did not send is `undefined`. */

@@ -1,5 +1,6 @@
 // The parts of a message that the protocols have in common. These functions throw a `GatewayError`.
 import * as Either from "effect/Either"
+import { readDataUrl } from "../../../schema/internal/dataUrl.js"
 import { isJson } from "../../../schema/internal/json.js"
 import * as Part from "../../../schema/Part.js"
 import { withArguments } from "../../../schema/request/toolText.js"
@@ -30,7 +31,7 @@ const typeByName = (name: string): string | undefined =>
 /** Only these two kinds of URL: a `gs:` or `s3:` one would be read with the operator's credentials. */
 export const fileAt = (url: string, param: string, guess: string): Part.File => {
   if (/^https?:\/\//i.test(url)) return Part.file(url, typeByName(url) ?? guess)
-  const stated = /^data:([^;,]{0,128})[^,]{0,128},/i.exec(url)?.[1]
+  const stated = readDataUrl(url)?.mediaType
   if (stated === undefined) throw badField(param, "must be an http(s): or data: URL.")
   return Part.file(url, stated || guess)
 }

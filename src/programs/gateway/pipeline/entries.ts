@@ -1,12 +1,13 @@
 // Texts that the gateway keeps for a tenant, by id. The store sees only a digest of each id.
 import * as Effect from "effect/Effect"
 import { sha256 } from "../../../schema/internal/digest.js"
+import { DAY_MILLIS } from "../../../schema/internal/time.js"
 import type { Entries } from "../../../services/internal/gatewayRecords.js"
 import { GatewayError } from "../error.js"
 import { type RequestContext, tenantOf, tryStore } from "./context.js"
 
 /** As long as OpenAI and Anthropic keep a response or a container. */
-const ENTRY_MILLIS = 30 * 24 * 3_600_000
+const ENTRY_MILLIS = 30 * DAY_MILLIS
 
 /** Part of the stored keys. */
 const PREFIXES = { owners: "owner", items: "item" }

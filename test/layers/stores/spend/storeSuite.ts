@@ -2,9 +2,10 @@ import { expect, it } from "@effect/vitest"
 import { Effect, type Scope, TestClock } from "effect"
 import { randomUUID } from "node:crypto"
 import { Cost, Usage } from "../../../../src/index.js"
+import { DAY_MILLIS, HOUR_MILLIS } from "../../../../src/schema/internal/time.js"
 import { type Account, hasRoom, type Limit } from "../../../../src/schema/spend/limit.js"
 import type { Spend } from "../../../../src/schema/spend/spend.js"
-import { DAY_MILLIS, type Dimension, groupTallies, HOUR_MILLIS } from "../../../../src/schema/spend/totals.js"
+import { type Dimension, groupTallies } from "../../../../src/schema/spend/totals.js"
 import type { BatchReservation, SpendStore } from "../../../../src/services/spendStore.js"
 
 type Store = SpendStore["Type"]

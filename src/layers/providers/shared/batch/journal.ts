@@ -7,7 +7,7 @@ import { LRUCache } from "lru-cache"
 import * as fs from "node:fs/promises"
 import { join } from "node:path"
 import { sha256 } from "../../../../schema/internal/digest.js"
-import { DAY_MILLIS } from "../../../../schema/spend/totals.js"
+import { DAY_MILLIS } from "../../../../schema/internal/time.js"
 import { fileProblem } from "../../../stores/fileProblem.js"
 import { lockFile } from "./lock.js"
 

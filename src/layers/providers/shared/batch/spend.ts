@@ -2,6 +2,7 @@
 import * as Effect from "effect/Effect"
 import type { Job, SentBatch } from "../../../../schema/batch/job.js"
 import * as Cost from "../../../../schema/Cost.js"
+import { HOUR_MILLIS } from "../../../../schema/internal/time.js"
 import { BudgetExceeded, type ModelError } from "../../../../schema/ModelError.js"
 import { add, toDecimal } from "../../../../schema/spend/decimal.js"
 import { addAmounts, type Amount, fits, NO_AMOUNT, type Standing } from "../../../../schema/spend/limit.js"
@@ -132,7 +133,7 @@ export const reserveAll = (
           const own = { usd: claim.usd, tokens: claim.most[accounts[0]!.counts ?? "totalTokens"] }
           const amount = store.batches ? own : addAmounts(passing.get(store) ?? NO_AMOUNT, own)
           passing.set(store, amount)
-          const until = at + (api.windowHours + GRACE_HOURS) * 3_600_000
+          const until = at + (api.windowHours + GRACE_HOURS) * HOUR_MILLIS
           const reservation = { spend: entryFor(lapsed, accounts), accounts, amount, until, isSent }
           const standings = yield* Effect.mapError(
             store.batches

@@ -1,10 +1,11 @@
 // The container in which Claude runs code. A reply's last part carries it into the history.
 import { isObject, type Json, type JsonObject } from "../../../../schema/internal/json.js"
+import { DAY_MILLIS } from "../../../../schema/internal/time.js"
 import { objectOf, pickPresent, textOf } from "../../../../schema/internal/wire.js"
 import type { Prompt } from "../protocol.js"
 
 /** A container lasts 30 days. Its `expires_at` is a much shorter time, after which Anthropic restores it on request. */
-const CONTAINER_MILLIS = 29 * 24 * 60 * 60 * 1000
+const CONTAINER_MILLIS = 29 * DAY_MILLIS
 
 const runsCode = ({ providerTools }: Prompt): boolean =>
   providerTools?.some(({ type }) => type === "codeExecution") === true

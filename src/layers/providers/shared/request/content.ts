@@ -1,4 +1,5 @@
 import { unescape } from "node:querystring"
+import { readDataUrl } from "../../../../schema/internal/dataUrl.js"
 import { isObject, type JsonObject } from "../../../../schema/internal/json.js"
 import type * as Part from "../../../../schema/Part.js"
 import { exactArguments } from "../../../../schema/request/toolText.js"
@@ -64,10 +65,9 @@ const mediaOf = (file: Part.File, storage: string | undefined): Media | undefine
   const kind = kindOf(type)
   const isStored = storage !== undefined && file.url.startsWith(`${storage}://`)
   if (isStored || /^https?:\/\//i.test(file.url)) return { type, kind, url: file.url, base64: undefined }
-  const header = /^data:[^,]{0,256},/i.exec(file.url)?.[0]
-  if (header === undefined) return undefined
-  const payload = file.url.slice(header.length)
-  const base64 = /;base64,$/i.test(header) ? payload : Buffer.from(unescape(payload)).toString("base64")
+  const data = readDataUrl(file.url)
+  if (data === undefined) return undefined
+  const base64 = data.isBase64 ? data.payload : Buffer.from(unescape(data.payload)).toString("base64")
   return { type, kind, url: `data:${type};base64,${base64}`, base64 }
 }
 
@@ -121,9 +121,9 @@ const CHECKED_TYPES = /^\s*(image\/|application\/(pdf|octet-stream))/i
 
 /** Labels a file by its bytes. Claude and Bedrock refuse one whose label differs, and no provider minds the right one. */
 export const fixMediaType = (file: Part.File, position: string, report: Report): Part.File => {
-  const start = CHECKED_TYPES.test(file.mediaType) && /^data:[^,]{0,256};base64,(.{1,16})/i.exec(file.url)?.[1]
-  if (!start) return file
-  const bytes = Buffer.from(start, "base64").toString("latin1")
+  const data = CHECKED_TYPES.test(file.mediaType) ? readDataUrl(file.url) : undefined
+  if (!data?.isBase64) return file
+  const bytes = Buffer.from(data.payload.slice(0, 16), "base64").toString("latin1")
   const mediaType = SIGNATURES.find(([, signature]) => signature.test(bytes))?.[0]
   if (mediaType === undefined || mediaType === mediaTypeOf(file)) return file
   report.historyRepaired("mediaType", `a file whose bytes are ${mediaType} was sent with that label`, position)

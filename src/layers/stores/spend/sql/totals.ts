@@ -1,9 +1,8 @@
 import * as Effect from "effect/Effect"
+import { DAY_MILLIS, HOUR_MILLIS } from "../../../../schema/internal/time.js"
 import type { Spend } from "../../../../schema/spend/spend.js"
 import {
   addSums,
-  DAY_MILLIS,
-  HOUR_MILLIS,
   keyOfTally,
   splitRange,
   subtractSums,
