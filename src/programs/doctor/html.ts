@@ -1,11 +1,10 @@
 import { firstOffset } from "../../schema/cache/rules.js"
+import { escapeInvisible, formatDollars } from "../shared/format.js"
 import { Markup, markup } from "./markup.js"
 import { plot } from "./plot.js"
 import type { Finding, Report, RootCause } from "./report.js"
 import {
-  escapeInvisible,
   figuresOf,
-  formatDollars,
   formatExtent,
   formatFix,
   formatLine,

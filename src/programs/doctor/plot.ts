@@ -1,7 +1,7 @@
 import * as Duration from "effect/Duration"
+import { formatCount } from "../shared/format.js"
 import { type Markup, markup } from "./markup.js"
 import type { Report } from "./report.js"
-import { formatCount } from "./text.js"
 import type { OverTime, Sample, Tally } from "./timeline.js"
 
 const [WIDTH, HEIGHT] = [920, 290]

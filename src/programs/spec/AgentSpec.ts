@@ -24,7 +24,7 @@ import type { ModelAdapter } from "../../services/ModelAdapter.js"
 import * as Agent from "../agent/Agent.js"
 import { AgentData } from "../agent/run/config.js"
 import * as Toolset from "../agent/Toolset.js"
-import { readTextFile } from "../textFile.js"
+import { readTextFile } from "../shared/textFile.js"
 import { ProviderTools, toProviderTools } from "./providerTools.js"
 import { NamedServer, Servers, toToolsets } from "./servers.js"
 import { snakeCase } from "./snakeCase.js"
@@ -232,7 +232,7 @@ const resolve = (
 const parseIn = (folder: string, text: string, options: Options = {}): Effect.Effect<AgentSpec, SetupError> =>
   Effect.gen(function* () {
     // The parser is 70 modules, which a program without specs should not load.
-    const { parseYaml } = yield* Effect.promise(() => import("./yaml.js"))
+    const { parseYaml } = yield* Effect.promise(() => import("../shared/yaml.js"))
     const catalog = yield* Catalog.current
     return yield* parseYaml(text).pipe(
       Either.flatMap((yaml) => resolve(yaml, options, catalog, resolvePath(folder))),

@@ -2,8 +2,8 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import { dirname, resolve } from "node:path"
 import type { SetupError } from "../../../schema/ModelError.js"
-import { parseYaml } from "../../spec/yaml.js"
-import { readTextFile } from "../../textFile.js"
+import { readTextFile } from "../../shared/textFile.js"
+import { parseYaml } from "../../shared/yaml.js"
 import { badConfig, type Config, decodeConfig, isDatabaseFile } from "./config.js"
 
 const besideFile = (path: string, config: Config): Config =>

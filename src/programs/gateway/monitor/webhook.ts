@@ -4,7 +4,7 @@ import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
 import { unescape } from "node:querystring"
 import { times, toDecimal } from "../../../schema/spend/decimal.js"
-import { formatDollars } from "../../doctor/text.js"
+import { formatDollars } from "../../shared/format.js"
 import type { BudgetUse } from "../access/holders.js"
 
 export const POST_MILLIS = 10_000

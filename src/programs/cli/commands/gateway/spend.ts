@@ -3,7 +3,6 @@ import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
 import { existsSync } from "node:fs"
 import { checker } from "../../../../schema/internal/decodeInput.js"
-import { escapeInvisible, formatCount, formatDollars, formatPercent } from "../../../doctor/text.js"
 import { openKeyring } from "../../../gateway/access/keyring.js"
 import {
   parseDimensions,
@@ -16,6 +15,7 @@ import {
 import { type Config, isDatabaseFile } from "../../../gateway/config/config.js"
 import { Instant } from "../../../gateway/config/fields.js"
 import { openDatabase } from "../../../gateway/database.js"
+import { escapeInvisible, formatCount, formatDollars, formatPercent } from "../../../shared/format.js"
 import { type Command, makeCommand, textOption } from "../../command.js"
 import { UsageError } from "../../failure.js"
 import { columns, note, print, printJson } from "../../host.js"

@@ -1,8 +1,8 @@
 import * as Effect from "effect/Effect"
 import { createReadStream } from "node:fs"
 import { buffer } from "node:stream/consumers"
-import { fileProblem, hasWideCharacters, NOT_UTF8 } from "../layers/stores/fileProblem.js"
-import { SetupError } from "../schema/ModelError.js"
+import { fileProblem, hasWideCharacters, NOT_UTF8 } from "../../layers/stores/fileProblem.js"
+import { SetupError } from "../../schema/ModelError.js"
 
 const MAX_MIB = 2
 const MAX_BYTES = MAX_MIB * 2 ** 20
