@@ -1,8 +1,7 @@
 // Approval as a caller sees it, in any process.
 import * as Effect from "effect/Effect"
-import { checker } from "../../schema/internal/decodeInput.js"
 import type { SetupError } from "../../schema/ModelError.js"
-import { Decisions, type PendingCall } from "../agent/run/decisions.js"
+import { checkDecisions, type Decisions, type PendingCall } from "../agent/run/decisions.js"
 import { type Approvals, approvalsFormat, undecidedCalls, withDecisions } from "./approvals.js"
 import type { DurableError, Standing, Store } from "./store.js"
 
@@ -25,8 +24,6 @@ export const awaitPendingOf = (store: Store, id: string): Pending =>
       if (calls.length > 0 || standing.ended) return calls
     }
   })
-
-const checkDecisions = checker(Decisions)
 
 export const decideOn = (
   store: Store,

@@ -3,6 +3,7 @@ import * as Either from "effect/Either"
 import { isString } from "effect/Predicate"
 import { isList, isObject, type Json, type JsonObject } from "../../schema/internal/json.js"
 import { entriesOf, listOf } from "../../schema/internal/wire.js"
+import { addNote } from "../../schema/jsonSchema/dialect/write.js"
 import { toRegExp } from "../../schema/jsonSchema/validator/assertions.js"
 import { makeValidator, MAPS } from "../../schema/jsonSchema/validator/validator.js"
 
@@ -22,11 +23,6 @@ export const mapSchemas = (schema: JsonObject, f: (schema: JsonObject) => JsonOb
     MAPS.has(keyword) && isObject(value) ? mapValues(value, inner) : HOLDS_SCHEMAS.has(keyword) ? inner(value) : value
   )
 }
-
-export const addNote = (schema: JsonObject, note: string): JsonObject => ({
-  ...schema,
-  description: isString(schema.description) ? `${schema.description}\n${note}` : note
-})
 
 /** Draft 4 makes a bound exclusive with a flag. */
 const bound = (schema: JsonObject, inclusive: string, exclusive: string): JsonObject => {

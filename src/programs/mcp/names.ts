@@ -3,7 +3,8 @@ import { isList, isObject, type Json, type JsonObject, pointerKeys } from "../..
 import { entriesOf } from "../../schema/internal/wire.js"
 import { translate } from "../../schema/jsonSchema/dialect/translate.js"
 import { UnsupportedSchema } from "../../schema/jsonSchema/dialect/unsupported.js"
-import { addNote, mapSchemas } from "./inputSchema.js"
+import { addNote } from "../../schema/jsonSchema/dialect/write.js"
+import { mapSchemas } from "./inputSchema.js"
 
 /** What every provider takes. Gemini is the one that minds the first character. */
 const VALID_TOOL = /^[A-Za-z_][\w-]{0,63}$/

@@ -13,7 +13,7 @@ export const camelCased = (fields: Json | undefined): JsonObject =>
   )
 
 /** It also takes one object in place of a list. */
-const itemsOf = (value: Json | undefined): ReadonlyArray<JsonObject> =>
+export const itemsOf = (value: Json | undefined): ReadonlyArray<JsonObject> =>
   objectsOf(isList(value) ? value : [value ?? null]).map(camelCased)
 
 const asMessagesPart = (part: JsonObject): JsonObject => {

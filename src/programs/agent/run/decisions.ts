@@ -164,7 +164,8 @@ const decide = (
     return { checkpoint: decided, denials }
   })
 
-const checkDecisions = checker(Decisions)
+export const checkDecisions: (decisions: unknown, root: string) => Either.Either<Decisions, SetupError> =
+  checker(Decisions)
 
 /** Gives denied calls an error result. Calls with no decision stay pending. */
 export const applyDecisions = (checkpoint: AgentCheckpoint, decisions: Decisions): Either.Either<Decided, SetupError> =>

@@ -11,7 +11,7 @@ const CONSTRAINT = new RegExp(
     "|^(min|max|exclusive|dependen|unevaluated)"
 )
 
-const addNote = (schema: JsonObject, note: string): JsonObject => ({
+export const addNote = (schema: JsonObject, note: string): JsonObject => ({
   ...schema,
   description: typeof schema.description === "string" ? `${schema.description}\n${note}` : note
 })

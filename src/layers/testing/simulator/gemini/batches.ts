@@ -1,5 +1,5 @@
 import * as Either from "effect/Either"
-import { camelCased } from "../../../../schema/cache/gemini.js"
+import { camelCased, itemsOf } from "../../../../schema/cache/gemini.js"
 import { isObject, type Json, type JsonObject } from "../../../../schema/internal/json.js"
 import { isPresent, objectOf, textOf } from "../../../../schema/internal/wire.js"
 import { type Ending, HOUR, type Line, pageOf, type Progress, type Queue, resultsFile } from "../batch.js"
@@ -17,7 +17,7 @@ import {
   type Route,
   timestamp
 } from "../route.js"
-import { gemini, isForGemini, itemsOf, rpcStatusOf } from "./common.js"
+import { gemini, isForGemini, rpcStatusOf } from "./common.js"
 import { fileRoutes, type Files } from "./files.js"
 import { generateContent } from "./generateContent.js"
 

@@ -1,12 +1,6 @@
-import { camelCased } from "../../../../schema/cache/gemini.js"
-import { isList, type Json, type JsonObject } from "../../../../schema/internal/json.js"
-import { objectsOf } from "../../../../schema/internal/wire.js"
+import type { JsonObject } from "../../../../schema/internal/json.js"
 import type { Api, Refusal } from "../endpoint.js"
 import type { Route } from "../route.js"
-
-/** Google takes fields in snake case too, and one object in place of a list. */
-export const itemsOf = (value: Json | undefined): ReadonlyArray<JsonObject> =>
-  objectsOf(isList(value) ? value : [value ?? null]).map(camelCased)
 
 /** The name and number that Google's RPC has for an HTTP status. */
 const RPC_CODES: Readonly<Record<number, readonly [string, number]>> = {

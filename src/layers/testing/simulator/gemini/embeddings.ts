@@ -1,12 +1,12 @@
 import * as Either from "effect/Either"
-import { camelCased } from "../../../../schema/cache/gemini.js"
+import { camelCased, itemsOf } from "../../../../schema/cache/gemini.js"
 import { guessTokens } from "../../../../schema/cache/read.js"
 import type { Json, JsonObject } from "../../../../schema/internal/json.js"
 import { isPresent, textOf } from "../../../../schema/internal/wire.js"
 import { embedText } from "../../embedText.js"
 import { checkOneOf, checkRange, numberOf, type Refusals, refuse } from "../endpoint.js"
 import { json, passes, readObject, type Route } from "../route.js"
-import { gemini, itemsOf } from "./common.js"
+import { gemini } from "./common.js"
 
 const MAX_REQUESTS = 100
 const MAX_INSTANCES = 250

@@ -1,4 +1,4 @@
-import { camelCased } from "../../../../schema/cache/gemini.js"
+import { camelCased, itemsOf } from "../../../../schema/cache/gemini.js"
 import { isList, isObject, type Json, type JsonObject } from "../../../../schema/internal/json.js"
 import { entriesOf, isPresent, listOf, objectOf, textOf } from "../../../../schema/internal/wire.js"
 import {
@@ -12,7 +12,7 @@ import {
   refuse,
   type Requirements
 } from "../endpoint.js"
-import { errorBody, gemini, itemsOf } from "./common.js"
+import { errorBody, gemini } from "./common.js"
 
 const FUNCTION_NAME = /^[a-zA-Z_][a-zA-Z0-9_.:-]{0,127}$/
 const NEEDS_SIGNATURES = /^gemini-[3-9]/
