@@ -12,13 +12,23 @@ import { makeBudget, type Options } from "./makeBudget.js"
 
 export type { Options }
 
+const budgetFor = (
+  options: Options,
+  { providerName, modelName }: { readonly providerName: string; readonly modelName: string }
+): Effect.Effect<Budget, SetupError> => makeBudget(options, `${providerName}/${modelName}`)
+
 /**
  * Fails calls with `BudgetExceeded` once a limit is reached. Every attempt first reserves the most that it can cost,
  * and waits if that does not fit beside those in flight, so the total passes a limit by one attempt at most. The
  * embeddings and batches of a program that has this model count against it too.
  */
 export const layer = (options: Options): Layer.Layer<ModelAdapter, SetupError, ModelAdapter> =>
-  Layer.effect(ModelAdapter, Effect.zipWith(ModelAdapter, makeBudget(options), withBudget))
+  Layer.effect(
+    ModelAdapter,
+    Effect.flatMap(ModelAdapter, (inner) =>
+      Effect.map(budgetFor(options, inner), (budget) => withBudget(inner, budget))
+    )
+  )
 
 const under = <A, E, R>(budget: Budget, call: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
   Effect.mapInputContext(call, (caller: Context.Context<R>) => addBudget(caller, budget))
@@ -27,8 +37,10 @@ const under = <A, E, R>(budget: Budget, call: Effect.Effect<A, E, R>): Effect.Ef
 export const layerEmbeddings = (options: Options): Layer.Layer<EmbeddingModel, SetupError, EmbeddingModel> =>
   Layer.effect(
     EmbeddingModel,
-    Effect.zipWith(EmbeddingModel, makeBudget(options), (inner, budget) =>
-      EmbeddingModel.of({ ...inner, embed: (...call) => under(budget, inner.embed(...call)) })
+    Effect.flatMap(EmbeddingModel, (inner) =>
+      Effect.map(budgetFor(options, inner), (budget) =>
+        EmbeddingModel.of({ ...inner, embed: (...call) => under(budget, inner.embed(...call)) })
+      )
     )
   )
 
@@ -36,7 +48,7 @@ export const layerEmbeddings = (options: Options): Layer.Layer<EmbeddingModel, S
 export const layerBatch = (options: Options): Layer.Layer<Batch, SetupError, Batch> =>
   Layer.effect(
     Batch,
-    Effect.zipWith(Batch, makeBudget(options), (inner, budget) =>
+    Effect.zipWith(Batch, makeBudget(options, "batches"), (inner, budget) =>
       Batch.of({
         ...inner,
         submit: (items, options) => under(budget, inner.submit(items, options)),

@@ -23,8 +23,9 @@ export interface Options {
   /** Starts the limits again with each UTC day, week (from Monday) or month. By default they never start again. */
   readonly per?: "day" | "week" | "month" | undefined
   /**
-   * Whose budget a call uses. Each name has the limits to itself, and its total is kept in the `SpendStore`. Calls
-   * without a name share one budget, which lasts as long as the layer.
+   * Whose budget a call uses. Each name has the limits to itself, and its total is kept in the `SpendStore`. A budget
+   * with `per` and no account is named after its model. Without `per`, calls that have no name share one budget, which
+   * lasts as long as the layer.
    */
   readonly account?: string | ((request: ModelRequest) => string | undefined) | undefined
   /**
@@ -67,8 +68,11 @@ const nameFor = (account: Options["account"], request: ModelRequest): Either.Eit
         Either.mapLeft((cause) => new ExtensionError({ source: "The budget's account function", cause }))
       )
 
-/** `root` is what an error calls the options. */
-export const makeBudget = (options: Options, root = "options"): Effect.Effect<Budget, SetupError> =>
+/** The account of the calls that an `account` function has no name for. */
+export const DEFAULT_ACCOUNT = "(default)"
+
+/** `subject` is what it is put around, and `root` is what an error calls the options. */
+export const makeBudget = (options: Options, subject: string, root = "options"): Effect.Effect<Budget, SetupError> =>
   Effect.gen(function* () {
     yield* checkOptions(options, root)
     const { usd, tokens, per, account, unpriced = "refuse", maxWait = "1 minute" } = options
@@ -78,9 +82,11 @@ export const makeBudget = (options: Options, root = "options"): Effect.Effect<Bu
     // Nothing reads its attempts.
     const own = yield* makeMemorySpendStore(0)
     const unnamed = randomUUID()
+    // A period has to outlast the process. The name leaves the limit out, so that a changed one counts what was spent.
+    const implied = per && (account === undefined ? `(${subject})` : DEFAULT_ACCOUNT)
     return {
       listenerFor: (caller, request) =>
-        Either.map(nameFor(account, withRunMetadata(caller, request)), (name) => {
+        Either.map(nameFor(account, withRunMetadata(caller, request)), (name = implied) => {
           const provided = findService([caller, services], SpendStore)
           const store = name === undefined ? own : (provided ?? own)
           return { payers: [{ id: `budget:${name ?? unnamed}`, store, wait, ...terms }] as const, store: provided }

@@ -12,7 +12,7 @@ import * as Provider from "../../layers/providers/Provider.js"
 import { makeMemorySpendStore } from "../../layers/stores/spend/memory.js"
 import * as CacheAutopilot from "../../layers/wrappers/CacheAutopilot.js"
 import * as FallbackModel from "../../layers/wrappers/FallbackModel.js"
-import { makeBudget } from "../../layers/wrappers/makeBudget.js"
+import { DEFAULT_ACCOUNT, makeBudget } from "../../layers/wrappers/makeBudget.js"
 import { splitRouteId } from "../../schema/catalog/offering.js"
 import { Callback, checker, matching } from "../../schema/internal/decodeInput.js"
 import { overlayDefined } from "../../schema/internal/json.js"
@@ -127,15 +127,14 @@ const build = <A, R>(
   layer: () => Promise<Layer.Layer<A, SetupError, R>>
 ): Effect.Effect<Context.Context<A>, SetupError, R | Scope.Scope> => Effect.flatMap(Effect.promise(layer), Layer.build)
 
-/** A budget with no account would be kept apart from the database, and start again with each process. */
-const DEFAULT_ACCOUNT = "(default)"
-
+/** The client was given its database for this budget, so the budget is kept there even without a period. */
 const budgetOf = ({ account, ...limits }: NonNullable<ClientOptions["budget"]>): Effect.Effect<Budget, SetupError> =>
   makeBudget(
     {
       ...limits,
       account: Predicate.isFunction(account) ? (it) => account(it) ?? DEFAULT_ACCOUNT : (account ?? DEFAULT_ACCOUNT)
     },
+    "client",
     "options.budget"
   )
 

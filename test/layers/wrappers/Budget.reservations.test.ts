@@ -387,11 +387,34 @@ describe("a budget with accounts", () => {
     }).pipe(Effect.provide(SpendStore.layerMemory()))
   )
 
-  it.effect("lets calls without a name share one, and records them under no account", () =>
+  it.effect("lets calls without a name share one, which outlasts the layer", () =>
     Effect.gen(function* () {
       expect(yield* served(atOnce(5, call(1000)))).toEqual({ ok: 2, usd: 3 })
+      expect(yield* served(call(1000))).toBe("usd")
+      expect(yield* SpendStore.totals({ by: ["account"] })).toMatchObject([
+        { account: "budget:(default)", cost: "0.2" }
+      ])
+    }).pipe(Effect.provide(SpendStore.layerMemory()))
+  )
+
+  it.effect("keeps a budget with a period and no account under the name of its model, whatever its limit", () =>
+    Effect.gen(function* () {
+      const restarted = (usd: number) => under({ usd, per: "month" }, billingProvider().model())(atOnce(5, call(1000)))
+      expect([yield* restarted(0.2), yield* restarted(0.2)]).toEqual([{ ok: 2, usd: 3 }, { usd: 5 }])
+      expect(yield* restarted(0.3)).toEqual({ ok: 1, usd: 4 })
+      expect(yield* SpendStore.totals({ by: ["account"] })).toMatchObject([{ account: "budget:(openai/tiny)" }])
+
+      const another = FunctionModel.layer(() => ModelResponse.fromText("ok"))
+      expect(yield* under({ usd: 0.2, per: "month" }, another)(call(1000))).toBe("ok")
+    }).pipe(Effect.provide(SpendStore.layerMemory()))
+  )
+
+  it.effect("starts a budget with neither a period nor an account again with each layer", () =>
+    Effect.gen(function* () {
+      const run = under({ usd: 0.2 }, billingProvider().model())(atOnce(5, call(1000)))
+      for (const outcomes of [yield* run, yield* run]) expect(outcomes).toEqual({ ok: 2, usd: 3 })
       const [row, ...rest] = yield* SpendStore.totals({ by: ["account"] })
-      expect([row?.account, row?.cost, rest]).toEqual([undefined, "0.2", []])
+      expect([row?.account, row?.cost, rest]).toEqual([undefined, "0.4", []])
     }).pipe(Effect.provide(SpendStore.layerMemory()))
   )
 
