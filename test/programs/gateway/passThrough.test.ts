@@ -221,14 +221,23 @@ it.scoped("a key's list of models also holds for the models that a provider call
   })
 )
 
-it.scoped("a key's budget is charged for what passes through, and a background response cannot get round it", () =>
+it.scoped("a key's budget is charged for what passes through", () =>
   Effect.gen(function* () {
     const keys = [keyFor("a", { budget: { usd: 0.00003, per: "day" } })]
     const { respond, sent } = yield* serve({ ...gpt, keys })
-    expect((yield* respond({ background: true }, as("a"))).json.error).toMatchObject({ param: "background" })
     for (const stream of [true, false]) expect((yield* respond({ stream }, as("a"))).status).toBe(200)
     expect((yield* respond({}, as("a"))).json.error.code).toBe("insufficient_quota")
     expect(sent).toHaveLength(2)
+  })
+)
+
+it.scoped("a background response is refused, with or without a budget, as its bill would never be seen", () =>
+  Effect.gen(function* () {
+    const keys = [keyFor("a", { budget: { usd: 1, per: "day" } }), keyFor("free")]
+    const { respond, sent } = yield* serve({ ...gpt, keys })
+    for (const { id } of keys)
+      expect((yield* respond({ background: true }, as(id))).json.error).toMatchObject({ param: "background" })
+    expect([(yield* respond({ background: false }, as("free"))).status, sent.length]).toEqual([200, 1])
   })
 )
 

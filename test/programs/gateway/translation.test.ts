@@ -318,7 +318,6 @@ describe("what a route cannot carry", () => {
     ],
     ["respond", { tools: [{ type: "web_search" }] }, 'tools[0].type asks for a tool of the type "web_search"'],
     ["respond", { previous_response_id: "resp_1" }, "previous_response_id"],
-    ["respond", { background: true }, "background"],
     ["respond", { input: [{ type: "compaction", encrypted_content: "a" }] }, '"compaction"'],
     ["respond", { input: [{ id: "msg_1" }] }, "input[0] asks for an item that the provider has stored"]
   ] as const)("is refused by name, or goes to the route that can: %s %j", ([call, fields, says]) =>

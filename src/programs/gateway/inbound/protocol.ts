@@ -73,8 +73,6 @@ export interface NativeCall extends Omit<Native, "body"> {
   readonly madeIds: (response: ModelResponse) => ReadonlyArray<string>
   /** The models that the provider may call beside the request's own. */
   readonly otherModels: ReadonlyArray<Mention>
-  /** The provider goes on working, and billing, after its reply. */
-  readonly runsInBackground: boolean
 }
 
 /** The pieces of translated replies, which a client may later name by their ids alone. */

@@ -8,8 +8,8 @@ import { sha256 } from "../../../schema/internal/digest.js"
 import type { ModelResponse } from "../../../schema/ModelResponse.js"
 import { scaleOf, toUnits } from "../../../schema/spend/decimal.js"
 import { finalResult } from "../../../schema/StreamEvent.js"
-import { hasBudget, modelListsOf } from "../access/holders.js"
-import { badField, type GatewayError } from "../error.js"
+import { modelListsOf } from "../access/holders.js"
+import type { GatewayError } from "../error.js"
 import type { InboundCall, InboundProtocol, ReplyHead } from "../inbound/protocol.js"
 import { isInCatalog } from "../routing/directory.js"
 import { candidatesFor, measure, type MeasuredCall, orderPlan } from "../routing/plan.js"
@@ -99,8 +99,6 @@ const askProviders = (
 /** The routes and the account that the call's key, its budget and its stored ids leave it. */
 export const placeCall = (context: RequestContext, call: MeasuredCall): Effect.Effect<Placement, GatewayError> => {
   const { holders, snapshot, now } = context
-  if (call.native?.runsInBackground && holders.some(hasBudget))
-    return badField("background", "cannot be used with a key that has a budget, as the gateway may never see the bill.")
   return Effect.flatMap(candidatesFor(call, snapshot, modelListsOf(holders), now()), (candidates) =>
     place(context, call.native?.storedIds, affordable(context, candidates))
   )

@@ -130,12 +130,8 @@ export const classifyFailure = (
 }
 
 /** Some providers answer a prompt that they block, or a reply that went wrong, with a 200 and nothing in it. */
-const isEmptyResponse = ({ parts, finishReason, rawStopReason }: ModelResponse): boolean =>
-  (finishReason === "contentFilter" || finishReason === "unknown") &&
-  parts.every(({ type }) => type === "thinking") &&
-  // A background response is still to come.
-  rawStopReason !== "queued" &&
-  rawStopReason !== "in_progress"
+const isEmptyResponse = ({ parts, finishReason }: ModelResponse): boolean =>
+  (finishReason === "contentFilter" || finishReason === "unknown") && parts.every(({ type }) => type === "thinking")
 
 /** What is wrong with a response that is worth giving only if no other attempt does better. */
 export const classifyResponse = (response: ModelResponse): RouteOutcome | undefined => {

@@ -93,8 +93,7 @@ const decode = (
       refusal,
       storedIds: storedIdsIn(json),
       madeIds: (response) => madeIds(response, isStored),
-      otherModels: otherModelsOf(json),
-      runsInBackground: false
+      otherModels: otherModelsOf(json)
     },
     routing: routingTo(model),
     stream: stream === true,

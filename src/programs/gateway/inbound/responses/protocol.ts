@@ -1,5 +1,6 @@
 // OpenAI's Responses API.
 import { stringifyExact } from "../../../../schema/internal/exactJson.js"
+import { badField } from "../../error.js"
 import { makeBoundedParse } from "../boundedJson.js"
 import { catching, openingOf, parseBody, reader, renameFields } from "../decode.js"
 import { checkKeysDiffer, headersMatching, otherModelsOf, routingTo, tryTranslation } from "../native.js"
@@ -21,6 +22,7 @@ const decode = (text: string, headers: RequestHeaders, items: ReadonlyMap<string
   const parse = makeBoundedParse()
   const given = parseBody(text, parse, EXACT)
   const { model, stream, store, background } = readHead(given)
+  if (background === true) throw badField("background", "is not supported, as the gateway would never see the bill.")
   checkKeysDiffer(text, given)
   const json = items === undefined ? given : withItems(given, items, parse)
   const tools = new Tools()
@@ -38,8 +40,7 @@ const decode = (text: string, headers: RequestHeaders, items: ReadonlyMap<string
       refusal,
       storedIds: [...storedIdsIn(json), ...storedItems(json)],
       madeIds: (response) => madeIds(response, store !== false),
-      otherModels: otherModelsOf(json),
-      runsInBackground: background === true
+      otherModels: otherModelsOf(json)
     },
     items: { wanted: wantedItems(json), made: objects.made },
     routing: routingTo(model),

@@ -20,7 +20,6 @@ const FEATURES = {
   previous_response_id: "a stored response",
   conversation: "a stored conversation",
   prompt: "a stored prompt",
-  background: "a background response",
   moderation: "moderation",
   storage_routing: "a place of storage",
   top_logprobs: "log probabilities"
