@@ -1,6 +1,6 @@
 // What changes a bill beside the count of text tokens. A rate that is not here leaves such a reply with no cost.
 import type { Offering } from "../../../src/schema/catalog/offering.js"
-import type { Rates, Tier } from "../../../src/schema/catalog/prices.js"
+import { type Rates, REGIONAL, type Tier } from "../../../src/schema/catalog/prices.js"
 import { times } from "../../../src/schema/spend/decimal.js"
 import { mapTiers, type Rule, type Table } from "../rule.js"
 import type { Provider } from "../upstream.js"
@@ -29,11 +29,13 @@ const claude = ruleAt("anthropic", "anthropic")
 const gpt = ruleAt("openai", "openai")
 const onAzure = ruleAt("openai", "azure")
 const gemini = ruleAt("google", "google", "vertex")
+const geminiOnVertex = ruleAt("google", "vertex")
 const grok = ruleAt("xai", "xai")
 const onGroq = ruleAt("[^/]+", "groq")
 const onBedrock = ruleAt("[^/]+", "bedrock")
 
 const FLEX = { serviceTiers: { flex: "0.5" } }
+const REGIONAL_PREMIUM = { regions: { [REGIONAL]: "1.1" } }
 const priority = (multiplier: string): Partial<Rates> => ({ serviceTiers: { priority: multiplier } })
 
 /** For a service tier that has no published price for long prompts. */
@@ -144,6 +146,18 @@ export const billing: ReadonlyArray<Table> = [
       onGroq(".*", batchWithoutCacheReads()),
       grok(".*", { serviceTiers: { batch: "1" } }),
       grok("grok-4\\.(20.*|3)", { serviceTiers: { batch: "0.8" } })
+    ]
+  },
+  {
+    source: {
+      name: "Regional endpoints: OpenAI's data residency guide; Google Cloud's pricing page, whose rule is assumed for the Gemini 4 models after Argon",
+      date: "2026-10-13"
+    },
+    rules: [
+      // OpenAI's models from 5 March 2026 on, which begin with GPT-5.4.
+      gpt("gpt-(5\\.[4-9]|6|daybreak).*|chat-latest", REGIONAL_PREMIUM),
+      // The generally available models from Gemini 3 on.
+      geminiOnVertex("gemini-[34](?!.*preview).*", REGIONAL_PREMIUM)
     ]
   },
   {

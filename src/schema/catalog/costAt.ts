@@ -2,7 +2,7 @@ import * as Record from "effect/Record"
 import type { Cost } from "../Cost.js"
 import { add, fromUnits, scaleOf, times, toUnits } from "../spend/decimal.js"
 import type { Usage } from "../Usage.js"
-import { BATCH, type Rates, STANDARD, type TokenRates } from "./prices.js"
+import { BATCH, type Rates, REGIONAL, STANDARD, type TokenRates } from "./prices.js"
 
 /** Hears the name of a rate that a price lacks, such as `audioInput` or `serviceTiers.flex`. */
 export type OnMissing = (rate: string) => void
@@ -114,11 +114,17 @@ const ratesOfTier = (rates: Rates, name: string, onMissing: OnMissing): TokenRat
   return name === BATCH ? (rates.serviceTiers?.[BATCH] ?? "0.5") : entryOf(rates, "serviceTiers", name, onMissing)
 }
 
+/** Only some models cost more at a regional endpoint. */
+const rateOfRegion = (rates: Rates, name: string, onMissing: OnMissing): string | undefined => {
+  if (name === STANDARD) return "1"
+  return name === REGIONAL ? (rates.regions?.[REGIONAL] ?? "1") : entryOf(rates, "regions", name, onMissing)
+}
+
 const costOnTerms = (rates: Rates, usage: Usage, onMissing: OnMissing): Cost | undefined => {
   const { serviceTier = STANDARD, speed = STANDARD, region = STANDARD } = usage
   const forTier = ratesOfTier(rates, serviceTier, onMissing)
   const forSpeed = forTier && (speed === STANDARD ? "1" : entryOf(rates, "speeds", speed, onMissing))
-  const forRegion = forSpeed && (region === STANDARD ? "1" : entryOf(rates, "regions", region, onMissing))
+  const forRegion = forSpeed && rateOfRegion(rates, region, onMissing)
   if (forTier === undefined || forSpeed === undefined || forRegion === undefined) return undefined
   const multiplier = forSpeed === "1" ? forRegion : times(forSpeed, forRegion)
   return typeof forTier === "string"

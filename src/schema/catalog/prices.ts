@@ -9,7 +9,7 @@ export const STANDARD = "standard"
 /** The service tier of an item of a batch. */
 export const BATCH = "batch"
 
-/** The region of every Vertex AI location other than `global`. */
+/** The region of OpenAI's regional hosts, and of every Vertex AI location other than `global`. */
 export const REGIONAL = "regional"
 
 /** One form for each value, so that equal catalogs get equal generation ids. */

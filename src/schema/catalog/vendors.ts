@@ -1,5 +1,7 @@
+import * as Either from "effect/Either"
 import type { Capabilities, Protocol } from "../ModelProfile.js"
-import { basePathOf } from "./endpoints.js"
+import { basePathOf, locationIn, parseBaseUrl } from "./endpoints.js"
+import { REGIONAL } from "./prices.js"
 
 /** Where a vendor's version of a protocol departs from the common one. */
 export interface Quirks {
@@ -259,3 +261,12 @@ export const vendors: ReadonlyMap<string, Vendor> = new Map(
     }
   })
 )
+
+/** The other hosts of these two vendors are their regional ones. A proxy for Vertex AI has the location in its path. */
+export const regionAt = (vendor: string, baseUrl = ""): string | undefined => {
+  if (vendor !== "openai" && vendor !== "vertex") return undefined
+  const location = vendor === "vertex" ? locationIn(baseUrl) : undefined
+  const host = Either.getOrUndefined(parseBaseUrl(baseUrl))?.hostname.replace(/\.$/, "") ?? ""
+  const isRegional = location === undefined ? vendors.get(vendor)!.otherHosts!.test(host) : location !== "global"
+  return isRegional ? REGIONAL : undefined
+}

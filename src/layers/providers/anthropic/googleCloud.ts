@@ -18,7 +18,7 @@ import { type GoogleCloudOptions, hostOf, projectUrl, tokenAuthorizer } from "..
 import { providerLayer } from "../shared/layer.js"
 import { checkOptions, type VendorOptions } from "../shared/options.js"
 import { anthropic } from "./protocol.js"
-import { vertexAt } from "./vertex.js"
+import { vertex } from "./vertex.js"
 
 type Place = Pick<GoogleCloudOptions, "vendor" | "baseUrl" | "project" | "location">
 
@@ -75,7 +75,7 @@ export const googleCloudLayer = <R>(
       yield* checkOptions(given, "options")
       const atVertex = isVertex(options)
       const common = atVertex ? { ...given, baseUrl: yield* vertexUrl(options) } : given
-      const protocol = atVertex ? vertexAt(locationIn(common.baseUrl)!) : anthropic
+      const protocol = atVertex ? vertex : anthropic
       const authorizer =
         accessToken === undefined ? yield* defaultAuthorizer(common) : yield* tokenAuthorizer(accessToken, common)
       return providerLayer({ ...protocol, authHeaders: bearer }, common, authorizer)

@@ -1,9 +1,8 @@
 // Claude on Vertex AI speaks Messages, but has the model in the path and the API's version in the body.
-import { REGIONAL } from "../../../schema/catalog/prices.js"
 import { withFields } from "../../../schema/internal/editJson.js"
 import { mergeHeaders } from "../../../schema/internal/headers.js"
-import { isObject, type Json, type JsonObject } from "../../../schema/internal/json.js"
-import { isPresent, objectOf, objectsOf, textOf } from "../../../schema/internal/wire.js"
+import type { JsonObject } from "../../../schema/internal/json.js"
+import { objectOf, objectsOf, textOf } from "../../../schema/internal/wire.js"
 import { toolsIn } from "../../../schema/request/nativeBody.js"
 import type { FitNative, Protocol } from "../shared/protocol.js"
 import type { Report } from "../shared/request/report.js"
@@ -52,27 +51,10 @@ const fitNative =
     return { ...native, body, headers }
   }
 
-const withRegion = (message: Json | undefined): JsonObject => {
-  const fields = objectOf(message)
-  return isObject(fields.usage) ? { ...fields, usage: { ...fields.usage, inference_geo: REGIONAL } } : fields
-}
-
-/** The location changes the price, and a reply does not name it. */
-const regionalDecoder: Protocol["decoder"] = (reply) => {
-  const decoder = anthropic.decoder(reply)
-  return {
-    ...decoder,
-    body: (body) => decoder.body(withRegion(body)),
-    frame: (frame) =>
-      decoder.frame(isPresent(frame.message) ? { ...frame, message: withRegion(frame.message) } : withRegion(frame))
-  }
-}
-
-export const vertexAt = (location: string): Protocol => ({
+export const vertex: Protocol = {
   ...anthropic,
   defaultVendor: "vertex",
   path,
-  region: location === "global" ? undefined : REGIONAL,
   fitNative: fitNative(false),
   headers: (...call) => {
     const { "anthropic-version": _, ...headers } = anthropic.headers!(...call)
@@ -88,7 +70,6 @@ export const vertexAt = (location: string): Protocol => ({
     checkFeatures(body, report)
     return body
   },
-  decoder: location === "global" ? anthropic.decoder : regionalDecoder,
   counting: {
     ...anthropic.counting!,
     fitNative: fitNative(true),
@@ -99,4 +80,4 @@ export const vertexAt = (location: string): Protocol => ({
       anthropic_version: body.anthropic_version
     })
   }
-})
+}

@@ -7,7 +7,7 @@ import { likeBill } from "../../../services/internal/quote.js"
 import { identifySpend, listenersIn } from "../../../services/spendScope.js"
 import { endedEarly, outcomeOf } from "../../http/accounting.js"
 import type { Attempt, Bill, Ending } from "../../http/operation.js"
-import { costOf, withAssumedTerms, withTerms } from "./price.js"
+import { costOf, withAssumedTerms, withEndpointRegion, withTerms } from "./price.js"
 import { outlookAfter, outputLimitOf } from "./quote.js"
 import type { Reply } from "./reply/reply.js"
 import { partsOf } from "./reply/response.js"
@@ -52,14 +52,15 @@ const estimateOf = (call: Call, reply: Reply, spend: Spend, exit: Ending): Usage
 export const billOf = (call: Call, attempt: Attempt, reply: Reply, exit: Ending): Bill => {
   const { prepared, request, lookup } = call
   const { reported } = reply
+  const counted = reported && withEndpointRegion(prepared, reported.usage)
   const identity = attempt.hold?.identity ?? identifySpend(lookup[0], request, prepared.prompt, attempt.at)
   const unpriced: Spend = Object.assign(identity, {
     outcome: outcomeOf(exit),
-    usage: reported?.usage ?? Usage.make({ requests: Exit.isSuccess(exit) ? 1 : 0 }),
+    usage: counted ?? Usage.make({ requests: Exit.isSuccess(exit) ? 1 : 0 }),
     partial: reply.progress !== "closed" && endedEarly(attempt, exit)
   })
   const estimate = estimateOf(call, reply, unpriced, exit)
-  const charged = estimate ?? reported?.usage
+  const charged = estimate ?? counted
   let warning: string | undefined
   const priced = charged && costOf(call, reply, attempt.at, charged, (text) => (warning = text))
   const cost = priced ?? (estimate && likeBill(call.client.last?.billed))

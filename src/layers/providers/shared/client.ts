@@ -23,6 +23,8 @@ export interface Client extends Remote {
   readonly protocol: Protocol
   readonly catalog: Snapshot
   readonly target: ModelTarget
+  /** Set where the address decides the region that a request is priced in. */
+  readonly region: string | undefined
   readonly extraBody: JsonObject | undefined
   /** What the layer was given. */
   readonly services: Context.Context<never>

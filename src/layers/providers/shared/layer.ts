@@ -4,6 +4,7 @@ import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { findOffering, resolveProfile } from "../../../schema/catalog/lookup.js"
+import { regionAt } from "../../../schema/catalog/vendors.js"
 import { overlayDefined } from "../../../schema/internal/json.js"
 import type { SetupError } from "../../../schema/ModelError.js"
 import { finalResult } from "../../../schema/StreamEvent.js"
@@ -53,6 +54,7 @@ export const providerLayer = (protocol: Protocol, options: VendorOptions, author
           profile: { ...overlayDefined(known, options.profile), protocol: protocol.name },
           defaultSettings: options.settings ?? {}
         },
+        region: regionAt(providerName, options.baseUrl),
         extraBody: options.extraBody,
         connection: yield* connect(protocol, providerName, options, keyNeed),
         authorizer,

@@ -1,5 +1,6 @@
 import { withBill } from "../../../schema/catalog/costAt.js"
 import type { MissingRate } from "../../../schema/catalog/estimate.js"
+import { REGIONAL } from "../../../schema/catalog/prices.js"
 import type { Cost } from "../../../schema/Cost.js"
 import { isAbove } from "../../../schema/spend/decimal.js"
 import * as Usage from "../../../schema/Usage.js"
@@ -21,13 +22,21 @@ export const withTerms = (asked: Terms, usage: Usage.Usage): Usage.Usage => {
     : Usage.make(Object.assign({}, usage, { serviceTier, speed, region, providerToolCalls }))
 }
 
+/** A reply does not say that it came from a regional endpoint. */
+export const withEndpointRegion = ({ asked }: Prepared, usage: Usage.Usage): Usage.Usage =>
+  asked.region === REGIONAL && usage.region !== REGIONAL ? Usage.make({ ...usage, region: REGIONAL }) : usage
+
 /**
  * `usage` with the terms that were asked for. A discount counts only if the reply confirms it, as the standard price is
  * its upper bound. So does a region, which is named wherever counts are.
  */
-export const withAssumedTerms = ({ asked }: Prepared, usage: Usage.Usage, hasCounts = true): Usage.Usage => {
+export const withAssumedTerms = (prepared: Prepared, usage: Usage.Usage, hasCounts = true): Usage.Usage => {
+  const { asked } = prepared
   const serviceTier = asked.serviceTier === "flex" ? undefined : asked.serviceTier
-  return withTerms({ ...asked, serviceTier, region: hasCounts ? undefined : asked.region }, usage)
+  return withTerms(
+    { ...asked, serviceTier, region: hasCounts ? undefined : asked.region },
+    withEndpointRegion(prepared, usage)
+  )
 }
 
 /** A reply that does not name the terms that were asked for may have ignored them, or may not. */

@@ -173,8 +173,6 @@ export interface Protocol {
   readonly path: (basePath: string, call: Pick<Prompt, "modelName" | "stream">) => string
   /** The caller gave the whole URL and the key's header, so a vendor's row has no say in them. */
   readonly exactAddress?: boolean
-  /** Set where the address decides the region that a request is priced in. */
-  readonly region?: string | undefined
   readonly fitNative?: FitNative | undefined
   readonly authHeaders: (key: string) => HeaderMap
   readonly headers?: (settings: ModelSettings) => HeaderMap

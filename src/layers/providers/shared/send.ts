@@ -34,7 +34,7 @@ export const targetOf = ({ target: own }: Client, { providerName, modelName, pro
 })
 
 export const prepareFor = (
-  { protocol, extraBody }: Client,
+  { protocol, region, extraBody }: Client,
   request: ModelRequest,
   stream: boolean,
   target: Target,
@@ -50,7 +50,6 @@ export const prepareFor = (
     const fitted = valid.context?.renewal
       ? Either.flatMap(fit(withoutLimit(valid)), (prepared) => toRenewal(protocol, prepared))
       : fit(valid)
-    const { region } = protocol
     return region === undefined ? fitted : Either.map(fitted, (it) => ({ ...it, asked: { ...it.asked, region } }))
   })
 
