@@ -53,7 +53,7 @@ export const checkSetup = (
     const place = reveal(config.database)!
     if (placeOfKeys(place) !== place) yield* checkDatabase(place)
     const changes = yield* checkDatabase(placeOfKeys(place))
-    const keyring = yield* openKeyring({ after: () => Effect.succeed(changes), append: () => Effect.succeed(false) })
+    const keyring = yield* openKeyring({ after: () => Effect.succeed(changes) })
     if (config.store !== undefined) yield* connectRedis(reveal(config.store), "")
     if (config.audit !== undefined) yield* checkWritable(config.audit.file)
     yield* checkCors(config, keyring)

@@ -43,7 +43,7 @@ export const placeOfKeys = (place: string): string =>
     : place
 
 /** The file is not made until it has a key to hold. */
-const keyChangesAt = (file: string): Opening<Journal> =>
+export const keyChangesAt = (file: string): Opening<Journal> =>
   Effect.gen(function* () {
     const scope = yield* Effect.scope
     let journal: Journal | undefined

@@ -4,8 +4,11 @@ import * as Effect from "effect/Effect"
 import * as ExecutionStrategy from "effect/ExecutionStrategy"
 import * as Option from "effect/Option"
 import * as Scope from "effect/Scope"
+import { existsSync } from "node:fs"
+import { resolve } from "node:path"
 import { makeMemoryGatewayStore, makeRedisGatewayStore } from "../../layers/stores/gatewayStore.js"
 import { connectRedis } from "../../layers/stores/redisConnection.js"
+import { withRecordedSpend } from "../../layers/stores/spend/recorded.js"
 import { makeRedisSpendStore } from "../../layers/stores/spend/redis.js"
 import { reveal } from "../../schema/internal/headers.js"
 import type { SetupError } from "../../schema/ModelError.js"
@@ -15,7 +18,7 @@ import { isOffline } from "../../services/internal/httpClientMarks.js"
 import { type Service, SpendStore } from "../../services/spendStore.js"
 import { type Keyring, openKeyring } from "./access/keyring.js"
 import { type Config, defaultDatabase } from "./config/config.js"
-import { type OpenDatabase, openDatabase, withRecords } from "./database.js"
+import { keyChangesAt, type OpenDatabase, openDatabase, withRecords } from "./database.js"
 
 const DEFAULT_CACHE_MIB = 256
 
@@ -47,21 +50,30 @@ export const openStores = ({
     const isSimulated = isOffline(yield* HttpClient.HttpClient)
     const redis = url === undefined ? undefined : yield* connectRedis(reveal(url), storePrefix)
     const inRedis = redis && (yield* makeRedisSpendStore(redis))
+    const clock = yield* Effect.clock
+    const now = (): number => clock.unsafeCurrentTimeMillis()
     const storesOn = ({ spend: database, records, keyChanges }: Partial<OpenDatabase>) =>
       Effect.map(openKeyring(keyChanges), (keyring): SpendStores => {
         const shared = redis === undefined ? database?.records : undefined
-        return { database, limits: inRedis ?? database, records, shared, keyring }
+        const limits = inRedis && database ? withRecordedSpend(inRedis, database, now) : (inRedis ?? database)
+        return { database, limits, records, shared, keyring }
       })
     const given = Option.getOrUndefined(yield* Effect.serviceOption(SpendStore))
     let spend = yield* storesOn(given ? withRecords(given) : {})
 
     const spendFor: Stores["spendFor"] = ({ database, keys = [], teams = {} }) =>
       Effect.gen(function* () {
-        const isNeeded =
-          redis === undefined && [...keys, ...Object.values(teams)].some((it) => it?.budget !== undefined)
-        const place = reveal(database) ?? (isNeeded ? defaultDatabase(isSimulated) : undefined)
-        if (spend.database !== undefined || place === undefined) return spend
-        return (spend = yield* Effect.flatMap(Scope.extend(openDatabase(place), scope), storesOn))
+        const file = defaultDatabase(isSimulated)
+        const hasBudgets = [...keys, ...Object.values(teams)].some((it) => it?.budget !== undefined)
+        // Beside Redis, a file that is there has what was spent before.
+        const isNeeded = hasBudgets && (redis === undefined || existsSync(file))
+        const place = reveal(database) ?? (isNeeded ? file : undefined)
+        if (spend.database === undefined && place !== undefined)
+          spend = yield* Effect.flatMap(Scope.extend(openDatabase(place), scope), storesOn)
+        if (keys.length === 0 || spend.keyring.journal !== undefined) return spend
+        // `heddle keys revoke` writes to the default file, whether or not the gateway keeps anything there.
+        const { after } = yield* Scope.extend(keyChangesAt(resolve(defaultDatabase(false))), scope)
+        return (spend = { ...spend, keyring: yield* openKeyring({ after }) })
       })
     const bytes = (responseCache?.maxMiB ?? DEFAULT_CACHE_MIB) * 2 ** 20
     return { store: redis ? makeRedisGatewayStore(redis) : yield* makeMemoryGatewayStore(bytes), spendFor }

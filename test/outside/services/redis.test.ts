@@ -141,7 +141,7 @@ it.scopedLive(
       expect(kindsOf(stored)).toEqual(
         ["v1:meter", "v1:rate", "v1:reply", "v1:sticky", "v2:spend"].map((kind) => `heddle:${kind}`)
       )
-      expect(kindsOf(lasting)).toEqual(["heddle:v2:spend"])
+      expect(kindsOf(lasting)).toEqual(["heddle:v1:meter", "heddle:v2:spend"])
     })
 )
 
@@ -252,6 +252,23 @@ it.scoped.each(["day", "week", "month"] as const)("the meters that version 0.1 s
     const [first, second] = yield* Effect.replicateEffect(ask({}, as(`team-${per}`)), 2)
     expect([first!.status, second!.status]).toEqual([200, 402])
     expect(second!.json.error.message).toContain(`with $${costOf(4)} and 60 tokens`)
+  })
+)
+
+it.scoped("a budget in Redis counts what the key spent before there was a Redis or a budget, and nothing twice", () =>
+  Effect.gen(function* () {
+    const [{ url }, database] = [yield* redisServer, yield* scratchFile("heddle.db")]
+    const budget = { tokens: 75, per: "month" }
+    const gateway = (store: string | undefined, fields: object) =>
+      Effect.map(serve(configOf([offerings[0]], { keys: [keyFor("a", fields)], store, database })), ({ ask }) =>
+        ask({}, as("a"))
+      )
+    yield* Effect.scoped(Effect.flatten(gateway(undefined, { budget })))
+    yield* Effect.scoped(Effect.flatten(gateway(url, {})))
+    const both = [yield* gateway(url, { budget }), yield* gateway(url, { budget })]
+    const replies = yield* Effect.all([...both, ...both])
+    expect(replies.map(({ status }) => status)).toEqual([200, 200, 200, 402])
+    expect(replies[3]!.json.error.message).toContain(`with $${costOf(5)} and 75 tokens`)
   })
 )
 

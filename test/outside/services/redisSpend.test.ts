@@ -1,8 +1,10 @@
 import { describe, expect, it, vi } from "@effect/vitest"
 import { Effect, TestClock } from "effect"
 import { connectRedis, type RedisConnection } from "../../../src/layers/stores/redisConnection.js"
-import { ATTEMPTS_KEPT } from "../../../src/layers/stores/spend/memory.js"
+import { ATTEMPTS_KEPT, makeMemorySpendStore } from "../../../src/layers/stores/spend/memory.js"
 import { makeRedisSpendStore } from "../../../src/layers/stores/spend/redis.js"
+import { withRecordedSpend } from "../../../src/layers/stores/spend/recorded.js"
+import { StoreUnavailable } from "../../../src/services/spendStore.js"
 import { jsonOf } from "../../formats/samples.js"
 import {
   account,
@@ -74,11 +76,10 @@ it.scoped("a full Redis takes none of a batch's items, and their marks and meter
     yield* command("CONFIG", "SET", "maxmemory", "0")
     expect(yield* record).toHaveLength(5)
     expect(yield* used(store, a)).toEqual({ usd: "0.005", tokens: 5 })
-    for (const [key, hours] of [
-      ["v2:spend:marks:x", 45 * 24],
-      ["v1:meter:a:day:1970-01-01", 25]
-    ] as const)
-      expect((yield* command<number>("TTL", `heddle:${key}`)) / 3600).toBeCloseTo(hours, 1)
+    expect((yield* command<number>("TTL", "heddle:v2:spend:marks:x")) / 3600).toBeCloseTo(45 * 24, 1)
+    yield* TestClock.adjust("25 hours")
+    yield* open(url)
+    expect(yield* command("KEYS", "heddle:v1:meter:a:day:*")).toEqual([])
   })
 )
 
@@ -161,13 +162,45 @@ it.scoped("processes that have ended leave one total between them, which expires
     const store = yield* open(url)
     for (const it of [a, forEver]) expect(yield* used(store, it)).toEqual({ usd: "0.8", tokens: 8 })
     expect(yield* totals(store, [])).toMatchObject([{ requests: 8, cost: "0.8" }])
-    for (const [key, hours] of [
-      ["v1:meter:a:day:1970-01-01", 25],
-      ["v2:spend:meter:all:budget:a", 0],
-      ["v2:spend:day:1970-01-01", 0]
-    ] as const) {
-      expect(yield* command("HLEN", `heddle:${key}`)).toBe(1)
-      expect((yield* command<number>("TTL", `heddle:${key}`)) / 3600).toBeCloseTo(hours, 1)
+    const keys = ["v1:meter:a:day:1970-01-01", "v2:spend:meter:all:budget:a", "v2:spend:day:1970-01-01"]
+    const fieldsAt = (time: string) =>
+      TestClock.setTime(Date.parse(time)).pipe(
+        Effect.zipRight(open(url)),
+        Effect.zipRight(Effect.forEach(keys, (key) => command("HLEN", `heddle:${key}`)))
+      )
+    expect(yield* fieldsAt("1970-01-02T00:59Z")).toEqual([1, 1, 1])
+    expect(yield* fieldsAt("1970-01-02T01:00Z")).toEqual([0, 1, 1])
+  })
+)
+
+it.scoped("a Redis that is full of entries that last a month evicts them, and no meter", () =>
+  Effect.gen(function* () {
+    const { url, command } = yield* redisServer
+    yield* Effect.scoped(Effect.flatMap(open(url), (store) => settle(store, [a], spend("0.1", 1))))
+    const fill = `for at = 1, 2000 do redis.call("SET", "item:" .. at, string.rep("x", 4000), "EX", 30 * 86400) end`
+    yield* command("EVAL", fill, "0")
+    yield* command("CONFIG", "SET", "maxmemory-policy", "volatile-ttl", "maxmemory-samples", "64", "maxmemory", "4mb")
+    yield* eventually(command<number>("DBSIZE"), (size) => expect(size).toBeLessThan(1000))
+    yield* command("CONFIG", "SET", "maxmemory", "0")
+    expect(yield* used(yield* open(url), a)).toEqual({ usd: "0.1", tokens: 1 })
+  })
+)
+
+it.scoped("what only the database has takes room, counts once when Redis gets it back, and is not waited for", () =>
+  Effect.gen(function* () {
+    const { url } = yield* redisServer
+    const [redis, database, earlier] = [yield* open(url), yield* makeMemorySpendStore(), spend("0.6", 1)]
+    yield* settle(database, [a], earlier)
+    const store = withRecordedSpend(redis, database, () => 0)
+    expect(yield* reserve(store, [a], "0.3")).toBeDefined()
+    expect(yield* reserve(store, [a], "0.3")).toBeUndefined()
+    expect(yield* redis.standing(a)).toMatchObject({ inFlight: 1 })
+
+    yield* settle(yield* open(url), [a], earlier)
+    expect(yield* used(store, a)).toEqual({ usd: "0.6", tokens: 1 })
+    for (const failure of [new StoreUnavailable({ message: "Down." }), Effect.never]) {
+      const alone = withRecordedSpend(redis, { ...database, standings: () => failure }, () => 0)
+      expect(yield* Effect.uninterruptible(used(alone, a))).toEqual({ usd: "0.6", tokens: 1 })
     }
   })
 )

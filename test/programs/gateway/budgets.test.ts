@@ -7,6 +7,8 @@ import { billingProvider, PRICES } from "../../support/billing.js"
 import { scratchFile } from "../../support/files.js"
 import { chat, json, silence, stalls, status } from "../../support/provider.js"
 import { statusesOf } from "../../support/statuses.js"
+import { heddle } from "../cli/harness.js"
+import { ADMIN, adminOf, eventually } from "./company/kit.js"
 import { as, configOf, keyFor, row, serve, until, user } from "./kit.js"
 
 const keys = (budget: object = {}) => [keyFor("a", { budget: { usd: 1, per: "month", ...budget } }), keyFor("free")]
@@ -154,6 +156,23 @@ describe("the database", () => {
       expect([statusesOf(replies), existsSync(file)]).toEqual([{ 200: 1, 402: 1 }, true])
       config = { ...config, database: "other.db" }
       expect((yield* Effect.flip(reload)).message).toContain("config.database has changed")
+    })
+  )
+
+  it.scopedLive("is watched for revoked keys by a gateway that stores nothing", () =>
+    Effect.gen(function* () {
+      const file = yield* inNewFolder
+      const config = configOf([priced], { keys: [keyFor("a"), ADMIN], database: undefined })
+      writeFileSync("heddle.yaml", JSON.stringify(config))
+      const gateway = yield* serve(config)
+      const status = Effect.map(gateway.ask({}, as("a")), (reply) => reply.status)
+      expect((yield* adminOf(gateway).add({ name: "b" })).error.message).toContain("has no database")
+      expect([yield* status, existsSync(file)]).toEqual([200, false])
+
+      yield* heddle("keys add --id b")
+      expect((yield* heddle("keys revoke a")).stdout).toBe("Revoked a.\n")
+      expect(yield* askOnce(config)).toBe(401)
+      expect(yield* eventually(status, (it) => it !== 200)).toBe(401)
     })
   )
 

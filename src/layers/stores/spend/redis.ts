@@ -149,13 +149,22 @@ export const makeRedisSpendStore = (
       })
 
     const renew = Effect.gen(function* () {
-      const [time] = yield* send(() => [["TIME"]])
+      const [time, ended = []] = yield* send(() => [
+        ["TIME"],
+        ["ZRANGEBYSCORE", keys.expiries, "-inf", String(now()), "LIMIT", "0", String(BATCH)]
+      ])
       const millis = Number(time![0]) * 1000 + Math.floor(Number(time![1]) / 1000)
       yield* send(() => [
         ["ZADD", keys.leases, String(millis), share.owner],
         ["ZREMRANGEBYSCORE", keys.leases, "-inf", String(millis - LAPSE_MILLIS)],
         // One more is kept, to show where the rest begin.
-        ["ZREMRANGEBYRANK", keys.attempts, "0", String(-ATTEMPTS_KEPT - 2)]
+        ["ZREMRANGEBYRANK", keys.attempts, "0", String(-ATTEMPTS_KEPT - 2)],
+        ...(ended.length === 0
+          ? []
+          : [
+              ["DEL", ...ended],
+              ["ZREM", keys.expiries, ...ended]
+            ])
       ])
       renewedAt = performance.now()
       share.prepared.clear()

@@ -13,9 +13,10 @@ import { BATCH_KEPT_MILLIS, claimOf, decide, guardBatches, isAbandoned, type Ope
 import {
   type Addition,
   type Attempt,
+  endOfMeter,
+  keepMeter,
   type Keys,
   keysOf,
-  lifeOfMeter,
   meterAddition,
   parseAll,
   parsing,
@@ -79,11 +80,11 @@ const chargesOf = (keys: Keys, spends: ReadonlyArray<Spend>, now: number) => {
     for (const account of spend.accounts ?? []) meters.set(account, withSpend(meters.get(account) ?? NO_METER, spend))
   for (const [account, { periods }] of meters)
     for (const [period, { used, unpriced }] of Object.entries(periods)) {
-      const [key, life] = [keys.meter(account, period), lifeOfMeter(period, now)]
-      if (life <= 0) continue
+      const [key, end] = [keys.meter(account, period), endOfMeter(period)]
+      if (end <= now) continue
       additions.push(meterAddition(keys, account, period, used))
       if (unpriced) commands.push(["HSET", key, "unpriced", JSON.stringify(unpriced)])
-      if (life < Infinity) commands.push(["PEXPIRE", key, String(life)])
+      commands.push(...keepMeter(keys, key, end))
     }
   const attempts = spends.map((spend) => ({ id: spend.id, at: spend.at, tally: tallyOf(spend) }))
   for (const ofDay of Object.values(Arr.groupBy(attempts, ({ tally }) => keyOfTally(tally)))) {

@@ -6,11 +6,13 @@ import type { Meter } from "../../../schema/spend/meter.js"
 import type { Spend } from "../../../schema/spend/spend.js"
 import { addSums, keyOfTally, type Tally } from "../../../schema/spend/totals.js"
 import { StoreUnavailable } from "../../../services/spendStore.js"
-import type { RedisConnection } from "../redisConnection.js"
+import type { Command, RedisConnection } from "../redisConnection.js"
 
 export interface Keys {
   /** A hash of what each process has spent in a period. Its field `unpriced` is a `Spend`. */
   readonly meter: (account: string, period: string) => string
+  /** The keys of the meters that have a period, sorted by when to delete them. */
+  readonly expiries: string
   /** A hash of each process's `Claim`, and of each batch's `BatchClaim`. */
   readonly claims: (account: string) => string
   /** A hash of each `OpenAttempt`, by its id. */
@@ -39,6 +41,7 @@ export const keysOf = ({ keyOf }: RedisConnection): Keys => {
       period !== "all" && /^key:[^:]+$/.test(account)
         ? keyOf("meter", `${account.slice("key:".length)}:${period}`)
         : key(`meter:${period}:${account}`),
+    expiries: key("expiries"),
     claims: (account) => key(`claims:${account}`),
     open: key("open"),
     leases: key("leases"),
@@ -70,12 +73,20 @@ export interface Attempt extends Pick<Spend, "id" | "at"> {
 /** A meter outlasts its period by this much, for replicas whose clocks are behind. */
 const SPARE_MILLIS = 3_600_000
 
-/** The milliseconds for which a period's meter has yet to be kept. */
-export const lifeOfMeter = (period: string, now: number): number => {
+/** The time until which a period's meter is kept. */
+export const endOfMeter = (period: string): number => {
   const [per, start] = period.split(":")
-  const end = start === undefined ? Infinity : periodAt(Date.parse(start), per as Limit["per"]).end
-  return Math.ceil(end + SPARE_MILLIS - now)
+  return start === undefined ? Infinity : periodAt(Date.parse(start), per as Limit["per"]).end + SPARE_MILLIS
 }
+
+/** A full Redis may evict a key that has an expiry, which version 0.1 sets. So the store deletes its meters itself. */
+export const keepMeter = (keys: Keys, key: string, end: number): Array<Command> =>
+  end === Infinity
+    ? []
+    : [
+        ["PERSIST", key],
+        ["ZADD", keys.expiries, String(end), key]
+      ]
 
 export const parseAll = <A>(texts: ReadonlyArray<string>): ReadonlyArray<A> =>
   texts.map((text) => JSON.parse(text) as A)

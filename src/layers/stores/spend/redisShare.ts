@@ -18,9 +18,10 @@ import {
   type Addition,
   type Attempt,
   type Claim,
+  endOfMeter,
   formatAmount,
+  keepMeter,
   type Keys,
-  lifeOfMeter,
   meterAddition,
   type OpenAttempt,
   tallyAddition
@@ -54,7 +55,7 @@ export class Share {
   readonly #attempts = new Map<string | undefined, readonly [Spend, ...Array<Spend>]>()
   readonly #oldest = this.#attempts.values()
   #forgottenUpTo = ""
-  /** Keys that were given their expiry or their place in an index a moment ago, and need not have it again. */
+  /** Keys that were given their place in an index a moment ago, and need not have it again. */
   readonly prepared: Set<string> = new Set()
 
   constructor(
@@ -150,10 +151,10 @@ export class Share {
     return this.#writeTally(day.writer, sum)
   }
 
-  #prepare(key: string, command: Command): Array<Command> {
+  #prepare(key: string, ...commands: Array<Command>): Array<Command> {
     if (this.prepared.has(key)) return []
     this.prepared.add(key)
-    return [command]
+    return commands
   }
 
   #writeOpen(spend: Spend): Command {
@@ -169,12 +170,12 @@ export class Share {
 
   #writeMeter(account: string, period: string): Array<Command> {
     const total = this.#spent.get(account)!.periods[period]
-    const left = lifeOfMeter(period, this.now())
-    if (total === undefined || left <= 0) return []
+    const end = endOfMeter(period)
+    if (total === undefined || end <= this.now()) return []
     const key = this.keys.meter(account, period)
     const mark = total.unpriced ? ["unpriced", JSON.stringify(total.unpriced)] : []
     const write = ["HSET", key, this.owner, formatAmount(total.used), ...mark]
-    return left === Infinity ? [write] : [write, ...this.#prepare(key, ["PEXPIRE", key, String(left)])]
+    return [write, ...this.#prepare(key, ...keepMeter(this.keys, key, end))]
   }
 
   #writeTally(writer: string, tally: Tally): Array<Command> {

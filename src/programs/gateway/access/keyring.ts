@@ -42,6 +42,9 @@ const READ_MILLIS = 3000
 
 const noAnswer = () => new StoreUnavailable({ message: "The database did not answer in time." })
 
+/** It lacks `append` where the changes are only followed. */
+export type KeyJournal = Pick<Journal, "after"> & Partial<Journal>
+
 /** The keys of the database, and with a `Roster` those of the config too. */
 export class Keyring {
   /** Each with the key as it was before. */
@@ -55,7 +58,7 @@ export class Keyring {
   #readAt = -Infinity
   readonly #inTurn = Effect.unsafeMakeSemaphore(1).withPermits(1)
 
-  constructor(readonly journal?: Journal) {}
+  constructor(readonly journal?: KeyJournal) {}
 
   get isStale(): boolean {
     return this.journal !== undefined && performance.now() - this.#readAt > STALE_MILLIS
@@ -149,7 +152,7 @@ export class Keyring {
   }
 }
 
-export const openKeyring = (journal: Journal | undefined): Effect.Effect<Keyring, SetupError> => {
+export const openKeyring = (journal: KeyJournal | undefined): Effect.Effect<Keyring, SetupError> => {
   const keyring = new Keyring(journal)
   return Effect.mapBoth(keyring.refresh, { onFailure: ({ message }) => badConfig(message), onSuccess: () => keyring })
 }

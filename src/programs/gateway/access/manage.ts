@@ -30,7 +30,7 @@ const refuse = (status: GatewayError["status"], message: string): Either.Either<
 /** `decide` is asked again if another process was quicker, so no two changes rest on the same state. */
 const commit = ({ keyring, by }: Editor, decide: (now: number) => Decision): Changing<LiveKey> =>
   Effect.gen(function* () {
-    if (keyring.journal === undefined) return yield* noDatabase()
+    if (keyring.journal?.append === undefined) return yield* noDatabase()
     while (true) {
       yield* keyring.refresh
       const now = yield* Clock.currentTimeMillis
