@@ -10,7 +10,7 @@ import type { SetupError } from "../schema/ModelError.js"
 
 export { Offering, type OfferingInput, type Snapshot }
 
-/** What models can do and what they cost. A provider layer reads it once, when it is built. It is optional. */
+/** What models can do and what they cost. It is optional. A model's profile is fixed when its layer is built. */
 export class Catalog extends Context.Tag("heddle/Catalog")<Catalog, Snapshot>() {}
 
 /** The catalog that was provided, or else the one that ships with heddle. */

@@ -1,5 +1,4 @@
 import * as Context from "effect/Context"
-import type { Snapshot } from "../../../schema/catalog/offering.js"
 import type { JsonObject } from "../../../schema/internal/json.js"
 import type { Spend } from "../../../schema/spend/spend.js"
 import type { ModelTarget } from "../../../services/internal/targetOverride.js"
@@ -21,7 +20,6 @@ export interface Outlook {
 /** All that a provider layer fixes when it is built. */
 export interface Client extends Remote {
   readonly protocol: Protocol
-  readonly catalog: Snapshot
   readonly target: ModelTarget
   /** Set where the address decides the region that a request is priced in. */
   readonly region: string | undefined

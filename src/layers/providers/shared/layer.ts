@@ -48,7 +48,6 @@ export const providerLayer = (protocol: Protocol, options: VendorOptions, author
       const keyNeed = authorizer !== undefined ? "none" : offline ? "optional" : "usual"
       const client: Client = {
         protocol,
-        catalog,
         target: {
           ...identity,
           profile: { ...overlayDefined(known, options.profile), protocol: protocol.name },

@@ -5,7 +5,7 @@ import type { Cost } from "../../../schema/Cost.js"
 import { isAbove } from "../../../schema/spend/decimal.js"
 import * as Usage from "../../../schema/Usage.js"
 import { findService } from "../../../services/internal/lookup.js"
-import { guardedPrice } from "../../../services/internal/price.js"
+import { catalogIn, guardedPrice } from "../../../services/internal/price.js"
 import { Pricing } from "../../../services/Pricing.js"
 import type { Reply } from "./reply/reply.js"
 import type { Prepared } from "./request/prepare.js"
@@ -45,7 +45,7 @@ const dearer = (asStated: Cost, asAsked: Cost | undefined): Cost | undefined =>
 
 /** The price of `usage`, with the provider's own bill beside it. The reply is told of a rate that was missing. */
 export const costOf = (
-  { client: { catalog, last }, prepared, lookup }: Pick<Call, "client" | "prepared" | "lookup">,
+  { client: { last }, prepared, lookup }: Pick<Call, "client" | "prepared" | "lookup">,
   reply: Reply,
   at: number,
   usage: Usage.Usage,
@@ -54,6 +54,7 @@ export const costOf = (
   const { providerName, modelName } = prepared.prompt
   const [answeredBy, billed] = [reply.modelName ?? last?.modelName, reply.reported?.billed]
   const pricing = findService(lookup, Pricing)
+  const catalog = catalogIn(lookup)
   const asked = withAssumedTerms(prepared, usage)
   const onMissing = (rate: MissingRate): void => void (reply.missingRate ??= rate)
   const price = (modelName: string): Cost | undefined => {

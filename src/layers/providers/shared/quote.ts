@@ -6,7 +6,7 @@ import { forecast, mostOutput } from "../../../schema/spend/estimate.js"
 import { chargedUsage, type Spend } from "../../../schema/spend/spend.js"
 import * as Usage from "../../../schema/Usage.js"
 import { findService } from "../../../services/internal/lookup.js"
-import { guardedPrice } from "../../../services/internal/price.js"
+import { catalogIn, guardedPrice } from "../../../services/internal/price.js"
 import type { Quote } from "../../../services/internal/quote.js"
 import { Pricing } from "../../../services/Pricing.js"
 import type { Outlook } from "./client.js"
@@ -46,9 +46,9 @@ const mediaOf = ({ body, prompt }: Prepared, tokens: number): Partial<Usage.Usag
 }
 
 /** Each may read all that the request's own model does. */
-const othersOf = ({ client, prepared: { native, prompt } }: Call, own: Usage.Usage): Quote["others"] =>
+const othersOf = ({ lookup, prepared: { native, prompt } }: Call, own: Usage.Usage): Quote["others"] =>
   native?.otherModels.map(({ name: modelName = prompt.modelName, maxTokens, calls }) => {
-    const limit = maxTokens ?? findOffering(client.catalog, prompt.providerName, modelName)?.maxOutputTokens
+    const limit = maxTokens ?? findOffering(catalogIn(lookup), prompt.providerName, modelName)?.maxOutputTokens
     const [inputTokens, outputTokens] = [calls * own.inputTokens, calls * mostOutput(limit, prompt.profile)]
     return { modelName, usage: Usage.make({ inputTokens, cacheWriteTokens: inputTokens, outputTokens }) }
   })
@@ -102,7 +102,7 @@ export const quoteOf = (call: Call): Quote => {
       ...(media ? [asked, ...unasked].map((it) => ({ ...it, ...media })) : [])
     ],
     likely: withTerms(prepared.asked, usage.likely),
-    price: (query, onMissing) => guardedPrice(pricing, client.catalog, query, constVoid, onMissing)
+    price: (query, onMissing) => guardedPrice(pricing, catalogIn(lookup), query, constVoid, onMissing)
   }
 }
 

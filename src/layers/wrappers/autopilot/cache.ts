@@ -1,10 +1,8 @@
 import { constVoid } from "effect/Function"
 import { overProtocol, type Scheme, type Tariff, tariffOf } from "../../../schema/autopilot/tariff.js"
 import { namesClaude } from "../../../schema/cache/address.js"
-import { embeddedSnapshot } from "../../../schema/catalog/embedded.js"
-import { Catalog } from "../../../services/Catalog.js"
 import { findService, type ServiceLookup } from "../../../services/internal/lookup.js"
-import { guardedPrice } from "../../../services/internal/price.js"
+import { catalogIn, guardedPrice } from "../../../services/internal/price.js"
 import { withPricesOf } from "../../../services/internal/scopedCall.js"
 import type { Service } from "../../../services/ModelAdapter.js"
 import { Pricing } from "../../../services/Pricing.js"
@@ -26,7 +24,10 @@ const needsMarks = ({ profile, modelName }: Service, { isPriced, lifetimes }: Ta
 /** What is the same for all calls of a model. */
 type CacheTerms = Omit<Cache, "id" | "model">
 
-const known = new WeakMap<Service, { readonly pricing: unknown; readonly cache: CacheTerms | undefined }>()
+const known = new WeakMap<
+  Service,
+  { readonly pricing: unknown; readonly catalog: unknown; readonly cache: CacheTerms | undefined }
+>()
 
 /** Gives `undefined` for a model whose cache leaves nothing to decide. */
 export const cacheOf = (model: Service, given: ServiceLookup, at: number): CacheTerms | undefined => {
@@ -34,16 +35,16 @@ export const cacheOf = (model: Service, given: ServiceLookup, at: number): Cache
   if (scheme === undefined) return undefined
   const lookup = withPricesOf(model, given)
   const pricing = findService(lookup, Pricing)
+  const catalog = catalogIn(lookup)
   const earlier = known.get(model)
-  if (earlier !== undefined && earlier.pricing === pricing) return earlier.cache
+  if (earlier !== undefined && earlier.pricing === pricing && earlier.catalog === catalog) return earlier.cache
 
   const { providerName, modelName, profile } = model
-  const catalog = findService(lookup, Catalog) ?? embeddedSnapshot
   const priced = tariffOf(scheme, profile.minCacheTokens, (usage) =>
     guardedPrice(pricing, catalog, { providerName, modelName, usage, at }, constVoid)
   )
   const tariff = overProtocol(priced, scheme, profile.protocol)
   const cache = needsMarks(model, tariff) ? { catalog, scheme, tariff } : undefined
-  known.set(model, { pricing, cache })
+  known.set(model, { pricing, catalog, cache })
   return cache
 }

@@ -13,7 +13,7 @@ import type { EmbedOptions } from "../../../../services/embeddingModel.js"
 import { likelyUsage, quoteFor, requestOf } from "../../../../services/internal/embedding.js"
 import { errorOf } from "../../../../services/internal/exit.js"
 import { findService } from "../../../../services/internal/lookup.js"
-import { guardedPrice } from "../../../../services/internal/price.js"
+import { catalogIn, guardedPrice } from "../../../../services/internal/price.js"
 import { likeBill } from "../../../../services/internal/quote.js"
 import { Pricing } from "../../../../services/Pricing.js"
 import { identifySpend } from "../../../../services/spendScope.js"
@@ -81,7 +81,7 @@ const costOf = (
 ): Cost | undefined => {
   const { providerName, modelName } = client.target
   const price = (modelName: string): Cost | undefined =>
-    guardedPrice(findService(lookup, Pricing), client.catalog, { providerName, modelName, usage, at }, warn)
+    guardedPrice(findService(lookup, Pricing), catalogIn(lookup), { providerName, modelName, usage, at }, warn)
   const priced = price(modelName) ?? (answeredBy === undefined ? undefined : price(answeredBy))
   return withBill(priced, billed)
 }
@@ -150,7 +150,7 @@ export const operationOf = (call: Call, slice: Slice): Operation<ReadonlyArray<F
     outgoing: post(client, wire.path, body),
     prompts: () => slice.texts,
     quote: () => ({
-      ...quoteFor(slice.texts, requestOf(options), client.target, lookup, client.catalog),
+      ...quoteFor(slice.texts, requestOf(options), client.target, lookup, catalogIn(lookup)),
       pricedAs: client.last?.modelName,
       billed: client.last?.billed
     }),
