@@ -7,8 +7,9 @@ import { Batch } from "../../services/batch.js"
 import type { Budget } from "../../services/budgets.js"
 import { EmbeddingModel } from "../../services/embeddingModel.js"
 import { addBudget, withBudget } from "../../services/internal/budgeted.js"
-import { ModelAdapter } from "../../services/ModelAdapter.js"
+import { ModelAdapter, type Service } from "../../services/ModelAdapter.js"
 import { makeBudget, type Options } from "./makeBudget.js"
+import { sharedInList } from "./sharedInList.js"
 
 export type { Options }
 
@@ -22,13 +23,13 @@ const budgetFor = (
  * and waits if that does not fit beside those in flight, so the total passes a limit by one attempt at most. The
  * embeddings and batches of a program that has this model count against it too.
  */
-export const layer = (options: Options): Layer.Layer<ModelAdapter, SetupError, ModelAdapter> =>
-  Layer.effect(
+export const layer = (options: Options): Layer.Layer<ModelAdapter, SetupError, ModelAdapter> => {
+  const budgetOver = sharedInList((inner: Service) => budgetFor(options, inner))
+  return Layer.effect(
     ModelAdapter,
-    Effect.flatMap(ModelAdapter, (inner) =>
-      Effect.map(budgetFor(options, inner), (budget) => withBudget(inner, budget))
-    )
-  )
+    Effect.flatMap(ModelAdapter, (inner) => Effect.map(budgetOver(inner), (budget) => withBudget(inner, budget)))
+  ).pipe(Layer.fresh)
+}
 
 const under = <A, E, R>(budget: Budget, call: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
   Effect.mapInputContext(call, (caller: Context.Context<R>) => addBudget(caller, budget))
@@ -42,7 +43,7 @@ export const layerEmbeddings = (options: Options): Layer.Layer<EmbeddingModel, S
         EmbeddingModel.of({ ...inner, embed: (...call) => under(budget, inner.embed(...call)) })
       )
     )
-  )
+  ).pipe(Layer.fresh)
 
 /** The same limits around batches. A job is sent only if the most that it can cost fits. */
 export const layerBatch = (options: Options): Layer.Layer<Batch, SetupError, Batch> =>
@@ -56,4 +57,4 @@ export const layerBatch = (options: Options): Layer.Layer<Batch, SetupError, Bat
           Stream.mapInputContext(inner.results(job), (caller: Context.Context<never>) => addBudget(caller, budget))
       })
     )
-  )
+  ).pipe(Layer.fresh)

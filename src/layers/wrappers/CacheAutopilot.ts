@@ -50,4 +50,4 @@ export const layer = (options: Options = {}): Layer.Layer<ModelAdapter, SetupErr
       }))
       return markReporting<Service>({ ...inner, ...calls })
     })
-  )
+  ).pipe(Layer.fresh)

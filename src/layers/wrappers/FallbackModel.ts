@@ -18,6 +18,7 @@ import { markReporting, reportingAttempts } from "../../services/internal/scoped
 import { ModelAdapter, type Service } from "../../services/ModelAdapter.js"
 import { Circuit } from "./circuitBreaker.js"
 import { failover, type Failures, type Member } from "./failover.js"
+import { ListState } from "./sharedInList.js"
 
 /** When to try the next model. */
 export interface Options {
@@ -110,6 +111,11 @@ const withRoute = (response: ModelResponse, model: Member, failures: Failures): 
   }
 })
 
+const builtOnce = (first: number, second: number): SetupError =>
+  new SetupError({
+    message: `models[${first}] and models[${second}] are the same model, because both use a layer value that Effect builds only once. Make that layer anew for each, or wrap it in Layer.fresh.`
+  })
+
 /** Unlike Effect's own `Layer.Context`, this gives `never` for an empty list. */
 type Needs<Model> = Model extends Layer.Layer<ModelAdapter, infer E, infer R> ? { error: E; context: R } : never
 
@@ -133,11 +139,20 @@ export function layer<E, R>(
       const openMillis = openFor === undefined ? undefined : Duration.toMillis(openFor)
       // With the program's own memo map, so that a client or a ledger under several models is built once.
       const [memoMap, scope] = yield* Effect.all([Layer.CurrentMemoMap, Effect.scope])
-      const built = yield* Effect.forEach(models, (model) =>
-        Effect.map(Layer.buildWithMemoMap(model, memoMap, scope), (it) =>
-          reportingAttempts(Context.get(it, ModelAdapter))
+      // `buildWithMemoMap` memoizes only what is inside the layer that it is given.
+      const build = (model: (typeof models)[number]) =>
+        Layer.buildWithMemoMap(
+          Layer.suspend(() => model),
+          memoMap,
+          scope
         )
-      )
+      const contexts = yield* Effect.provideService(Effect.forEach(models, build), ListState, new Map())
+      const adapters = contexts.map(Context.get(ModelAdapter))
+      for (const [at, adapter] of adapters.entries()) {
+        const same = adapters.indexOf(adapter)
+        if (models[same] !== models[at]) return yield* builtOnce(same, at)
+      }
+      const built = adapters.map(reportingAttempts)
       const [first] = built
       if (first === undefined) return yield* new SetupError({ message: "FallbackModel needs at least one model." })
       const members = built.map((model) => {

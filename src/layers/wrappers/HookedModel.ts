@@ -100,4 +100,4 @@ export const layer = (): Layer.Layer<ModelAdapter, never, ModelAdapter | ModelHo
     Effect.zipWith(Effect.map(ModelAdapter, reportingAttempts), ModelHooks, (inner, hooks) =>
       markReporting(hooked(inner, hooks))
     )
-  )
+  ).pipe(Layer.fresh)

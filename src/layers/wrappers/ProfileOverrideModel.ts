@@ -55,4 +55,4 @@ export const layer = (options: Options): Layer.Layer<ModelAdapter, SetupError, M
   Layer.effect(
     ModelAdapter,
     Effect.flatMap(ModelAdapter, (inner) => overridden(reportingAttempts(inner), options))
-  )
+  ).pipe(Layer.fresh)

@@ -1,6 +1,6 @@
 import { assert, describe, it } from "@effect/vitest"
 import { Clock, Effect, Fiber, Layer, Stream, TestClock } from "effect"
-import { ConcurrencyLimitedModel } from "../../../src/index.js"
+import { ConcurrencyLimitedModel, ModelAdapter } from "../../../src/index.js"
 import { hurried } from "../../support/outcomes.js"
 import { ask, delta, drain, final, firstEvent, overloaded, streaming } from "./models.js"
 
@@ -58,6 +58,15 @@ it.effect("a stream that is left early gives its permit back", () =>
     yield* firstEvent
     assert.deepEqual([...(yield* firstEvent)], [delta])
   }).pipe(Effect.provide(Layer.provide(ConcurrencyLimitedModel.layer(1), slow())))
+)
+
+it.effect("a call from the loop that reads a stream gets that stream's permit, and no event is lost", () =>
+  Effect.gen(function* () {
+    const events = [delta, delta, delta, delta, final]
+    const model = Layer.provide(ConcurrencyLimitedModel.layer(1), streaming(Stream.rechunk(Stream.make(...events), 1)))
+    const read = Stream.runCollect(Stream.tap(ModelAdapter.stream("Hi"), () => ask))
+    assert.deepEqual([...(yield* Effect.provide(read, model))], events)
+  })
 )
 
 it.effect.each([0, -1, 1.5, NaN])("a limit of %s is refused", (limit) =>

@@ -156,7 +156,12 @@ export class Run {
   /** Builds `layer` once, for as long as the run lasts. */
   build<A, E, R>(layer: Layer.Layer<A, E, R>): Effect.Effect<Context.Context<A>, E, R> {
     return Effect.flatMap(Layer.makeMemoMap, (fresh) =>
-      Layer.buildWithMemoMap(layer, (this.memoMap ??= fresh), this.scope)
+      // `buildWithMemoMap` memoizes only what is inside the layer that it is given.
+      Layer.buildWithMemoMap(
+        Layer.suspend(() => layer),
+        (this.memoMap ??= fresh),
+        this.scope
+      )
     )
   }
 
