@@ -13,6 +13,7 @@ import { AsyncLocalStorage } from "node:async_hooks"
 import { clearInterval, clearTimeout, setInterval, setTimeout } from "node:timers"
 import { MAX_TIMER_MILLIS } from "../../schema/internal/time.js"
 import { inSpendScope, listenersIn, type SpendListener } from "../../services/spendScope.js"
+import { type HeldLock, HeldLocks, locksIn } from "../agent/run/reentry.js"
 
 /** A wait that nobody awaits, such as the autopilot's for its next renewal, must not keep the process alive. */
 const clock: Clock.Clock = Object.assign(Clock.make(), {
@@ -57,13 +58,14 @@ const logger: Logger.Logger<unknown, unknown> = Logger.make(({ message }) =>
 
 const runtime = Runtime.setFiberRef(Runtime.defaultRuntime, FiberRef.currentLoggers, HashSet.make(logger))
 
-/** Within a tool, the listeners of its run. */
-const parents = new AsyncLocalStorage<{ listeners: ReadonlyArray<SpendListener> }>()
+/** Within a tool, the listeners of its run and the sessions that it holds. */
+const parents = new AsyncLocalStorage<{ listeners: ReadonlyArray<SpendListener>; locks: ReadonlyArray<HeldLock> }>()
 
 export const fork = <A, E>(effect: Effect.Effect<A, E>): Fiber.RuntimeFiber<A, E> => {
-  const listeners = parents.getStore()?.listeners
+  const { listeners, locks } = parents.getStore() ?? {}
   const charged = listeners?.length ? inSpendScope(effect, listeners) : effect
-  return Runtime.runFork(runtime)(Effect.withClock(charged, clock), { scheduler: callersScheduler() })
+  const nested = locks?.length ? Effect.provideService(charged, HeldLocks, locks) : charged
+  return Runtime.runFork(runtime)(Effect.withClock(nested, clock), { scheduler: callersScheduler() })
 }
 
 /** Calls the user's function, async or not. What it throws is a failure, and `signal` tells it of an interruption. */
@@ -79,7 +81,7 @@ export const fromAsync = <A>(call: (signal: AbortSignal) => A | PromiseLike<A>):
 /** As `fromAsync`, for a tool: the calls that it makes on any client count towards its run's cost and limits. */
 export const fromAsyncInRun = <A>(call: (signal: AbortSignal) => A | PromiseLike<A>): Effect.Effect<A, unknown> =>
   Effect.flatMap(Effect.context<never>(), (context) => {
-    const parent = { listeners: listenersIn(context) }
+    const parent = { listeners: listenersIn(context), locks: locksIn(context) }
     return Effect.ensuring(
       fromAsync((signal) => parents.run(parent, call, signal)),
       // A timer or a connection that the tool started carries `parent` for as long as it lives.

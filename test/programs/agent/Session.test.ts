@@ -15,6 +15,7 @@ import {
   Tool,
   Usage
 } from "../../../src/index.js"
+import { hurried } from "../../support/outcomes.js"
 import {
   Answer,
   call,
@@ -237,3 +238,41 @@ it.effect("a tool that gives a promise is named, with the fix", () =>
     assert.match(String(cause), /The tool fetch must return an Effect/)
   }).pipe(Effect.provide(FunctionModel.layer(() => reply(call("fetch", {})))))
 )
+
+describe("a tool's work on its own session", () => {
+  type Work = (
+    session: Session.Session<string, KeyValueStore.KeyValueStore | ModelAdapter.ModelAdapter, never>
+  ) => Effect.Effect<unknown, unknown, KeyValueStore.KeyValueStore | ModelAdapter.ModelAdapter>
+  const resultOf = (work: Work, isStored = true) =>
+    Effect.gen(function* () {
+      const touch = Tool.make({ name: "touch", description: "Touches.", run: (): ReturnType<Work> => work(session) })
+      const made = Agent.make({ tools: [touch] })
+      const session: Parameters<Work>[0] = yield* isStored ? Session.stored(made, "s") : Session.make(made, { id: "s" })
+      return JSON.stringify(returnsIn((yield* hurried(session.run("Go"))).messages))
+    }).pipe(scripted(reply(call("touch")), "done"))
+  const inStore = Effect.provide(KeyValueStore.layerMemory)
+
+  it.effect.each<[string, Work, boolean]>([
+    ["a removal", () => Session.remove("s"), true],
+    ["a run", (session) => session.run("Again"), true],
+    ["an edit", (session) => session.setHistory([]), true],
+    ["an edit in memory", (session) => session.setHistory([]), false]
+  ])("fails if the tool waits for %s", ([, work, isStored]) =>
+    Effect.map(inStore(resultOf(work, isStored)), (result) => assert.include(result, "its own session"))
+  )
+
+  it.effect("is done after the run if the tool does not wait for it", () =>
+    Effect.gen(function* () {
+      let removal: Fiber.Fiber<unknown, unknown> | undefined
+      yield* resultOf(() => Effect.map(Effect.forkDaemon(Session.remove("s")), (fiber) => void (removal = fiber)))
+      yield* Fiber.join(removal!)
+      assert.deepEqual(yield* (yield* Session.stored(agent, "s")).history, [])
+    }).pipe(inStore)
+  )
+
+  it.effect("does not include a session of the same id in another store", () =>
+    Effect.map(inStore(resultOf(() => Effect.as(inStore(Session.remove("s")), "removed"))), (result) =>
+      assert.include(result, '"removed"')
+    )
+  )
+})

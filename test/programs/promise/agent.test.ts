@@ -202,3 +202,10 @@ describe("a session", () => {
     expect(await session.transcript()).toHaveLength(16)
   })
 })
+
+it("a tool that waits for the removal of its own session gets an error", { timeout: 20_000 }, async () => {
+  const client = simulated([calling("forget"), repeatResult])
+  const forget = tool({ name: "forget", description: "Forgets.", run: () => client.removeSession("s") })
+  const session = await client.session({ tools: [forget] }, { id: "s" })
+  expect((await session.run("Forget me.")).output).toContain("its own session")
+})

@@ -6,8 +6,9 @@ import * as Schema from "effect/Schema"
 import { Message } from "../../../schema/Message.js"
 import type { SetupError } from "../../../schema/ModelError.js"
 import type { Totals } from "../../../schema/spend/spend.js"
+import { holding } from "../run/reentry.js"
 import { type Conversation, totalsFields, totalsOf } from "../run/state.js"
-import { exclusiveOnKey, locked } from "../store/lock.js"
+import { holdingKey, locked } from "../store/lock.js"
 import { readRecord, removeRecord, versionedReader, writeRecord } from "../store/record.js"
 import { type Archives, readArchives, removeArchives, writeArchives } from "./archiveLog.js"
 import { checkpointsOf, fromStored, StoredRun, type SuspendedRuns, toStored } from "./suspended.js"
@@ -33,16 +34,17 @@ export interface Storage {
     extent: Extent,
     change: (latest: Saved | undefined) => Saved | undefined
   ) => Effect.Effect<void, StorageError>
-  readonly exclusive: <A, E, R>(work: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
+  readonly exclusive: <A, E, R>(work: Effect.Effect<A, E, R>) => Effect.Effect<A, E | SetupError, R>
 }
 
 export const inMemory = (): Storage => {
   let saved: Saved | undefined
+  const lock = Effect.unsafeMakeSemaphore(1)
   return {
     outlivesProcess: false,
     read: () => Effect.sync(() => saved),
     update: (_, change) => Effect.sync(() => void (saved = change(saved) ?? saved)),
-    exclusive: Effect.unsafeMakeSemaphore(1).withPermits(1)
+    exclusive: holding(lock, lock.withPermits(1))
   }
 }
 
@@ -114,12 +116,12 @@ export const inStore = (key: string): Effect.Effect<Storage, never, KeyValueStor
       outlivesProcess: true,
       read: (extent) => withStore(Effect.map(load(key, extent), (latest) => latest?.saved)),
       update: (extent, change) => withStore(update(key, extent, change)),
-      exclusive: exclusiveOnKey(store, key)
+      exclusive: holdingKey(store, key)
     }
   })
 
 /** It waits for a run under way, which would save the session again. */
-export const removeFromStore = (key: string): Effect.Effect<void, PlatformError, KeyValueStore> =>
+export const removeFromStore = (key: string): Effect.Effect<void, StorageError, KeyValueStore> =>
   Effect.flatMap(KeyValueStore, (store) =>
-    removeRecord(key).pipe(Effect.zipRight(removeArchives(key)), locked(key), exclusiveOnKey(store, key))
+    removeRecord(key).pipe(Effect.zipRight(removeArchives(key)), locked(key), holdingKey(store, key))
   )

@@ -164,4 +164,7 @@ export const takeTurn = (
           )
       })
     })
-  ).pipe(holder.storage.exclusive)
+  ).pipe(
+    holder.storage.exclusive,
+    Effect.mapError((error) => ("runId" in error ? error : beforeStart(options.runId ?? "")(error)))
+  )

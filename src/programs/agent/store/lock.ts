@@ -4,7 +4,9 @@ import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import { randomUUID } from "node:crypto"
+import type { SetupError } from "../../../schema/ModelError.js"
 import { makeExclusive } from "../../../services/internal/exclusive.js"
+import { holding } from "../run/reentry.js"
 import { removeKey } from "./record.js"
 
 const exclusive = makeExclusive()
@@ -31,23 +33,37 @@ const queueSharedWith = (store: KeyValueStore, others: ReadonlyArray<Waiter>): E
   )
 }
 
+/** Gives `use` the name of the queue for one key of one store. */
+const inQueue = <A, E, R>(
+  store: KeyValueStore,
+  key: string,
+  use: (queue: string) => Effect.Effect<A, E, R>
+): Effect.Effect<A, E, R> =>
+  Effect.acquireUseRelease(
+    Effect.suspend(() => queueSharedWith(store, [...(waiters.get(key) ?? [])])).pipe(
+      Effect.map((queue = randomUUID()): Waiter => {
+        const waiter = { store, queue }
+        waiters.set(key, (waiters.get(key) ?? new Set<Waiter>()).add(waiter))
+        return waiter
+      }),
+      exclusive(`join-${key}`)
+    ),
+    ({ queue }) => use(queue),
+    (waiter) =>
+      Effect.sync(() => waiters.get(key)?.delete(waiter) && waiters.get(key)?.size === 0 && waiters.delete(key))
+  )
+
 /** Work on one key of one store runs one at a time in this process. */
 export const exclusiveOnKey =
   (store: KeyValueStore, key: string) =>
   <A, E, R>(work: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
-    Effect.acquireUseRelease(
-      Effect.suspend(() => queueSharedWith(store, [...(waiters.get(key) ?? [])])).pipe(
-        Effect.map((queue = randomUUID()): Waiter => {
-          const waiter = { store, queue }
-          waiters.set(key, (waiters.get(key) ?? new Set<Waiter>()).add(waiter))
-          return waiter
-        }),
-        exclusive(`join-${key}`)
-      ),
-      ({ queue }) => exclusive(queue)(work),
-      (waiter) =>
-        Effect.sync(() => waiters.get(key)?.delete(waiter) && waiters.get(key)?.size === 0 && waiters.delete(key))
-    )
+    inQueue(store, key, (queue) => exclusive(queue)(work))
+
+/** `exclusiveOnKey` for a session, whose own tools may ask for it. */
+export const holdingKey =
+  (store: KeyValueStore, key: string) =>
+  <A, E, R>(work: Effect.Effect<A, E, R>): Effect.Effect<A, E | SetupError, R> =>
+    inQueue(store, key, (queue) => holding(queue, exclusive(queue))(work))
 
 let madeId: string | undefined
 
