@@ -314,19 +314,21 @@ describe("each provider", () => {
     })
   )
 
-  it.effect("a passing failure of Gemini's count does not let through a text that looks too long", () =>
+  it.effect.each([503, 404])("a text that looks too long is not embedded if Gemini's count fails with %d", (code) =>
     Effect.gen(function* () {
-      const { sent, embed } = countedBy(status(503))
-      expect(yield* Effect.flip(embed(["a".repeat(9000)]))).toMatchObject({ statusCode: 503, retryable: true })
-      expect(sent).toHaveLength(1)
+      const { sent, embed } = countedBy(status(code))
+      const error = yield* Effect.flip(embed(["a".repeat(3000), "a".repeat(9000)]))
+      if (code === 503) expect(error).toMatchObject({ statusCode: 503, retryable: true })
+      else expect(error.message).toContain("texts[1] has about 2250 tokens")
+      expect(sent.filter(({ url }) => !url.endsWith("countTokens"))).toEqual([])
     })
   )
 
-  it.effect("a Gemini model whose limit is not known refuses no text", () =>
+  it.effect("a Gemini model whose limit is not known is held to the least that any takes", () =>
     Effect.gen(function* () {
-      const { warnings, embed } = countedBy(json({ totalTokens: 3000 }), "google/gemini-embedding-next")
-      expect((yield* embed(["a".repeat(12_000)])).vectors).toHaveLength(1)
-      expect(warnings()).toEqual([expect.stringContaining("Set profile.maxInputTokens")])
+      const { sent, embed } = countedBy(json({ totalTokens: 3000 }), "google/gemini-embedding-next")
+      expect((yield* Effect.flip(embed(["a".repeat(12_000)]))).message).toContain("set profile.maxInputTokens")
+      expect(sent).toHaveLength(1)
     })
   )
 

@@ -2,14 +2,15 @@
 import * as Effect from "effect/Effect"
 import { countOf } from "../../../../schema/internal/wire.js"
 import type { ModelError } from "../../../../schema/ModelError.js"
+import { invalidRequest } from "../../../../schema/request/input.js"
 import { likelyTokens, mostTokens } from "../../../../services/internal/embedding.js"
 import { jsonReader } from "../../../http/body.js"
 import { type Call, post, send } from "./operation.js"
 import { type Slice, tooLong } from "./plan.js"
 
 /**
- * Refuses a text only if both its count and the model's limit are known. For a text that it can neither refuse nor
- * vouch for, it gives a warning.
+ * Refuses a text that is over the limit by its count, or by an estimate if it cannot be counted. For a text that only an
+ * estimate lets through, it gives a warning.
  */
 export const checkLengths = (
   call: Call,
@@ -34,23 +35,27 @@ export const checkLengths = (
       reader: (attempt) => jsonReader(attempt, "token count", (reply) => countOf(reply[field]))
     })
 
+  const refuse = (at: number, size: string): Effect.Effect<never, ModelError> =>
+    profile.maxInputTokens === undefined
+      ? invalidRequest(
+          `texts[${at}] has ${size}, and ${modelName} may take only ${limit}. Split the text, or set profile.maxInputTokens.`
+        )
+      : tooLong(at, size, modelName, limit)
+
   const check = (text: string, at: number): Effect.Effect<void, ModelError> => {
-    const doubt = (why: string): Effect.Effect<void> => Effect.sync(() => void doubts.push({ at, why }))
     if (mostTokens(text) <= limit) return Effect.void
-    if (cannotCount !== undefined) return doubt(cannotCount)
+    const likely = likelyTokens(text)
+    const estimate = (why: string): Effect.Effect<void, ModelError> =>
+      likely > limit ? refuse(at, `about ${likely} tokens`) : Effect.sync(() => void doubts.push({ at, why }))
+    if (cannotCount !== undefined) return estimate(cannotCount)
     return Effect.matchEffect(count(text), {
-      onSuccess: (tokens) => {
-        if (tokens <= limit) return Effect.void
-        return profile.maxInputTokens === undefined
-          ? doubt(`It has ${tokens} tokens, and the model's limit is not known. Set profile.maxInputTokens.`)
-          : tooLong(at, `${tokens} tokens`, modelName, limit)
-      },
+      onSuccess: (tokens) => (tokens <= limit ? Effect.void : refuse(at, `${tokens} tokens`)),
       onFailure: (error): Effect.Effect<void, ModelError> => {
         if (error._tag !== "ApiError" && error._tag !== "ResponseParseError") return Effect.fail(error)
         const why = `Its tokens could not be counted: ${error.message}`
-        if (error._tag !== "ApiError" || !error.retryable) return doubt((cannotCount = why))
-        // A passing failure must not let through a text that looks too long.
-        return likelyTokens(text) > limit ? Effect.fail(error) : doubt(why)
+        if (error._tag !== "ApiError" || !error.retryable) return estimate((cannotCount = why))
+        // The caller can try again, and the count may then show that the text fits.
+        return likely > limit ? Effect.fail(error) : estimate(why)
       }
     })
   }
