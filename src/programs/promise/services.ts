@@ -9,11 +9,13 @@ import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import * as Provider from "../../layers/providers/Provider.js"
+import { readsVariables, WithoutVariables } from "../../layers/providers/shared/connection.js"
 import { makeMemorySpendStore } from "../../layers/stores/spend/memory.js"
 import * as CacheAutopilot from "../../layers/wrappers/CacheAutopilot.js"
 import * as FallbackModel from "../../layers/wrappers/FallbackModel.js"
 import { DEFAULT_ACCOUNT, makeBudget } from "../../layers/wrappers/makeBudget.js"
 import { splitRouteId } from "../../schema/catalog/offering.js"
+import { vendors } from "../../schema/catalog/vendors.js"
 import { Callback, checker, matching } from "../../schema/internal/decodeInput.js"
 import { overlayDefined } from "../../schema/internal/json.js"
 import { SetupError } from "../../schema/ModelError.js"
@@ -89,12 +91,25 @@ const layerOptions = ({ model, accessToken, credentials, ...options }: ModelOpti
   credentials: credentials && sourceOf(credentials)
 })
 
+/**
+ * An id such as `openai/…` with a `baseUrl` is the usual way to reach any compatible server, so only the vendor's own
+ * hosts get its variables. A vendor with no URL of its own, such as Azure, is wherever its customer says.
+ */
+const keyRule = (options: ModelOptions): Layer.Layer<never> => {
+  const [vendor = "", { model, baseUrl }] = [vendorOf(options), options]
+  const isForeign =
+    vendors.get(vendor)?.baseUrl !== undefined &&
+    typeof baseUrl === "string" &&
+    !readsVariables(vendor, { model, baseUrl })
+  return Layer.succeed(WithoutVariables, isForeign)
+}
+
 /** Each model of a list has its own autopilot, since each has its own cache. */
 const chatLayer = (options: ClientOptions): Layer.Layer<ModelAdapter, SetupError, HttpClient> => {
   const { fallback = [], cache: { auto = true, keepWarm } = {} } = options
   const first = modelOf(options)
   const layers = [first, ...Arr.ensure(fallback).map((next) => following(first, next))].map((member) => {
-    const provider = Provider.layer(member.model, layerOptions(member))
+    const provider = Layer.provide(Provider.layer(member.model, layerOptions(member)), keyRule(member))
     return auto ? Layer.provide(CacheAutopilot.layer({ keepWarm }), provider) : provider
   })
   return layers.length === 1 ? layers[0]! : FallbackModel.layer(layers)
@@ -105,7 +120,8 @@ const embeddingLayer = async (options: ClientOptions): Promise<Layer.Layer<Embed
   // The chat model's extra fields are for its own endpoint.
   const { extraBody, settings, ...connection } = first
   const model = options.embeddingModel === undefined ? first : following(connection, options.embeddingModel)
-  return (await import("../../layers/providers/EmbeddingModel.js")).layer(model.model, layerOptions(model))
+  const { layer } = await import("../../layers/providers/EmbeddingModel.js")
+  return Layer.provide(layer(model.model, layerOptions(model)), keyRule(model))
 }
 
 const httpLayer = async ({ fetch, simulator }: ClientOptions): Promise<Layer.Layer<HttpClient, SetupError>> => {

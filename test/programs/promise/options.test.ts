@@ -1,6 +1,6 @@
 import { mkdirSync, rmdirSync } from "node:fs"
 import { join } from "node:path"
-import { describe, expect, it } from "vitest"
+import { describe, expect, it, onTestFinished, vi } from "vitest"
 import { type ClientOptions, Message } from "../../../src/programs/promise/index.js"
 import { KEY } from "../../support/provider.js"
 import { CLAUDE, open, recordingFetch, rejection, scratch, simulated } from "./harness.js"
@@ -68,6 +68,48 @@ describe("a fallback", () => {
     const { fetch } = recordingFetch()
     const error = await rejection(open({ ...first, fetch, fallback: "openai/gpt-5.6-terra" }).request("Hi"))
     expect(error).toMatchObject({ _tag: "SetupError", message: expect.stringContaining("OPENAI_API_KEY") })
+  })
+})
+
+describe("a vendor's variable", () => {
+  const model = "openai/gpt-5.6-terra"
+  const withKeys = (options: ClientOptions, statusOf?: (call: number) => number) => {
+    for (const name of ["OPENAI_API_KEY", "AZURE_OPENAI_API_KEY", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"])
+      vi.stubEnv(name, KEY)
+    onTestFinished(() => void vi.unstubAllEnvs())
+    const { fetch, sent } = recordingFetch(statusOf)
+    const carried = () => sent.map(({ headers }) => JSON.stringify(headers).includes(KEY))
+    return { client: open({ fetch, maxRetries: 0, ...options }), carried }
+  }
+
+  it.each<ClientOptions>([
+    { model },
+    { model, baseUrl: "https://eu.api.openai.com/v1" },
+    { model: "azure/deployment", baseUrl: "https://resource.example/openai/v1" }
+  ])("is sent to its own host: %o", async (options) => {
+    const { client, carried } = withKeys(options)
+    await client.request("Hi")
+    expect(carried()).toEqual([true])
+  })
+
+  it("is sent to no other host, by the model, its fallbacks or its embeddings", async () => {
+    const baseUrl = "http://127.0.0.1:1/v1"
+    const signed = { model: "bedrock/anthropic.claude-sonnet-5-6", region: "us-east-1", baseUrl }
+    const fallback = ["openai/other", signed, { model, baseUrl: "http://127.0.0.1:2/v1" }]
+    const { client, carried } = withKeys({ model, baseUrl, fallback, embeddingModel: EMBEDDER }, (call) =>
+      call < 4 ? 503 : 200
+    )
+    await client.request("Hi")
+    await client.embed(["Hi"])
+    expect(carried()).toEqual([false, false, false, false, false])
+  })
+
+  it("does not stand in for a remote server's key", async () => {
+    const { client, carried } = withKeys({ model, baseUrl: "https://llm.example/v1" })
+    expect((await rejection(client.request("Hi"))).message).toMatch(
+      /OPENAI_API_KEY is not sent there. Pass that server's apiKey.$/
+    )
+    expect(carried()).toEqual([])
   })
 })
 

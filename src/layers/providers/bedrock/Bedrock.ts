@@ -14,7 +14,7 @@ import { isOffline } from "../../../services/internal/httpClientMarks.js"
 import type { ModelAdapter } from "../../../services/ModelAdapter.js"
 import type { Authorizer } from "../../http/connection.js"
 import { awsRegion, readConfig, variable } from "../../variables.js"
-import { isLocal, readsVariables, refuse } from "../shared/connection.js"
+import { isLocal, readsVariables, refuse, WithoutVariables } from "../shared/connection.js"
 import { type CredentialSource, readCredentials, revealSecret, Secret } from "../shared/credentials.js"
 import { providerLayer } from "../shared/layer.js"
 import type { VendorOptions } from "../shared/options.js"
@@ -119,6 +119,7 @@ export const layer = <R = never>(options: Options<R>): Layer.Layer<ModelAdapter,
       const baseUrl = common.baseUrl ?? (isAmazon ? urlIn(yield* region) : undefined)
       const usesVariables =
         isAmazon &&
+        !(yield* WithoutVariables) &&
         readsVariables("bedrock", common) &&
         common.apiKey === undefined &&
         env.apiKey === "" &&

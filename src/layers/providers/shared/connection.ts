@@ -1,3 +1,4 @@
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Record from "effect/Record"
@@ -54,6 +55,11 @@ export const readsVariables = (vendorName: string, { vendor, baseUrl }: VendorOp
   })
 }
 
+/** Keeps a vendor's variables from a layer, even though the layer names that vendor. */
+export class WithoutVariables extends Context.Reference<WithoutVariables>()("heddle/WithoutVariables", {
+  defaultValue: () => false
+}) {}
+
 /** `keyNeed` is `optional` on an offline client, and `none` where an authorizer brings the credentials. */
 export const connect = (
   protocol: Protocol,
@@ -70,7 +76,8 @@ export const connect = (
       return yield* refuse(`baseUrl ends in ${endpoint}, which heddle adds by itself. Leave that part out.`)
 
     const keyVariable = keyNeed === "none" ? undefined : vendor?.keyVariable
-    const isRead = readsVariables(vendorName, options)
+    const isWithheld = yield* WithoutVariables
+    const isRead = !isWithheld && readsVariables(vendorName, options)
     const source = isRead ? keyVariable : undefined
     const key = options.apiKey === undefined ? yield* readVariable(source) : reveal(options.apiKey).trim()
     if (key === "")
@@ -84,10 +91,11 @@ export const connect = (
     const headers = mergeHeaders(Record.map(options.headers ?? {}, reveal))
     const hasOwnAuth = hasCredentialHeader(headers)
     if (key === undefined && keyVariable !== undefined && keyNeed === "usual" && !isLocal(url) && !hasOwnAuth) {
+      const orVendor = isWithheld ? "" : `, or vendor: "${vendorName}" if it is a proxy for ${vendorName}`
       return yield* refuse(
         isRead
           ? `${keyVariable} is not set. Set it to your ${vendorName} API key, or pass apiKey.`
-          : `baseUrl is not ${vendorName}'s own, so ${keyVariable} is not sent there. Pass that server's apiKey, or vendor: "${vendorName}" if it is a proxy for ${vendorName}.`
+          : `baseUrl is not ${vendorName}'s own, so ${keyVariable} is not sent there. Pass that server's apiKey${orVendor}.`
       )
     }
     const marked = Object.values(options.headers ?? {})
