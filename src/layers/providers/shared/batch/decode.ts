@@ -35,6 +35,7 @@ const prepareShape = (client: Client, shape: Shape): Either.Either<Prepared, Map
   return Either.map(prepare(request, false, client.protocol, targetOf(client, client.target), {}), (prepared) => ({
     ...prepared,
     prompt: { ...prepared.prompt, settings: { maxTokens } },
+    hasDefaultLimit: maxTokens === undefined,
     ...{ stops, diagnostics, asked: { ...asked, serviceTier: "batch" } }
   }))
 }

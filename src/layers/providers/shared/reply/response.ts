@@ -98,8 +98,21 @@ const rateMissing = ({ modelName, rate }: MissingRate, { providerName }: Prompt)
   data: { providerName, modelName, rate }
 })
 
+/** Claude has to be given a limit, and a caller who set none does not expect the reply to be cut. */
+const withTruncation = (
+  { rawStopReason }: Reply,
+  { prompt, hasDefaultLimit, diagnostics }: Prepared
+): ReadonlyArray<Diagnostic> => {
+  if (rawStopReason !== "max_tokens" || !hasDefaultLimit) return diagnostics
+  const maxTokens = outputLimitOf(prompt)
+  if (maxTokens >= (prompt.profile.maxOutputTokens ?? Infinity)) return diagnostics
+  const message = `The reply was cut off at ${maxTokens} tokens, which is heddle's default limit. Set maxTokens to allow more.`
+  return [...diagnostics, { kind: "replyTruncated", message, data: { maxTokens } }]
+}
+
 export const toResponse = (reply: Reply, prepared: Prepared, spend: Spend): ModelResponse => {
-  const { prompt, output, diagnostics } = prepared
+  const { prompt, output } = prepared
+  const diagnostics = withTruncation(reply, prepared)
   const { id, rawStopReason, reported, extras, missingRate } = reply
   const metadata = { ...(output && { outputMode: output.mode }), ...(extras && { provider: toPlainJson(extras) }) }
   const restored = restoreParts(partsOf(reply, prepared), prepared)

@@ -48,6 +48,8 @@ export interface Prepared {
   readonly stops: ReadonlyArray<string>
   /** What the body asks for that changes its price. */
   readonly asked: Terms
+  /** The caller gave no output limit, so any that is sent is heddle's own. */
+  readonly hasDefaultLimit?: boolean
   readonly output: OutputPlan | undefined
   readonly toolNames: ToolNames
   readonly translations: FittedTools["translations"]
@@ -151,6 +153,7 @@ export const prepare = (
         prompt,
         body,
         asked: askedTerms(body, prompt),
+        hasDefaultLimit: (asked.maxTokens ?? asked.extraBody?.max_tokens) === undefined,
         stops: stops.filter((sequence) => sequence !== ""),
         output,
         toolNames,
