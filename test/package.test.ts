@@ -30,3 +30,19 @@ it("imports only packages that an install brings or names as peers", () => {
   )
   expect(undeclared).toEqual([])
 })
+
+it("shows each public function and constant in a user doc", () => {
+  const pages = ["README.md", ...filesIn("docs", ".md"), ...filesIn("examples", ".ts")]
+    .filter((path) => !path.startsWith("docs/contributing/"))
+    .map(read)
+  const unshown = [...read("api.txt").matchAll(/^## heddle\/(\S+)\n([^]*?)\n\n/gm)].flatMap(([, module, members]) =>
+    [...members!.matchAll(/^(?:function|const) (\w+)/gm)]
+      // A page that is about a module may leave the module's name out.
+      .filter(([, name]) => {
+        const mention = new RegExp(`(${module}\\.|\`|import \\{[^}]* )${name}\\b`)
+        return !pages.some((page) => page.includes(module!) && mention.test(page))
+      })
+      .map(([, name]) => `${module}.${name}`)
+  )
+  expect(unshown, "Document them, or make them internal").toEqual([])
+})
