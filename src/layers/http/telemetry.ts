@@ -206,7 +206,7 @@ export const traced = <A>(
     PROVIDER_NAMES.get(providerName) ?? providerName,
     modelName
   )
-  const attributes = { ...identity, "server.address": origin.hostname }
+  const attributes = { "server.address": origin.hostname, ...identity }
   const clock = Context.get(fiber.currentDefaultServices, Clock.Clock)
   const labels = fiber.getFiberRef(FiberRef.currentMetricLabels)
   return Effect.flatMap(

@@ -13,8 +13,10 @@ type Test = (input: unknown) => boolean
 type OnExcess = "error" | "ignore"
 
 const byDecoding = (ast: AST.AST, onExcessProperty: OnExcess): Test => {
-  const decode = ParseResult.decodeUnknownEither(Schema.make(ast), { onExcessProperty })
+  // Made on first use, since most of these are for optional fields.
+  let decode: ((input: unknown) => Either.Either<unknown, unknown>) | undefined
   return (input) => {
+    decode ??= ParseResult.decodeUnknownEither(Schema.make(ast), { onExcessProperty })
     try {
       return Either.isRight(decode(input))
     } catch {

@@ -123,6 +123,6 @@ export const forecast = (
   const inputTokens = isOpen ? Math.max(measured, maxInputTokens ?? contextWindow ?? ASSUMED_LIMIT) : measured
   return {
     most: Usage.make({ inputTokens, cacheWriteTokens: inputTokens, outputTokens }),
-    likely: Usage.make({ ...likelyInput(request, fair), outputTokens: likelyOutput(outputTokens, lastOutput) })
+    likely: Usage.make({ outputTokens: likelyOutput(outputTokens, lastOutput), ...likelyInput(request, fair) })
   }
 }

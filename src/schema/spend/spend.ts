@@ -64,7 +64,9 @@ export const asRenewal = (cost: Cost.Cost): Cost.Cost => ({ ...cost, saved: subt
 export const withCost = (spend: Spend, estimate: Usage.Usage | undefined, cost: Cost.Cost | undefined): Spend => {
   if (cost === undefined) return Object.assign(spend, estimate && { estimate })
   const charged = spend.renewal ? asRenewal(cost) : cost
-  const marked = estimate && cost.reported === undefined ? { ...charged, estimatedRequests: 1 } : charged
+  // A spread that a new field follows would get a hidden class of its own on every call.
+  const marked =
+    estimate && cost.reported === undefined ? Object.assign({}, charged, { estimatedRequests: 1 }) : charged
   return Object.assign(spend, estimate && { estimate }, { cost: marked })
 }
 

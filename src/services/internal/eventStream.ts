@@ -70,9 +70,11 @@ export type Push<A> = (batch: Array<A>) => Effect.Effect<void> | undefined
 const until = (isReady: () => boolean): { readonly wait: Effect.Effect<void>; readonly check: () => void } => {
   let waiting: ((ready: Effect.Effect<void>) => void) | undefined
   const check = (): void => {
-    if (waiting === undefined || !isReady()) return
-    waiting(Effect.void)
+    const resume = waiting
+    if (resume === undefined || !isReady()) return
+    // First, since a scheduler may run the fiber at once, and that may wait again.
     waiting = undefined
+    resume(Effect.void)
   }
   const wait = Effect.async<void>((resume) => {
     waiting = resume
@@ -95,21 +97,19 @@ export const fromProducer = <A, E, R>(
       let ending: Exit.Exit<void, E> | undefined
       let producer: Fiber.Fiber<void> | undefined
       const arrival = until(() => batches.length > 0 || ending !== undefined)
-      // Several fibers may push, so several may wait.
+      // Most consumers are never behind.
       let room: Effect.Latch | undefined
 
       const push: Push<A> = (batch) => {
         const isBehind = batches.push(batch) > 1
+        if (isBehind) (room ??= Effect.unsafeMakeLatch()).unsafeClose()
         arrival.check()
-        return isBehind ? (room ??= Effect.unsafeMakeLatch()).await : undefined
+        return isBehind ? room?.await : undefined
       }
 
       const next = (): Channel.Channel<Chunk.Chunk<A>, unknown, E> => {
         const batch = batches.shift()
-        if (room !== undefined && batches.length <= 1) {
-          room.unsafeOpen()
-          room = undefined
-        }
+        if (batches.length <= 1) room?.unsafeOpen()
         if (batch !== undefined) return Channel.flatMap(Channel.write(Chunk.unsafeFromArray(batch)), next)
         return ending === undefined ? afterArrival : Channel.fromEffect(ending)
       }

@@ -5,7 +5,7 @@ import { isPresent, objectOf, objectsOf } from "../../../../schema/internal/wire
 import type { Point } from "../protocol.js"
 import type { Report } from "../request/report.js"
 
-const SLOTS = 4
+export const SLOTS = 4
 
 /** A cache point in a final body. */
 export interface Slot {

@@ -2,6 +2,7 @@
 // neither displace a point nor cause a rejection.
 import type { JsonObject } from "../../../../schema/internal/json.js"
 import type * as Part from "../../../../schema/Part.js"
+import { SLOTS } from "../claude/cache.js"
 import type { CacheLayout, CacheRules, Point, Prompt, Turn } from "../protocol.js"
 import { isBlank } from "./content.js"
 import type { Report } from "./report.js"
@@ -9,8 +10,7 @@ import type { Report } from "./report.js"
 /** A place is the index of a part, counted through the system prompt and the turns. The tools come before them all. */
 const TOOLS = -1
 
-/** Claude's figures, which are the tightest. */
-const SLOTS = 4
+/** Claude's, which like its number of slots is the tightest. */
 const LOOK_BACK = 20
 
 interface CallerPoint {

@@ -34,10 +34,8 @@ const copyOf = (value: Json | undefined): Json | undefined => {
 const isSame = (a: Json | undefined, b: Json | undefined): boolean => {
   if (isList(a)) return isList(b) && a.length === b.length && a.every((item, at) => isSame(item, b[at]))
   if (!isObject(a) || !isObject(b)) return a === b
-  const theirs = Object.keys(b)
-  let at = 0
-  for (const key in a) if (key !== theirs[at++] || !isSame(a[key], b[key])) return false
-  return at === theirs.length
+  const [ours, theirs] = [Object.keys(a), Object.keys(b)]
+  return ours.length === theirs.length && ours.every((key, at) => key === theirs[at] && isSame(a[key], b[key]))
 }
 
 /** Not from Node's shared pool, which would keep other requests' bytes alive as long. */
@@ -54,18 +52,19 @@ const join = (pieces: ReadonlyArray<string | Buffer>): Buffer => {
   return bytes
 }
 
-const textOf = (messages: ReadonlyArray<Json>): string => stringifyExact(messages).slice("[".length, -"]".length)
+const withoutBrackets = (messages: ReadonlyArray<Json>): string =>
+  stringifyExact(messages).slice("[".length, -"]".length)
 
 const writeMessages = (messages: ReadonlyArray<Json>, key: Message): ReadonlyArray<string | Buffer> => {
   const [slices, earlier] = [Arr.chunksOf(messages, SLICE), conversations.get(key)]
   if (earlier === undefined) {
     // Nothing is kept of a history that is sent only once.
     conversations.set(key, [])
-    return slices.map(textOf)
+    return slices.map(withoutBrackets)
   }
   const written = slices.map((slice, at): WrittenSlice => {
     const known = earlier[at]
-    return known && isSame(slice, known.slice) ? known : { slice: copyOf(slice), bytes: toKeep(textOf(slice)) }
+    return known && isSame(slice, known.slice) ? known : { slice: copyOf(slice), bytes: toKeep(withoutBrackets(slice)) }
   })
   conversations.set(key, written)
   return written.map(({ bytes }) => bytes)
