@@ -1,4 +1,4 @@
-// FUZZ_RUNS is the number of cases of each test, and FUZZ_SEED, which may be any text, is the seed of the first.
+// FUZZ_RUNS is the number of cases of a test at its full share, and FUZZ_SEED, which may be any text, is the seed of the first.
 import { expect, it } from "@effect/vitest"
 import { Cause, Effect, Exit, Logger, LogLevel, type Scope } from "effect"
 import { setImmediate } from "node:timers/promises"
@@ -30,17 +30,17 @@ const watchdog = Effect.acquireRelease(
 const NO_TIME_LIMIT = 0
 const MOST_FAULTS = 5
 
-/** `runs` is the size of the short run. A long run of a `costly` target has a tenth of the cases. */
+/** `runs` is the size of the short run. A target whose cases are slow takes only its `share` of FUZZ_RUNS. */
 export const fuzz = (
   name: string,
-  { runs, costly = false }: { runs: number; costly?: boolean },
+  { runs, share = 1 }: { runs: number; share?: number },
   setUp: Effect.Effect<Case, unknown, Scope.Scope>
 ) =>
   it.scopedLive(
     name,
     () =>
       Effect.gen(function* () {
-        const count = FUZZ_RUNS === undefined ? runs : Math.ceil(Number(FUZZ_RUNS) / (costly ? 10 : 1))
+        const count = FUZZ_RUNS === undefined ? runs : Math.ceil(Number(FUZZ_RUNS) * share)
         expect(count, "FUZZ_RUNS").toBeGreaterThan(0)
         const [runCase, guard] = yield* Effect.all([setUp, watchdog])
         const faults = new Map<string, string>()

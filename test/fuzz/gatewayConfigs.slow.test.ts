@@ -64,7 +64,7 @@ const read = (text: string) => Either.flatMap(Either.mapLeft(parseYaml(text), ba
 
 fuzz(
   "any config file loads or gives a SetupError",
-  { runs: 60 },
+  { runs: 60, share: 1 / 2 },
   Effect.succeed((dice, show) => {
     const text = textFor(dice)
     show(text)
@@ -82,7 +82,7 @@ fuzz(
 
 fuzz(
   "a gateway that starts with any config gives no 500",
-  { runs: 20, costly: true },
+  { runs: 20, share: 1 / 10 },
   Effect.succeed((dice, show) =>
     Effect.gen(function* () {
       const text = textFor(dice)

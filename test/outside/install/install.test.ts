@@ -62,7 +62,7 @@ beforeAll(async () => {
 })
 afterAll(scratch.remove)
 
-describe.skipIf(fromGit).each(Object.entries(tarballs))("the tarball of %s", (_, tarball) => {
+describe.each(fromGit ? [] : Object.entries(tarballs))("the tarball of %s", (_, tarball) => {
   it.each([
     ["publint", "--strict"],
     ["attw", "--profile=esm-only"]

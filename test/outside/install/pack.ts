@@ -10,6 +10,7 @@ declare module "vitest" {
 }
 
 export default async (project: TestProject) => {
+  if (process.env.INSTALL_FROM === "git") return undefined
   const scratch = scratchFolder()
   project.provide("tarballs", await packBoth(scratch.path))
   return scratch.remove

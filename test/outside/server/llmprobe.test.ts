@@ -12,6 +12,7 @@ import { makeSimulator } from "../../../src/layers/testing/simulator/simulate.js
 import { serveOver, type Wire } from "../../programs/gateway/kit.js"
 import { scratchFile } from "../../support/files.js"
 import { KEY } from "../../support/provider.js"
+import { THOROUGH } from "../../support/thorough.js"
 import { type LlamaServer, startLlama } from "../support/llama.js"
 
 const PROGRAM = createRequire(import.meta.url).resolve("llmprobe/bin/dist/llmprobe.mjs")
@@ -53,7 +54,7 @@ const expectNoLoss = (
 }
 
 /** Each run takes seconds, so the cases after the first are left to the checks before a release. */
-const chosen = <A>(cases: ReadonlyArray<A>) => (process.env.PROBE_ALL ? cases : cases.slice(0, 1))
+const chosen = <A>(cases: ReadonlyArray<A>) => (THOROUGH ? cases : cases.slice(0, 1))
 
 let llama: LlamaServer | undefined
 let direct: ReadonlyArray<Wire>

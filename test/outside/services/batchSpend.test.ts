@@ -6,6 +6,7 @@ import { text } from "node:stream/consumers"
 import { SpendStore } from "../../../src/index.js"
 import { account, totals } from "../../layers/stores/spend/storeSuite.js"
 import { scratchFile } from "../../support/files.js"
+import { THOROUGH } from "../../support/thorough.js"
 import { bundled } from "../support/bundle.js"
 import { startPostgres } from "../support/postgres.js"
 import { redisServer } from "../support/redis.js"
@@ -24,7 +25,8 @@ const places: Record<string, Effect.Effect<Place, never, Scope.Scope>> = {
   Redis: Effect.map(redisServer, ({ url }) => [url, SpendStore.layerRedis({ url })])
 }
 
-const ITEMS = 30_000
+const ITEMS = THOROUGH ? 30_000 : 6000
+const COST = String(ITEMS / 1000)
 
 const startReader = (url: string) =>
   Effect.acquireRelease(
@@ -59,8 +61,8 @@ for (const [name, place] of Object.entries(places))
       const pages = outputs.flatMap((output) => output.trim().split("\n").map(Number))
       expect([pages.length, pages.reduce((sum, count) => sum + count)]).toEqual([(2 * ITEMS) / 1000, ITEMS - before])
       expect(yield* stored).toMatchObject({
-        standing: { used: { usd: "30", tokens: ITEMS }, reserved: { usd: "0" }, inFlight: 0 },
-        rows: [{ requests: ITEMS, cost: "30" }]
+        standing: { used: { usd: COST, tokens: ITEMS }, reserved: { usd: "0" }, inFlight: 0 },
+        rows: [{ requests: ITEMS, cost: COST }]
       })
     })
   )

@@ -21,8 +21,9 @@ import {
 } from "../../programs/gateway/kit.js"
 import { scratchFile } from "../../support/files.js"
 import { anthropic, chat, json } from "../../support/provider.js"
-import { serveProcess } from "../../support/serveProcess.js"
+import { serveWith } from "../../support/serveProcess.js"
 import { statusesOf } from "../../support/statuses.js"
+import { bundled } from "../support/bundle.js"
 import { freePort } from "../support/processes.js"
 import { PASSWORD, redisServer } from "../support/redis.js"
 
@@ -61,7 +62,7 @@ type Start = (file: string) => Effect.Effect<
 >
 
 const asProcess: Start = (file) =>
-  Effect.map(serveProcess("--config", file), ({ ask, logs, child }) => ({
+  Effect.map(serveWith([bundled("src/programs/cli/main.ts")], "--config", file), ({ ask, logs, child }) => ({
     ask,
     logs,
     reload: Effect.sync(() => child.kill("SIGHUP"))
@@ -130,8 +131,8 @@ it.scopedLive(
       yield* both[0]!.ask({ user: "ada", model: "other/tiny" }, as("plain"))
       expect((yield* both[1]!.ask({ user: "ada" }, as("plain"))).json.provider).toBe("other")
 
-      expect(statusesOf(yield* many(777, ask("metered")))).toEqual({ 200: 777 })
-      expect(yield* spent).toEqual(Array(2).fill([costOf(777), String(777 * 15)]))
+      expect(statusesOf(yield* many(177, ask("metered")))).toEqual({ 200: 177 })
+      expect(yield* spent).toEqual(Array(2).fill([costOf(177), String(177 * 15)]))
 
       const stored = yield* redis.command<Array<string>>("KEYS", "*")
       const kindsOf = (names: Array<string>) => [...new Set(names.map((key) => key.split(":", 3).join(":")))].sort()

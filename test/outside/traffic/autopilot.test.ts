@@ -2,6 +2,7 @@ import { expect, it } from "@effect/vitest"
 import { Effect } from "effect"
 // @ts-expect-error -- the benchmarks are plain JavaScript
 import { readTrace, replay } from "../../../bench/autopilot/replay.js"
+import { sample, THOROUGH } from "../../support/thorough.js"
 import { sharedPath } from "../support/shared.js"
 
 const costOf = (trace: unknown, policy: object) =>
@@ -10,13 +11,12 @@ const costOf = (trace: unknown, policy: object) =>
 // The coding trace takes minutes, and is left to the release checks.
 const TRACES = [
   { name: "mooncake-chat", most: [1.01, 1] },
-  ...(process.env.ALL_TRACES ? [{ name: "claude-code", most: [0.88, 0.81] }] : [])
+  ...(THOROUGH ? [{ name: "claude-code", most: [0.88, 0.81] }] : [])
 ]
 
 it.effect.each(TRACES)("on $name, the autopilot's input costs at most $most of five-minute points", ({ name, most }) =>
   Effect.gen(function* () {
-    const whole = readTrace(sharedPath(`traces/${name}.jsonl`))
-    const trace = process.env.ALL_TRACES ? whole : whole.filter((_: unknown, at: number) => at % 5 === 0)
+    const trace = sample(readTrace(sharedPath(`traces/${name}.jsonl`)), 5)
     const base = yield* costOf(trace, { settings: { cache: "auto" } })
     expect((yield* costOf(trace, { autopilot: {} })) / base).toBeLessThanOrEqual(most[0]!)
     expect((yield* costOf(trace, { autopilot: { keepWarm: true } })) / base).toBeLessThanOrEqual(most[1]!)

@@ -2,6 +2,7 @@ import { describe, expect, it } from "@effect/vitest"
 import { Effect, Stream } from "effect"
 import { configOf, FIVE, row, serve } from "../../programs/gateway/kit.js"
 import type { Scripted } from "../../support/provider.js"
+import { sample } from "../../support/thorough.js"
 import { bytesOf, readExchanges, successOf } from "./corpus.js"
 import { brokenRules, protocols } from "./protocols.js"
 
@@ -45,11 +46,16 @@ describe.each([
     ({ provider }) => provider !== own
   )
 
+  const asked = sample(
+    exchanges.filter(({ request }) => request),
+    4
+  )
+
   it.scoped.each(others)("goes on to $provider as a sound body, or is refused by name", ({ provider, protocol }) =>
     Effect.gen(function* () {
       const { post, sent } = yield* serve(configOf([row(provider, { promptCache: true })]))
       let translated = 0
-      for (const { id, request } of exchanges.filter((it) => it.request)) {
+      for (const { id, request } of asked) {
         const { status, json, text } = yield* post(JSON.stringify({ ...request!.body, model: "acme/tiny" }), {}, path)
         if (status === 200)
           expect([text.includes('"ok"'), brokenRules(protocol, sent.at(-1)!.body)], id).toEqual([true, []])
@@ -59,7 +65,7 @@ describe.each([
           )
         translated += Number(status === 200)
       }
-      expect(translated).toBeGreaterThan(requests / 2)
+      expect(translated).toBeGreaterThan(asked.length / 2)
     })
   )
 })

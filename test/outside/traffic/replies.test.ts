@@ -1,6 +1,7 @@
 import { describe, expect, it } from "@effect/vitest"
 import { Effect, Either, Schema, Stream, Struct } from "effect"
 import { type ModelError, ModelResponse, type StreamEvent } from "../../../src/index.js"
+import { sample } from "../../support/thorough.js"
 import { randomChunks } from "./chunks.js"
 import { bytesOf, type Exchange, type Failure, type Success } from "./corpus.js"
 import { protocols } from "./protocols.js"
@@ -72,7 +73,7 @@ describe.each(protocols)("$name", (protocol) => {
   it("has all its recordings", () => expect(protocol.exchanges).toHaveLength(protocol.size))
 
   describe.each(["told", "not told"])("%s the vendor, heddle reads what the vendor's SDK reads", (knowledge) => {
-    for (const exchange of protocol.exchanges) {
+    for (const exchange of sample(protocol.exchanges, knowledge === "told" ? 1 : 5)) {
       it.effect(exchange.id, () =>
         Effect.gen(function* () {
           const { expected } = exchange

@@ -2,6 +2,7 @@
 import { describe, expect, it } from "@effect/vitest"
 import { Effect } from "effect"
 import type { Doctor } from "../../../src/index.js"
+import { sample } from "../../support/thorough.js"
 import { prose } from "./logs.js"
 import {
   analyzed,
@@ -175,18 +176,23 @@ const lossIn = ({ causes }: Doctor.Report, cause: Doctor.Cause) =>
   Number(causes.find((sum) => sum.cause === cause)?.lostCost)
 
 describe.each([
-  ["Claude", toClaude, 6],
-  ["GPT-5.6", toGpt, 31]
-] as const)("on %s", (vendor, wire, pause) => {
+  ["Claude", toClaude, 6, 1],
+  ["GPT-5.6", toGpt, 31, 4]
+] as const)("on %s", (vendor, wire, pause, step) => {
   const day = workingDay(pause)
   const run = (change: Change = () => ({})) =>
     simulated(
       day.map((turn) => ({ ...turn, ...change(turn) })),
       wire
     )
-  const billOf = (change?: Change) => Effect.map(run(change), (log) => Number(analyzed(log).cost!.total))
+  // Most cases have the same fix.
+  const billOf = Effect.runSync(
+    Effect.cachedFunction((change?: Change) => Effect.map(run(change), (log) => Number(analyzed(log).cost!.total)))
+  )
+  const common = CASES.filter(({ only }) => only === undefined)
+  const cases = [...sample(common, step), ...CASES.filter(({ only }) => only === vendor)]
 
-  it.effect.each(CASES.filter(({ only = vendor }) => only === vendor))("$name loses what its fix saves", (given) =>
+  it.effect.each(cases)("$name loses what its fix saves", (given) =>
     Effect.gen(function* () {
       const { cause, needsText, showsInUsage } = given
       const log = yield* run(given.fault)

@@ -5,6 +5,7 @@ import { tmpdir } from "node:os"
 import { join } from "node:path"
 import OpenAI from "openai"
 import type { Responder } from "../../../../src/layers/testing/simulator/script.js"
+import { THOROUGH } from "../../../support/thorough.js"
 import { type Clients, collect, withSdks } from "./sdkClients.js"
 
 const IDS = ["a", "b", "c", "d"]
@@ -138,10 +139,11 @@ describe("Anthropic's batches", () => {
     )
   )
 
+  const many = THOROUGH ? 100_000 : 5000
   it(
-    "take 100,000 items",
+    `take ${many} items`,
     withSdks({}, async (clients) => {
-      const ids = numbered(100_000)
+      const ids = numbered(many)
       const { id } = await clients.anthropic.messages.batches.create({ requests: ids.map((id) => item(id)) })
       expect((await outcomes(clients, id)).reverse().join()).toBe(ids.map((id) => `${id} succeeded`).join())
     }),
