@@ -1,12 +1,17 @@
 import { expect, it } from "@effect/vitest"
 import { Effect } from "effect"
+import { setTimeout } from "node:timers/promises"
 // @ts-expect-error -- the benchmarks are plain JavaScript
 import { readTrace, replay } from "../../../bench/autopilot/replay.js"
 import { sample, THOROUGH } from "../../support/thorough.js"
 import { sharedPath } from "../support/shared.js"
 
 const costOf = (trace: unknown, policy: object) =>
-  Effect.map(replay(trace, policy) as Effect.Effect<{ cost: number }>, ({ cost }) => cost)
+  // A replay keeps the worker busy, and vitest fails one that does not answer it.
+  Effect.promise(() => setTimeout(100)).pipe(
+    Effect.zipRight(replay(trace, policy) as Effect.Effect<{ cost: number }>),
+    Effect.map(({ cost }) => cost)
+  )
 
 // The coding trace takes minutes, and is left to the release checks.
 const TRACES = [

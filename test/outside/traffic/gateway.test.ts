@@ -2,12 +2,15 @@ import { expect, it } from "@effect/vitest"
 import { Effect } from "effect"
 import { readFileSync } from "node:fs"
 import { configOf, FIVE, row, serve } from "../../programs/gateway/kit.js"
+import { sample } from "../../support/thorough.js"
 import { readExchanges, type Wire } from "./corpus.js"
 import { brokenRules, protocols } from "./protocols.js"
 
 const requests = readExchanges("openai-chat").flatMap(({ id, request }) =>
   request ? [{ id, body: request.body }] : []
 )
+
+const asked = sample(requests, 3)
 
 /** The providers that some requests insist on. */
 const named: Array<string> = [
@@ -32,7 +35,7 @@ const mustBeRefused = (provider: string, { messages, tools }: Wire) =>
   })
 
 it.scoped.each(FIVE.map((provider, at) => ({ provider, protocol: protocols[at]! })))(
-  "every recorded Chat request goes on to $provider as a sound body, or is refused for a feature that the docs list",
+  "a recorded Chat request goes on to $provider as a sound body, or is refused for a feature that the docs list",
   ({ provider, protocol }) =>
     Effect.gen(function* () {
       const offering = row(provider, { promptCache: true })
@@ -46,7 +49,7 @@ it.scoped.each(FIVE.map((provider, at) => ({ provider, protocol: protocols[at]! 
         ]
       })
       const refusals: Array<string> = []
-      for (const { id, body } of requests) {
+      for (const { id, body } of asked) {
         const { status, json, content } = yield* ask({ ...body, model: "acme/tiny" })
         if (status === 200) {
           expect([content, brokenRules(protocol, sent.at(-1)!.body)], id).toEqual(["ok", []])
@@ -60,6 +63,6 @@ it.scoped.each(FIVE.map((provider, at) => ({ provider, protocol: protocols[at]! 
         }
       }
       expect(requests).toHaveLength(240)
-      expect(refusals).toEqual(requests.filter(({ body }) => mustBeRefused(provider, body)).map(({ id }) => id))
+      expect(refusals).toEqual(asked.filter(({ body }) => mustBeRefused(provider, body)).map(({ id }) => id))
     })
 )

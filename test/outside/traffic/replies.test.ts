@@ -74,7 +74,7 @@ describe.each(protocols)("$name", (protocol) => {
 
   describe.each(["told", "not told"])("%s the vendor, heddle reads what the vendor's SDK reads", (knowledge) => {
     for (const exchange of sample(protocol.exchanges, knowledge === "told" ? 1 : 5)) {
-      it.effect(exchange.id, () =>
+      it.live(exchange.id, () =>
         Effect.gen(function* () {
           const { expected } = exchange
           const options = knowledge === "told" ? originOf(protocol, exchange) : { model: "unnamed" }

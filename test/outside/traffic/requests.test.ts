@@ -86,7 +86,7 @@ describe.each(protocols)("$name", (protocol) => {
 
   describe("heddle asks the same as an accepted request, in fields that providers have accepted", () => {
     for (const exchange of portable) {
-      it.effect(exchange.id, () =>
+      it.live(exchange.id, () =>
         Effect.gen(function* () {
           const recorded = protocol.view(exchange.request!.body)
           const body = yield* bodyOf(protocol, originOf(protocol, exchange), requestOf(recorded), exchange.stream)

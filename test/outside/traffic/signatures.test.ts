@@ -24,7 +24,7 @@ describe.each(protocols)("$name", (protocol) => {
 
   describe("a reply goes back within the rules, and a plain one with every signature that it held", () => {
     for (const exchange of replies) {
-      it.effect(exchange.id, () =>
+      it.live(exchange.id, () =>
         Effect.map(continuation(protocol, exchange), (body) => {
           expect(brokenRules(protocol, body)).toEqual([])
           if (!exchange.stream)
@@ -49,7 +49,7 @@ describe.each(protocols)("$name", (protocol) => {
     it("there are some", () => expect(continued).not.toEqual([]))
 
     for (const { exchange, added } of continued) {
-      it.effect(exchange.id, () =>
+      it.live(exchange.id, () =>
         Effect.map(continuation(protocol, exchange), (body) => expect(realSignaturesIn(body)).toEqual(added))
       )
     }
