@@ -1,7 +1,13 @@
 import { Effect } from "effect"
-import { setImmediate } from "node:timers/promises"
+import { setImmediate, setTimeout } from "node:timers/promises"
 import { getHeapSpaceStatistics, setFlagsFromString } from "node:v8"
 import { runInNewContext } from "node:vm"
+
+/** A tenth of the default still finds leaked sockets and timers, but only heap leaks ten times as large. */
+export const REQUESTS = Number(process.env.SOAK_REQUESTS ?? 100_000)
+
+/** Over 80,000 requests this is 26 bytes each, which is less than one closure. */
+export const MEMORY_SLACK = 2 * 2 ** 20
 
 setFlagsFromString("--expose-gc")
 const collectGarbage: () => void = runInNewContext("gc")
@@ -9,7 +15,16 @@ const collectGarbage: () => void = runInNewContext("gc")
 const count = (kind: string) => process.getActiveResourcesInfo().filter((name) => name === kind).length
 
 /** Node lists only what keeps the process alive. The server's end of a connection does, even when the client's is idle. */
-export const openSockets = () => count("TCPSocketWrap")
+const openSockets = () => count("TCPSocketWrap")
+
+/** Waits in real time, and gives up after half a minute. The test's assertions then tell what is wrong. */
+export const untilTrue = (holds: () => boolean) =>
+  Effect.promise(async () => {
+    for (const until = performance.now() + 30_000; !holds() && performance.now() < until;) await setTimeout(10)
+  })
+
+/** Idle connections close by themselves within seconds. */
+export const atRest = (sockets: number) => untilTrue(() => openSockets() <= sockets)
 
 /** What the process holds. */
 export const readGauges = Effect.promise(async () => {

@@ -1,18 +1,14 @@
-// SOAK_REQUESTS sets another count than 100,000. A tenth still finds leaked sockets and timers, but only heap leaks
-// ten times as large.
 import { expect, it } from "@effect/vitest"
-import { Array as Arr, Context, Effect, Layer, Schedule, Stream } from "effect"
+import { Array as Arr, Context, Effect, Layer, Stream } from "effect"
 import { Message, ModelAdapter, type ModelError, type ModelRequest, UndiciHttpClient } from "../../../src/index.js"
 import { withEnv } from "../../support/clouds.js"
 import { chat } from "../../support/provider.js"
-import { openSockets, readGauges } from "./gauges.js"
-import { type Script, serve, type Server } from "./server.js"
+import { atRest, MEMORY_SLACK, readGauges, REQUESTS } from "./gauges.js"
+import { type Script, scriptsOf, serve, type Server } from "./server.js"
 
-const REQUESTS = Number(process.env.SOAK_REQUESTS ?? 100_000)
 const CONCURRENCY = 32
 
-/** Over 80,000 requests this is 26 bytes each, which is less than one closure. */
-const MEMORY_SLACK = 2 * 2 ** 20
+const SCRIPTS = scriptsOf(chat)
 
 interface Scenario {
   /** Of every hundred requests. */
@@ -67,18 +63,11 @@ const play = ({ script, call, outcome }: Scenario, id: string) =>
     Effect.map((got) => expect(got, script).toBe(outcome))
   )
 
-/** Idle connections close by themselves within seconds. If some never do, the test's assertions tell. */
-const atRest = (sockets: number) =>
-  Effect.sync(openSockets).pipe(
-    Effect.repeat({ until: (open) => open <= sockets, schedule: Schedule.spaced("100 millis") }),
-    Effect.timeoutOption("30 seconds")
-  )
-
 it.scopedLive(
   "requests with failures and interruptions mixed in leave memory, sockets and timers flat",
   () =>
     Effect.gen(function* () {
-      const server = yield* serve
+      const server = yield* serve(({ headers }) => [headers["x-id"], SCRIPTS[headers["x-script"] as Script]])
       const http = Layer.succeedContext(yield* Layer.build(UndiciHttpClient.layer))
       const modelWith = (idleTimeout: number) =>
         Layer.build(Layer.provide(chat.layer({ baseUrl: server.origin, maxRetries: 0, idleTimeout }), http)).pipe(
