@@ -19,10 +19,13 @@ import type { Circuit, CircuitCall } from "./circuitBreaker.js"
 /** A timer may fire a little early, which must not leave the next model a moment in which to fail. */
 const TIMER_SLACK_MILLIS = 20
 
-export interface Member extends Calls, Pick<Service, "modelName" | "providerName"> {
+/** One of the things to try, whatever kind of call it takes. */
+export interface Alternative extends Pick<Service, "modelName" | "providerName"> {
   /** While it is open, the member goes behind the others. */
   readonly circuit: () => Circuit | undefined
 }
+
+export interface Member extends Alternative, Calls {}
 
 export type Failures = FallbackExhausted["failures"]
 
@@ -33,12 +36,12 @@ export type Failures = FallbackExhausted["failures"]
 export type Decision = "next" | "retry" | "stop"
 
 /** Nothing is decided once a stream has given an event, since another member would repeat what the caller has seen. */
-export interface FailoverPolicy {
-  readonly onError: (error: ModelError) => Decision
+export interface FailoverPolicy<M, A> {
+  readonly onError: (error: ModelError, member: M) => Decision
   /** Decides on a response that is worth giving only if no other attempt does better. */
-  readonly onResponse?: (response: ModelResponse) => Decision | undefined
+  readonly onResponse?: (response: A) => Decision | undefined
   /** Has the last word on the response that is given. */
-  readonly finish: (response: ModelResponse, member: Member, failures: Failures) => Effect.Effect<ModelResponse>
+  readonly finish: (response: A, member: M, failures: Failures) => Effect.Effect<A>
   readonly maxAttempts?: number
   /** The time from which no attempt is begun. */
   readonly deadline?: number
@@ -52,25 +55,25 @@ export interface FailoverPolicy {
 const NEXT = Symbol()
 
 /** The attempts of one call. */
-class Attempts {
-  #waiting: Array<Member>
+class Attempts<M extends Alternative, A> {
+  #waiting: Array<M>
   #failures: Failures = []
   #count = 0
-  #member!: Member
+  #member!: M
   #circuitCall: CircuitCall | undefined
   #start = 0
   #state: "waiting" | "answered" | "done" = "waiting"
 
   constructor(
-    private readonly members: ReadonlyArray<Member>,
-    private readonly policy: FailoverPolicy,
+    private readonly members: ReadonlyArray<M>,
+    private readonly policy: FailoverPolicy<M, A>,
     private readonly clock: Clock
   ) {
     this.#waiting = [...members]
   }
 
   /** Takes the first member that is ready, or else the first. */
-  begin(): Member {
+  begin(): M {
     const { tenant = "" } = this.policy
     const now = (this.#start = this.clock.unsafeCurrentTimeMillis())
     const at = this.#waiting.findIndex(({ circuit }) => circuit()?.isReady(tenant, now) ?? true)
@@ -103,7 +106,7 @@ class Attempts {
     return hasTime && this.#count < (policy.maxAttempts ?? Infinity) && this.#waiting.length > 0
   }
 
-  readonly onResponse = (response: ModelResponse): Effect.Effect<ModelResponse, typeof NEXT> => {
+  readonly onResponse = (response: A): Effect.Effect<A, typeof NEXT> => {
     const decision = this.#state === "waiting" ? this.policy.onResponse?.(response) : undefined
     this.onEvents()
     this.#end("success")
@@ -118,7 +121,7 @@ class Attempts {
     this.#end(error)
     if (this.#state !== "waiting") return error
     const { modelName, providerName } = this.#member
-    const decision = this.policy.onError(error)
+    const decision = this.policy.onError(error, this.#member)
     this.#failures = [...this.#failures, { modelName, providerName, error }]
     if (this.#goesOn(decision)) return undefined
     return decision === "stop" ? error : new FallbackExhausted({ failures: this.#failures })
@@ -131,16 +134,25 @@ class Attempts {
   readonly close = Effect.sync(() => this.#end("interrupted"))
 }
 
-const answer = (attempts: Attempts, request: ModelRequest): Effect.Effect<ModelResponse, ModelError> =>
-  Effect.suspend(() => attempts.begin().request(request)).pipe(
-    Effect.flatMap(attempts.onResponse),
-    Effect.catchAll((error) => {
-      const last = attempts.onError(error)
-      return last === undefined ? answer(attempts, request) : Effect.fail(last)
-    })
-  )
+/** Gives `call` each of `members`, of which there is at least one, until one answers. */
+export const firstAnswer = <M extends Alternative, A>(
+  members: ReadonlyArray<M>,
+  policy: FailoverPolicy<M, A>,
+  call: (member: M) => Effect.Effect<A, ModelError>
+): Effect.Effect<A, ModelError> =>
+  Effect.clockWith((clock) => {
+    const attempts = new Attempts(members, policy, clock)
+    const answer: Effect.Effect<A, ModelError> = Effect.suspend(() => call(attempts.begin())).pipe(
+      Effect.flatMap(attempts.onResponse),
+      Effect.catchAll((error) => {
+        const last = attempts.onError(error)
+        return last === undefined ? answer : Effect.fail(last)
+      })
+    )
+    return Effect.ensuring(answer, attempts.close)
+  })
 
-const events = (attempts: Attempts, request: ModelRequest): EventChannel =>
+const events = <M extends Member>(attempts: Attempts<M, ModelResponse>, request: ModelRequest): EventChannel =>
   Channel.suspend(() => mapFinalResult(attempts.begin().stream(request), attempts.onResponse, attempts.onEvents)).pipe(
     Channel.flatMap(() => (attempts.isDone ? Channel.void : Channel.fail(missingFinalResult()))),
     Channel.catchAll((error) => {
@@ -149,13 +161,15 @@ const events = (attempts: Attempts, request: ModelRequest): EventChannel =>
     })
   )
 
-/** Tries `members`, of which there is at least one, until one answers. */
-export const failover = (members: ReadonlyArray<Member>, policy: FailoverPolicy): Calls => {
-  const begin = Effect.map(Effect.clock, (clock) => new Attempts(members, policy, clock))
-  return {
-    request: (request) =>
-      Effect.flatMap(begin, (attempts) => Effect.ensuring(answer(attempts, request), attempts.close)),
-    stream: (request) =>
-      unwrap(begin, (attempts) => Stream.fromChannel(Channel.ensuring(events(attempts, request), attempts.close)))
-  }
-}
+/** As `firstAnswer`, for both ways to call a model. */
+export const failover = <M extends Member>(
+  members: ReadonlyArray<M>,
+  policy: FailoverPolicy<M, ModelResponse>
+): Calls => ({
+  request: (request) => firstAnswer(members, policy, (member) => member.request(request)),
+  stream: (request) =>
+    unwrap(Effect.clock, (clock) => {
+      const attempts = new Attempts(members, policy, clock)
+      return Stream.fromChannel(Channel.ensuring(events(attempts, request), attempts.close))
+    })
+})

@@ -1,25 +1,23 @@
 // A request for vectors, over the routes and accounts of its one model.
 import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
-import * as Exit from "effect/Exit"
+import { firstAnswer } from "../../../layers/wrappers/failover.js"
 import { ExtensionError, type ModelError } from "../../../schema/ModelError.js"
 import { addSpend, chargedUsd, noSpend, type Spend } from "../../../schema/spend/spend.js"
-import { errorOf } from "../../../services/internal/exit.js"
 import { giveWay } from "../../../services/internal/giveWay.js"
 import { inSpendScope } from "../../../services/spendScope.js"
 import { mayUse } from "../access/holders.js"
 import { timedOut, within } from "../config/route.js"
 import { GatewayError } from "../error.js"
 import type { EmbeddingCall } from "../inbound/embeddingCall.js"
-import { accountFailureOf } from "../routing/accounts.js"
 import type { Account, Route } from "../routing/directory.js"
 import { embeddingRoutesFor } from "../routing/plan.js"
-import { classifyFailure, type RouteFailure } from "../routing/policy.js"
+import { classifyFailure, lastError, type RouteFailure } from "../routing/policy.js"
 import { countSpend } from "./activity.js"
+import { accountToTry, MAX_ATTEMPTS, poolPolicy, routeToTry } from "./attempts.js"
 import { chargeToKey, recheckBudgets } from "./budget.js"
 import { type GatewayReply, jsonReply, type RequestContext, tenantOf } from "./context.js"
 import { type AttemptRecord, recordFailure, recordRoute } from "./requestLog.js"
-import { circuitOf, MAX_ATTEMPTS } from "./routedCall.js"
 import { nameUnenforced } from "./unenforced.js"
 
 /** About five milliseconds of writing. A large reply would otherwise hold up every other request for seconds. */
@@ -42,15 +40,11 @@ class RoutedEmbedding {
     this.#deadline = context.now() + context.snapshot.millis.reply
   }
 
-  get #hasTime(): boolean {
-    return this.context.now() < this.#deadline
-  }
-
   classify(error: ModelError): RouteFailure {
     // An error counts among the texts of its attempt, and the caller among all of its own.
     const renameFields = (message: string): string =>
       this.call.renameFields(message.replace(/(?<=\btexts\[)\d+/g, (at) => `${this.#missing[Number(at)] ?? at}`))
-    return classifyFailure(error, this.route.offering.provider, { renameFields })
+    return classifyFailure(lastError(error), this.route.offering.provider, { renameFields })
   }
 
   #embed(route: Route, account: Account, retries: boolean): Effect.Effect<unknown, ModelError> {
@@ -89,56 +83,41 @@ class RoutedEmbedding {
     })
   }
 
-  /** Only a failure of the account itself leads to the next. */
-  #overAccounts(route: Route, [account, ...others]: ReadonlyArray<Account>): Effect.Effect<void, ModelError> {
-    const { state, now } = this.context
-    return Effect.catchAll(this.#attempt(route, account!), (error) => {
-      const failure = route.accounts.length > 1 ? accountFailureOf(error) : undefined
-      if (failure === undefined) return Effect.fail(error)
-      const rest = (): void => state.pools.rest(route, account!, failure, now())
-      if (failure.isCertain) rest()
-      if (others.length === 0 || !this.#hasTime) return Effect.fail(error)
-      return Effect.map(this.#overAccounts(route, others), () => void (failure.isCertain || rest()))
-    })
+  #overAccounts(route: Route): Effect.Effect<void, ModelError> {
+    const { context } = this
+    if (route.accounts.length === 1) return this.#attempt(route, route.accounts[0]!)
+    // No cache ties a call to an account, so each call finds its own.
+    const accounts = context.state.pools.accountsFor(route, context.record.requestId, context.now())
+    const members = accounts.map((account) => accountToTry(route, account))
+    return firstAnswer(members, poolPolicy<void>(context, route, this.#deadline), ({ account }) =>
+      this.#attempt(route, account)
+    )
   }
 
-  #overRoutes([route, ...others]: ReadonlyArray<Route>): Effect.Effect<void, ModelError> {
-    const { context } = this
-    const { state, record, now } = context
-    return Effect.suspend(() => {
-      const health = circuitOf(context, route!).begin(tenantOf(context), now())
-      // No cache ties a call to an account, so each call finds its own.
-      return this.#overAccounts(route!, state.pools.accountsFor(route!, record.requestId, now())).pipe(
-        Effect.onExit((exit) =>
-          Effect.sync(() =>
-            health.ended(Exit.isSuccess(exit) ? "success" : (errorOf(exit) ?? "interrupted"), false, now())
-          )
-        ),
-        Effect.catchIf(
-          (error) => others.length > 0 && this.#hasTime && this.classify(error).decision !== "stop",
-          () => this.#overRoutes(others)
-        )
-      )
-    })
+  #overRoutes(plan: ReadonlyArray<Route>): Effect.Effect<void, ModelError> {
+    const members = plan.map((route) => routeToTry(this.context, route))
+    const policy = {
+      onError: (error: ModelError) => this.classify(error).decision,
+      finish: () => Effect.void,
+      maxAttempts: MAX_ATTEMPTS,
+      deadline: this.#deadline,
+      tenant: tenantOf(this.context)
+    }
+    return firstAnswer(members, policy, ({ route }) => this.#overAccounts(route))
   }
 
   /** A caller's own retry would pay again for what has been embedded, so a call that is partly done is retried here. */
   run(plan: ReadonlyArray<Route>): Effect.Effect<void, ModelError> {
     return Effect.catchIf(
-      this.#overRoutes(plan),
-      (error) => error._tag === "ApiError" && error.retryable && this.#hasTime && this.vectors.some(Boolean),
+      Effect.mapError(this.#overRoutes(plan), lastError),
+      (error) =>
+        error._tag === "ApiError" &&
+        error.retryable &&
+        this.context.now() < this.#deadline &&
+        this.vectors.some(Boolean),
       () => this.#attempt(this.route, this.#account, true)
     )
   }
-}
-
-/** Routes that are unwell go last. */
-const ordered = (context: RequestContext, routes: ReadonlyArray<Route>): ReadonlyArray<Route> => {
-  const { circuits, pools } = context.state
-  const now = context.now()
-  const isUnwell = (route: Route): boolean =>
-    pools.isExhausted(route, now) || circuits.get(route.id)?.isReady(tenantOf(context), now) === false
-  return Arr.partition(routes, isUnwell).flat().slice(0, MAX_ATTEMPTS)
 }
 
 export const handleEmbeddings = (
@@ -146,14 +125,12 @@ export const handleEmbeddings = (
   call: EmbeddingCall
 ): Effect.Effect<GatewayReply, GatewayError> =>
   Effect.gen(function* () {
-    const { snapshot, holders, spends, replyHeaders } = context
+    const { state, snapshot, holders, spends, replyHeaders, now } = context
     const routes = yield* embeddingRoutesFor(call.model, snapshot.embeddings, (route) => mayUse(holders, route))
     nameUnenforced(context, call.unenforced)
+    const plan = Arr.partition(routes, (route) => state.pools.isExhausted(route, now())).flat()
     const routed = new RoutedEmbedding(context, call)
-    yield* Effect.mapError(
-      Effect.interruptible(routed.run(ordered(context, routes))),
-      (error) => routed.classify(error).error
-    )
+    yield* Effect.mapError(Effect.interruptible(routed.run(plan)), (error) => routed.classify(error).error)
 
     const vectors = routed.vectors as ReadonlyArray<Float32Array>
     const { length } = vectors[0]!

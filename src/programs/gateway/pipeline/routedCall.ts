@@ -1,8 +1,6 @@
 import * as Effect from "effect/Effect"
-import { constUndefined } from "effect/Function"
 import { randomUUID } from "node:crypto"
-import { Circuit } from "../../../layers/wrappers/circuitBreaker.js"
-import { failover, type Member } from "../../../layers/wrappers/failover.js"
+import { failover } from "../../../layers/wrappers/failover.js"
 import { digestJson } from "../../../schema/internal/digest.js"
 import { ExtensionError, type ModelError } from "../../../schema/ModelError.js"
 import type { Protocol } from "../../../schema/ModelProfile.js"
@@ -14,11 +12,11 @@ import { type Calls, forEachChunk, unwrap } from "../../../services/internal/eve
 import { inSpendScope, type SentRequest } from "../../../services/spendScope.js"
 import type { GatewayError } from "../error.js"
 import type { InboundProtocol, ReplyHead } from "../inbound/protocol.js"
-import { accountFailureOf } from "../routing/accounts.js"
 import type { Account, Route } from "../routing/directory.js"
 import { type MeasuredCall, passesThrough } from "../routing/plan.js"
 import { classifyFailure, classifyResponse, lastError, type RouteFailure } from "../routing/policy.js"
 import { countSpend, examine } from "./activity.js"
+import { accountToTry, MAX_ATTEMPTS, poolPolicy, routeToTry } from "./attempts.js"
 import { withAutopilot } from "./autopilot.js"
 import { chargeToKey, recheckBudgets } from "./budget.js"
 import { type RequestContext, tenantOf } from "./context.js"
@@ -26,12 +24,6 @@ import { fitToRoute, nativeOf } from "./fitToRoute.js"
 import type { Placement } from "./ownership.js"
 import { type AttemptRecord, recordFailure, recordRoute } from "./requestLog.js"
 import { nameUnenforced, unenforcedOn } from "./unenforced.js"
-
-export const MAX_ATTEMPTS = 3
-
-/** Made on first use, since a plan may name the whole catalog and each circuit is a series in the metrics. */
-export const circuitOf = ({ state: { circuits } }: RequestContext, { id }: Route): Circuit =>
-  circuits.get(id) ?? circuits.set(id, new Circuit()).get(id)!
 
 /** A route's model, and the request as it is to get it. */
 type Attempt = Effect.Effect<readonly [Calls, ModelRequest], ModelError>
@@ -75,16 +67,12 @@ export class RoutedCall {
     this.#protocol = this.route.protocol
     this.#deadline = context.now() + snapshot.millis.reply
     this.#request = { metadata: { requestId: record.requestId, tenant: key?.id }, ...call.request }
-    const members = plan.map((route) => {
-      const member = this.#member(route, route.accounts[0]!, () => circuitOf(context, route))
-      if (route.accounts.length === 1) return member
-      const pool = () => this.#pool(route)
-      return {
-        ...member,
-        request: (given) => pool().request(given),
-        stream: (given) => pool().stream(given)
-      } satisfies Member
-    })
+    const members = plan.map((route) =>
+      Object.assign(
+        routeToTry(context, route),
+        route.accounts.length === 1 ? this.#callsOn(route, route.accounts[0]!) : this.#pool(route)
+      )
+    )
     this.#model = failover(members, {
       onError: (error) => this.#classify(error).decision,
       onResponse: (response) => {
@@ -101,38 +89,28 @@ export class RoutedCall {
     })
   }
 
-  #member(route: Route, account: Account, circuit: Member["circuit"]): Member {
+  #callsOn(route: Route, account: Account): Calls {
     const prepare = (given: ModelRequest) => this.#prepare(route, account, given)
     return {
-      modelName: route.offering.providerModel,
-      providerName: route.offering.provider,
-      circuit,
       request: (given) => Effect.flatMap(prepare(given), ([model, request]) => model.request(request)),
       stream: (given) => unwrap(prepare(given), ([model, request]) => model.stream(request))
     }
   }
 
-  /** A route's accounts count as one attempt. Only a failure of the account itself is worth leaving its cache for. */
+  /** A route's accounts count as one attempt, and are chosen when it begins. */
   #pool(route: Route): Calls {
-    const { context, call } = this
-    const { pools } = context.state
-    const { accountId } = this.placement
-    const doubted: Array<() => void> = []
-    const members = accountsFor(context, call, route, accountId).map((it) => this.#member(route, it, constUndefined))
-    return failover(members, {
-      onError: (error) => {
-        this.#classify(error)
-        const failure = accountFailureOf(error)
-        if (failure === undefined) return "stop"
-        const { account } = this
-        const rest = (): void => pools.rest(route, account, failure, context.now())
-        if (failure.isCertain) rest()
-        else doubted.push(rest)
-        return "next"
-      },
-      finish: (response) => Effect.sync(() => (doubted.forEach((rest) => rest()), response)),
-      deadline: this.#deadline
-    })
+    const { context, call, placement } = this
+    const pool = (): Calls => {
+      const members = accountsFor(context, call, route, placement.accountId).map((account) =>
+        Object.assign(accountToTry(route, account), this.#callsOn(route, account))
+      )
+      const policy = poolPolicy<ModelResponse>(context, route, this.#deadline)
+      return failover(members, {
+        ...policy,
+        onError: (error, member) => (this.#classify(error), policy.onError(error, member))
+      })
+    }
+    return { request: (given) => pool().request(given), stream: (given) => pool().stream(given) }
   }
 
   #prepare(route: Route, account: Account, request: ModelRequest): Attempt {
