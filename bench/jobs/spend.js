@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Scope from "effect/Scope"
 import * as Cost from "heddle/Cost"
 import * as Usage from "heddle/Usage"
-import { openSqliteSpendStore } from "../../build/layers/stores/spend/sqlite.js"
+import { openSqliteSpendStore } from "../../build/layers/stores/spend/open.js"
 
 export const [KEYS, MODELS, CHECKS] = [40, 5, 2000]
 

@@ -10,23 +10,22 @@ import type { SetupError } from "../../schema/ModelError.js"
 import { type Dimension, DIMENSIONS, groupTallies, type Row } from "../../schema/spend/totals.js"
 import { SpendStore, StoreUnavailable } from "../../services/spendStore.js"
 import { PostgresUrl } from "./postgresUrl.js"
-import { connectRedis } from "./redisConnection.js"
 import { RedisPrefix, RedisUrl } from "./redisUrl.js"
 import { makeMemorySpendStore } from "./spend/memory.js"
-import { openPostgresSpendStore } from "./spend/postgres.js"
-import { makeRedisSpendStore } from "./spend/redis.js"
-import { openSqliteSpendStore } from "./spend/sqlite.js"
 
 export { type Dimension, type Row, SpendStore, StoreUnavailable }
 
 /** Keeps spend until the process ends. */
 export const layerMemory = (): Layer.Layer<SpendStore> => Layer.effect(SpendStore, makeMemorySpendStore())
 
-const checkFile = checker(Schema.NonEmptyString.annotations({ description: "the name of a file" }))
+const durable = Effect.promise(() => import("./spend/open.js"))
 
 /** Keeps spend in a file that its owner alone can read. Processes on one machine may share it. */
 export const layerSqlite = (file: string): Layer.Layer<SpendStore, SetupError> =>
-  Layer.scoped(SpendStore, Effect.flatMap(checkFile(file, "file"), openSqliteSpendStore))
+  Layer.scoped(
+    SpendStore,
+    Effect.flatMap(durable, ({ openSqliteSpendStore }) => openSqliteSpendStore(file))
+  )
 
 /** What `layerPostgres` takes. */
 export interface PostgresOptions {
@@ -40,7 +39,10 @@ const checkPostgres = checker(Schema.Struct({ url: PostgresUrl }))
 export const layerPostgres = (options: PostgresOptions): Layer.Layer<SpendStore, SetupError> =>
   Layer.scoped(
     SpendStore,
-    Effect.flatMap(checkPostgres(options, "options"), ({ url }) => openPostgresSpendStore(reveal(url)))
+    Effect.gen(function* () {
+      const { url } = yield* checkPostgres(options, "options")
+      return yield* (yield* durable).openPostgresSpendStore(reveal(url))
+    })
   )
 
 /** What `layerRedis` takes. */
@@ -57,10 +59,10 @@ const checkRedis = checker(Schema.Struct({ url: RedisUrl, prefix: Schema.optiona
 export const layerRedis = (options: RedisOptions): Layer.Layer<SpendStore, SetupError> =>
   Layer.scoped(
     SpendStore,
-    checkRedis(options, "options").pipe(
-      Effect.flatMap(({ url, prefix = "heddle" }) => connectRedis(reveal(url), prefix, "options.url")),
-      Effect.flatMap(makeRedisSpendStore)
-    )
+    Effect.gen(function* () {
+      const { url, prefix } = yield* checkRedis(options, "options")
+      return yield* (yield* durable).openRedisSpendStore(reveal(url), "options.url", prefix)
+    })
   )
 
 /** A string is a UTC day such as `2026-01-31`, or an ISO time with its zone. A number is milliseconds since the epoch. */

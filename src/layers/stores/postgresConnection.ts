@@ -8,11 +8,8 @@ import * as Redacted from "effect/Redacted"
 import type * as Scope from "effect/Scope"
 import { Socket } from "node:net"
 import { reveal } from "../../schema/internal/headers.js"
-import { rethrow } from "../../services/internal/optionalPackage.js"
+import { importPgClient } from "./postgresPackage.js"
 import type { PostgresUrl } from "./postgresUrl.js"
-
-/** Pass it to `loadOptional` before connecting. */
-export const importPgClient = (): Promise<typeof PgClient> => import("@effect/sql-pg/PgClient").catch(rethrow)
 
 /** `PgClient.PgClient`, without its package. */
 const Client = Context.GenericTag<PgClient.PgClient>("@effect/sql-pg/PgClient")

@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
-import { importPgClient } from "../../layers/stores/postgresConnection.js"
+import { importPgClient } from "../../layers/stores/postgresPackage.js"
 import type { SetupError } from "../../schema/ModelError.js"
 import { loadOptional } from "../../services/internal/optionalPackage.js"
 import type { ModelAdapter } from "../../services/ModelAdapter.js"

@@ -21,7 +21,7 @@ import { resolveVariables } from "./config/variables.js"
 import { startMonitor } from "./monitor/monitor.js"
 import { needsPrices } from "./pipeline/budget.js"
 import type { GatewayState } from "./pipeline/context.js"
-import { makeMetrics } from "./pipeline/requestLog.js"
+import { makeMetrics } from "./pipeline/metrics.js"
 import { Pools } from "./routing/accounts.js"
 import { openStores } from "./stores.js"
 

@@ -8,6 +8,7 @@ import { existsSync } from "node:fs"
 import { resolve } from "node:path"
 import { makeMemoryGatewayStore, makeRedisGatewayStore } from "../../layers/stores/gatewayStore.js"
 import { connectRedis } from "../../layers/stores/redisConnection.js"
+import { DEFAULT_PREFIX } from "../../layers/stores/redisUrl.js"
 import { withRecordedSpend } from "../../layers/stores/spend/recorded.js"
 import { makeRedisSpendStore } from "../../layers/stores/spend/redis.js"
 import { reveal } from "../../schema/internal/headers.js"
@@ -41,7 +42,7 @@ export interface Stores {
 
 export const openStores = ({
   store: url,
-  storePrefix = "heddle",
+  storePrefix = DEFAULT_PREFIX,
   responseCache
 }: Config): Effect.Effect<Stores, SetupError, HttpClient.HttpClient | Scope.Scope> =>
   Effect.gen(function* () {

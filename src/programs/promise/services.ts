@@ -131,12 +131,8 @@ const httpLayer = async ({ fetch, simulator }: ClientOptions): Promise<Layer.Lay
 
 const storeLayer = async (database = "memory"): Promise<Layer.Layer<SpendStore, SetupError>> => {
   if (database === "memory") return Layer.effect(SpendStore, makeMemorySpendStore())
-  const { layerPostgres, layerRedis, layerSqlite } = await import("../../layers/stores/SpendStore.js")
-  if (!database.includes("://")) return layerSqlite(database)
-  return Layer.mapError(
-    (database.startsWith("redis") ? layerRedis : layerPostgres)({ url: database }),
-    ({ message }) => new SetupError({ message: message.replace("options.url", "options.database") })
-  )
+  const { openSpendStoreAt } = await import("../../layers/stores/spend/open.js")
+  return Layer.scoped(SpendStore, openSpendStoreAt(database, "options.database"))
 }
 
 const build = <A, R>(

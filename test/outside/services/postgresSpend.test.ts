@@ -1,6 +1,6 @@
 import { beforeAll, expect, it } from "@effect/vitest"
 import { Effect } from "effect"
-import { openPostgresSpendStore } from "../../../src/layers/stores/spend/postgres.js"
+import { openPostgresSpendStore } from "../../../src/layers/stores/spend/open.js"
 import { a, sqlSuite } from "../../layers/stores/spend/sqlSuite.js"
 import { reserve, settle, spend, totals } from "../../layers/stores/spend/storeSuite.js"
 import { caughtLogs } from "../../support/observed.js"

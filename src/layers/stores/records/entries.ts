@@ -2,7 +2,7 @@ import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import type { Entries } from "../../../services/internal/gatewayRecords.js"
 import { inRealTime } from "../realTime.js"
-import { type Database, type Query, type Sql, write } from "../spend/sql/database.js"
+import { type Database, type Query, type Sql, write } from "../sql/database.js"
 
 /** PostgreSQL limits the values of one statement. */
 const BATCH = 1000

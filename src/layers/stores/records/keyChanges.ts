@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
 import type { Journal } from "../../../services/internal/gatewayRecords.js"
-import { type Database, type Query, type Sql, write } from "../spend/sql/database.js"
+import { type Database, type Query, type Sql, write } from "../sql/database.js"
 
 const SELECT = "SELECT change FROM heddle_key_changes WHERE number > ? ORDER BY number"
 

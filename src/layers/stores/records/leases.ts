@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
 import type { Leases } from "../../../services/internal/gatewayRecords.js"
-import { type Database, toKey, write } from "../spend/sql/database.js"
+import { type Database, toKey, write } from "../sql/database.js"
 
 export const makeLeases = (database: Database): Leases => {
   const assign = `INSERT INTO heddle_leases VALUES (?, ${database.now} + ?, ?)

@@ -4,8 +4,8 @@ import { randomUUID } from "node:crypto"
 import { addLosses, type DailyLosses, nameOfRow } from "../../../schema/gateway/losses.js"
 import { DAY_MILLIS } from "../../../schema/internal/time.js"
 import type { GatewayRecords } from "../../../services/internal/gatewayRecords.js"
-import { type Database, type Query, type Sql, toKey, write } from "../spend/sql/database.js"
-import { forEachRow, PAGE_ROWS } from "../spend/sql/pages.js"
+import { type Database, type Query, type Sql, toKey, write } from "../sql/database.js"
+import { forEachRow, PAGE_ROWS } from "../sql/pages.js"
 
 const STORED = "SELECT losses FROM heddle_losses WHERE (day, key) IN (?)"
 

@@ -1,5 +1,5 @@
 import type { GatewayRecords } from "../../../services/internal/gatewayRecords.js"
-import type { Database } from "../spend/sql/database.js"
+import type { Database } from "../sql/database.js"
 import { makeEntries } from "./entries.js"
 import { makeKeyChanges } from "./keyChanges.js"
 import { makeLeases } from "./leases.js"

@@ -4,8 +4,8 @@ import { REQUESTS_KEPT, type StoredRequest } from "../../../schema/gateway/reque
 import { PARTIES } from "../../../schema/spend/totals.js"
 import type { GatewayRecords } from "../../../services/internal/gatewayRecords.js"
 import { giveWay } from "../../../services/internal/giveWay.js"
-import { type Database, toKey, write } from "../spend/sql/database.js"
-import { PAGE_ROWS, toBigint } from "../spend/sql/pages.js"
+import { type Database, toKey, write } from "../sql/database.js"
+import { PAGE_ROWS, toBigint } from "../sql/pages.js"
 import { deleteBefore } from "./retention.js"
 
 const LAST_KEPT = `SELECT at FROM heddle_requests ORDER BY at DESC LIMIT 1 OFFSET ${REQUESTS_KEPT - 1}`

@@ -1,8 +1,8 @@
 import * as Effect from "effect/Effect"
 import { DAY_MILLIS, HOUR_MILLIS } from "../../../schema/internal/time.js"
 import { inRealTime } from "../realTime.js"
-import { type Database, type Query, write } from "../spend/sql/database.js"
-import { PAGE_ROWS } from "../spend/sql/pages.js"
+import { type Database, type Query, write } from "../sql/database.js"
+import { PAGE_ROWS } from "../sql/pages.js"
 
 /** Each table's time, the rest of its key, and which of its rows may go. */
 const TABLES = {

@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect"
 import type { GatewayRecords, Window } from "../../../services/internal/gatewayRecords.js"
 import { StoreUnavailable } from "../../../services/spendStore.js"
 import { inRealTime } from "../realTime.js"
-import { type Database, type Query, toKey } from "../spend/sql/database.js"
+import { type Database, type Query, toKey } from "../sql/database.js"
 
 /** One statement, so that it needs no lock but that of its own row. */
 const TAKE = `INSERT INTO heddle_windows VALUES (?, ?, ?) ON CONFLICT (name) DO UPDATE SET

@@ -14,7 +14,8 @@ import type { RequestHeaders } from "../inbound/protocol.js"
 import type { Monitor } from "../monitor/monitor.js"
 import type { Pools } from "../routing/accounts.js"
 import type { SpendStores } from "../stores.js"
-import type { AttemptRecord, Metrics, RequestRecord } from "./requestLog.js"
+import type { Metrics } from "./metrics.js"
+import type { AttemptRecord, RequestRecord } from "./requestLog.js"
 
 /** What one running gateway holds. */
 export interface GatewayState {

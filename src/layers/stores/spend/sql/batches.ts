@@ -4,9 +4,9 @@ import { type Meter, NO_METER, standingOf, withBatch, withoutBatch } from "../..
 import type { Spend } from "../../../../schema/spend/spend.js"
 import type { BatchReservation, BatchStore } from "../../../../services/spendStore.js"
 import { setEntries } from "../../records/entries.js"
+import { type Query, type Sql, toKey } from "../../sql/database.js"
 import { BATCH_KEPT_MILLIS, claimOf, decide, guardBatches, isAbandoned, type OpenBatch, recordOf } from "../batches.js"
 import { readMeters, recordAttempts, writeMeters } from "./changes.js"
-import { type Query, type Sql, toKey } from "./database.js"
 import type { Writer } from "./writer.js"
 
 /** The `lapses_at` of a batch's row, which no process has to renew. Its `claim` has the time at which it does lapse. */

@@ -13,7 +13,7 @@ import {
 } from "../../../../schema/spend/meter.js"
 import type { Spend } from "../../../../schema/spend/spend.js"
 import { LAPSE_MILLIS } from "../lease.js"
-import { type Database, type Query, selectIfCurrent, type Sql, toKey } from "./database.js"
+import { type Database, type Query, selectIfCurrent, type Sql, toKey } from "../../sql/database.js"
 import { updateTotals } from "./totals.js"
 
 export interface Reserve extends Reservation {

@@ -10,8 +10,8 @@ import { Spend } from "../../../../schema/spend/spend.js"
 import { StoreUnavailable } from "../../../../services/spendStore.js"
 import { fileProblem } from "../../fileProblem.js"
 import { OWNER_ONLY, readRecords } from "../../jsonLines.js"
+import type { Query } from "../../sql/database.js"
 import { BATCH_SIZE } from "./changes.js"
-import type { Query } from "./database.js"
 
 /** Keeps the attempts that a database could not take, for whichever process next finds that it can. */
 export interface SideFile {

@@ -11,8 +11,8 @@ import {
   type TimeRange
 } from "../../../../schema/spend/totals.js"
 import { StoreUnavailable } from "../../../../services/spendStore.js"
-import { type Query, type Sql, toKey } from "./database.js"
-import { forEachRow } from "./pages.js"
+import { type Query, type Sql, toKey } from "../../sql/database.js"
+import { forEachRow } from "../../sql/pages.js"
 
 /** Totals are kept by the hour too, as a busy day has too many attempts to read for a range that ends within it. */
 const SPANS = [DAY_MILLIS, HOUR_MILLIS]

@@ -8,10 +8,10 @@ import type { Standing } from "../../../../schema/spend/limit.js"
 import type { Meter } from "../../../../schema/spend/meter.js"
 import type { Spend } from "../../../../schema/spend/spend.js"
 import { StoreUnavailable } from "../../../../services/spendStore.js"
+import { type Database, LOCK_WAIT_MILLIS, type Query } from "../../sql/database.js"
 import { RENEW_MILLIS } from "../lease.js"
 import { isRecordable } from "../recordable.js"
 import { BATCH_SIZE, type Change, commit, type End, type Outcome, RENEW } from "./changes.js"
-import { type Database, LOCK_WAIT_MILLIS, type Query } from "./database.js"
 import type { SideFile } from "./sideFile.js"
 
 /** About 100 MB. */

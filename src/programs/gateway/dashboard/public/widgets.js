@@ -29,7 +29,7 @@ export const icon = (name) =>
 export const button = (props, ...children) => h("button.button", { type: "button", ...props }, children)
 
 /** @param {string} text */
-export const forReaders = (text) => h("span.for-readers", text)
+const forReaders = (text) => h("span.for-readers", text)
 
 /** @param {"plain" | "good" | "warn" | "bad" | "accent"} tone @param {Children} children */
 export const badge = (tone, ...children) => h("span.badge", { class: tone }, children)

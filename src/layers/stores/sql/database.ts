@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import { hash } from "node:crypto"
-import { StoreUnavailable } from "../../../../services/spendStore.js"
-import { inRealTime } from "../../realTime.js"
+import { StoreUnavailable } from "../../../services/spendStore.js"
+import { inRealTime } from "../realTime.js"
 
 export type Query<A> = Effect.Effect<A, StoreUnavailable>
 

@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
-import type { TimeRange } from "../../../../schema/spend/totals.js"
-import { giveWay } from "../../../../services/internal/giveWay.js"
+import type { TimeRange } from "../../../schema/spend/totals.js"
+import { giveWay } from "../../../services/internal/giveWay.js"
 import type { Query, Sql, Values } from "./database.js"
 
 /** Few enough that other work does not wait long for a page. */

@@ -3,10 +3,10 @@ import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import type { SetupError } from "../../../schema/ModelError.js"
 import { loadOptional } from "../../../services/internal/optionalPackage.js"
-import { type SpendStore, StoreUnavailable } from "../../../services/spendStore.js"
+import { StoreUnavailable } from "../../../services/spendStore.js"
 import * as driver from "../postgresConnection.js"
-import type { Database, Query, Sql, Values } from "./sql/database.js"
-import { openSqlSpendStore } from "./sql/store.js"
+import { importPgClient } from "../postgresPackage.js"
+import type { Database, Query, Sql, Values } from "./database.js"
 
 /** By the start of the SQLSTATE. */
 const FIXES = Object.entries({
@@ -80,9 +80,6 @@ const openDatabase = (url: string): Effect.Effect<Database, StoreUnavailable, Sc
   })
 
 export const openPostgres = (url: string): Effect.Effect<Database, StoreUnavailable | SetupError, Scope.Scope> =>
-  Effect.flatMap(loadOptional("A spend store in PostgreSQL", "@effect/sql-pg@0.53", driver.importPgClient), () =>
+  Effect.flatMap(loadOptional("A spend store in PostgreSQL", "@effect/sql-pg@0.53", importPgClient), () =>
     openDatabase(url)
   )
-
-export const openPostgresSpendStore = (url: string): Effect.Effect<SpendStore["Type"], SetupError, Scope.Scope> =>
-  openSqlSpendStore(openPostgres(url))

@@ -3,16 +3,14 @@ import * as Schedule from "effect/Schedule"
 import type * as Scope from "effect/Scope"
 import type Libsql from "libsql"
 import * as fs from "node:fs"
-import { dirname, resolve } from "node:path"
+import { dirname } from "node:path"
 import type { SetupError } from "../../../schema/ModelError.js"
 import { loadOptional, rethrow } from "../../../services/internal/optionalPackage.js"
-import { type SpendStore, StoreUnavailable } from "../../../services/spendStore.js"
+import { StoreUnavailable } from "../../../services/spendStore.js"
 import { fileProblem } from "../fileProblem.js"
 import { OWNER_ONLY } from "../jsonLines.js"
 import { inRealTime } from "../realTime.js"
-import { type Database, LOCK_WAIT_MILLIS, type Query, type Sql, type Values } from "./sql/database.js"
-import { sideFileAt } from "./sql/sideFile.js"
-import { openSqlSpendStore } from "./sql/store.js"
+import { type Database, LOCK_WAIT_MILLIS, type Query, type Sql, type Values } from "./database.js"
 
 const libsql = loadOptional("A SQLite database", "libsql@0.5", () => import("libsql").catch(rethrow))
 
@@ -150,6 +148,3 @@ export const openSqlite = (file?: string): Effect.Effect<Database, StoreUnavaila
     }
     return database
   })
-
-export const openSqliteSpendStore = (file: string): Effect.Effect<SpendStore["Type"], SetupError, Scope.Scope> =>
-  Effect.suspend(() => openSqlSpendStore(openSqlite(resolve(file)), sideFileAt(`${resolve(file)}-unsaved`)))
