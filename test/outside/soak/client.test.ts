@@ -1,8 +1,16 @@
 import { expect, it } from "@effect/vitest"
 import { Array as Arr, Context, Effect, Layer, Stream } from "effect"
-import { Message, ModelAdapter, type ModelError, type ModelRequest, UndiciHttpClient } from "../../../src/index.js"
+import {
+  CacheAutopilot,
+  Message,
+  ModelAdapter,
+  type ModelError,
+  type ModelRequest,
+  UndiciHttpClient
+} from "../../../src/index.js"
+import { changing } from "../../programs/gateway/kit.js"
 import { withEnv } from "../../support/clouds.js"
-import { chat } from "../../support/provider.js"
+import { anthropic, chat, scriptedModel } from "../../support/provider.js"
 import { atRest, MEMORY_SLACK, readGauges, REQUESTS } from "./gauges.js"
 import { type Script, scriptsOf, serve, type Server } from "./server.js"
 
@@ -102,4 +110,29 @@ it.scopedLive(
       expect(last.buffers - early.buffers).toBeLessThan(MEMORY_SLACK)
     }).pipe(withEnv()),
   900_000
+)
+
+/** Its first reply, as that to every request and as if it had written a long prompt to the cache. */
+const cachingEverything = changing((model) => {
+  const first = Effect.runSync(Effect.cached(model.request({ messages: [Message.user("Hi")] })))
+  const cached = { inputTokens: 5000, cacheWriteTokens: 5000 }
+  return { request: () => Effect.map(first, (reply) => ({ ...reply, usage: { ...reply.usage, ...cached } })) }
+})
+
+it.live("the autopilot remembers a prompt in less than 800 bytes", () =>
+  Effect.gen(function* () {
+    const heapAfter = (from: number, to: number) =>
+      Effect.forEach(Arr.range(from, to), (id) => ModelAdapter.request(`Prompt ${id}`), { discard: true }).pipe(
+        Effect.zipRight(readGauges),
+        Effect.map(({ heap }) => heap)
+      )
+    const early = yield* heapAfter(1, 5000)
+    const each = ((yield* heapAfter(5001, 10_000)) - early) / 5000
+    expect(each).toBeGreaterThan(100)
+    expect(each).toBeLessThan(800)
+  }).pipe(
+    Effect.provide(
+      CacheAutopilot.layer().pipe(Layer.provide(cachingEverything), Layer.provide(scriptedModel(anthropic).layer))
+    )
+  )
 )

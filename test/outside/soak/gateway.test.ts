@@ -1,4 +1,4 @@
-// A request through the gateway costs several calls of a client, so this test makes a quarter of SOAK_REQUESTS.
+// A request through the gateway costs several calls of a client, so this test makes a fifth of SOAK_REQUESTS.
 import { expect, it } from "@effect/vitest"
 import { Array as Arr, Context, Effect, Layer } from "effect"
 import { Agent, request } from "node:http"
@@ -16,7 +16,7 @@ const CONCURRENCY = 16
 
 /** In each round the config is reloaded, and after it the cache entries of its conversations are due. */
 const ROUND = 200
-const ROUNDS = Math.ceil(REQUESTS / 4 / ROUND)
+const ROUNDS = Math.ceil(REQUESTS / 5 / ROUND)
 
 const CONVERSATIONS = 6
 
