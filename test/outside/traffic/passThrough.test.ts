@@ -25,6 +25,10 @@ describe.each([
         const halves = [bytes.subarray(0, bytes.length >> 1), bytes.subarray(bytes.length >> 1)]
         Object.assign(script, { [own]: { ...response, body: Stream.rechunk(Stream.fromIterable(halves), 1) } })
         const reply = yield* post(bodyFor("acme/tiny"), {}, path)
+        if (request?.body.background) {
+          expect([reply.status, reply.json.error.param], id).toEqual([400, "background"])
+          continue
+        }
         expect(sent.at(-1)!.raw, id).toBe(bodyFor("tiny"))
         const success = successOf(exchange)
         if (success === undefined && reply.text !== response.body) withheld.push(response.body!)
@@ -61,7 +65,7 @@ describe.each([
           expect([text.includes('"ok"'), brokenRules(protocol, sent.at(-1)!.body)], id).toEqual([true, []])
         else
           expect(`${status} ${json.error.message}`, id).toMatch(
-            /^400 .*(cannot be translated|files that the provider cannot take|needs a user message)|^400 temperature/
+            /^400 .*(cannot be translated|files that the provider cannot take|needs a user message)|^400 (temperature|background)/
           )
         translated += Number(status === 200)
       }
