@@ -27,7 +27,7 @@ export const connect = async ({ protocol, url, history, isFresh, wrapped, platfo
   const http = platform ? (await import("@effect/platform-node/NodeHttpClient")).layerUndici : UndiciHttpClient.layer
   const runtime = ManagedRuntime.make(Layer.provide(wrapped ? await wrap(model) : model, http))
   const build = () => history.map(({ role, content }) => Message[role](content))
-  const messages = build()
+  const messages = isFresh ? undefined : build()
   const tools = [{ name: TOOL.name, description: TOOL.description, parameters: TOOL.schema }]
   return {
     toolCall: async () => {
@@ -46,8 +46,6 @@ export const connect = async ({ protocol, url, history, isFresh, wrapped, platfo
       return text
     },
     request: () =>
-      runtime.runPromise(
-        Effect.map(ModelAdapter.request({ messages: isFresh ? build() : messages }), ModelResponse.text)
-      )
+      runtime.runPromise(Effect.map(ModelAdapter.request({ messages: messages ?? build() }), ModelResponse.text))
   }
 }
