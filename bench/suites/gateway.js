@@ -7,10 +7,10 @@ import { WORKLOADS } from "../workloads.js"
 const ROUNDS = 9
 
 /** A gateway is still being compiled until it has had about 20,000 small requests. */
-export const SMALL = { workload: "small", calls: 1000, concurrency: 8, warmUp: 20_000 }
+export const SMALL = { workload: "small", calls: 1000, concurrency: 8, warmUp: { small: 20_000 } }
 
 /** One at a time, so that no event waits for another request's work and then shares a chunk with the next. */
-const TURN = { workload: "turn", calls: TURNS, concurrency: 1, warmUp: 24 * TURNS }
+const TURN = { workload: "turn", calls: TURNS, concurrency: 1, warmUp: { burst: 3000, turn: 16 * TURNS } }
 
 const WARM_UP_CONCURRENCY = 8
 
@@ -19,7 +19,9 @@ const STEADY_MILLIS = 2000
 
 const warmUp = async (gateways, job) => {
   for (const gateway of gateways) {
-    if (gateway.warmedFor !== job) await load(gateway, { ...job, calls: job.warmUp, concurrency: WARM_UP_CONCURRENCY })
+    if (gateway.warmedFor === job) continue
+    for (const [workload, calls] of Object.entries(job.warmUp))
+      await load(gateway, { ...job, workload, calls, concurrency: WARM_UP_CONCURRENCY })
     gateway.warmedFor = job
   }
 }
@@ -85,8 +87,8 @@ const GROUPS = [
     {
       small: (gateways) => compare(gateways, SMALL),
       latency: compareLatency,
-      burst: ([, ...pair]) => compare(pair, { workload: "burst", calls: 200, concurrency: 8, warmUp: 2400 }),
-      paced: ([, ...pair]) => compare(pair, { workload: "paced", calls: 32, concurrency: 8, warmUp: 384 })
+      burst: ([, ...pair]) => compare(pair, { workload: "burst", calls: 200, concurrency: 8, warmUp: { burst: 2000 } }),
+      paced: ([, ...pair]) => compare(pair, { workload: "paced", calls: 32, concurrency: 8, warmUp: { paced: 320 } })
     }
   ],
   [PAIR, { open: compareMemory }]

@@ -61,7 +61,7 @@ const WORKLOADS = {
         for (const [name, config] of Object.entries(SETUPS))
           gateways.push({ ...(await open("heddle", origin, folder, config)), name })
         await compare(gateways, SMALL)
-        await compare(gateways, { ...SMALL, calls: 500, concurrency: 1, warmUp: 0 })
+        await compare(gateways, { ...SMALL, calls: 500, concurrency: 1, warmUp: {} })
       } finally {
         for (const { stop } of gateways) stop()
       }
