@@ -1,6 +1,6 @@
 import * as Chunk from "effect/Chunk"
 import * as Effect from "effect/Effect"
-import * as Layer from "effect/Layer"
+import type * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
 import { type ModelError, SetupError } from "../../schema/ModelError.js"
@@ -10,7 +10,7 @@ import type { StreamEvent } from "../../schema/StreamEvent.js"
 import { forEachChunk, fromProducer, type Push } from "../../services/internal/eventStream.js"
 import { markReporting, reportingAttempts } from "../../services/internal/scopedCall.js"
 import { ModelAdapter, type Service } from "../../services/ModelAdapter.js"
-import { sharedInList } from "./sharedInList.js"
+import { limitLayer } from "./limitLayer.js"
 
 /** What the models that share a semaphore know of each other. */
 class Queue {
@@ -91,9 +91,9 @@ const toSemaphore = (limit: number | Effect.Semaphore): Effect.Effect<Effect.Sem
  * Lets at most `limit` calls run at once; the others wait, and can be interrupted while they do. A stream counts until
  * it ends. Several models share one limit by sharing a semaphore.
  */
-export const layer = (limit: number | Effect.Semaphore): Layer.Layer<ModelAdapter, SetupError, ModelAdapter> => {
-  const permits = sharedInList(() => toSemaphore(limit))
-  return Layer.fresh(
-    Layer.effect(ModelAdapter, Effect.zipWith(Effect.map(ModelAdapter, reportingAttempts), permits(), limited))
+export const layer = (limit: number | Effect.Semaphore): Layer.Layer<ModelAdapter, SetupError, ModelAdapter> =>
+  limitLayer(
+    ModelAdapter,
+    () => toSemaphore(limit),
+    (inner, permits) => limited(reportingAttempts(inner), permits)
   )
-}

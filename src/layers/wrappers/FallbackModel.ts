@@ -12,13 +12,12 @@ import { type ModelError, SetupError } from "../../schema/ModelError.js"
 import type { ModelRequest } from "../../schema/ModelRequest.js"
 import type { Diagnostic, ModelResponse } from "../../schema/ModelResponse.js"
 import { cachePoint, type Part } from "../../schema/Part.js"
-import { withoutBudgets } from "../../services/internal/budgeted.js"
+import { asList } from "../../services/internal/budgeted.js"
 import { mapFinalResult } from "../../services/internal/eventStream.js"
 import { markReporting, reportingAttempts } from "../../services/internal/scopedCall.js"
 import { ModelAdapter, type Service } from "../../services/ModelAdapter.js"
 import { Circuit } from "./circuitBreaker.js"
 import { failover, type Failures, type Member } from "./failover.js"
-import { ListState } from "./sharedInList.js"
 
 /** When to try the next model. */
 export interface Options {
@@ -146,8 +145,7 @@ export function layer<E, R>(
           memoMap,
           scope
         )
-      const contexts = yield* Effect.provideService(Effect.forEach(models, build), ListState, new Map())
-      const adapters = contexts.map(Context.get(ModelAdapter))
+      const adapters = (yield* Effect.forEach(models, build)).map(Context.get(ModelAdapter))
       for (const [at, adapter] of adapters.entries()) {
         const same = adapters.indexOf(adapter)
         if (models[same] !== models[at]) return yield* builtOnce(same, at)
@@ -162,7 +160,7 @@ export function layer<E, R>(
       const onError = (error: ModelError) => (error._tag !== "RequestBlocked" && when(error) ? "next" : "stop")
       const calls = failover(members, { onError, finish: (...answer) => Effect.succeed(withRoute(...answer)) })
       return markReporting<Service>({
-        ...withoutBudgets(first),
+        ...asList(first),
         // No other model has the cache entry that a renewal is for.
         request: (request) => (request?.context?.renewal ? first : calls).request(request),
         stream: calls.stream

@@ -13,6 +13,7 @@ import { checkLimit } from "./reserve.js"
 import { markReporting, withSpendScope } from "./scopedCall.js"
 
 const BUDGETS = Symbol.for("heddle/budgets")
+const IS_LIST = Symbol.for("heddle/isList")
 
 const budgetsOf = (model: Service): ReadonlyArray<Budget> =>
   (model as { readonly [BUDGETS]?: ReadonlyArray<Budget> })[BUDGETS] ?? []
@@ -36,8 +37,12 @@ export const withBudget = (inner: Service, budget: Budget): Service => {
 export const underBudgetsOf = (holder: Service, model: Service): Service =>
   budgetsOf(holder).reduce((inner, budget) => withBudget(inner, budget), model)
 
-/** For a wrapper that is outside the budgets of the model that it spreads. */
-export const withoutBudgets = (model: Service): Service => Object.assign({}, model, { [BUDGETS]: undefined })
+/** What a fallback list spreads. It is outside the budgets of its first model. */
+export const asList = (first: Service): Service => Object.assign({}, first, { [BUDGETS]: undefined, [IS_LIST]: true })
+
+/** What a budget around `model` is named after. A list must not share the total of its first model. */
+export const subjectOf = (model: Pick<Service, "providerName" | "modelName">): string =>
+  `${model.providerName}/${model.modelName}${IS_LIST in model ? " and fallbacks" : ""}`
 
 /** Makes `budget` one of those that `budgetsIn` finds. */
 export const addBudget = <R>(caller: Context.Context<R>, budget: Budget): Context.Context<R> =>

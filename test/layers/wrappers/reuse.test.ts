@@ -13,6 +13,7 @@ import {
   ModelHooks,
   ModelResponse,
   ProfileOverrideModel,
+  SpendStore,
   TestModel,
   Usage
 } from "../../../src/index.js"
@@ -107,5 +108,28 @@ it.effect("a list is refused if a layer that Effect builds once makes two of its
     const error = yield* Effect.flip(Effect.provide(ask, FallbackModel.layer(over(hooked, a, b))))
     assert.include(error.message, "models[0] and models[1]")
     assert.equal(yield* Effect.provide(ask, FallbackModel.layer([a, a])), "a")
+  })
+)
+
+it.effect("one budget value has one limit in all its uses, and a new one for each Effect.provide", () =>
+  Effect.gen(function* () {
+    const [limit, model] = [Budget.layer({ tokens: 1000 }), FunctionModel.layer(costly)]
+    const uses = Layer.merge(Layer.provide(limit, model), asOther(Layer.provide(limit, model)))
+    assert.equal((yield* Effect.provide(Effect.zipRight(ask, Effect.flip(askOther)), uses))._tag, "BudgetExceeded")
+
+    const nested = Effect.flatMap(ModelAdapter.ModelAdapter, (inner) => {
+      const within = Effect.provide(Layer.provide(limit, Layer.succeed(ModelAdapter.ModelAdapter, inner)))
+      return within(Effect.all([ask, within(ask)]))
+    })
+    assert.deepEqual(yield* Effect.provide(nested, model), ["ok", "ok"])
+  })
+)
+
+it.effect("a stored budget on a list's first model does not count what the other models spend", () =>
+  Effect.gen(function* () {
+    const monthly = (tokens: number, model: Model) => Layer.provide(Budget.layer({ tokens, per: "month" }), model)
+    const first = monthly(1000, TestModel.withResponses([overloaded, "first"]))
+    const list = monthly(1e6, FallbackModel.layer([first, TestModel.withResponses([costly()])]))
+    assert.deepEqual(yield* Effect.provide(Effect.all([ask, ask]), [list, SpendStore.layerMemory()]), ["ok", "first"])
   })
 )
