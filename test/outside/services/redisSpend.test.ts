@@ -289,3 +289,21 @@ it.scoped("the keys of the second format still count", () =>
     expect(yield* totals(store, [], "2026-01-05T09:00Z")).toMatchObject([{ requests: 3, cost: "0.21" }])
   })
 )
+
+it.scoped("the meters in the sample of expiries are deleted an hour after their periods end", () =>
+  Effect.gen(function* () {
+    const { url, command } = yield* redisServer
+    for (const words of jsonOf("v2/redis-expiries.json")) yield* command(...words)
+    const metersAt = (time: string) =>
+      TestClock.setTime(Date.parse(time)).pipe(
+        Effect.zipRight(open(url)),
+        Effect.zipRight(command<Array<string>>("KEYS", "*:meter:*"))
+      )
+    expect(yield* metersAt("2026-01-06T00:59Z")).toHaveLength(8)
+    expect(yield* metersAt("2026-01-06T01:00Z")).toHaveLength(6)
+    expect((yield* metersAt("2026-02-01T01:00Z")).sort()).toEqual(
+      ["key:a", "team:b"].map((id) => `heddle:v2:spend:meter:all:${id}`)
+    )
+    expect(yield* command("EXISTS", "heddle:v2:spend:expiries")).toBe(0)
+  })
+)
