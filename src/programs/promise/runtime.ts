@@ -4,7 +4,7 @@ import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import type * as Fiber from "effect/Fiber"
 import * as FiberRef from "effect/FiberRef"
-import { constVoid, identity } from "effect/Function"
+import { constTrue, constVoid, identity } from "effect/Function"
 import * as HashSet from "effect/HashSet"
 import * as Logger from "effect/Logger"
 import * as Runtime from "effect/Runtime"
@@ -12,8 +12,9 @@ import * as Scheduler from "effect/Scheduler"
 import { AsyncLocalStorage } from "node:async_hooks"
 import { clearInterval, clearTimeout, setInterval, setTimeout } from "node:timers"
 import { MAX_TIMER_MILLIS } from "../../schema/internal/time.js"
+import { serviceIn } from "../../services/internal/lookup.js"
 import { inSpendScope, listenersIn, type SpendListener } from "../../services/spendScope.js"
-import { type HeldLock, HeldLocks, locksIn } from "../agent/run/reentry.js"
+import { HeldLock } from "../agent/run/reentry.js"
 
 /** A wait that nobody awaits, such as the autopilot's for its next renewal, must not keep the process alive. */
 const clock: Clock.Clock = Object.assign(Clock.make(), {
@@ -58,13 +59,14 @@ const logger: Logger.Logger<unknown, unknown> = Logger.make(({ message }) =>
 
 const runtime = Runtime.setFiberRef(Runtime.defaultRuntime, FiberRef.currentLoggers, HashSet.make(logger))
 
-/** Within a tool, the listeners of its run and the sessions that it holds. */
-const parents = new AsyncLocalStorage<{ listeners: ReadonlyArray<SpendListener>; locks: ReadonlyArray<HeldLock> }>()
+/** Within a tool, the listeners of its run and the lock of its session. */
+const parents = new AsyncLocalStorage<{ listeners: ReadonlyArray<SpendListener>; lock: unknown }>()
 
 export const fork = <A, E>(effect: Effect.Effect<A, E>): Fiber.RuntimeFiber<A, E> => {
-  const { listeners, locks } = parents.getStore() ?? {}
+  const { listeners, lock } = parents.getStore() ?? {}
   const charged = listeners?.length ? inSpendScope(effect, listeners) : effect
-  const nested = locks?.length ? Effect.provideService(charged, HeldLocks, locks) : charged
+  // Nothing shows whether the tool awaits this call.
+  const nested = lock ? Effect.provideService(charged, HeldLock, { lock, waitsFor: constTrue }) : charged
   return Runtime.runFork(runtime)(Effect.withClock(nested, clock), { scheduler: callersScheduler() })
 }
 
@@ -81,10 +83,10 @@ export const fromAsync = <A>(call: (signal: AbortSignal) => A | PromiseLike<A>):
 /** As `fromAsync`, for a tool: the calls that it makes on any client count towards its run's cost and limits. */
 export const fromAsyncInRun = <A>(call: (signal: AbortSignal) => A | PromiseLike<A>): Effect.Effect<A, unknown> =>
   Effect.flatMap(Effect.context<never>(), (context) => {
-    const parent = { listeners: listenersIn(context), locks: locksIn(context) }
+    const parent = { listeners: listenersIn(context), lock: serviceIn(context, HeldLock)?.lock }
     return Effect.ensuring(
       fromAsync((signal) => parents.run(parent, call, signal)),
       // A timer or a connection that the tool started carries `parent` for as long as it lives.
-      Effect.sync(() => (parent.listeners = []))
+      Effect.sync(() => Object.assign(parent, { listeners: [], lock: undefined }))
     )
   })

@@ -261,10 +261,11 @@ describe("a tool's work on its own session", () => {
     Effect.map(inStore(resultOf(work, isStored)), (result) => assert.include(result, "its own session"))
   )
 
-  it.effect("is done after the run if the tool does not wait for it", () =>
+  it.effect("is done after the run if the tool forks it, however long the tool takes", () =>
     Effect.gen(function* () {
       let removal: Fiber.Fiber<unknown, unknown> | undefined
-      yield* resultOf(() => Effect.map(Effect.forkDaemon(Session.remove("s")), (fiber) => void (removal = fiber)))
+      const start = Effect.map(Effect.forkDaemon(Session.remove("s")), (fiber) => void (removal = fiber))
+      yield* resultOf(() => Effect.zipRight(start, Effect.sleep("1 minute")))
       yield* Fiber.join(removal!)
       assert.deepEqual(yield* (yield* Session.stored(agent, "s")).history, [])
     }).pipe(inStore)

@@ -203,7 +203,7 @@ describe("a session", () => {
   })
 })
 
-it("a tool that waits for the removal of its own session gets an error", { timeout: 20_000 }, async () => {
+it("a tool that waits for the removal of its own session gets an error", async () => {
   const client = simulated([calling("forget"), repeatResult])
   const forget = tool({ name: "forget", description: "Forgets.", run: () => client.removeSession("s") })
   const session = await client.session({ tools: [forget] }, { id: "s" })
