@@ -104,6 +104,14 @@ describe("a vendor's variable", () => {
     expect(carried()).toEqual([false, false, false, false, false])
   })
 
+  it("is not gcloud's token on another host", async () => {
+    vi.stubEnv("CLOUDSDK_AUTH_ACCESS_TOKEN", KEY)
+    const baseUrl = "https://llm.example/v1/projects/p/locations/global"
+    const { client, carried } = withKeys({ model: "vertex/claude-sonnet-4-6", baseUrl })
+    expect((await rejection(client.request("Hi"))).message).toContain("CLOUDSDK_AUTH_ACCESS_TOKEN is not sent there")
+    expect(carried()).toEqual([])
+  })
+
   it("does not stand in for a remote server's key", async () => {
     const { client, carried } = withKeys({ model, baseUrl: "https://llm.example/v1" })
     expect((await rejection(client.request("Hi"))).message).toMatch(

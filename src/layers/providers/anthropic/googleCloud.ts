@@ -13,7 +13,7 @@ import type { ModelAdapter } from "../../../services/ModelAdapter.js"
 import { TOKEN_FILE_VARIABLE, TOKEN_VARIABLE, tokenFromVariables } from "../../gcloudToken.js"
 import { type Authorizer, NO_CREDENTIALS } from "../../http/connection.js"
 import { readConfig, variable } from "../../variables.js"
-import { isLocal, refuse } from "../shared/connection.js"
+import { isLocal, refuse, WithoutVariables } from "../shared/connection.js"
 import { type GoogleCloudOptions, hostOf, projectUrl, tokenAuthorizer } from "../shared/googleCloud.js"
 import { providerLayer } from "../shared/layer.js"
 import { checkOptions, type VendorOptions } from "../shared/options.js"
@@ -57,7 +57,7 @@ const defaultAuthorizer = (options: VendorOptions): Effect.Effect<Authorizer, Se
       return yield* refuse("apiKey is one of Anthropic's, so it is not sent to Google. Pass a Google access token.")
     if (options.apiKey !== undefined || hasCredentialHeader(headers)) return NO_CREDENTIALS
     const url = yield* Effect.catchAll(parseBaseUrl(baseUrl), refuse)
-    const isTrusted = vendor === "vertex" || (isGoogleHost(baseUrl) && !isLocal(url))
+    const isTrusted = (vendor === "vertex" && !(yield* WithoutVariables)) || (isGoogleHost(baseUrl) && !isLocal(url))
     const token = isTrusted ? yield* tokenFromVariables : undefined
     if (token !== undefined) return yield* tokenAuthorizer(token, options)
     if (isLocal(url) || isOffline(yield* HttpClient)) return NO_CREDENTIALS
