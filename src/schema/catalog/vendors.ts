@@ -262,11 +262,14 @@ export const vendors: ReadonlyMap<string, Vendor> = new Map(
   })
 )
 
-/** The other hosts of these two vendors are their regional ones. A proxy for Vertex AI has the location in its path. */
+/**
+ * The other hosts of these two vendors are regional, but for OpenAI's global one with mutual TLS. A proxy for Vertex AI
+ * has the location in its path.
+ */
 export const regionAt = (vendor: string, baseUrl = ""): string | undefined => {
   if (vendor !== "openai" && vendor !== "vertex") return undefined
   const location = vendor === "vertex" ? locationIn(baseUrl) : undefined
   const host = Either.getOrUndefined(parseBaseUrl(baseUrl))?.hostname.replace(/\.$/, "") ?? ""
   const isRegional = location === undefined ? vendors.get(vendor)!.otherHosts!.test(host) : location !== "global"
-  return isRegional ? REGIONAL : undefined
+  return isRegional && host !== "mtls.api.openai.com" ? REGIONAL : undefined
 }

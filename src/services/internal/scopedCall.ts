@@ -34,7 +34,7 @@ import {
 } from "../spendScope.js"
 import { type Calls, forEachChunk, fromProducer, mapFinalResult, type Push, unwrap } from "./eventStream.js"
 import { findService, type ServiceLookup } from "./lookup.js"
-import { guardedPrice } from "./price.js"
+import { catalogIn, guardedPrice } from "./price.js"
 import type { Quote } from "./quote.js"
 import { covers, hasLimits, type Hold, reserve, unlessAwaited } from "./reserve.js"
 import { type ModelTarget, resolveTarget } from "./targetOverride.js"
@@ -117,7 +117,7 @@ class ScopedCall {
 
   #price(query: PriceQuery, warn: (text: string) => void): Cost | undefined {
     const lookup = withPricesOf(this.model, this.lookup)
-    return guardedPrice(findService(lookup, Pricing), findService(lookup, Catalog), query, warn)
+    return guardedPrice(findService(lookup, Pricing), findService(lookup, Catalog) && catalogIn(lookup), query, warn)
   }
 
   #quote(): Quote {

@@ -1,6 +1,6 @@
 import { expect, it } from "@effect/vitest"
 import { Effect, Layer } from "effect"
-import { Budget, Catalog, EmbeddingModel, ModelAdapter } from "../../../../src/index.js"
+import { Budget, Catalog, EmbeddingModel, ModelAdapter, ModelResponse, Usage } from "../../../../src/index.js"
 import { anthropic, chat, json, KEY, scriptedClient, scriptedModel } from "../../../support/provider.js"
 
 const pricing = (provider: string, providerModel: string, input: number) =>
@@ -19,6 +19,23 @@ it.effect("a catalog that the model was given wins over the program's", () =>
   Effect.gen(function* () {
     const model = Layer.provide(scriptedModel(anthropic).layer, claudeAt(200))
     expect(yield* Effect.provide(cost, [model, claudeAt(100)])).toBe("0.002")
+  })
+)
+
+it.effect("it also wins for a reply that a wrapper of the model gives", () =>
+  Effect.gen(function* () {
+    const request = () => Effect.succeed(ModelResponse.fromText("ok", { usage: Usage.make({ inputTokens: 10 }) }))
+    const model = Budget.layer({ usd: 0.002 }).pipe(
+      Layer.provide(
+        Layer.effect(
+          ModelAdapter.ModelAdapter,
+          Effect.map(ModelAdapter.ModelAdapter, (inner) => ({ ...inner, request }))
+        )
+      ),
+      Layer.provide(Layer.provide(scriptedModel(anthropic).layer, claudeAt(200)))
+    )
+    const second = Effect.zipRight(cost, Effect.flip(cost))
+    expect(yield* Effect.provide(second, [model, claudeAt(100)])).toMatchObject({ used: "0.002" })
   })
 )
 

@@ -32,6 +32,13 @@ it.effect.each([
   })
 )
 
+it.effect("OpenAI's global host for mutual TLS has no surcharge", () =>
+  Effect.gen(function* () {
+    const [reply] = yield* repliesOf("openai/gpt-5.4", { baseUrl: "https://mtls.api.openai.com/v1" })
+    expect(reply.usage.region).toBeUndefined()
+  })
+)
+
 it.effect("prices that name no surcharge hold at a regional endpoint", () =>
   Effect.gen(function* () {
     const [reply] = yield* repliesOf("openai/mine", EU)
