@@ -104,7 +104,7 @@ it.scoped("the envelope in a client's history gives each provider its signed blo
 
 it.effect("the keys for the cache autopilot are read", () =>
   Effect.map(Gateway.readConfig(pathOf("v2/heddle-cache.yaml")), (read) =>
-    expect(read).toEqual(parse(textOf("v2/heddle-cache.yaml")))
+    expect(read).toMatchObject(parse(textOf("v2/heddle-cache.yaml")))
   )
 )
 

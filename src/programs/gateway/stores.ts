@@ -18,8 +18,8 @@ import type { GatewayRecords } from "../../services/internal/gatewayRecords.js"
 import { isOffline } from "../../services/internal/httpClientMarks.js"
 import { type Service, SpendStore } from "../../services/spendStore.js"
 import { type Keyring, openKeyring } from "./access/keyring.js"
-import { type Config, defaultDatabase } from "./config/config.js"
-import { keyChangesAt, type OpenDatabase, openDatabase, withRecords } from "./database.js"
+import { type Config, defaultDatabase, FOLDER, isDatabaseFile } from "./config/config.js"
+import { keyChangesAt, type OpenDatabase, openDatabase, placeOfKeys, withRecords } from "./database.js"
 
 const DEFAULT_CACHE_MIB = 256
 
@@ -62,18 +62,19 @@ export const openStores = ({
     const given = Option.getOrUndefined(yield* Effect.serviceOption(SpendStore))
     let spend = yield* storesOn(given ? withRecords(given) : {})
 
-    const spendFor: Stores["spendFor"] = ({ database, keys = [], teams = {} }) =>
+    const spendFor: Stores["spendFor"] = ({ database, keys = [], teams = {}, [FOLDER]: folder = "." }) =>
       Effect.gen(function* () {
-        const file = defaultDatabase(isSimulated)
+        const file = resolve(folder, defaultDatabase(isSimulated))
         const hasBudgets = [...keys, ...Object.values(teams)].some((it) => it?.budget !== undefined)
         // Beside Redis, a file that is there has what was spent before.
         const isNeeded = hasBudgets && (redis === undefined || existsSync(file))
         const place = reveal(database) ?? (isNeeded ? file : undefined)
         if (spend.database === undefined && place !== undefined)
           spend = yield* Effect.flatMap(Scope.extend(openDatabase(place), scope), storesOn)
-        if (keys.length === 0 || spend.keyring.journal !== undefined) return spend
-        // `heddle keys revoke` writes to the default file, whether or not the gateway keeps anything there.
-        const { after } = yield* Scope.extend(keyChangesAt(resolve(defaultDatabase(false))), scope)
+        // `heddle keys revoke` writes there, whether or not the gateway keeps anything in it.
+        const keysAt = placeOfKeys(place ?? file)
+        if (keys.length === 0 || spend.keyring.journal !== undefined || !isDatabaseFile(keysAt)) return spend
+        const { after } = yield* Scope.extend(keyChangesAt(keysAt), scope)
         return (spend = { ...spend, keyring: yield* openKeyring({ after }) })
       })
     const bytes = (responseCache?.maxMiB ?? DEFAULT_CACHE_MIB) * 2 ** 20

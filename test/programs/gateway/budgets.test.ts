@@ -176,6 +176,22 @@ describe("the database", () => {
     })
   )
 
+  it.scopedLive.each([
+    ["no budget", { keys: [keyFor("a")] }, Layer.empty],
+    ["a budget", {}, Layer.empty],
+    ["a SpendStore in place of its database", { database: "keys.db" }, SpendStore.layerMemory()]
+  ] as const)("is the one that heddle keys finds from the config's file, with %s", ([, fields, store]) =>
+    Effect.gen(function* () {
+      const [here, file] = [yield* inNewFolder, yield* scratchFile("heddle.yaml")]
+      writeFileSync(file, JSON.stringify(configOf([priced], { keys: keys(), database: undefined, ...fields })))
+      yield* heddle(`keys add --id b --config ${file}`)
+      yield* heddle(`keys revoke a --config ${file}`)
+      const source = Effect.map(Gateway.readConfig(file), (config) => ({ ...config, doctor: false }))
+      const { ask } = yield* Effect.provide(serve(source), store)
+      expect([(yield* ask({}, as("a"))).status, existsSync(here)]).toEqual([401, false])
+    })
+  )
+
   it.scopedLive("counts what a key spent before it had a budget", () =>
     Effect.gen(function* () {
       const database = yield* scratchFile("spend.db")

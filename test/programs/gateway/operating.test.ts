@@ -69,7 +69,9 @@ describe("a config", () => {
     Effect.gen(function* () {
       const file = yield* scratchFile("heddle.yaml")
       writeFileSync(file, ["\ufeff# Ours", "listen: 9000", "offerings:", "responseCache:", ""].join(ending))
-      expect(yield* Gateway.readConfig(file)).toEqual({ listen: 9000, responseCache: null })
+      expect(Object.entries(yield* Gateway.readConfig(file))).toEqual(
+        Object.entries({ listen: 9000, responseCache: null })
+      )
     })
   )
 

@@ -1,4 +1,5 @@
 import * as Either from "effect/Either"
+import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import { PostgresUrl } from "../../../layers/stores/postgresUrl.js"
 import { RedisPrefix, RedisUrl } from "../../../layers/stores/redisUrl.js"
@@ -146,11 +147,19 @@ export const Config = Schema.Struct({
     })
   )
 })
-export type Config = typeof Config.Type
+
+/** The folder of the file that a config was read from. It is a property, so that a config which is spread keeps it. */
+export const FOLDER: unique symbol = Symbol.for("heddle/configFolder")
+
+export type Config = typeof Config.Type & { readonly [FOLDER]?: string }
 
 export const badConfig = (message: string): SetupError => new SetupError({ message })
 
 const decode = checker(Config)
 
 /** An empty file is null. */
-export const decodeConfig = (input: unknown): Either.Either<Config, SetupError> => decode(input ?? {}, "config")
+export const decodeConfig = (input: unknown): Either.Either<Config, SetupError> => {
+  if (!Predicate.hasProperty(input, FOLDER)) return decode(input ?? {}, "config")
+  const { [FOLDER]: folder, ...given } = input
+  return Either.map(decode(given, "config"), (config) => ({ ...config, [FOLDER]: String(folder) }))
+}

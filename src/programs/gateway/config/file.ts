@@ -4,12 +4,15 @@ import { dirname, resolve } from "node:path"
 import type { SetupError } from "../../../schema/ModelError.js"
 import { readTextFile } from "../../shared/textFile.js"
 import { parseYaml } from "../../shared/yaml.js"
-import { badConfig, type Config, decodeConfig, isDatabaseFile } from "./config.js"
+import { badConfig, type Config, decodeConfig, FOLDER, isDatabaseFile } from "./config.js"
 
-const besideFile = (path: string, config: Config): Config =>
-  typeof config.database === "string" && isDatabaseFile(config.database)
-    ? { ...config, database: resolve(dirname(path), config.database) }
+const besideFile = (path: string, config: Config): Config => {
+  const [folder, { database }] = [resolve(dirname(path)), config]
+  if (database === undefined) return { ...config, [FOLDER]: folder }
+  return typeof database === "string" && isDatabaseFile(database)
+    ? { ...config, database: resolve(folder, database) }
     : config
+}
 
 export const readConfigFile = (path: string): Effect.Effect<Config, SetupError> =>
   Effect.flatMap(readTextFile(path), (text) =>
