@@ -92,7 +92,14 @@ export default defineConfig(
       "@typescript-eslint/explicit-module-boundary-types": "error",
       "layout/no-cycle": "error",
       "import-x/no-restricted-paths": ["error", { zones }],
-      "no-restricted-imports": ["error", { paths: barrels }]
+      "no-restricted-imports": ["error", { paths: barrels }],
+      "no-restricted-syntax": [
+        "error",
+        {
+          selector: "VariableDeclarator[id.type='ObjectPattern'][init.name='Schema']",
+          message: "Import these by name. Given the whole module, a bundler keeps all of it, and fast-check too."
+        }
+      ]
     }
   },
   { files: ["src/services/*.ts"], rules: { "layout/tag-count": ["error", 1] } },

@@ -1,9 +1,8 @@
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
+import { optional } from "effect/Schema"
 import { nearest } from "./internal/nearest.js"
 import { DecimalText } from "./spend/decimal.js"
-
-const { optional } = Schema
 
 const RETRYABLE_KINDS = ["conflict", "rate_limit", "server", "timeout", "overloaded", "transport"] as const
 

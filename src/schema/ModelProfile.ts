@@ -1,6 +1,6 @@
 import * as Schema from "effect/Schema"
+import { optional } from "effect/Schema"
 
-const { optional } = Schema
 const Flag = optional(Schema.Boolean)
 const Tokens = optional(Schema.Int.pipe(Schema.positive({ description: "a positive whole number" })))
 

@@ -1,11 +1,10 @@
 import * as Schema from "effect/Schema"
+import { optional } from "effect/Schema"
 import { headerMapOf, HeaderValue } from "./internal/headers.js"
 import { JsonObject, JsonSchema } from "./internal/json.js"
 import { Message } from "./Message.js"
 import { ModelSettings } from "./ModelSettings.js"
 import { ProviderToolConfig } from "./request/providerTools.js"
-
-const { optional } = Schema
 
 /** A function that the model may call, or a tool from `ProviderTool`. */
 export const ToolDefinition = Schema.Struct({

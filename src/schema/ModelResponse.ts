@@ -1,4 +1,5 @@
 import * as Schema from "effect/Schema"
+import { optional } from "effect/Schema"
 import { Cost } from "./Cost.js"
 import { Json, JsonObject } from "./internal/json.js"
 import { REPLY_PARTS } from "./internal/replyParts.js"
@@ -6,8 +7,6 @@ import type * as Message from "./Message.js"
 import * as Part from "./Part.js"
 import { shifted } from "./request/citations.js"
 import * as Usage from "./Usage.js"
-
-const { optional } = Schema
 
 /** Something that heddle dropped, repaired or downgraded. It holds no prompt text and no secret. */
 export const Diagnostic = Schema.Struct({ kind: Schema.String, message: Schema.String, data: optional(Json) })

@@ -1,8 +1,7 @@
 import * as Schema from "effect/Schema"
+import { optional } from "effect/Schema"
 import { headerMapOf, HeaderValue, mergeHeaders } from "./internal/headers.js"
 import { JsonObject, overlayDefined } from "./internal/json.js"
-
-const { optional } = Schema
 
 /** Any string, with the usual values offered by the editor. */
 const oneOfOrOther = <const Known extends string>(): Schema.Schema<Known | (string & {})> => Schema.String

@@ -1,9 +1,8 @@
 import * as Schema from "effect/Schema"
+import { NonNegativeInt, optional } from "effect/Schema"
 import { Json, JsonObject } from "./internal/json.js"
 
 export type { Json, JsonObject } from "./internal/json.js"
-
-const { NonNegativeInt, optional } = Schema
 
 const common = {
   /** What a provider needs to see again, such as signatures and item ids, under the name of its protocol. */

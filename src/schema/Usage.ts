@@ -1,6 +1,5 @@
 import * as Schema from "effect/Schema"
-
-const { NonNegativeInt, optional } = Schema
+import { NonNegativeInt, optional } from "effect/Schema"
 
 /** One of the model calls that a provider made to answer one request. Its counts mean what they do in `Usage`. */
 export const Iteration = Schema.Struct({

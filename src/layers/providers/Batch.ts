@@ -4,6 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
+import { optional } from "effect/Schema"
 import * as Stream from "effect/Stream"
 import { homedir } from "node:os"
 import { join, resolve } from "node:path"
@@ -28,8 +29,6 @@ export interface Options extends Provider.Options {
   /** Where this machine notes what it has submitted and counted. By default `heddle/batches` in `XDG_STATE_HOME`. */
   readonly stateDirectory?: string | undefined
 }
-
-const { optional } = Schema
 
 const checkOptions = checker(
   Schema.Struct({ pollInterval: optional(PositiveDuration), stateDirectory: optional(Schema.NonEmptyString) })

@@ -2,6 +2,7 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Layer from "effect/Layer"
 import * as Schema from "effect/Schema"
+import { optional } from "effect/Schema"
 import { checker } from "../../schema/internal/decodeInput.js"
 import { SetupError } from "../../schema/ModelError.js"
 import { Capabilities, type ModelProfile, Protocol } from "../../schema/ModelProfile.js"
@@ -20,8 +21,6 @@ export interface Options {
   /** The whole new default settings. */
   readonly settings?: ModelSettings | undefined
 }
-
-const { optional } = Schema
 
 const checkOptions = checker(
   Schema.Struct({

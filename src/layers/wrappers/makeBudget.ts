@@ -2,6 +2,7 @@ import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
+import { optional } from "effect/Schema"
 import { randomUUID } from "node:crypto"
 import { Callback, checker } from "../../schema/internal/decodeInput.js"
 import { PositiveDuration } from "../../schema/internal/time.js"
@@ -36,8 +37,6 @@ export interface Options {
   /** How long a call waits for room while the queue before it does not move. One minute by default. */
   readonly maxWait?: Duration.DurationInput | undefined
 }
-
-const { optional } = Schema
 
 /** PostgreSQL takes neither NUL nor half a surrogate pair. */
 const Name = Schema.String.pipe(

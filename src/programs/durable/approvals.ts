@@ -1,13 +1,12 @@
 // What a run that has waited for approval stores: its checkpoint, and the calls with their decisions.
 import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
+import { optional } from "effect/Schema"
 import { Json } from "../../schema/internal/json.js"
 import { AgentCheckpoint } from "../agent/run/checkpoint.js"
 import { Decision, type Decisions, pending, type PendingCall } from "../agent/run/decisions.js"
 import { type Format, format } from "./records.js"
 import { DurableError } from "./store.js"
-
-const { optional } = Schema
 
 const Approvals = Schema.Struct({
   /** How many times the run has been suspended. */

@@ -1,6 +1,7 @@
 import type * as Duration from "effect/Duration"
 import type * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
+import { optional } from "effect/Schema"
 import { Callback, checker, matching } from "../../schema/internal/decodeInput.js"
 import { headerMapOf, HeaderValue, secret } from "../../schema/internal/headers.js"
 import { PositiveDuration } from "../../schema/internal/time.js"
@@ -35,8 +36,6 @@ export interface HttpOptions<R = never> extends Options<R> {
   readonly url: string | URL | Redacted.Redacted
   readonly headers?: Readonly<Record<string, string | Redacted.Redacted>> | undefined
 }
-
-const { optional } = Schema
 
 /** Node refuses a null character with an error that quotes the value. */
 export const Text: Schema.Schema<string> = matching(/^[^\0]*$/, "text with no null character")

@@ -3,6 +3,7 @@ import type { StandardSchemaV1 } from "@standard-schema/spec"
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
+import { optional } from "effect/Schema"
 import { Callback, checker } from "../../schema/internal/decodeInput.js"
 import type { JsonObject } from "../../schema/internal/json.js"
 import type { SetupError } from "../../schema/ModelError.js"
@@ -56,8 +57,6 @@ export interface RunOptions extends RunData, CallOptions {
   /** For a suspended checkpoint: what becomes of each pending call, by its `id`. A call with no decision never runs. */
   readonly decisions?: Decisions | undefined
 }
-
-const { optional } = Schema
 
 const Later = optional(Schema.Unknown)
 

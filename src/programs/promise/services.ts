@@ -7,6 +7,7 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
+import { optional } from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import * as Provider from "../../layers/providers/Provider.js"
 import { readsVariables, WithoutVariables } from "../../layers/providers/shared/connection.js"
@@ -28,8 +29,6 @@ import { SpendStore } from "../../services/spendStore.js"
 import type { Calls, Provided } from "./calls.js"
 import type { ClientOptions, ModelOptions, Renewable } from "./options.js"
 import { fromAsync } from "./runtime.js"
-
-const { optional } = Schema
 
 const Id = Schema.String.annotations({ description: "a model's id, such as anthropic/claude-sonnet-5-6" })
 const Model = Schema.Union(Id, Schema.Struct({ model: Id }))

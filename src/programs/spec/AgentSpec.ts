@@ -4,6 +4,7 @@ import * as Either from "effect/Either"
 import type * as Layer from "effect/Layer"
 import * as Record from "effect/Record"
 import * as Schema from "effect/Schema"
+import { optional } from "effect/Schema"
 import * as AST from "effect/SchemaAST"
 import type * as Scope from "effect/Scope"
 import { dirname, resolve as resolvePath } from "node:path"
@@ -170,7 +171,6 @@ export interface Options {
   readonly modelId?: string | undefined
 }
 
-const { optional } = Schema
 const { settings, ...agentFields } = AgentData.fields
 
 const decodeSpec = decodeAnyCase(

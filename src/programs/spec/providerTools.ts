@@ -1,8 +1,7 @@
 import * as Schema from "effect/Schema"
+import { Boolean as Flag, optional, Union } from "effect/Schema"
 import * as ProviderTool from "../../schema/ProviderTool.js"
 import { WebFetch, WebSearch } from "../../schema/request/providerTools.js"
-
-const { Boolean: Flag, optional, Union } = Schema
 
 /** Each is `true`, or a block of its options. */
 export const ProviderTools = Schema.Struct({

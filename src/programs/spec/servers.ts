@@ -2,6 +2,7 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
+import { optional } from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import { resolve } from "node:path"
 import { readConfig, variable } from "../../layers/variables.js"
@@ -13,8 +14,6 @@ import { spanOf, VariableName } from "../gateway/config/fields.js"
 import * as Mcp from "../mcp/Mcp.js"
 import { Command, environmentOf, Prefix, Text, ToolNames, Url } from "../mcp/options.js"
 import { snakeCase } from "./snakeCase.js"
-
-const { optional } = Schema
 
 /** YAML reads 1.10 as 1.1 and 010 as 10, so a number is not turned back into text. */
 const Quoted = Schema.declare(Schema.is(Text), { description: "text. Put a number, true or false in quotes" })

@@ -1,6 +1,7 @@
 // AG-UI 1.0, as its `HttpAgent` reads it.
 import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
+import { Array as List, Literal, optional, Struct, Union, Unknown } from "effect/Schema"
 import type { Json, JsonObject } from "../../schema/internal/json.js"
 import * as Part from "../../schema/Part.js"
 import { writtenArguments } from "../../schema/request/toolText.js"
@@ -20,8 +21,6 @@ import {
   toFile,
   toPrompt
 } from "./request.js"
-
-const { Array: List, Literal, optional, Struct, Union, Unknown } = Schema
 
 const readBody = reader(
   Struct({

@@ -1,6 +1,7 @@
 // The AI SDK's UI message stream, as `useChat` reads it.
 import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
+import { Array as List, optional, Struct, Unknown } from "effect/Schema"
 import * as Part from "../../schema/Part.js"
 import type { Encoder, Outcome, Protocol, Source, StoredCall, StoredPart, TextKind, Turn, Update } from "./protocol.js"
 import {
@@ -17,8 +18,6 @@ import {
   toFile,
   toPrompt
 } from "./request.js"
-
-const { Array: List, optional, Struct, Unknown } = Schema
 
 const readBody = reader(
   Struct({

@@ -1,9 +1,8 @@
 import * as Schema from "effect/Schema"
+import { optional } from "effect/Schema"
 import { Outline } from "../cache/outline.js"
 import { JsonObject } from "../internal/json.js"
 import { Spend } from "../spend/spend.js"
-
-const { optional } = Schema
 
 export const AUDIT_FORMAT = { format: "heddle.audit", version: 1 } as const
 

@@ -1,12 +1,11 @@
 import * as Schema from "effect/Schema"
+import { NonNegativeInt, optional } from "effect/Schema"
 import { JsonObject } from "../internal/json.js"
 import { Protocol } from "../ModelProfile.js"
 import { ModelRequest } from "../ModelRequest.js"
 import { Diagnostic } from "../ModelResponse.js"
 import { Spend } from "../spend/spend.js"
 import { Usage } from "../Usage.js"
-
-const { NonNegativeInt, optional } = Schema
 
 export const JOB_FORMAT = { format: "heddle.batch", version: 1 } as const
 

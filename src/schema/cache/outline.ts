@@ -1,6 +1,5 @@
 import * as Schema from "effect/Schema"
-
-const { optional } = Schema
+import { optional } from "effect/Schema"
 
 /** In the order in which providers read a prompt. */
 export const Section = Schema.Literal("tools", "system", "messages")

@@ -1,13 +1,12 @@
 import * as Either from "effect/Either"
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
+import { optional } from "effect/Schema"
 import { decodeInput, matching } from "../internal/decodeInput.js"
 import { sha256 } from "../internal/digest.js"
 import { SetupError } from "../ModelError.js"
 import { Capabilities, Protocol } from "../ModelProfile.js"
 import { Prices, ScheduledPrices } from "./prices.js"
-
-const { optional } = Schema
 
 const ModelName = matching(/^\S(.*\S)?$/, "the provider's name for the model, with no space around it")
 

@@ -1,7 +1,6 @@
 import * as Schema from "effect/Schema"
+import { optional } from "effect/Schema"
 import { Dollars, fromNumber, fromUnits, scaleOf, toUnits } from "../spend/decimal.js"
-
-const { optional } = Schema
 
 /** The service tier, speed or region that the plain rates are for. */
 export const STANDARD = "standard"

@@ -1,6 +1,7 @@
 import * as Either from "effect/Either"
 import * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
+import { optional } from "effect/Schema"
 import { basePathOf, endpoints, parseBaseUrl } from "../catalog/endpoints.js"
 import { vendors } from "../catalog/vendors.js"
 import { checker } from "../internal/decodeInput.js"
@@ -9,8 +10,6 @@ import { JsonObject } from "../internal/json.js"
 import { suggestName } from "../internal/nearest.js"
 import { SetupError } from "../ModelError.js"
 import { Protocol } from "../ModelProfile.js"
-
-const { optional } = Schema
 
 /** Where a model's requests go. The key is `Redacted`, so the whole value is safe to print. */
 export const HttpConfig = Schema.Struct({

@@ -1,7 +1,6 @@
 import * as Schema from "effect/Schema"
+import { optional } from "effect/Schema"
 import { matching } from "../internal/decodeInput.js"
-
-const { optional } = Schema
 
 const Count = Schema.Int.pipe(Schema.positive({ description: "a whole number, 1 or more" }))
 

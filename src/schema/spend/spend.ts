@@ -1,11 +1,10 @@
 import * as Schema from "effect/Schema"
+import { optional } from "effect/Schema"
 import * as Cost from "../Cost.js"
 import { JsonObject } from "../internal/json.js"
 import * as Usage from "../Usage.js"
 import { subtract } from "./decimal.js"
 import { foldIterations } from "./iterations.js"
-
-const { optional } = Schema
 
 /** The ids that tie a request to the work that it belongs to. */
 const ownerFields = {

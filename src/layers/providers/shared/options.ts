@@ -1,6 +1,7 @@
 import type * as Duration from "effect/Duration"
 import type * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
+import { optional } from "effect/Schema"
 import { checker } from "../../../schema/internal/decodeInput.js"
 import { headerMapOf, HeaderValue, secret } from "../../../schema/internal/headers.js"
 import { JsonObject } from "../../../schema/internal/json.js"
@@ -37,8 +38,6 @@ export interface VendorOptions extends Options {
   /** Sets the default URL, the key's variable, the prices and the vendor's quirks. Any other name needs a `baseUrl`. */
   readonly vendor?: string | undefined
 }
-
-const { optional } = Schema
 
 const Name = Schema.String.pipe(Schema.pattern(/\S/, { description: "a name that is not blank" }))
 

@@ -2,6 +2,7 @@ import * as Duration from "effect/Duration"
 import * as Either from "effect/Either"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
+import { optional } from "effect/Schema"
 import type { WireProtocol } from "../../../schema/cache/outline.js"
 import { guessTokens } from "../../../schema/cache/read.js"
 import { Callback, checker } from "../../../schema/internal/decodeInput.js"
@@ -9,8 +10,6 @@ import { Json, type JsonObject } from "../../../schema/internal/json.js"
 import { objectOf } from "../../../schema/internal/wire.js"
 import type { Answer, Refusal, Requirements } from "./endpoint.js"
 import { sample } from "./sample.js"
-
-const { optional } = Schema
 
 const ToolCall = Schema.Struct({
   name: Schema.String,

@@ -1,11 +1,10 @@
 import * as Schema from "effect/Schema"
+import { optional } from "effect/Schema"
 import { JsonObject } from "../../../schema/internal/json.js"
 import { Message } from "../../../schema/Message.js"
 import { ModelRequest } from "../../../schema/ModelRequest.js"
 import { ModelSettings } from "../../../schema/ModelSettings.js"
 import { Dollars } from "../../../schema/spend/decimal.js"
-
-const { optional } = Schema
 
 const Count = Schema.Int.pipe(Schema.nonNegative({ description: "a whole number, 0 or more" }))
 const Positive = Schema.Int.pipe(Schema.positive({ description: "a whole number, 1 or more" }))

@@ -2,6 +2,7 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
+import { optional, Unknown } from "effect/Schema"
 import { checker } from "../../../schema/internal/decodeInput.js"
 import { overlayDefined } from "../../../schema/internal/json.js"
 import { SetupError } from "../../../schema/ModelError.js"
@@ -47,7 +48,6 @@ export interface Plan extends AgentData {
   readonly output: Output | undefined
 }
 
-const { optional, Unknown } = Schema
 const compact = optional(
   Schema.declare(Predicate.isFunction, { description: "a function, such as Compact.summarise()" })
 )

@@ -1,4 +1,5 @@
 import * as Schema from "effect/Schema"
+import { optional, NonNegativeInt } from "effect/Schema"
 import { isDeepStrictEqual } from "node:util"
 import { Cost } from "../../../schema/Cost.js"
 import { isObject, Json, type JsonObject } from "../../../schema/internal/json.js"
@@ -8,8 +9,6 @@ import * as Part from "../../../schema/Part.js"
 import { REDACTED_THINKING } from "../../../schema/request/signals.js"
 import type { Totals } from "../../../schema/spend/spend.js"
 import { Usage } from "../../../schema/Usage.js"
-
-const { optional, NonNegativeInt } = Schema
 
 /** What tools, validators and output functions are told about their run. */
 export interface RunState extends Totals {

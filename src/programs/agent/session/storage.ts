@@ -3,6 +3,7 @@ import { KeyValueStore } from "@effect/platform/KeyValueStore"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
+import { NonNegativeInt, optional } from "effect/Schema"
 import { Message } from "../../../schema/Message.js"
 import type { SetupError } from "../../../schema/ModelError.js"
 import type { Totals } from "../../../schema/spend/spend.js"
@@ -47,8 +48,6 @@ export const inMemory = (): Storage => {
     exclusive: holding(lock, lock.withPermits(1))
   }
 }
-
-const { NonNegativeInt, optional } = Schema
 
 const Stored = Schema.Struct({
   /** 2 if it has a log, which a release that knows only version 1 would lose. */

@@ -1,9 +1,8 @@
 // A session keeps the checkpoints of its suspended runs, so that a decision needs nothing but the session, and holds once.
 import * as Schema from "effect/Schema"
+import { NonNegativeInt, optional } from "effect/Schema"
 import { AgentCheckpoint } from "../run/checkpoint.js"
 import { firstChange, type History } from "../run/state.js"
-
-const { NonNegativeInt, optional } = Schema
 
 /** A run that has been suspended. It loses its `checkpoint` when it goes on, and `sequence` then marks that as used. */
 export interface SuspendedRun {

@@ -6,6 +6,7 @@ import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Record from "effect/Record"
 import * as Schema from "effect/Schema"
+import { NonNegativeInt, Struct } from "effect/Schema"
 import { digestJson, sha256 } from "../../../schema/internal/digest.js"
 import { SetupError } from "../../../schema/ModelError.js"
 import { type AgentCheckpoint, decodeCheckpoint } from "../run/checkpoint.js"
@@ -13,8 +14,6 @@ import { pendingCalls } from "../run/state.js"
 import { locked } from "./lock.js"
 import { entryKey, removeLog } from "./log.js"
 import { checkedKey, keyOf, readRecord, removeRecord, versionedReader, versionOf, writeRecord } from "./record.js"
-
-const { NonNegativeInt, Struct } = Schema
 
 const ListName = Schema.Literal("messages", "diagnostics", "returns", "archive")
 type ListName = typeof ListName.Type

@@ -2,6 +2,7 @@
 import * as Either from "effect/Either"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
+import { optional, String as Text, Struct } from "effect/Schema"
 import { decodeInput } from "../../../schema/internal/decodeInput.js"
 import { type Json, JsonObject } from "../../../schema/internal/json.js"
 import { Protocol } from "../../../schema/ModelProfile.js"
@@ -9,8 +10,6 @@ import type { ModelResponse } from "../../../schema/ModelResponse.js"
 import type * as Part from "../../../schema/Part.js"
 import { REDACTED_THINKING } from "../../../schema/request/signals.js"
 import type { BoundedParse } from "./boundedJson.js"
-
-const { optional, String: Text, Struct } = Schema
 
 /** Clients store it with their history, so its form is versioned. */
 const PREFIX = "heddle.v1."

@@ -1,8 +1,7 @@
 // The schemas of fields that the protocols have in common.
 import * as Schema from "effect/Schema"
+import { Array as List, Literal, Struct } from "effect/Schema"
 import { matching } from "../../../schema/internal/decodeInput.js"
-
-const { Array: List, Literal, Struct } = Schema
 
 type Maybe<A, I = A> = Schema.optional<Schema.NullOr<Schema.Schema<A, I>>>
 

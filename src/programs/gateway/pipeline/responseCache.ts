@@ -2,6 +2,7 @@ import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
+import { String as Text, Struct } from "effect/Schema"
 import * as Cost from "../../../schema/Cost.js"
 import { digestExact } from "../../../schema/internal/exactJson.js"
 import { objectOf, pickPresent } from "../../../schema/internal/wire.js"
@@ -16,8 +17,6 @@ import { type RequestContext, tenantOf, tryStore } from "./context.js"
 /** Raise it when an entry's form or a key's meaning changes. */
 const KEY_VERSION = 2
 export const MAX_ENTRY_BYTES = 2 ** 20
-
-const { String: Text, Struct } = Schema
 
 const Entry = Struct({
   storedAt: Schema.Finite,

@@ -2,6 +2,7 @@
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
+import { optional } from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import { LRUCache } from "lru-cache"
 import * as fs from "node:fs/promises"
@@ -10,8 +11,6 @@ import { sha256 } from "../../../../schema/internal/digest.js"
 import { DAY_MILLIS } from "../../../../schema/internal/time.js"
 import { fileProblem } from "../../../stores/fileProblem.js"
 import { lockFile } from "./lock.js"
-
-const { optional } = Schema
 
 const FORMAT = { format: "heddle.batch-state", version: 1 } as const
 

@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
+import { optional } from "effect/Schema"
 import * as Stream from "effect/Stream"
 import { createHash } from "node:crypto"
 import { stat } from "node:fs/promises"
@@ -14,8 +15,6 @@ import { toRequest } from "../../../../schema/request/input.js"
 import { checkRequest } from "../../../../schema/request/validate.js"
 import type { Item } from "../../../../services/batch.js"
 import { UsageError } from "../../failure.js"
-
-const { optional } = Schema
 
 const FORM = 'Each line is { "id": …, "prompt": "…" } or { "id": …, "request": { "messages": […] } }.'
 

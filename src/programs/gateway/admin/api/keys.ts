@@ -3,11 +3,10 @@ import * as HttpApiEndpoint from "@effect/platform/HttpApiEndpoint"
 import * as HttpApiGroup from "@effect/platform/HttpApiGroup"
 import * as OpenApi from "@effect/platform/OpenApi"
 import * as Schema from "effect/Schema"
+import { NullOr, optional } from "effect/Schema"
 import { KeyId, KeyName, Per, Scope, TeamName } from "../../config/access.js"
 import { Count, Instant, ModelNames, Usd } from "../../config/fields.js"
 import { data, describe, errorReply, PageSize, strict } from "./fields.js"
-
-const { NullOr, optional } = Schema
 
 export const RESETS = { day: "daily", week: "weekly", month: "monthly" } as const satisfies Record<
   typeof Per.Type,

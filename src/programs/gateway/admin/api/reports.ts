@@ -4,11 +4,10 @@ import * as HttpApiGroup from "@effect/platform/HttpApiGroup"
 import * as HttpApiSchema from "@effect/platform/HttpApiSchema"
 import * as OpenApi from "@effect/platform/OpenApi"
 import * as Schema from "effect/Schema"
+import { optional } from "effect/Schema"
 import { Instant } from "../../config/fields.js"
 import { data, describe, PageSize, strict } from "./fields.js"
 import { BudgetEntry } from "./keys.js"
-
-const { optional } = Schema
 
 const selection = {
   since: optional(Instant),

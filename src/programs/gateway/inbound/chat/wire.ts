@@ -1,6 +1,7 @@
 // The Chat Completions request as clients send it. A message and a part are each one struct, so that an error names
 // the field at fault and not the nearest member of a union.
 import * as Schema from "effect/Schema"
+import { Array as List, Boolean as Flag, Literal, String as Text, Struct, Union, Unknown } from "effect/Schema"
 import { matching } from "../../../../schema/internal/decodeInput.js"
 import { JsonObject } from "../../../../schema/internal/json.js"
 import {
@@ -18,8 +19,6 @@ import {
   Name,
   number
 } from "../fields.js"
-
-const { Array: List, Boolean: Flag, Literal, String: Text, Struct, Union, Unknown } = Schema
 
 const Names = maybe(atMost(64, "names", Name))
 

@@ -1,5 +1,5 @@
 // The Messages request. `Head` is all that a request needs to pass through, and the rest is read only to translate it.
-import * as Schema from "effect/Schema"
+import { Array as List, Boolean as Flag, Literal, String as Text, Struct, Union, Unknown } from "effect/Schema"
 import { matching } from "../../../../schema/internal/decodeInput.js"
 import { JsonObject } from "../../../../schema/internal/json.js"
 import {
@@ -15,8 +15,6 @@ import {
   Name,
   wholeFrom
 } from "../fields.js"
-
-const { Array: List, Boolean: Flag, Literal, String: Text, Struct, Union, Unknown } = Schema
 
 export const CountingHead = Struct({
   model: Name,

@@ -1,5 +1,5 @@
 // The Responses request. `Head` is all that a request needs to pass through, and the rest is read only to translate it.
-import * as Schema from "effect/Schema"
+import { Array as List, Boolean as Flag, Literal, String as Text, Struct, Union, Unknown } from "effect/Schema"
 import { JsonObject } from "../../../../schema/internal/json.js"
 import {
   atLeastOne,
@@ -14,8 +14,6 @@ import {
   maybe,
   Name
 } from "../fields.js"
-
-const { Array: List, Boolean: Flag, Literal, String: Text, Struct, Union, Unknown } = Schema
 
 export const Head = Struct({
   model: Name,
