@@ -48,15 +48,18 @@ console.log(reply.text, reply.cost?.total)
 The guide is docs/guides/async.md in heddle's own package and repository.
 `
 
-/** Replaces text in one file of the bundle. */
+/** Replaces text in one file of the bundle. The build fails if the file or the text is gone. */
 const edit = (filter: RegExp, text: string, replacement: string): Plugin => ({
   name: "edit",
-  setup: ({ onLoad }) =>
+  setup: ({ onLoad, onEnd }) => {
+    let isFound = false
     onLoad({ filter }, ({ path }) => {
       const source = readFileSync(path, "utf8")
-      if (!source.includes(text)) throw new Error(`${path} no longer holds ${text}.`)
+      isFound ||= source.includes(text)
       return { contents: source.replaceAll(text, replacement), loader: "default" }
     })
+    onEnd(() => (isFound ? undefined : { errors: [{ text: `No file like ${filter.source} holds ${text}.` }] }))
+  }
 })
 
 /** @effect/sql-pg imports these at once, which would fail the bundler of any app that lacks them. */
@@ -70,7 +73,7 @@ const PG_DRIVER = {
 const lazyPg = [
   edit(/sql-pg.dist.esm.PgClient\.js$/, 'import * as Pg from "pg"', "let Pg; export const usePg = (pg) => (Pg = pg)"),
   edit(
-    /postgresConnection\.ts$/,
+    /postgresPackage\.ts$/,
     'import("@effect/sql-pg/PgClient").catch(rethrow)',
     `Promise.all([import("pg").catch(rethrow), import("@effect/sql-pg/PgClient")])
       .then(([pg, client]) => (client.usePg(pg.default), client))`
@@ -101,7 +104,7 @@ try {
         // Copies of Effect 3 share their state under this name, whatever their versions.
         edit(/effect.dist.esm.GlobalValue\.js$/, "effect/GlobalValue", `heddle-standalone/${manifest.version}`),
         // @effect/sql-pg is in the bundle, and would not install beside Effect 4.
-        edit(/stores.spend.postgres\.ts$/, "@effect/sql-pg@0.53", "pg")
+        edit(/stores.sql.postgres\.ts$/, "@effect/sql-pg@0.53", "pg")
       ]
     },
     PG_DRIVER
