@@ -1,9 +1,9 @@
 // A coding agent's conversation: a system prompt, 20 tools, and a file read in each step. It has no cache marks.
 import { MODELS } from "../workloads.js"
 
-/** A conversation goes from 360 KB to 440 KB in these turns. */
-export const TURNS = 20
-const STEPS_BEFORE = 76
+/** A conversation goes from 375 KB to 420 KB in these turns. */
+export const TURNS = 12
+const STEPS_BEFORE = 81
 
 const SYSTEM = "Read a file before you change it, and say “done” only once the tests pass.\n".repeat(160)
 

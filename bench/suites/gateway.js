@@ -10,12 +10,12 @@ const ROUNDS = 9
 export const SMALL = { workload: "small", calls: 1000, concurrency: 8, warmUp: { small: 20_000 } }
 
 /** One at a time, so that no event waits for another request's work and then shares a chunk with the next. */
-const TURN = { workload: "turn", calls: TURNS, concurrency: 1, warmUp: { burst: 3000, turn: 16 * TURNS } }
+const TURN = { workload: "turn", calls: TURNS, concurrency: 1, warmUp: { burst: 3000, turn: 24 * TURNS } }
 
 const WARM_UP_CONCURRENCY = 8
 
 const CALLS_A_SECOND = 200
-const STEADY_MILLIS = 2000
+const STEADY_MILLIS = 1500
 
 const warmUp = async (gateways, job) => {
   for (const gateway of gateways) {
