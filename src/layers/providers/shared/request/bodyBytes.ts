@@ -55,8 +55,12 @@ const join = (pieces: ReadonlyArray<string | Buffer>): Buffer => {
 const withoutBrackets = (messages: ReadonlyArray<Json>): string =>
   stringifyExact(messages).slice("[".length, -"]".length)
 
+/** Not `Arr.chunksOf`, which copies the rest of the list for each chunk. */
+const slicesOf = (messages: ReadonlyArray<Json>): ReadonlyArray<ReadonlyArray<Json>> =>
+  Array.from({ length: Math.ceil(messages.length / SLICE) }, (_, at) => messages.slice(at * SLICE, (at + 1) * SLICE))
+
 const writeMessages = (messages: ReadonlyArray<Json>, key: Message): ReadonlyArray<string | Buffer> => {
-  const [slices, earlier] = [Arr.chunksOf(messages, SLICE), conversations.get(key)]
+  const [slices, earlier] = [slicesOf(messages), conversations.get(key)]
   if (earlier === undefined) {
     // Nothing is kept of a history that is sent only once.
     conversations.set(key, [])

@@ -65,3 +65,17 @@ it("a value that writes itself is written afresh", () => {
   const counter = Object.create({ toJSON: () => count })
   for (; count < 4; count++) expect(String(bodyBytes({ messages: [counter] }, history))).toBe(`{"messages":[${count}]}`)
 })
+
+it("the copying of a history's list grows no faster than its length", () => {
+  let copied = 0
+  // `slice` and `map` make their result with the constructor of their list.
+  class Counted extends Array<string> {
+    constructor(length = 0) {
+      super(length)
+      copied += length
+    }
+  }
+  const messages = new Counted(2000).fill("text")
+  expect(String(bodyBytes({ messages }, longHistory()))).toBe(JSON.stringify({ messages }))
+  expect(copied).toBeLessThan(5 * messages.length)
+})
