@@ -5,7 +5,7 @@ import * as Option from "effect/Option"
 import * as ParseResult from "effect/ParseResult"
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
-import type * as AST from "effect/SchemaAST"
+import * as AST from "effect/SchemaAST"
 import { decodeInput, type Problem } from "./decodeInput.js"
 
 type Test = (input: unknown) => boolean
@@ -42,6 +42,7 @@ const structTest = ({ propertySignatures }: AST.TypeLiteral, onExcess: OnExcess)
 }
 
 const testOf = (ast: AST.AST, onExcess: OnExcess): Test => {
+  if (Option.isSome(AST.getParseOptionsAnnotation(ast))) return byDecoding(ast, onExcess)
   switch (ast._tag) {
     case "Literal":
       return (input) => input === ast.literal

@@ -41,3 +41,9 @@ it.each([
 ])("judges %s as decoding does", (_, input, isSound) => {
   expect(agree(input, "error")).toBe(isSound)
 })
+
+it("obeys the options that a schema carries", () => {
+  const Closed = Schema.Struct({ item: Item }).annotations({ parseOptions: { onExcessProperty: "error" } })
+  const problem = findProblem(Schema.Array(Closed), "ignore")([{ item: { type: "b", more: 1 } }], () => "input")
+  expect(problem?.path).toBe("input[0].item.more")
+})
