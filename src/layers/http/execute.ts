@@ -112,7 +112,10 @@ export const waitToRetry = (
   return Effect.flatMap(Random.nextRange(0.75, 1), (jitter) => Effect.sleep(Math.max(backoff * jitter, asked)))
 }
 
-/** Run it uninterruptibly. It gives `restore` only its sending and waiting, so that every attempt is accounted for. */
+/**
+ * Run it once, and uninterruptibly. It gives `restore` only its sending and waiting, so that every attempt is accounted
+ * for.
+ */
 export const execute = <A>(remote: Remote, operation: Operation<A>, restore: Restore): Effect.Effect<A, ModelError> => {
   const { outgoing, lookup, trace, prompts, quote, isNative = false, maxRetries = remote.maxRetries } = operation
   const renew = remote.authorizer?.renew

@@ -43,7 +43,10 @@ export interface Receiver {
 export type TransportFailure =
   { readonly type: "silence"; readonly millis: number } | { readonly type: "broken"; readonly cause: unknown }
 
-/** Sends a request and feeds its response to `receiver`. However it ends, the connection is closed or back in its pool. */
+/**
+ * Sends a request and feeds its response to `receiver`. However it ends, the connection is closed or back in its pool.
+ * The effect can be run only once.
+ */
 export type Transport = (request: HttpRequest, receiver: Receiver) => Effect.Effect<void, TransportFailure>
 
 /**
