@@ -1,4 +1,5 @@
 import * as Duration from "effect/Duration"
+import { DAY_MILLIS } from "../../schema/internal/time.js"
 import { formatCount } from "../shared/format.js"
 import { type Markup, markup } from "./markup.js"
 import type { Report } from "./report.js"
@@ -58,7 +59,7 @@ const byRequest = (samples: ReadonlyArray<Sample>): Chart => {
   }
 }
 
-const [MINUTE, DAY] = [60_000, 86_400_000]
+const MINUTE_MILLIS = 60_000
 
 const byTime = ({ periodMillis, periods }: OverTime): Chart => {
   const start = Date.parse(periods[0]!.at)
@@ -68,7 +69,8 @@ const byTime = ({ periodMillis, periods }: OverTime): Chart => {
   const every = [1, 2, 6, 12, 24].find((count) => count * 9 >= slots) ?? 24
   const step = every * periodMillis
   // The part of an ISO time that tells the ticks apart.
-  const [from, to] = step >= DAY ? [0, 10] : slots * periodMillis > DAY ? [5, 16] : [11, step < MINUTE ? 19 : 16]
+  const [from, to] =
+    step >= DAY_MILLIS ? [0, 10] : slots * periodMillis > DAY_MILLIS ? [5, 16] : [11, step < MINUTE_MILLIS ? 19 : 16]
   return {
     caption: `Input tokens in each ${Duration.format(periodMillis)}`,
     axis: `Time (UTC), from ${periods[0]!.at.slice(0, 10)}`,

@@ -1,3 +1,4 @@
+import { DAY_MILLIS } from "../../schema/internal/time.js"
 import type { Usage } from "../../schema/Usage.js"
 
 /** The input of some requests. */
@@ -38,9 +39,10 @@ const MAX_SAMPLES = 400
 const MAX_PERIODS = 120
 
 /** Each divides the next, so periods merge whole. Past a day they double. */
-const PERIODS = [1, 5, 10, 30, 60, 300, 600, 1800, 3600, 10_800, 21_600, 43_200, 86_400].map(
-  (seconds) => seconds * 1000
-)
+const PERIODS = [
+  ...[1, 5, 10, 30, 60, 300, 600, 1800, 3600, 10_800, 21_600, 43_200].map((seconds) => seconds * 1000),
+  DAY_MILLIS
+]
 
 const NOTHING: Tally = { requests: 0, readTokens: 0, writtenTokens: 0, uncachedTokens: 0, findings: 0 }
 
