@@ -1,11 +1,14 @@
-import { createAnthropic } from "@ai-sdk/anthropic"
-import { createOpenAI } from "@ai-sdk/openai"
 import { generateText, jsonSchema, streamText } from "ai"
 import { KEY, MODELS, TOOL } from "../workloads.js"
 
-export const connect = ({ protocol, url, history: messages }) => {
+/** It loads one provider, as heddle's client does: a module counts towards the peak memory. */
+export const connect = async ({ protocol, url, history: messages }) => {
   const options = { apiKey: KEY, baseURL: url }
-  const model = (protocol === "anthropic" ? createAnthropic(options) : createOpenAI(options).chat)(MODELS[protocol])
+  const provider =
+    protocol === "anthropic"
+      ? (await import("@ai-sdk/anthropic")).createAnthropic(options)
+      : (await import("@ai-sdk/openai")).createOpenAI(options).chat
+  const model = provider(MODELS[protocol])
   const tools = { [TOOL.name]: { description: TOOL.description, inputSchema: jsonSchema(TOOL.schema) } }
   return {
     toolCall: async () => (await streamText({ model, messages, tools }).toolCalls)[0].input.text,
