@@ -1,7 +1,8 @@
-// The rules of the source's layout that no published plugin has.
+// The rules of the source's layout, as a plugin for Oxlint.
 import { existsSync, readFileSync } from "node:fs"
 import { createRequire } from "node:module"
-import { basename, dirname, resolve } from "node:path"
+import { basename, dirname, resolve, sep } from "node:path"
+import { zones } from "./importZones.js"
 
 const ts = createRequire(import.meta.url)("typescript")
 
@@ -32,7 +33,7 @@ const pathTo = (goal, file, seen) => {
   }
 }
 
-/** import-x's own rule passes over imports of types. */
+/** The linter's own rule passes over imports of types. */
 const noCycle = {
   create: (context) => ({
     Program: () => {
@@ -46,6 +47,23 @@ const noCycle = {
       }
     }
   })
+}
+
+const isIn = (file, ...place) => `${file}${sep}`.startsWith(`${resolve(import.meta.dirname, "..", ...place)}${sep}`)
+
+const importZones = {
+  create: (context) => {
+    const own = zones.filter(({ target }) => [target].flat().some((place) => isIn(context.filename, place)))
+    const check = ({ source }) => {
+      if (!source?.value?.startsWith(".")) return
+      const file = resolve(dirname(context.filename), source.value.replace(/\.js$/, ".ts"))
+      for (const { from, except = [], message } of own) {
+        const forbids = (place) => isIn(file, place) && !except.some((allowed) => isIn(file, place, allowed))
+        if ([from].flat().some(forbids)) context.report({ node: source, message })
+      }
+    }
+    return { "ImportDeclaration, ImportExpression, ExportNamedDeclaration, ExportAllDeclaration": check }
+  }
 }
 
 const TAG = /^(Context\.(Tag|GenericTag|Reference)|Effect\.(Tag|Service))$/
@@ -75,4 +93,16 @@ const publicModule = {
   })
 }
 
-export const layout = { rules: { "no-cycle": noCycle, "tag-count": tagCount, "public-module": publicModule } }
+const schemaByName = {
+  create: (context) => ({
+    "VariableDeclarator[id.type='ObjectPattern'][init.name='Schema']": (node) => {
+      const message = "Import these by name. Given the whole module, a bundler keeps all of it, and fast-check too."
+      context.report({ node, message })
+    }
+  })
+}
+
+export default {
+  meta: { name: "layout" },
+  rules: { "no-cycle": noCycle, "import-zones": importZones, "tag-count": tagCount, "public-module": publicModule, "schema-by-name": schemaByName }
+}

@@ -24,7 +24,7 @@ export interface Sent {
   readonly url: string
   readonly headers: Record<string, string>
   readonly raw: string
-  // eslint-disable-next-line @typescript-eslint/no-explicit-any -- tests reach into bodies of every shape
+  // oxlint-disable-next-line typescript/no-explicit-any -- tests reach into bodies of every shape
   readonly body: any
 }
 

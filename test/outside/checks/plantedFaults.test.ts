@@ -23,6 +23,9 @@ const LAYOUT: Record<string, readonly [code: string, message: string]> = {
   "src/layers/hen.ts": ['import type { Egg } from "./egg.js"\nexport interface Hen { egg: Egg }\n', "in a circle"],
   "src/layers/http/knowing.ts": [from("../providers/shared/call"), "knows no provider"],
   "src/layers/providers/gemini/borrowing.ts": [from("../anthropic/encode"), "no other protocol"],
+  "src/services/internal/lazy.ts": ['void import("../../layers/high.js")\n', "Imports point one way: programs"],
+  "src/layers/whole.ts": ['import * as Schema from "effect/Schema"\nexport const { Struct } = Schema\n', "by name"],
+  "src/layers/barrel.ts": ['export { Effect } from "effect"\n', "Import the module itself"],
   "src/programs/agent/layered.ts": [from("../../layers/high"), "knows services only"],
   [`${G}/sideDoor.ts`]: [from("../../layers/providers/shared/call"), "public layers alone"],
   [`${G}/socket.ts`]: [from("../../layers/http/transport"), "public layers alone"],
@@ -63,8 +66,9 @@ beforeAll(async () => {
     "package.json",
     "tsconfig.json",
     `${G}/dashboard/tsconfig.json`,
-    "eslint.config.js",
+    ".oxlintrc.json",
     "scripts/check.js",
+    "scripts/importZones.js",
     "scripts/lintRules.js"
   ]) {
     cpSync(join(ROOT, file), join(project.path, file))
@@ -80,18 +84,18 @@ beforeAll(async () => {
 
 it("npm run check fails, and counts each fault as an error", () => {
   expect(result).toMatchObject({ code: 1, stderr: "" })
-  expect(result.stdout).toContain("Types and Effect: 3 errors ")
-  expect(result.stdout).toContain(`ESLint: ${Object.keys(LAYOUT).length + 2} errors `)
+  expect(result.stdout.match(/: error TS/g)).toHaveLength(3)
+  expect(result.stdout.match(/: error \w+\(/g)).toHaveLength(Object.keys(LAYOUT).length + 2)
+  expect(result.stdout).toContain("Failed: types, dashboard, lint\n")
 })
 
 it.each(Object.entries(LAYOUT))("the linter finds the fault of %s", (file, [, message]) => {
-  const lines = result.stdout.split("\n")
-  expect(lines[lines.findIndex((line) => line.endsWith(file)) + 1]).toContain(message)
+  expect(result.stdout.split("\n").find((line) => line.startsWith(`${file}:`))).toContain(message)
 })
 
 it("the linter knows the types of the source, and reads the tests", () => {
-  expect(result.stdout).toMatch(/unawaited\.ts\n.*no-floating-promises/)
-  expect(result.stdout).toMatch(/loose\.ts\n.*eqeqeq/)
+  expect(result.stdout).toMatch(/unawaited\.ts.*no-floating-promises/)
+  expect(result.stdout).toMatch(/loose\.ts.*eqeqeq/)
 })
 
 it("the compiler finds a wrong type", () => expect(result.stdout).toMatch(/mistyped\.ts.*TS2322/))

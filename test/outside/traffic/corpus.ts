@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs"
 import { sharedPath } from "../support/shared.js"
 
-// eslint-disable-next-line @typescript-eslint/no-explicit-any -- these checks reach into bodies of every shape
+// oxlint-disable-next-line typescript/no-explicit-any -- these checks reach into bodies of every shape
 export type Wire = any
 
 /** What the vendor's own SDK makes of a reply. */

@@ -17,7 +17,7 @@ import {
   type Sent
 } from "../../support/provider.js"
 
-// eslint-disable-next-line @typescript-eslint/no-explicit-any -- tests reach into bodies of every shape
+// oxlint-disable-next-line typescript/no-explicit-any -- tests reach into bodies of every shape
 export type Wire = any
 
 const PROTOCOLS = {

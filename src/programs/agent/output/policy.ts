@@ -64,7 +64,7 @@ export const makePolicy = <A, R, I, V>(fields: Partial<Policy>): OutputPolicy<A,
   functions: [],
   ...fields,
   pipe() {
-    // eslint-disable-next-line prefer-rest-params -- pipeArguments takes nothing else
+    // oxlint-disable-next-line prefer-rest-params -- pipeArguments takes nothing else
     return pipeArguments(this, arguments)
   }
 })
