@@ -1,4 +1,5 @@
-import { format, resolveConfig } from "prettier"
+import { format } from "oxfmt"
+import style from "../.oxfmtrc.json" with { type: "json" }
 import { embeddedSnapshot } from "../src/schema/catalog/embedded.js"
 import { resolveProfile } from "../src/schema/catalog/lookup.js"
 import { type Vendor, vendors } from "../src/schema/catalog/vendors.js"
@@ -73,5 +74,5 @@ All vendors support streaming. Local servers are not listed, because you choose 
 
 ${table(["Vendor", "Models", "Priced", ...Object.keys(FEATURES)], [...vendors].flatMap(featureRows))}
 `
-  return format(page, { ...(await resolveConfig(VENDOR_PAGE)), parser: "markdown" })
+  return (await format("vendors.md", page, { printWidth: style.printWidth })).code
 }

@@ -96,7 +96,8 @@ export type AgUiEvent = Owned &
         readonly threadId: string
         readonly runId: string
         readonly outcome:
-          { readonly type: "success" } | { readonly type: "interrupt"; readonly interrupts: ReadonlyArray<Interrupt> }
+          | { readonly type: "success" }
+          | { readonly type: "interrupt"; readonly interrupts: ReadonlyArray<Interrupt> }
         readonly result?: Json
         readonly metadata: { readonly finishReason: string }
       }

@@ -41,7 +41,8 @@ export interface Receiver {
 }
 
 export type TransportFailure =
-  { readonly type: "silence"; readonly millis: number } | { readonly type: "broken"; readonly cause: unknown }
+  | { readonly type: "silence"; readonly millis: number }
+  | { readonly type: "broken"; readonly cause: unknown }
 
 /**
  * Sends a request and feeds its response to `receiver`. However it ends, the connection is closed or back in its pool.

@@ -15,7 +15,11 @@ export interface EffectCall {
   readonly tools: ReadonlyArray<EffectTool>
   /** Effect has already left out the tools that `oneOf` does not name. */
   readonly toolChoice:
-    "auto" | "none" | "required" | { readonly tool: string } | { readonly mode?: "auto" | "required" }
+    | "auto"
+    | "none"
+    | "required"
+    | { readonly tool: string }
+    | { readonly mode?: "auto" | "required" }
   readonly output: { readonly name: string; readonly schema: object } | undefined
 }
 
