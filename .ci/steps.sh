@@ -2,6 +2,9 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
+# With Node's small young generation, the compiler and the bundlers spend much of their time collecting garbage.
+export NODE_OPTIONS=--max-semi-space-size=64
+
 logs=$(mktemp -d)
 lanes=()
 TIMEFORMAT='%0R %0U %0S'

@@ -10,6 +10,7 @@ import { ROOT } from "../../docs/pages.js"
 import { chat, sseText } from "../../support/provider.js"
 import { type LlamaServer, startLlama } from "../support/llama.js"
 import { run, scratchFolder, start } from "../support/processes.js"
+import { tool, tsc } from "./tools.js"
 
 const PROGRAM = `
 import * as NodeHttpClient from "@effect/platform-node/NodeHttpClient"
@@ -34,8 +35,6 @@ export const uses = [Agent.run(agent, "Hi"), Agent.stream(agent, "Hi"), Session.
 `
 
 const scratch = scratchFolder()
-
-const tool = (name: string) => join(ROOT, "node_modules/.bin", name)
 
 /** A git URL gives the last commit, not the working tree, and npm installs all of its tools to build it. */
 const fromGit = process.env.INSTALL_FROM === "git"
@@ -112,7 +111,7 @@ describe(`installed in an empty folder from ${fromGit ? "a git URL" : "the tarba
       `${typed}${INFERRED}// @ts-expect-error\nOpenAiChat.layer({ model: 7 })\n`
     )
     const flags = ["--strict", "--declaration", "--noEmit", "--skipLibCheck", "--module", "nodenext"]
-    expect(await run(folder, tool("tsc"), ...flags, "program.mts")).toBe("")
+    expect(await run(folder, ...tsc, ...flags, "program.mts")).toBe("")
   })
 
   it("a feature whose optional package is missing says what to install", async () => {

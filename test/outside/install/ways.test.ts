@@ -5,12 +5,12 @@ import { afterAll, beforeAll, describe, expect, inject, it } from "vitest"
 import manifest from "../../../package.json" with { type: "json" }
 import { readPages, ROOT } from "../../docs/pages.js"
 import { run, scratchFolder, start } from "../support/processes.js"
+import { tsc } from "./tools.js"
 
 const scratch = scratchFolder()
 afterAll(scratch.remove)
 
 const tarballs = inject("tarballs")
-const tool = (name: string) => join(ROOT, "node_modules/.bin", name)
 const pinned = (name: keyof typeof manifest.devDependencies) => `${name}@${manifest.devDependencies[name]}`
 
 /** An app with `name` and `others` installed, before the tests that follow. */
@@ -33,10 +33,11 @@ const appWith = (name: keyof typeof tarballs, ...others: Array<string>) => {
   const compileAndRun = async (source: string, ...flags: Array<string>) => {
     write("main.ts", source)
     const options = ["--strict", "--declaration", "--listFiles", "--module", "nodenext", "--types", "node", ...flags]
-    const files = await run(folder, tool("tsc"), ...options, "main.ts")
+    const files = await run(folder, ...tsc, ...options, "main.ts")
     const { code, stdout, stderr } = await start(folder, ["node", "main.js"]).ended
     expect([code, stderr]).toEqual([0, ""])
-    return { stdout, files }
+    // Without the compiler's own files.
+    return { stdout, files: files.replaceAll(join(ROOT, "node_modules"), "") }
   }
   const node = (code: string) => run(folder, "node", "--input-type=module", "-e", code)
   return { folder, sourceOf, compileAndRun, node }
