@@ -3,8 +3,10 @@ import { FastCheck as fc } from "effect"
 import { Message, type ModelError, type ModelSettings, Part } from "../../../src/index.js"
 import { call, CLAUDE, GPT, hour, image, lookup, marksOf, overChat, point } from "../../support/sending.js"
 import { outcomeOf, type Request, ROUTED_CLAUDE, signed, withoutMarks } from "../../support/sending.js"
+import { THOROUGH } from "../../support/thorough.js"
 
-const SEEDED = { seed: 20_260_101, numRuns: 150 }
+const SEEDED = { seed: 20_260_101, numRuns: THOROUGH ? 150 : 50 }
+const FOR_EACH_MODEL = { ...SEEDED, numRuns: THOROUGH ? 40 : 15 }
 
 const marks = fc.oneof(
   { weight: 6, arbitrary: fc.constant([]) },
@@ -96,7 +98,7 @@ describe.each([CLAUDE, ROUTED_CLAUDE, overChat(GPT), "openai/gpt-4.1", "google/g
           fc.pre(!isRejection(some))
           expect(meaning(some.body)).toEqual(meaning((none as typeof some).body))
         }),
-        { ...SEEDED, numRuns: 40 }
+        FOR_EACH_MODEL
       ))
   }
 )
@@ -114,6 +116,6 @@ describe.each([CLAUDE, ROUTED_CLAUDE, GPT, overChat(GPT), "google/gemini-3.1-pro
         const start = withoutMarks(before.body).slice(0, -"]}".length)
         expect(withoutMarks(after.body).slice(0, start.length)).toBe(start)
       }),
-      { ...SEEDED, numRuns: 40 }
+      FOR_EACH_MODEL
     ))
 })

@@ -33,6 +33,7 @@ it.each([
   ...CASES.map(([text, expected]) => [text, false, expected] as const),
   ...[...CASES, ...UNOPENED].map(([text, expected]) => [text, true, expected] as const)
 ])("%j is read alike wherever it is cut in three, waiting for a closing tag: %s", (text, waits, expected) => {
+  const readings = new Set<string>()
   for (let first = 0; first <= text.length; first++) {
     for (let second = first; second <= text.length; second++) {
       const reply = new Reply("openai-chat", (name) => name, waits)
@@ -40,9 +41,10 @@ it.each([
       for (const piece of [text.slice(0, first), text.slice(first, second), text.slice(second)])
         reply.append(draft, piece)
       reply.end(draft)
-      expect(reply.drafts.map(({ kind, text }) => `${kind}:${text}`)).toEqual(expected)
+      readings.add(JSON.stringify(reply.drafts.map(({ kind, text }) => `${kind}:${text}`)))
     }
   }
+  expect([...readings]).toEqual([JSON.stringify(expected)])
 })
 
 describe.each(wires)("think tags over $name", (wire) => {
