@@ -9,6 +9,7 @@ import { scratchFile } from "../../support/files.js"
 import { chat } from "../../support/provider.js"
 import { serveWith } from "../../support/serveProcess.js"
 import { statusesOf } from "../../support/statuses.js"
+import { THOROUGH } from "../../support/thorough.js"
 import { bundled } from "../support/bundle.js"
 import { startPostgres } from "../support/postgres.js"
 import { redisServer } from "../support/redis.js"
@@ -48,6 +49,7 @@ const billingProvider = Effect.gen(function* () {
   return Object.assign(provider, { origin })
 })
 
+const CROWD = THOROUGH ? 200 : 60
 const atOnce = { concurrency: "unbounded" } as const
 
 const holdsOn = ([config, reader]: Place) =>
@@ -85,10 +87,10 @@ const holdsOn = ([config, reader]: Place) =>
     const both = yield* Effect.replicateEffect(start, 2, atOnce)
     for (const key of ["capped", "uncapped"] as const) {
       // The last of these wait until the two reservations have lapsed.
-      const statuses = yield* send(200, key, both)
+      const statuses = yield* send(CROWD, key, both)
       const billed = provider.calls[key]
       expect(billed).toBeOneOf([10, 11])
-      expect(statuses).toEqual({ 200: billed, 402: 200 - billed })
+      expect(statuses).toEqual({ 200: billed, 402: CROWD - billed })
       expect(yield* stored(key)).toMatchObject({ requests: billed, cost: String(billed / 10), estimatedRequests: 0 })
     }
     for (const { child } of both) child.kill("SIGKILL")
