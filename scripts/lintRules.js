@@ -104,5 +104,11 @@ const schemaByName = {
 
 export default {
   meta: { name: "layout" },
-  rules: { "no-cycle": noCycle, "import-zones": importZones, "tag-count": tagCount, "public-module": publicModule, "schema-by-name": schemaByName }
+  rules: {
+    "no-cycle": noCycle,
+    "import-zones": importZones,
+    "tag-count": tagCount,
+    "public-module": publicModule,
+    "schema-by-name": schemaByName
+  }
 }
