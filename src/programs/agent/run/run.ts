@@ -89,6 +89,7 @@ export class Run {
   /** A step that is not replayed reports each attempt twice: as it ends, and from the step's record. */
   private readonly charged = new Set<string>()
   private memoMap: Layer.MemoMap | undefined
+  private readonly built = new Map<object, unknown>()
 
   constructor(
     readonly plan: Plan,
@@ -153,16 +154,21 @@ export class Run {
     this.children = checkpoint ? [...others, { at, checkpoint }].sort((a, b) => a.at - b.at) : others
   }
 
-  /** Builds `layer` once, for as long as the run lasts. */
+  /** Builds `layer` once, for as long as the run lasts. One that failed is tried again. */
   build<A, E, R>(layer: Layer.Layer<A, E, R>): Effect.Effect<Context.Context<A>, E, R> {
-    return Effect.flatMap(Layer.makeMemoMap, (fresh) =>
+    return Effect.gen(this, function* () {
+      const built = this.built.get(layer) as Context.Context<A> | undefined
+      if (built !== undefined) return built
+      const memoMap = (this.memoMap ??= yield* Layer.makeMemoMap)
       // `buildWithMemoMap` memoizes only what is inside the layer that it is given.
-      Layer.buildWithMemoMap(
-        Layer.suspend(() => layer),
-        (this.memoMap ??= fresh),
-        this.scope
+      const whole = Layer.suspend(() => layer)
+      const context = yield* Layer.buildWithMemoMap(whole, memoMap, this.scope).pipe(
+        // A memo map remembers failures too.
+        Effect.onError(() => Effect.sync(() => (this.memoMap = undefined)))
       )
-    )
+      this.built.set(layer, context)
+      return context
+    })
   }
 
   markStarted(at: number): void {
