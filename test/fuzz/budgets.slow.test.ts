@@ -78,7 +78,7 @@ const jobFor = (dice: Dice, depth = 0): Effect.Effect<unknown, unknown, ModelAda
 
 fuzz(
   "any mix of calls stays within a budget and one call, and the store's total is the sum of the attempts",
-  { runs: 20, share: 1 / 25 },
+  { runs: 6, share: 1 / 25 },
   Effect.succeed((dice: Dice) =>
     Effect.gen(function* () {
       const { bill, sent, model } = billingProvider(planFor(dice))

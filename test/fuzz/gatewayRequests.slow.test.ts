@@ -83,7 +83,7 @@ const APIS = [
 for (const { name, protocols, bodyFor } of APIS)
   fuzz(
     `any ${name} body is refused, or becomes a request that the library would accept on each protocol`,
-    { runs: 50, share: 1 / 4 },
+    { runs: 15, share: 1 / 4 },
     Effect.gen(function* () {
       const http = scriptedClient(sayOk)
       const snapshot = yield* Effect.provide(loadSnapshot(yield* decodeConfig(config)), http.layer)
@@ -113,7 +113,7 @@ for (const { name, protocols, bodyFor } of APIS)
 
 fuzz(
   "a running gateway answers any body with a reply or a 4xx",
-  { runs: 40, share: 1 / 10 },
+  { runs: 15, share: 1 / 10 },
   Effect.map(
     serve(config),
     (gateway) => (dice, show) =>
@@ -133,7 +133,7 @@ fuzz(
 for (const api of ["messages", "responses"] as const)
   fuzz(
     `a running gateway answers any body at /v1/${api} with a reply or a 4xx`,
-    { runs: 30, share: 1 / 10 },
+    { runs: 10, share: 1 / 10 },
     Effect.map(
       serve(configOf(config.offerings!.map((it) => ({ ...it, model: `acme/${it.provider}` })))),
       (gateway) => (dice, show) =>

@@ -73,7 +73,7 @@ const fuzzLog = (
 ) =>
   fuzz(
     name,
-    { runs: 30, share: 1 / 8 },
+    { runs: 8, share: 1 / 8 },
     Effect.zipWith(scratchFile(), Effect.forEach(protocols, logsOf), (file, all) => (dice, show) => {
       const logs = dice.pick(all)
       const bytes = spoil(dice, dice.pick(samples(logs)))

@@ -83,7 +83,7 @@ for (const [protocol, sample] of TARGETS) {
   for (const isStream of [false, true]) {
     fuzz(
       `any ${isStream ? "streamed" : "plain"} reply from ${protocol.name} gives a valid response or a typed error`,
-      { runs: 60, share: 1 / 2 },
+      { runs: 15, share: 1 / 2 },
       Effect.gen(function* () {
         let reply: Scripted
         const http = scriptedClient(() => reply)

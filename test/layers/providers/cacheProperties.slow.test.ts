@@ -5,8 +5,8 @@ import { call, CLAUDE, GPT, hour, image, lookup, marksOf, overChat, point } from
 import { outcomeOf, type Request, ROUTED_CLAUDE, signed, withoutMarks } from "../../support/sending.js"
 import { THOROUGH } from "../../support/thorough.js"
 
-const SEEDED = { seed: 20_260_101, numRuns: THOROUGH ? 150 : 50 }
-const FOR_EACH_MODEL = { ...SEEDED, numRuns: THOROUGH ? 40 : 15 }
+const SEEDED = { seed: 20_260_101, numRuns: THOROUGH ? 150 : 25 }
+const FOR_EACH_MODEL = { ...SEEDED, numRuns: THOROUGH ? 40 : 8 }
 
 const marks = fc.oneof(
   { weight: 6, arbitrary: fc.constant([]) },

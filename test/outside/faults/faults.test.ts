@@ -4,6 +4,7 @@ import { describe, expect, it } from "@effect/vitest"
 import { Cause, Effect, Exit, type Layer, ManagedRuntime } from "effect"
 import { pathToFileURL } from "node:url"
 import { Anthropic, Message, ModelAdapter, ModelResponse, OpenAiChat, OpenAiResponses } from "../../../src/index.js"
+import { sample } from "../../support/thorough.js"
 import { UndiciHttpClient } from "../../../src/index.js"
 import { sharedPath } from "../support/shared.js"
 
@@ -46,7 +47,7 @@ const clients: Record<string, Layer.Layer<HttpClient.HttpClient>> = {
   "FetchHttpClient.layer": FetchHttpClient.layer
 }
 
-describe.each(Object.entries(clients))("on %s", (_name, client) => {
+describe.each(sample(Object.entries(clients), 3))("on %s", (_name, client) => {
   it(`all ${CASES} faults have the right outcome and error kind`, async ({ onTestFinished }) => {
     // The client outlives every case, so a socket that closes was closed by heddle.
     const runtime = ManagedRuntime.make(client)

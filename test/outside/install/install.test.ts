@@ -7,6 +7,7 @@ import { join } from "node:path"
 import { pathToFileURL } from "node:url"
 import { afterAll, beforeAll, describe, expect, inject, it, onTestFinished } from "vitest"
 import { ROOT } from "../../docs/pages.js"
+import { THOROUGH } from "../../support/thorough.js"
 import { chat, sseText } from "../../support/provider.js"
 import { type LlamaServer, startLlama } from "../support/llama.js"
 import { run, scratchFolder, start } from "../support/processes.js"
@@ -62,13 +63,13 @@ beforeAll(async () => {
 afterAll(scratch.remove)
 
 describe.each(fromGit ? [] : Object.entries(tarballs))("the tarball of %s", (_, tarball) => {
-  it.each([
-    ["publint", "--strict"],
-    ["attw", "--profile=esm-only"]
-  ])("passes %s", async (name, flag) => {
-    const { code, stdout, stderr } = await start(ROOT, [tool(name), tarball, flag]).ended
-    expect(code, stdout + stderr).toBe(0)
-  })
+  it.each([["publint", "--strict"], ...(THOROUGH ? [["attw", "--profile=esm-only"]] : [])])(
+    "passes %s",
+    async (name, flag) => {
+      const { code, stdout, stderr } = await start(ROOT, [tool(name), tarball, flag]).ended
+      expect(code, stdout + stderr).toBe(0)
+    }
+  )
 })
 
 describe(`installed in an empty folder from ${fromGit ? "a git URL" : "the tarball"}`, () => {

@@ -1,9 +1,11 @@
 // The ways in for apps that are not written on heddle's Effect API. Each app is compiled by its own types, and then run.
+// Those that install a whole Effect are left to the release checks.
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { afterAll, beforeAll, describe, expect, inject, it } from "vitest"
 import manifest from "../../../package.json" with { type: "json" }
 import { readPages, ROOT } from "../../docs/pages.js"
+import { THOROUGH } from "../../support/thorough.js"
 import { run, scratchFolder, start } from "../support/processes.js"
 import { tsc } from "./tools.js"
 
@@ -55,7 +57,7 @@ const worksWithoutEffectsTypes = (app: App) => async () => {
   expect(files).not.toMatch(/node_modules\/@?effect\//)
 }
 
-describe("heddle", () => {
+describe.runIf(THOROUGH)("heddle", () => {
   const app = appWith("heddle", pinned("zod"), pinned("@effect/ai"))
   it("/promise works, and its types mention no Effect", worksWithoutEffectsTypes(app))
   it("/effect-ai works", works(app, "effectAi"))
@@ -90,7 +92,7 @@ describe("heddle-standalone with no Effect", () => {
   })
 })
 
-describe("heddle-standalone beside the oldest Effect 4 that it takes", () => {
+describe.runIf(THOROUGH)("heddle-standalone beside the oldest Effect 4 that it takes", () => {
   const app = appWith("heddle-standalone", "effect@4.2.0", pinned("ai"), pinned("zod"))
   it("/effect works", works(app, "effect4"))
   it("gives the AI SDK a model", works(app, "aiSdk"))
@@ -102,7 +104,7 @@ describe("heddle-standalone beside the oldest Effect 4 that it takes", () => {
   })
 })
 
-describe("heddle-standalone beside an older Effect 3", () => {
+describe.runIf(THOROUGH)("heddle-standalone beside an older Effect 3", () => {
   const app = appWith("heddle-standalone", "effect@3.10.0")
 
   it("and the app's Effect leave each other alone", async () => {

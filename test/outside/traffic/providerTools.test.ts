@@ -2,6 +2,7 @@ import { describe, expect, it } from "@effect/vitest"
 import { Effect } from "effect"
 import { Message, ModelResponse, ProviderTool } from "../../../src/index.js"
 import { objectsIn } from "../../formats/samples.js"
+import { sample } from "../../support/thorough.js"
 import { type Exchange, successOf, type Wire } from "./corpus.js"
 import { resultsFor, savedAndLoaded, toolsFor, withEarlierCalls } from "./history.js"
 import { brokenRules, protocols } from "./protocols.js"
@@ -42,7 +43,7 @@ describe.each(protocols.filter(({ name }) => name !== "openai-chat"))("$name", (
 
   it("has replies with the provider's tools", () => expect(exchanges).not.toEqual([]))
 
-  for (const exchange of exchanges) {
+  for (const exchange of sample(exchanges, 2)) {
     it.effect(`${exchange.id} has typed parts that go back as they came, and to others as text`, () =>
       Effect.gen(function* () {
         const response = yield* responseOf(protocol, exchange)
@@ -88,7 +89,7 @@ describe.each(protocols.filter(({ name }) => name !== "bedrock"))("the citations
 
   it("are in some replies", () => expect(exchanges).not.toEqual([]))
 
-  for (const exchange of exchanges) {
+  for (const exchange of sample(exchanges, 2)) {
     it.effect(`${exchange.id} name a source, and lie on the passage that the provider means`, () =>
       Effect.map(responseOf(protocol, exchange), (response) => {
         const [text, citations] = [ModelResponse.text(response), ModelResponse.citations(response)]

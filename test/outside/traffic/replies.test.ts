@@ -73,7 +73,7 @@ describe.each(protocols)("$name", (protocol) => {
   it("has all its recordings", () => expect(protocol.exchanges).toHaveLength(protocol.size))
 
   describe.each(["told", "not told"])("%s the vendor, heddle reads what the vendor's SDK reads", (knowledge) => {
-    for (const exchange of sample(protocol.exchanges, knowledge === "told" ? 1 : 5)) {
+    for (const exchange of sample(protocol.exchanges, knowledge === "told" ? 2 : 9)) {
       it.live(exchange.id, () =>
         Effect.gen(function* () {
           const { expected } = exchange

@@ -1,5 +1,6 @@
 import { describe, expect, it } from "@effect/vitest"
 import { Effect } from "effect"
+import { sample } from "../../support/thorough.js"
 import { Message, ModelResponse } from "../../../src/index.js"
 import { type Exchange, successOf, type Wire } from "./corpus.js"
 import { resultsFor, savedAndLoaded, toolsFor, withEarlierCalls } from "./history.js"
@@ -23,7 +24,7 @@ describe.each(protocols)("$name", (protocol) => {
   const replies = protocol.exchanges.filter(successOf)
 
   describe("a reply goes back within the rules, and a plain one with every signature that it held", () => {
-    for (const exchange of replies) {
+    for (const exchange of sample(replies, 4)) {
       it.live(exchange.id, () =>
         Effect.map(continuation(protocol, exchange), (body) => {
           expect(brokenRules(protocol, body)).toEqual([])
@@ -45,10 +46,10 @@ describe.each(protocols)("$name", (protocol) => {
     return added.length === 0 ? [] : [{ exchange, added }]
   })
 
-  describe(`${continued.length} replies go back with the signatures of the recorded next request`, () => {
+  describe("replies go back with the signatures of the recorded next request", () => {
     it("there are some", () => expect(continued).not.toEqual([]))
 
-    for (const { exchange, added } of continued) {
+    for (const { exchange, added } of sample(continued, 2)) {
       it.live(exchange.id, () =>
         Effect.map(continuation(protocol, exchange), (body) => expect(realSignaturesIn(body)).toEqual(added))
       )

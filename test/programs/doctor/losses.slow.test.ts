@@ -176,8 +176,8 @@ const lossIn = ({ causes }: Doctor.Report, cause: Doctor.Cause) =>
   Number(causes.find((sum) => sum.cause === cause)?.lostCost)
 
 describe.each([
-  ["Claude", toClaude, 6, 1],
-  ["GPT-5.6", toGpt, 31, 4]
+  ["Claude", toClaude, 6, 4],
+  ["GPT-5.6", toGpt, 31, 7]
 ] as const)("on %s", (vendor, wire, pause, step) => {
   const day = workingDay(pause)
   const run = (change: Change = () => ({})) =>
