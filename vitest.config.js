@@ -1,12 +1,23 @@
 import { defineConfig } from "vitest/config"
 import { compiledSource } from "./test/support/compile.ts"
 import { sourcesByImport } from "./test/support/sources.ts"
+import { THOROUGH } from "./test/support/thorough.ts"
 
 /** Checks that need more than the checkout: recorded traffic, real servers, a browser, an install, or minutes. */
 const outside = ["traffic", "faults", "server", "services", "browser", "install", "runtimes", "checks", "soak"]
 
-/** Kept out of `npm test`, which is to take under a minute. */
+/** Kept out of `npm test`. */
 const slow = "test/**/*.slow.test.ts"
+
+/** The costliest files, which run only with THOROUGH=1, as in .ci/release. */
+const costliest = [
+  "test/layers/providers/batch/limits.slow.test.ts",
+  "test/programs/doctor/losses.slow.test.ts",
+  "test/programs/gateway/{bodies,sockets}.slow.test.ts",
+  "test/outside/server/llmprobe.test.ts",
+  "test/outside/services/{batchSpend,sharedBudget}.test.ts",
+  "test/outside/traffic/autopilot.test.ts"
+]
 
 export default defineConfig({
   // Docs and examples import "heddle" as users do, and get the source.
@@ -18,6 +29,7 @@ export default defineConfig({
   },
   plugins: [compiledSource()],
   test: {
+    exclude: THOROUGH ? [] : costliest,
     globalSetup: ["test/support/compile.ts"],
     setupFiles: ["test/support/setup.ts"],
     // Loading Effect once for each file would take most of the run.

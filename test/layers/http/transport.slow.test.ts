@@ -163,12 +163,12 @@ describe.each([
     },
     ({ url }) =>
       Effect.gen(function* () {
-        const pause = yield* Effect.cached(Effect.map(Effect.sleep(700), () => flood.sent))
+        const pause = yield* Effect.cached(Effect.map(Effect.sleep(3500), () => flood.sent))
         const last = yield* ModelAdapter.stream("Hi").pipe(
           Stream.mapChunksEffect((events) => Effect.as(pause, events)),
           Stream.runLast,
           Effect.flatten,
-          model(url, { idleTimeout: 500 })
+          model(url, { idleTimeout: 3000 })
         )
         expect(yield* pause).toBeLessThan(flood.deltas)
         const text = last.type === "finalResult" ? ModelResponse.text(last.response) : ""

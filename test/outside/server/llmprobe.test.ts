@@ -12,7 +12,6 @@ import { makeSimulator } from "../../../src/layers/testing/simulator/simulate.js
 import { serveOver, type Wire } from "../../programs/gateway/kit.js"
 import { scratchFile } from "../../support/files.js"
 import { KEY } from "../../support/provider.js"
-import { THOROUGH } from "../../support/thorough.js"
 import { type LlamaServer, startLlama } from "../support/llama.js"
 
 const PROGRAM = createRequire(import.meta.url).resolve("llmprobe/bin/dist/llmprobe.mjs")
@@ -53,9 +52,6 @@ const expectNoLoss = (
   ).toEqual(known)
 }
 
-/** Each run takes seconds, so the cases after the first are left to the checks before a release. */
-const chosen = <A>(cases: ReadonlyArray<A>) => (THOROUGH ? cases : cases.slice(0, 1))
-
 let llama: LlamaServer | undefined
 let direct: ReadonlyArray<Wire>
 beforeAll(async () => {
@@ -64,13 +60,11 @@ beforeAll(async () => {
 })
 afterAll(() => llama?.stop())
 
-it.scopedLive.each(
-  chosen([
-    { protocol: "openai-chat", surfaces: ALL },
-    { protocol: "anthropic", surfaces: SURFACES.anthropic },
-    { protocol: "openai-responses", surfaces: SURFACES["openai-responses"] }
-  ] as const)
-)("llama.cpp over $protocol loses no check of $surfaces", ({ protocol, surfaces }) =>
+it.scopedLive.each([
+  { protocol: "openai-chat", surfaces: ALL },
+  { protocol: "anthropic", surfaces: SURFACES.anthropic },
+  { protocol: "openai-responses", surfaces: SURFACES["openai-responses"] }
+] as const)("llama.cpp over $protocol loses no check of $surfaces", ({ protocol, surfaces }) =>
   Effect.gen(function* () {
     const providers = { "llama.cpp": { protocol, baseUrl: llama!.baseUrl, apiKey: KEY } }
     const offerings = [{ model: "acme/tiny", provider: "llama.cpp", providerModel: llama!.model }]
@@ -79,13 +73,11 @@ it.scopedLive.each(
   })
 )
 
-it.scopedLive.each(
-  chosen([
-    { vendor: "anthropic", model: "claude-haiku-4-5", known: [] },
-    // These ask for one token, and OpenAI's Responses API takes no limit below 16.
-    { vendor: "openai", model: "gpt-5.6-terra", known: ["chat-finish-length", "messages-finish-length"] }
-  ])
-)("the simulator's $model loses no check but $known", ({ vendor, model, known }) =>
+it.scopedLive.each([
+  { vendor: "anthropic", model: "claude-haiku-4-5", known: [] },
+  // These ask for one token, and OpenAI's Responses API takes no limit below 16.
+  { vendor: "openai", model: "gpt-5.6-terra", known: ["chat-finish-length", "messages-finish-length"] }
+])("the simulator's $model loses no check but $known", ({ vendor, model, known }) =>
   Effect.gen(function* () {
     const origin = yield* serve(yield* makeSimulator(), 0)
     const providers = { [vendor]: { baseUrl: `${origin}/v1`, apiKey: KEY } }

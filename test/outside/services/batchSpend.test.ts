@@ -6,7 +6,6 @@ import { text } from "node:stream/consumers"
 import { SpendStore } from "../../../src/index.js"
 import { account, totals } from "../../layers/stores/spend/storeSuite.js"
 import { scratchFile } from "../../support/files.js"
-import { THOROUGH } from "../../support/thorough.js"
 import { bundled } from "../support/bundle.js"
 import { startPostgres } from "../support/postgres.js"
 import { redisServer } from "../support/redis.js"
@@ -25,7 +24,7 @@ const places: Record<string, Effect.Effect<Place, never, Scope.Scope>> = {
   Redis: Effect.map(redisServer, ({ url }) => [url, SpendStore.layerRedis({ url })])
 }
 
-const ITEMS = THOROUGH ? 30_000 : 6000
+const ITEMS = 30_000
 const COST = String(ITEMS / 1000)
 
 const startReader = (url: string) =>

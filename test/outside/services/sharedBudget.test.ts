@@ -9,7 +9,6 @@ import { scratchFile } from "../../support/files.js"
 import { chat } from "../../support/provider.js"
 import { serveWith } from "../../support/serveProcess.js"
 import { statusesOf } from "../../support/statuses.js"
-import { THOROUGH } from "../../support/thorough.js"
 import { bundled } from "../support/bundle.js"
 import { startPostgres } from "../support/postgres.js"
 import { redisServer } from "../support/redis.js"
@@ -49,7 +48,7 @@ const billingProvider = Effect.gen(function* () {
   return Object.assign(provider, { origin })
 })
 
-const CROWD = THOROUGH ? 200 : 60
+const CROWD = 200
 const atOnce = { concurrency: "unbounded" } as const
 
 const holdsOn = ([config, reader]: Place) =>

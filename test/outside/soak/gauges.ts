@@ -3,7 +3,7 @@ import { setImmediate, setTimeout } from "node:timers/promises"
 import { getHeapSpaceStatistics, setFlagsFromString } from "node:v8"
 import { runInNewContext } from "node:vm"
 
-/** A short run still finds leaked sockets, timers and reservations, but only large heap leaks. */
+/** A shorter run still finds leaked sockets, timers and reservations, but only large heap leaks. */
 export const REQUESTS = Number(process.env.SOAK_REQUESTS ?? 100_000)
 
 /** Over 80,000 requests this is 26 bytes each, which is less than one closure. */

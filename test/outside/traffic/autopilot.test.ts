@@ -3,7 +3,6 @@ import { Effect } from "effect"
 import { setTimeout } from "node:timers/promises"
 // @ts-expect-error -- the benchmarks are plain JavaScript
 import { readTrace, replay } from "../../../bench/autopilot/replay.js"
-import { sample, THOROUGH } from "../../support/thorough.js"
 import { sharedPath } from "../support/shared.js"
 
 const costOf = (trace: unknown, policy: object) =>
@@ -13,15 +12,14 @@ const costOf = (trace: unknown, policy: object) =>
     Effect.map(({ cost }) => cost)
   )
 
-// The coding trace takes minutes, and is left to the release checks.
 const TRACES = [
   { name: "mooncake-chat", most: [1.01, 1] },
-  ...(THOROUGH ? [{ name: "claude-code", most: [0.88, 0.81] }] : [])
+  { name: "claude-code", most: [0.88, 0.81] }
 ]
 
 it.effect.each(TRACES)("on $name, the autopilot's input costs at most $most of five-minute points", ({ name, most }) =>
   Effect.gen(function* () {
-    const trace = sample(readTrace(sharedPath(`traces/${name}.jsonl`)), 5)
+    const trace = readTrace(sharedPath(`traces/${name}.jsonl`))
     const base = yield* costOf(trace, { settings: { cache: "auto" } })
     expect((yield* costOf(trace, { autopilot: {} })) / base).toBeLessThanOrEqual(most[0]!)
     expect((yield* costOf(trace, { autopilot: { keepWarm: true } })) / base).toBeLessThanOrEqual(most[1]!)

@@ -2,7 +2,6 @@
 import { describe, expect, it } from "@effect/vitest"
 import { Effect } from "effect"
 import type { Doctor } from "../../../src/index.js"
-import { sample } from "../../support/thorough.js"
 import { prose } from "./logs.js"
 import {
   analyzed,
@@ -176,9 +175,9 @@ const lossIn = ({ causes }: Doctor.Report, cause: Doctor.Cause) =>
   Number(causes.find((sum) => sum.cause === cause)?.lostCost)
 
 describe.each([
-  ["Claude", toClaude, 6, 4],
-  ["GPT-5.6", toGpt, 31, 7]
-] as const)("on %s", (vendor, wire, pause, step) => {
+  ["Claude", toClaude, 6],
+  ["GPT-5.6", toGpt, 31]
+] as const)("on %s", (vendor, wire, pause) => {
   const day = workingDay(pause)
   const run = (change: Change = () => ({})) =>
     simulated(
@@ -190,7 +189,7 @@ describe.each([
     Effect.cachedFunction((change?: Change) => Effect.map(run(change), (log) => Number(analyzed(log).cost!.total)))
   )
   const common = CASES.filter(({ only }) => only === undefined)
-  const cases = [...sample(common, step), ...CASES.filter(({ only }) => only === vendor)]
+  const cases = [...common, ...CASES.filter(({ only }) => only === vendor)]
 
   it.effect.each(cases)("$name loses what its fix saves", (given) =>
     Effect.gen(function* () {
