@@ -22,6 +22,7 @@ const gatewayLevels = [
   "http",
   "start.ts",
   "check.ts",
+  "open.ts",
   "Gateway.ts"
 ]
 

@@ -12,6 +12,7 @@ import { type ModelError, SetupError } from "../../schema/ModelError.js"
 import type { ModelRequest } from "../../schema/ModelRequest.js"
 import type { Diagnostic, ModelResponse } from "../../schema/ModelResponse.js"
 import { cachePoint, type Part } from "../../schema/Part.js"
+import { buildOnce } from "../../services/internal/buildOnce.js"
 import { asList } from "../../services/internal/budgeted.js"
 import { mapFinalResult } from "../../services/internal/eventStream.js"
 import { markReporting, reportingAttempts } from "../../services/internal/scopedCall.js"
@@ -138,14 +139,8 @@ export function layer<E, R>(
       const openMillis = openFor === undefined ? undefined : Duration.toMillis(openFor)
       // With the program's own memo map, so that a client or a ledger under several models is built once.
       const [memoMap, scope] = yield* Effect.all([Layer.CurrentMemoMap, Effect.scope])
-      // `buildWithMemoMap` memoizes only what is inside the layer that it is given.
-      const build = (model: (typeof models)[number]) =>
-        Layer.buildWithMemoMap(
-          Layer.suspend(() => model),
-          memoMap,
-          scope
-        )
-      const adapters = (yield* Effect.forEach(models, build)).map(Context.get(ModelAdapter))
+      const contexts = yield* Effect.forEach(models, (model) => buildOnce(model, memoMap, scope))
+      const adapters = contexts.map(Context.get(ModelAdapter))
       for (const [at, adapter] of adapters.entries()) {
         const same = adapters.indexOf(adapter)
         if (models[same] !== models[at]) return yield* builtOnce(same, at)

@@ -7,6 +7,7 @@ import type { JsonObject } from "../../../schema/internal/json.js"
 import type { ExtensionError, SetupError } from "../../../schema/ModelError.js"
 import type { Diagnostic } from "../../../schema/ModelResponse.js"
 import { addSpend, ownerOf, type Spend } from "../../../schema/spend/spend.js"
+import { buildOnce } from "../../../services/internal/buildOnce.js"
 import { withSpendScope } from "../../../services/internal/scopedCall.js"
 import type { ModelAdapter, Service } from "../../../services/ModelAdapter.js"
 import { inSpendScope, type SpendListener } from "../../../services/spendScope.js"
@@ -160,9 +161,7 @@ export class Run {
       const built = this.built.get(layer) as Context.Context<A> | undefined
       if (built !== undefined) return built
       const memoMap = (this.memoMap ??= yield* Layer.makeMemoMap)
-      // `buildWithMemoMap` memoizes only what is inside the layer that it is given.
-      const whole = Layer.suspend(() => layer)
-      const context = yield* Layer.buildWithMemoMap(whole, memoMap, this.scope).pipe(
+      const context = yield* buildOnce(layer, memoMap, this.scope).pipe(
         // A memo map remembers failures too.
         Effect.onError(() => Effect.sync(() => (this.memoMap = undefined)))
       )
