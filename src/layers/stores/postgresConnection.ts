@@ -14,6 +14,16 @@ import type { PostgresUrl } from "./postgresUrl.js"
 /** `PgClient.PgClient`, without its package. */
 const Client = Context.GenericTag<PgClient.PgClient>("@effect/sql-pg/PgClient")
 
+/** `SqlClient.TransactionConnection`, without its package. */
+const Transaction = Context.GenericTag<unknown>("@effect/sql/SqlClient/TransactionConnection")
+
+/** Every SQL client would join a transaction of the caller's own, even one on another database. */
+export const outsideTransaction = <A, E, R>(effect: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
+  Effect.mapInputContext(
+    effect,
+    (context: Context.Context<R>) => Context.omit(Transaction)(context) as Context.Context<R>
+  )
+
 /** Less than a call's own deadline, so that the next call does not get the same connection. */
 const SILENCE_SECONDS = 8
 
@@ -69,7 +79,7 @@ export const connect = (url: PostgresUrl): Effect.Effect<Context.Context<Databas
     })
   ).pipe(
     Effect.flatMap(Layer.build),
-    Effect.tap((database) => checkEncoding(clientOf(database)))
+    Effect.tap((database) => outsideTransaction(checkEncoding(clientOf(database))))
   )
 
 export const clientOf = (database: Context.Context<Database>): PgClient.PgClient => Context.get(database, Client)

@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
+import { outsideTransaction } from "../../layers/stores/postgresConnection.js"
 import { importPgClient } from "../../layers/stores/postgresPackage.js"
 import type { SetupError } from "../../schema/ModelError.js"
 import { loadOptional } from "../../services/internal/optionalPackage.js"
@@ -126,7 +127,7 @@ export const layerRunner = <T extends AnyAgent>(
       yield* checkRunnerOptions(options, "options")
       const worker = yield* makeWorker(options)
       return yield* (yield* postgres).openRunner(options, worker)
-    })
+    }).pipe(outsideTransaction)
   )
 
 /** For a process that only starts and awaits runs on PostgreSQL. It needs no model, and nothing that tools require. */

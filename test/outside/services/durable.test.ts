@@ -275,8 +275,8 @@ describe("on PostgreSQL", () => {
     expect(shop.counts()).toEqual(Object.fromEntries(Object.keys(ONCE_EACH).map((step) => [step, keys.length])))
   })
 
-  /** Twenty runs wait for the model on one runner, and a second has joined. The requests end when `answers` opens. */
-  const openMove = async (gracePeriod: Duration.DurationInput) => {
+  /** Twenty runs wait for the model on one runner. The requests end when `answers` opens. */
+  const openWait = async (gracePeriod?: Duration.DurationInput) => {
     const url = await postgres.newDatabase()
     const answers = Effect.unsafeMakeLatch()
     const requests = { sent: 0, interrupted: 0 }
@@ -293,23 +293,37 @@ describe("on PostgreSQL", () => {
     const keys = Array.from({ length: 20 }, (_, at) => `order-${at}`)
     await first.runPromise(Effect.forEach(keys, (key) => DurableAgent.start(echo, "Hi", { key })))
     await eventually(() => expect(requests.sent).toBe(20))
-    const second = using(runner())
-    await second(Effect.void)
     const handovers = "SELECT id FROM heddle_cluster_messages WHERE tag = 'deferred'"
-    await eventually(async () => expect(await postgres.query(url, handovers)).not.toBe(""))
-    const finish = () =>
-      second(
-        Effect.zipRight(
-          answers.open,
-          Effect.forEach(keys, (key) => DurableAgent.await(echo, key))
-        )
-      )
-    return { url, requests, first, finish }
+    const areMoving = () => eventually(async () => expect(await postgres.query(url, handovers)).not.toBe(""))
+    const finishing = Effect.zipRight(
+      answers.open,
+      Effect.forEach(keys, (key) => DurableAgent.await(echo, key))
+    )
+    return { url, keys, requests, runner, first, areMoving, finishing }
   }
 
-  it("a runner that joins takes no run before its request has ended, whatever the grace period", async () => {
-    const { requests, finish } = await openMove(0)
+  /** As `openWait`, once a second runner has joined. */
+  const openMove = async (gracePeriod: Duration.DurationInput) => {
+    const scene = await openWait(gracePeriod)
+    const second = using(scene.runner())
+    await second(Effect.void)
+    await scene.areMoving()
+    return { ...scene, second, finish: () => second(scene.finishing) }
+  }
+
+  it("a runner that joins answers for the runs that are moving to it, and takes none before its request has ended", async () => {
+    const { keys, requests, second, finish } = await openMove(0)
+    const outcomes = await second(Effect.forEach(keys, (key) => DurableAgent.poll(echo, key)))
+    expect(outcomes).toEqual(keys.map(() => Option.none()))
     await finish()
+    expect(requests).toEqual({ sent: 20, interrupted: 0 })
+  })
+
+  it("a runner that loses its locks takes its own runs back, and sends no request twice", async () => {
+    const { url, requests, first, areMoving, finishing } = await openWait()
+    await postgres.query(url, "DELETE FROM heddle_cluster_locks")
+    await areMoving()
+    await first.runPromise(finishing)
     expect(requests).toEqual({ sent: 20, interrupted: 0 })
   })
 
@@ -325,6 +339,48 @@ describe("on PostgreSQL", () => {
     await hasty.first.dispose()
     await eventually(() => expect(hasty.requests).toEqual({ sent: 40, interrupted: 20 }))
     await hasty.finish()
+  })
+
+  it("calls that are given up do not make others fail", async () => {
+    const { client } = await openScene()
+    await client(DurableAgent.start(echo, "Hi", { key }))
+    const giveUp = Effect.raceAll(
+      [1, 2, 3, 4].map((ms) => Effect.forever(Effect.timeoutOption(Effect.forever(DurableAgent.poll(echo, key)), ms)))
+    )
+    const keys = Array.from({ length: 1000 }, (_, at) => `order-${at}`)
+    const starting = Effect.forEach(keys, (key) => DurableAgent.start(echo, "Hi", { key }), { concurrency: 4 })
+    expect(new Set(await client(Effect.raceFirst(starting, giveUp))).size).toBe(1000)
+  })
+
+  it("a start that is given up is finished all the same, though its message's first id is taken", async () => {
+    const { url, client } = await openScene()
+    await using(DurableAgent.layerRunner({ url, agents: [echo] }).pipe(Layer.provide(Echo)))(Effect.void)
+    await postgres.query(
+      url,
+      `CREATE SEQUENCE tries;
+      CREATE FUNCTION slow() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(0.5); RETURN NEW; END';
+      CREATE FUNCTION taken() RETURNS trigger LANGUAGE plpgsql
+        AS $$ BEGIN IF nextval('tries') = 1 THEN RAISE unique_violation; END IF; RETURN NEW; END $$;
+      CREATE TRIGGER slow BEFORE INSERT ON heddle_runs FOR EACH ROW EXECUTE FUNCTION slow();
+      CREATE TRIGGER taken BEFORE INSERT ON heddle_cluster_messages FOR EACH ROW EXECUTE FUNCTION taken()`
+    )
+    await client(Effect.timeoutOption(DurableAgent.start(echo, "Hi", { key }), 250))
+    const ended = "SELECT count(*) FROM heddle_runs WHERE outcome IS NOT NULL"
+    await eventually(async () => expect(await postgres.query(url, ended)).toBe("1"))
+  })
+
+  it("a run is no part of the caller's transaction, whichever database that is on", async () => {
+    const [url, other] = [await postgres.newDatabase(), await postgres.newDatabase()]
+    const inTransactionOn = <A, E>(url: string, effect: Effect.Effect<A, E>) =>
+      Effect.flatMap(PgClient.PgClient, (sql) => sql.withTransaction(effect)).pipe(
+        Effect.provide(PgClient.layer({ url: Redacted.make(url) })),
+        Effect.runPromise
+      )
+    const runner = DurableAgent.layerRunner({ url, agents: [echo] }).pipe(Layer.provide(Echo))
+    const ask = (key: string) => Effect.provide(DurableAgent.run(echo, key, { key }), runner)
+    expect((await inTransactionOn(other, ask("other"))).output).toBe("other")
+    expect((await inTransactionOn(url, ask("same"))).output).toBe("same")
+    expect(await postgres.query(other, "SELECT tablename FROM pg_tables WHERE schemaname = 'public'")).toBe("")
   })
 
   it("a key starts one run, whoever asks, until the run is removed with all that it stored", async () => {

@@ -1,5 +1,6 @@
+import { PgClient } from "@effect/sql-pg"
 import { beforeAll, expect, it } from "@effect/vitest"
-import { Effect } from "effect"
+import { Effect, Redacted } from "effect"
 import { openPostgresSpendStore } from "../../../src/layers/stores/spend/open.js"
 import { a, sqlSuite } from "../../layers/stores/spend/sqlSuite.js"
 import { reserve, settle, spend, totals } from "../../layers/stores/spend/storeSuite.js"
@@ -36,6 +37,18 @@ it.scoped("says why it cannot open a database, without the password", () =>
       expect(message).toMatch(problem)
       expect(message).not.toContain(PASSWORD)
     }
+  })
+)
+
+it.scoped("reads its own database inside the caller's transaction on another", () =>
+  Effect.gen(function* () {
+    const store = yield* (yield* fresh).open
+    const other = Redacted.make(yield* Effect.promise(() => postgres.newDatabase()))
+    yield* settle(store, [a], spend("1", 3))
+    const read = yield* Effect.flatMap(PgClient.PgClient, (sql) => sql.withTransaction(totals(store, []))).pipe(
+      Effect.provide(PgClient.layer({ url: other }))
+    )
+    expect(read).toMatchObject([{ requests: 1, cost: "1" }])
   })
 )
 

@@ -59,7 +59,7 @@ const openDatabase = (url: string): Effect.Effect<Database, StoreUnavailable, Sc
     }
 
     const pooled = sqlOn((statement, values) =>
-      Effect.withTracerEnabled(client.unsafe(statement, values).values, false)
+      Effect.withTracerEnabled(driver.outsideTransaction(client.unsafe(statement, values).values), false)
     )
     return {
       ...pooled,

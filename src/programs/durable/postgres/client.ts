@@ -1,12 +1,13 @@
 import { MessageStorage } from "@effect/cluster/MessageStorage"
 import { Sharding } from "@effect/cluster/Sharding"
 import { WorkflowEngine } from "@effect/workflow/WorkflowEngine"
+import * as Cause from "effect/Cause"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import { cancelledBeforeStart } from "../records.js"
 import { type DurableError, durableError, type Standing, type Store } from "../store.js"
-import { orUnavailable, type Status, type Table } from "./database.js"
+import { isUniqueViolation, orUnavailable, type Status, type Table } from "./database.js"
 import { addressOf, newExecution, RunWorkflow, wake } from "./workflow.js"
 
 export type Cluster = WorkflowEngine | Sharding | MessageStorage
@@ -16,6 +17,12 @@ const SLOWEST_POLL_MILLIS = 500
 
 const known = <A>(query: Effect.Effect<A | undefined, unknown>): Effect.Effect<A, DurableError> =>
   Effect.flatMap(orUnavailable(query), (row) => (row ? Effect.succeed(row) : durableError("unknownKey")))
+
+/** A message's id is made of the time and a number that each client draws from 1,024, so two may make the same id. */
+const withFreeId = <A, E>(sending: Effect.Effect<A, E>): Effect.Effect<A, E> =>
+  Effect.unsandbox(
+    Effect.retry(Effect.sandbox(sending), { while: (cause) => isUniqueViolation(Cause.squash(cause)), times: 5 })
+  )
 
 /** Reads again and again until `holds`. The run outlasts an outage, so whoever waits for it does too. */
 const pollUntil = <A>(
@@ -38,12 +45,12 @@ export const makeStore = (table: Table, cluster: Context.Context<Cluster>): Stor
   const engine = Context.get(cluster, WorkflowEngine)
 
   /** Does nothing for an execution that the engine already has. */
-  const submit = ({ execution, outcome }: Status): Effect.Effect<unknown, DurableError> =>
-    outcome === null
+  const submit = ({ execution, outcome, begun }: Status): Effect.Effect<unknown, unknown> =>
+    outcome === null && !begun
       ? engine.execute(RunWorkflow, { executionId: execution, payload: { execution }, discard: true }).pipe(
           // In a workflow of the caller's own, the engine would take the run for its child.
           Effect.mapInputContext((_: Context.Context<never>) => Context.empty()),
-          orUnavailable
+          withFreeId
         )
       : Effect.void
 
@@ -51,22 +58,20 @@ export const makeStore = (table: Table, cluster: Context.Context<Cluster>): Stor
   const standingOf = (id: string): Effect.Effect<Standing, DurableError> => known(table.standing(id))
 
   // A process may have died between the two writes of `start`.
-  const resubmit = (id: string): Effect.Effect<Status, DurableError> => Effect.tap(statusOf(id), submit)
+  const resubmit = (id: string): Effect.Effect<Status, DurableError> =>
+    Effect.tap(statusOf(id), (status) => orUnavailable(submit(status)))
 
   /** Wakes the run if `change` gives `true`. In one transaction, so that no crash can leave it asleep after a change. */
   const wakeAfter = (
     execution: string,
     change: Effect.Effect<boolean, unknown>
   ): Effect.Effect<boolean, DurableError> =>
-    table.inTransaction(Effect.tap(change, (changed) => (changed ? wake(engine, execution) : Effect.void))).pipe(
-      // A transaction of the caller's own may be on another database.
-      Effect.mapInputContext((_: Context.Context<never>) => Context.empty()),
-      orUnavailable
-    )
+    table
+      .inTransaction(Effect.tap(change, (changed) => (changed ? wake(engine, execution) : Effect.void)))
+      .pipe(withFreeId, orUnavailable)
 
   return {
-    start: (run) =>
-      Effect.suspend(() => orUnavailable(table.insert(run, newExecution(run.agent)))).pipe(Effect.tap(submit)),
+    start: (run) => Effect.suspend(() => orUnavailable(Effect.tap(table.insert(run, newExecution(run.agent)), submit))),
     poll: (id) => Effect.map(resubmit(id), ({ outcome }) => Option.fromNullable(outcome)),
     await: (id) =>
       Effect.gen(function* () {
@@ -75,7 +80,6 @@ export const makeStore = (table: Table, cluster: Context.Context<Cluster>): Stor
       }),
     standing: (id) => Effect.zipRight(resubmit(id), standingOf(id)),
     awaitChange: (id, seen) => pollUntil(standingOf(id), ({ approvals, ended }) => ended || approvals !== seen),
-    // Submitting also makes the workflow known to this process's engine, which `wake` needs.
     decide: (id, before, after) =>
       Effect.flatMap(resubmit(id), ({ execution }) =>
         wakeAfter(execution, table.setApprovals(execution, before, after))

@@ -11,8 +11,7 @@ import * as Fiber from "effect/Fiber"
 import * as FiberSet from "effect/FiberSet"
 import * as Schedule from "effect/Schedule"
 import type * as Scope from "effect/Scope"
-import { rootCause } from "../../../layers/stores/postgresConnection.js"
-import { retryForever } from "./database.js"
+import { isUniqueViolation, retryForever, uncancelled } from "./database.js"
 import { stepOf } from "./workflow.js"
 
 type Runners = RunnerStorage["Type"]
@@ -25,10 +24,6 @@ type StoredMessage = Effect.Effect.Success<ReturnType<Messages["unprocessedMessa
  */
 const RESET_EVERY_MILLIS = 15_000
 
-const UNIQUE_VIOLATION = "23505"
-
-const isSavedAlready = (error: unknown): boolean => rootCause(error).code === UNIQUE_VIOLATION
-
 /**
  * The cluster gives up on saving a reply within a second, and a step that was paid for would then run again. Here the
  * reply is held until the database is back, and no work is taken before it is saved.
@@ -37,7 +32,7 @@ export const withReplyRetries = (messages: Messages): Effect.Effect<Messages, ne
   Effect.map(FiberSet.make(), (unsaved) => {
     const respond: Messages["saveReply"] = (reply) => {
       // If a reply is already saved, dropping the handler makes the waiter read that one.
-      const save = Effect.catchIf(messages.saveReply(reply), isSavedAlready, () =>
+      const save = Effect.catchIf(messages.saveReply(reply), isUniqueViolation, () =>
         messages.unregisterReplyHandler(reply.reply.requestId)
       )
       return Effect.catchTag(save, "PersistenceError", () =>
@@ -60,8 +55,9 @@ export const withReplyRetries = (messages: Messages): Effect.Effect<Messages, ne
           const read = yield* messages.unprocessedMessages(shards)
           return read.map((one) => (one._tag === "IncomingRequest" ? new IncomingRequest({ ...one, respond }) : one))
         }),
-      // This resumes a suspended run, and the engine takes a failure for a success. It can fail without an outage: the
-      // driver cancels an interrupted query by its connection, which may have gone on to another by then.
+      // A run that moves is interrupted, perhaps while it asks for a step.
+      saveRequest: (request) => uncancelled(messages.saveRequest(request)),
+      // This resumes a suspended run, and the engine takes a failure for a success.
       clearReplies: (requestId) => retryForever(messages.clearReplies(requestId)),
       // The only envelopes sent are interrupts for the steps of a run that moves. Those steps should finish instead.
       saveEnvelope: () => Effect.void

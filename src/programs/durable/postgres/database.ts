@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Schedule from "effect/Schedule"
 import * as Scope from "effect/Scope"
-import { describe, rootCause } from "../../../layers/stores/postgresConnection.js"
+import { describe, outsideTransaction, rootCause } from "../../../layers/stores/postgresConnection.js"
 import { SetupError } from "../../../schema/ModelError.js"
 import { DurableError, type Pause, type Standing, type Started, type StoredRun } from "../store.js"
 
@@ -13,9 +13,19 @@ type Sql = PgClient
 /** Of the tables that belong to @effect/cluster. An application's own cluster may share the database. */
 export const CLUSTER_PREFIX = "heddle_cluster"
 
+/**
+ * Lets the query run to its end when its caller is interrupted. The driver would cancel it by its connection, which has
+ * often gone on to another caller's query by then. A fiber that fails would log the driver's error, rows and all.
+ */
+export const uncancelled = <A, E>(query: Effect.Effect<A, E>): Effect.Effect<A, E> =>
+  Effect.flatten(Effect.disconnect(Effect.uninterruptible(Effect.exit(query))))
+
+export const isUniqueViolation = (error: unknown): boolean => rootCause(error).code === "23505"
+
 /** For a caller's queries. The engine reports a failure of its storage as a defect. */
 export const orUnavailable = <A>(query: Effect.Effect<A, unknown>): Effect.Effect<A, DurableError> =>
-  query.pipe(
+  uncancelled(query).pipe(
+    outsideTransaction,
     Effect.timeout("10 seconds"),
     Effect.withTracerEnabled(false),
     Effect.catchAllCause((cause) => {
@@ -56,7 +66,7 @@ export const retryForever = <A>(query: Effect.Effect<A, unknown>): Effect.Effect
 /** For setup queries. The timeout is needed because the cluster's migration retries for ever on a lost connection. */
 export const orSetupError = <A, R>(step: Effect.Effect<A, unknown, R>): Effect.Effect<A, SetupError, R> =>
   Effect.catchAllCause(
-    Effect.timeout(step, "30 seconds"),
+    Effect.timeout(outsideTransaction(step), "30 seconds"),
     (cause) => new SetupError({ message: `DurableAgent cannot use PostgreSQL: ${describe(cause)}.` })
   )
 
@@ -83,6 +93,7 @@ export interface Status extends Started {
   /** Names the workflow's execution. A key that is used again after `remove` gets a new one. */
   readonly execution: string
   readonly outcome: string | null
+  readonly begun: boolean
 }
 
 type Query<A> = Effect.Effect<A, unknown>
@@ -150,11 +161,11 @@ export const tableIn = (sql: Sql): Table => ({
   insert: ({ runId, ...run }, execution) =>
     Effect.map(
       sql<Status>`INSERT INTO heddle_runs ${sql.insert({ ...run, run_id: runId, execution })}
-        ON CONFLICT (id) DO UPDATE SET id = excluded.id RETURNING run_id AS "runId", execution, digest, outcome`,
+        ON CONFLICT (id) DO UPDATE SET id = excluded.id RETURNING run_id AS "runId", execution, digest, outcome, begun`,
       ([row]) => row!
     ),
   status: (id) =>
-    first(sql<Status>`SELECT run_id AS "runId", execution, digest, outcome FROM heddle_runs WHERE id = ${id}`),
+    first(sql<Status>`SELECT run_id AS "runId", execution, digest, outcome, begun FROM heddle_runs WHERE id = ${id}`),
   begin: (execution) =>
     first(
       sql<StoredRun & { wasBegun: boolean }>`UPDATE heddle_runs SET begun = true

@@ -35,7 +35,7 @@ import {
   withAdvisoryLock
 } from "./database.js"
 import { takeRuns } from "./runner.js"
-import { shardGroupOf } from "./workflow.js"
+import { introduceWorkflow, shardGroupOf } from "./workflow.js"
 
 type Config = Partial<ShardingConfig.ShardingConfig["Type"]>
 
@@ -66,21 +66,24 @@ const clusterOf = <E>(
 /** The cluster polls, and would make several spans a second for as long as it lives. */
 const untraced = Effect.withTracerEnabled(false)
 
-const open = (
+const Client = clusterOf(RunnerStorage.layerMemory, { runnerAddress: Option.none() })
+
+/** Gives the table, a client of the cluster, and what `more` builds, which is closed before that client. */
+const open = <A>(
   url: ClientOptions["url"],
-  layer: Layer.Layer<Cluster, unknown, Database>
-): Effect.Effect<readonly [Table, Context.Context<Cluster>], SetupError, Scope.Scope> =>
+  more: Layer.Layer<A, unknown, Database>
+): Effect.Effect<readonly [Table, Context.Context<Cluster>, Context.Context<A>], SetupError, Scope.Scope> =>
   Effect.gen(function* () {
     const database = yield* connect(url)
     const sql = clientOf(database)
-    const setUp = Effect.zipLeft(Effect.provide(Layer.build(layer), database), createTables(sql))
-    return [tableIn(sql), yield* withAdvisoryLock(sql, setUp)] as const
+    const build = Effect.provide(Effect.all([Layer.build(Client), Layer.build(more)]), database)
+    const [client, built] = yield* withAdvisoryLock(sql, Effect.zipLeft(build, createTables(sql)))
+    yield* introduceWorkflow(Context.get(client, WorkflowEngine))
+    return [tableIn(sql), client, built] as const
   }).pipe(untraced, orSetupError)
 
 export const openClient = ({ url }: ClientOptions): Effect.Effect<Store, SetupError, Scope.Scope> =>
-  Effect.map(open(url, clusterOf(RunnerStorage.layerMemory, { runnerAddress: Option.none() })), ([table, cluster]) =>
-    makeStore(table, cluster)
-  )
+  Effect.map(open(url, Layer.empty), ([table, client]) => makeStore(table, client))
 
 export const openRunner = (
   { url, takeoverAfter = "15 seconds", gracePeriod: period = "25 seconds" }: RunnerOptions<unknown>,
@@ -108,7 +111,13 @@ export const openRunner = (
       entityMessagePollInterval: "250 millis",
       refreshAssignmentsInterval: "1 second"
     }
-    const [table, cluster] = yield* open(url, clusterOf(runners, config, flow(replayGate.patch, gracePeriod.patch)))
-    yield* takeRuns({ worker, table, replayGate, gracePeriod, traced }).pipe(Effect.provide(cluster), untraced)
-    return makeStore(table, cluster)
+    const Runner = clusterOf(runners, config, flow(replayGate.patch, gracePeriod.patch))
+    // A runner's own engine stores no message for a shard that it is to have until it holds that shard. The shard may
+    // be waiting for a long step, or for the very run that sends the message, so the runner sends as a client does.
+    const [table, client, cluster] = yield* open(url, Runner)
+    const sender = Context.get(client, WorkflowEngine)
+    yield* takeRuns({ worker, table, sender, replayGate, gracePeriod, traced }).pipe(Effect.provide(cluster), untraced)
+    const store = makeStore(table, client)
+    const { pollStorage } = Context.get(cluster, Sharding.Sharding)
+    return { ...store, start: (run) => Effect.zipLeft(store.start(run), pollStorage) }
   })

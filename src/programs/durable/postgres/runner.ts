@@ -11,7 +11,7 @@ import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import type { Journal, Worker } from "../store.js"
 import type { GracePeriod, ReplayGate } from "./clusterPatches.js"
-import { retryForever, type Table } from "./database.js"
+import { retryForever, type Table, uncancelled } from "./database.js"
 import { addressOf, RunWorkflow, stepIn, wake } from "./workflow.js"
 
 type Engine = WorkflowEngine | WorkflowInstance
@@ -19,11 +19,15 @@ type Engine = WorkflowEngine | WorkflowInstance
 interface Runner {
   readonly worker: Worker
   readonly table: Table
+  /** The engine that stores the message which wakes a run. */
+  readonly sender: WorkflowEngine["Type"]
   readonly replayGate: ReplayGate
   readonly gracePeriod: GracePeriod
   /** Whether the application has tracing on. */
   readonly traced: boolean
 }
+
+const ask = <A>(query: Effect.Effect<A, unknown>): Effect.Effect<A> => retryForever(uncancelled(query))
 
 const until = (holds: Effect.Effect<boolean>, everyMillis: number): Effect.Effect<void> =>
   Effect.asVoid(Effect.repeat(holds, { until: (held) => held, schedule: Schedule.spaced(everyMillis) }))
@@ -44,14 +48,14 @@ const asActivity = (
   })
 
 const execute = (
-  { worker, table, replayGate, gracePeriod, traced }: Runner,
+  { worker, table, sender, replayGate, gracePeriod, traced }: Runner,
   execution: string
 ): Effect.Effect<void, never, Engine | Sharding> =>
   Effect.gen(function* () {
     const sharding = yield* Sharding
     const engine = Context.pick(WorkflowEngine, WorkflowInstance)(yield* Effect.context<Engine>())
     const { shardId } = addressOf(sharding, execution)
-    const isCancelled = retryForever(table.isCancelled(execution))
+    const isCancelled = ask(table.isCancelled(execution))
     const journal: Omit<Journal, "isReplay"> = {
       record: (name, work) =>
         Effect.suspend(() => {
@@ -62,16 +66,16 @@ const execute = (
         }),
       isCancelled,
       awaitCancel: Effect.delay(until(isCancelled, 1000), 1000),
-      pause: retryForever(table.pause(execution)),
-      setPause: (before, after) => retryForever(table.setPause(execution, before, after))
+      pause: ask(table.pause(execution)),
+      setPause: (before, after) => ask(table.setPause(execution, before, after))
     }
     const worked = Effect.gen(function* () {
-      const run = yield* retryForever(table.begin(execution))
+      const run = yield* ask(table.begin(execution))
       if (run === undefined) return "ended"
       const work = worker.work(run, { ...journal, isReplay: run.wasBegun })
       const outcome = yield* Effect.withTracerEnabled(work, traced)
       if (Option.isNone(outcome)) return "waits"
-      yield* retryForever(table.finish(execution, outcome.value))
+      yield* ask(table.finish(execution, outcome.value))
       return "ended"
     })
     // A runner that is losing a shard takes no new steps in it, so a run that stayed would keep it from moving.
@@ -83,7 +87,7 @@ const execute = (
     const stopped = yield* Effect.raceFirst(worked, Effect.as(moved, "moved" as const))
     if (stopped === "ended") return
     // The shard's next owner resumes a run that has moved. One that waits is woken by a decision or a cancellation.
-    if (stopped === "moved") yield* gracePeriod.untilExpired(retryForever(wake(yield* WorkflowEngine, execution)))
+    if (stopped === "moved") yield* gracePeriod.untilExpired(retryForever(wake(sender, execution)))
     return yield* Workflow.suspend(yield* WorkflowInstance)
   })
 

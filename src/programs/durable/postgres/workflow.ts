@@ -37,9 +37,13 @@ export const addressOf = (sharding: Sharding["Type"], execution: string): Entity
   })
 }
 
+/** An engine that does not know the workflow would send `wake` to the wrong shard. Any question teaches it. */
+export const introduceWorkflow = (engine: WorkflowEngine["Type"]): Effect.Effect<unknown> =>
+  engine.poll(RunWorkflow, newExecution(""))
+
 /**
  * Leaves a message that resumes the execution if it is suspended. One that is running gets the message only once it
- * has stopped, so none is missed. The engine must know the workflow already, or it would pick the wrong shard.
+ * has stopped, so none is missed.
  */
 export const wake = (engine: WorkflowEngine["Type"], executionId: string): Effect.Effect<void> =>
   Effect.suspend(() => {
