@@ -54,7 +54,8 @@ export const joinModules = async (from: string, entries: ReadonlyArray<string>, 
   const modules = await rollup({
     input: Object.fromEntries(entries.map((file) => [file, `./${from}/${file}`])),
     external: /^[\w@]/,
-    treeshake: { moduleSideEffects: false }
+    // It would also edit the bodies of functions, and the tests run on the source.
+    treeshake: false
   })
   await modules.write({
     dir: to,

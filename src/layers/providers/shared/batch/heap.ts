@@ -7,8 +7,8 @@ const PRESSURE_BYTES = 65 * MIB
 
 const LEAST_GROWTH_BYTES = 32 * MIB
 
-/** Nothing is written to the buffer, so it takes no memory. */
-export const askForCollection = (): void => void new ArrayBuffer(PRESSURE_BYTES)
+/** Nothing is written to the buffer, so it takes no memory. An app's bundler would drop an unused `new ArrayBuffer`. */
+export const askForCollection = (): void => void Buffer.allocUnsafeSlow(PRESSURE_BYTES)
 
 let smallest = Infinity
 
