@@ -8,21 +8,11 @@ import * as Redacted from "effect/Redacted"
 import type * as Scope from "effect/Scope"
 import { Socket } from "node:net"
 import { reveal } from "../../schema/internal/headers.js"
-import { importPgClient } from "./postgresPackage.js"
+import { importPgClient, outsideTransaction } from "./postgresPackage.js"
 import type { PostgresUrl } from "./postgresUrl.js"
 
 /** `PgClient.PgClient`, without its package. */
 const Client = Context.GenericTag<PgClient.PgClient>("@effect/sql-pg/PgClient")
-
-/** `SqlClient.TransactionConnection`, without its package. */
-const Transaction = Context.GenericTag<unknown>("@effect/sql/SqlClient/TransactionConnection")
-
-/** Every SQL client would join a transaction of the caller's own, even one on another database. */
-export const outsideTransaction = <A, E, R>(effect: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
-  Effect.mapInputContext(
-    effect,
-    (context: Context.Context<R>) => Context.omit(Transaction)(context) as Context.Context<R>
-  )
 
 /** Less than a call's own deadline, so that the next call does not get the same connection. */
 const SILENCE_SECONDS = 8

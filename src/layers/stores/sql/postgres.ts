@@ -5,7 +5,7 @@ import type { SetupError } from "../../../schema/ModelError.js"
 import { loadOptional } from "../../../services/internal/optionalPackage.js"
 import { StoreUnavailable } from "../../../services/spendStore.js"
 import * as driver from "../postgresConnection.js"
-import { importPgClient } from "../postgresPackage.js"
+import { importPgClient, outsideTransaction } from "../postgresPackage.js"
 import type { Database, Query, Sql, Values } from "./database.js"
 
 /** By the start of the SQLSTATE. */
@@ -59,7 +59,7 @@ const openDatabase = (url: string): Effect.Effect<Database, StoreUnavailable, Sc
     }
 
     const pooled = sqlOn((statement, values) =>
-      Effect.withTracerEnabled(driver.outsideTransaction(client.unsafe(statement, values).values), false)
+      Effect.withTracerEnabled(outsideTransaction(client.unsafe(statement, values).values), false)
     )
     return {
       ...pooled,
